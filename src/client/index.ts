@@ -1,0 +1,22 @@
+export { connect } from './connect.ts';
+export { offlineShell } from './shell.ts';
+export { ThroughlineError } from '../shared/errors.ts';
+
+export type { ConnectOptions, Session, Store, Sync } from './api.ts';
+export type { Shell } from './shell.ts';
+export type { ErrorCode } from '../shared/errors.ts';
+export type {
+  Answer,
+  Part,
+  PendingPrompt,
+  PendingRequest,
+  PromptPart,
+  Row,
+} from '../shared/model.ts';
+export type {
+  Report,
+  SessionListRow,
+  SessionListSnapshot,
+  SessionSnapshot,
+  Status,
+} from '../shared/snapshots.ts';

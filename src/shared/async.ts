@@ -1,0 +1,73 @@
+import { ThroughlineError } from './errors.ts';
+
+export function abortError(signal: AbortSignal): ThroughlineError {
+  return signal.reason instanceof ThroughlineError
+    ? signal.reason
+    : new ThroughlineError('aborted', 'The call was aborted.', { cause: signal.reason });
+}
+
+/** Calls back when `signal` aborts, or now if it has. Returns a function that stops listening. */
+export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {
+  if (signal?.aborted) callback();
+  else signal?.addEventListener('abort', callback, { once: true });
+  return () => signal?.removeEventListener('abort', callback);
+}
+
+/** Settles as `promise` does, or rejects as soon as `signal` aborts. */
+export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return promise;
+  return new Promise((resolve, reject) => {
+    const stop = onAbort(signal, () => reject(abortError(signal)));
+    promise.then(resolve, reject).then(stop, stop);
+  });
+}
+
+/** A controller that also aborts with `parent`. Abort it when done, so that `parent` lets go. */
+export function childOf(parent: AbortSignal): AbortController {
+  const child = new AbortController();
+  onAbort(
+    child.signal,
+    onAbort(parent, () => child.abort(parent.reason)),
+  );
+  return child;
+}
+
+export interface Deferred<T> {
+  readonly promise: Promise<T>;
+  readonly resolve: (value: T) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+export function deferred<T = void>(): Deferred<T> {
+  let settle!: Omit<Deferred<T>, 'promise'>;
+  const promise = new Promise<T>((resolve, reject) => void (settle = { resolve, reject }));
+  return { promise, ...settle };
+}
+
+/** Lets loops sleep until something that they depend on may have changed. */
+export class Bell {
+  #next: Deferred<void> | undefined;
+
+  next(signal?: AbortSignal): Promise<void> {
+    this.#next ??= deferred();
+    return abortable(this.#next.promise, signal);
+  }
+
+  ring(): void {
+    this.#next?.resolve();
+    this.#next = undefined;
+  }
+}
+
+/** Runs tasks one at a time, in the order given. */
+export class Queue {
+  #last: Promise<unknown> = Promise.resolve();
+
+  run<T>(task: () => Promise<T>): Promise<T> {
+    const result = this.#last.then(task);
+    this.#last = result.catch(ignore);
+    return result;
+  }
+}
+
+export function ignore(): void {}

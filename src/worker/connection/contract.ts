@@ -1,0 +1,173 @@
+// The adapter contract. An adapter is the only code that knows a Host's wire protocol: it validates
+// what it receives, folds deltas into whole rows, and throws `ThroughlineError`s. Everything it
+// hands over is plain JSON that it never changes afterwards.
+//
+// The engine does the rest: reconnecting, deadlines, giving up on calls when the connection ends,
+// and ordering replies against events.
+
+import type {
+  Answer,
+  CreateOptions,
+  HostRow,
+  Json,
+  PendingRequest,
+  Prompt,
+} from '../../shared/model.ts';
+
+/** Asks a tab for a token. Call it on every `connect`, and never store or log the result. */
+export type Credentials = () => Promise<string | undefined>;
+
+export interface Adapter {
+  /** `create` takes an id and is idempotent, so sessions can be created offline. */
+  readonly clientSessionIds?: boolean;
+  /**
+   * A prompt's row can be seen before the Host has stored it. The prompt's text is then kept until
+   * the adapter reports it `stored`. Without this flag, seeing the row is enough.
+   */
+  readonly provisionalRows?: boolean;
+  /**
+   * Opens one connection, and resolves once list events flow. Aborting `signal` closes it, also
+   * while it opens. Throws `needs-auth`, `incompatible-host` or `offline`.
+   */
+  connect(listener: HostListener, signal: AbortSignal): Promise<HostConnection>;
+}
+
+export interface HostListener {
+  list(event: ListEvent): void;
+  /** The connection ended, for any reason but the abort of its signal. */
+  closed(error: Error): void;
+}
+
+/** Any method may throw `needs-auth`, which ends the connection. */
+export interface HostConnection {
+  /** Resolves if the Host is alive on every channel that carries events. */
+  probe(): Promise<void>;
+  /** Every session, subagents included, in any order. */
+  list(): Promise<readonly SessionSummary[]>;
+  /** `id` is given only to an adapter with `clientSessionIds`. */
+  create(request: CreateOptions & { readonly id?: string }): Promise<SessionSummary>;
+  /**
+   * Resolves when the Host has acknowledged: every later change then reaches `listener` in order,
+   * or a `break` does. Aborting `signal` unfollows, and a new follow of the same session may start
+   * at once. Throws `gone` for a session that the Host confirms it does not have.
+   */
+  follow(
+    session: SessionRef,
+    listener: (event: SessionEvent) => void,
+    signal: AbortSignal,
+  ): Promise<void>;
+  /**
+   * The newest rows, or those just below `cursor`. Called only while following. The page reflects
+   * every event delivered before the call. Throws `bad-cursor` if the Host refuses the cursor.
+   */
+  page(session: SessionRef, request: PageRequest): Promise<Page>;
+  /** Picks the way to send a prompt. The engine commits it to disk before calling `send`. */
+  route(session: SessionRef): Route | Promise<Route>;
+  /**
+   * Called only while following. `rejected`, `busy`, `gone` and `needs-auth` promise that the Host
+   * did not take the prompt; after `busy` the engine asks for a route again. Any other error leaves
+   * the outcome unknown.
+   */
+  send(session: SessionRef, prompt: Prompt, route: Route): Promise<Delivery>;
+  /**
+   * Looks for a prompt in the history and in the Host's queue, and resolves undefined if it is in
+   * neither. Called only while following, perhaps on a later connection than the send.
+   */
+  lookup?(session: SessionRef, prompt: Prompt, route: Route): Promise<Delivery | undefined>;
+  stop(session: SessionRef): Promise<void>;
+  /** The requests that wait now. Called once after each follow. */
+  requests(session: SessionRef): Promise<readonly PendingRequest[]>;
+  /** Throws `not-pending` if the request was answered or withdrawn already. */
+  answer(session: SessionRef, requestId: string, answer: Answer): Promise<void>;
+  /** A Host-specific request. */
+  call?(method: string, params: Json | undefined): Promise<Json | undefined>;
+}
+
+export interface SessionRef {
+  readonly id: string;
+  /** From the session's summary. Absent if it was opened before the list had it. */
+  readonly address?: Json;
+}
+
+export interface SessionSummary {
+  readonly id: string;
+  readonly title?: string;
+  /** As the Host says it. The engine adds what it has seen itself. */
+  readonly blank: boolean;
+  readonly running: boolean;
+  readonly needsAnswer?: boolean;
+  /** Epoch milliseconds on the Host's clock. */
+  readonly updatedAt: number;
+  readonly parentId?: string;
+  /** How the session is reached, such as through its parent. It comes back in `SessionRef`. */
+  readonly address?: Json;
+  readonly projections?: Readonly<Record<string, Projection>>;
+  readonly data?: Json;
+}
+
+/**
+ * A named value that changes apart from the list; per name the higher `seq` wins. The engine reads
+ * two: `title`, a string, and `listMetadata`, whose `blank: false` turns blank off.
+ */
+export interface Projection {
+  readonly value: Json;
+  readonly seq: number;
+}
+
+export type ListEvent =
+  /** A new session, or the whole new summary of a known one. */
+  | { readonly type: 'added'; readonly summary: SessionSummary }
+  /** Changes the given fields of a listed session, and never adds one. */
+  | ({ readonly type: 'status'; readonly id: string } & Partial<
+      Pick<SessionSummary, 'title' | 'blank' | 'running' | 'needsAnswer' | 'updatedAt'>
+    >)
+  | ({ readonly type: 'projection'; readonly id: string; readonly name: string } & Projection)
+  /** No longer listed, though it may still be readable. A subagent keeps its row, and goes idle. */
+  | { readonly type: 'removed'; readonly id: string }
+  /** A confirmed deletion: the row and the stored history go. */
+  | { readonly type: 'deleted'; readonly id: string }
+  /** List events may have been missed, so the engine pulls the list again. */
+  | { readonly type: 'break' };
+
+export type RowEvent =
+  | { readonly type: 'upsert'; readonly row: HostRow }
+  | { readonly type: 'remove'; readonly id: string };
+
+export type SessionEvent =
+  | RowEvent
+  | { readonly type: 'request'; readonly request: PendingRequest }
+  | { readonly type: 'request-closed'; readonly id: string }
+  /** News of a sent prompt. Report `stored` after its row. `lost` means that the Host dropped it. */
+  | { readonly type: 'delivery'; readonly promptId: string; readonly delivery: Delivery | 'lost' }
+  /** Events may have been missed. Deliver it after all that came before the loss. Ends the follow. */
+  | { readonly type: 'break' }
+  /** A confirmed deletion. */
+  | { readonly type: 'gone' };
+
+export interface PageRequest {
+  /** The `older` of the page above. */
+  readonly cursor?: string;
+  /** A wish: a page may hold fewer rows or more. */
+  readonly limit: number;
+}
+
+export interface Page {
+  /** Ascending, with none left out. Empty only at the start of history. */
+  readonly rows: readonly HostRow[];
+  /** Opaque. It reaches the rows just below this page's first, and is absent at the start. */
+  readonly older?: string;
+}
+
+export interface Route {
+  readonly name: string;
+  /** Whether the Host runs a prompt once however often its id is sent on this route. */
+  readonly deduplicates: boolean;
+  /** Whatever a later `send` or `lookup` of this attempt needs. */
+  readonly data?: Json;
+}
+
+/**
+ * `accepted`: taken, but a crash could still lose it. `queued`: waiting in the Host's queue.
+ * `stored`: durable, with a row in the transcript.
+ */
+export type Delivery = 'accepted' | 'queued' | 'stored';
