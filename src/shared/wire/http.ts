@@ -1,0 +1,92 @@
+// HTTP for adapters: fetch and validation that fail with our error codes.
+
+import * as v from 'valibot';
+import { abortError } from '../async.ts';
+import { type ErrorCode, ThroughlineError } from '../errors.ts';
+
+export interface HttpRequest extends Omit<RequestInit, 'body' | 'headers'> {
+  readonly headers?: Readonly<Record<string, string>>;
+  /** The body. With one, the method defaults to POST. */
+  readonly json?: unknown;
+}
+
+/** Joins `path`, which starts with a slash, to a base URL that may have a path prefix. */
+export function endpoint(base: string | URL, path: string): string {
+  return String(base).replace(/\/+$/, '') + path;
+}
+
+/**
+ * Throws `offline` when the Host cannot be reached, directly or by a gateway, and `needs-auth` on
+ * 401. What any other status means differs between Hosts, so the response is returned.
+ */
+export async function request(url: string, options: HttpRequest = {}): Promise<Response> {
+  const { json, ...init } = options;
+  const body = json !== undefined && {
+    body: JSON.stringify(json),
+    method: init.method ?? 'POST',
+    headers: { 'content-type': 'application/json', ...init.headers },
+  };
+  const response = await fetch(url, { cache: 'no-store', ...init, ...body }).catch((cause) => {
+    throw unreachable(url, cause, init.signal);
+  });
+  if (response.status === 401) throw await statusError(response, 'needs-auth');
+  if ([502, 503, 504].includes(response.status)) throw await statusError(response, 'offline');
+  return response;
+}
+
+/** The body as JSON, or undefined if it is empty. Throws `code` if it is something else. */
+export async function readJson(
+  response: Response,
+  code: ErrorCode = 'host-error',
+): Promise<unknown> {
+  const text = await response.text().catch((cause) => {
+    throw unreachable(response.url, cause);
+  });
+  try {
+    return text ? JSON.parse(text) : undefined;
+  } catch (cause) {
+    throw new ThroughlineError(code, `${response.url} did not answer with JSON.`, { cause });
+  }
+}
+
+/** For calls where every status but success is a `host-error`. */
+export async function fetchJson(url: string, options?: HttpRequest): Promise<unknown> {
+  const response = await request(url, options);
+  if (!response.ok) throw await statusError(response);
+  return readJson(response);
+}
+
+/** An error that quotes the status and the start of the body. */
+export async function statusError(
+  response: Response,
+  code: ErrorCode = 'host-error',
+): Promise<ThroughlineError> {
+  const detail = (await response.text().catch(() => '')).trim().slice(0, 300);
+  return new ThroughlineError(
+    code,
+    `The Host answered ${response.status}${detail ? `: ${detail}` : '.'}`,
+  );
+}
+
+/** Validates what a Host sent. `what` names it in the error, such as "session list". */
+export function parse<Schema extends v.GenericSchema>(
+  schema: Schema,
+  value: unknown,
+  what: string,
+  code: ErrorCode = 'host-error',
+): v.InferOutput<Schema> {
+  const result = v.safeParse(schema, value, { abortEarly: true });
+  if (result.success) return result.output;
+  const [issue] = result.issues;
+  const path = v.getDotPath(issue);
+  throw new ThroughlineError(
+    code,
+    `The Host's ${what} cannot be read${path ? ` at ${path}` : ''}: ${issue.message.slice(0, 200)}.`,
+  );
+}
+
+function unreachable(url: string, cause: unknown, signal?: AbortSignal | null): ThroughlineError {
+  return signal?.aborted
+    ? abortError(signal)
+    : new ThroughlineError('offline', `${url} cannot be reached.`, { cause });
+}
