@@ -21,7 +21,7 @@ export interface Dialect {
   question: ToolCall & { chosen(result: string): string };
   subagent: ToolCall;
   /** What the user typed, given the text of a user message; undefined if the Host injected it all. */
-  typed?(text: string): string | undefined;
+  typed?: (text: string) => string | undefined;
 }
 
 export const TITLE = 'Scripted title';
