@@ -1,0 +1,99 @@
+import { childOf } from '../../shared/async.ts';
+import type {
+  Adapter,
+  HostConnection,
+  ListEvent,
+  SessionRef,
+  SessionSummary,
+} from '../../worker/connection/contract.ts';
+import { assert } from './assert.ts';
+import type { Trial } from './trial.ts';
+
+/** One connection, with the session list as its events leave it. */
+export class Client {
+  readonly trial: Trial;
+  readonly adapter: Adapter;
+  readonly link: AbortController;
+  /** Pulled only at the start and after a break, so that it shows what the events say. */
+  readonly listed = new Map<string, SessionSummary>();
+  host!: HostConnection;
+  /** Set by a case that cuts the connection. In any other, its end is a failure. */
+  mayClose = false;
+  closedBy: Error | undefined;
+  #journals = new Set<ListEvent[]>();
+
+  private constructor(trial: Trial) {
+    this.trial = trial;
+    this.adapter = trial.driver.adapter();
+    this.link = childOf(trial.signal);
+  }
+
+  static async connect(trial: Trial): Promise<Client> {
+    const client = new Client(trial);
+    client.host = await client.adapter.connect(
+      {
+        list: (event) => trial.guard(() => client.#onEvent(event)),
+        closed: (error) => trial.guard(() => client.#onClosed(error)),
+      },
+      client.link.signal,
+    );
+    await client.#pull();
+    return client;
+  }
+
+  async create(id?: string): Promise<SessionSummary> {
+    const { driver, ledger } = this.trial;
+    return ledger.summary(await this.host.create({ ...driver.createOptions, ...(id && { id }) }));
+  }
+
+  async list(): Promise<SessionSummary[]> {
+    const all = (await this.host.list()).map((summary) => this.trial.ledger.summary(summary));
+    assert(new Set(all.map(({ id }) => id)).size === all.length, 'A session is listed twice.');
+    return all;
+  }
+
+  async summary({ id }: SessionRef): Promise<SessionSummary | undefined> {
+    return (await this.list()).find((summary) => summary.id === id);
+  }
+
+  #onClosed(error: Error): void {
+    assert(!this.link.signal.aborted, '`closed` was called after the connection was aborted.');
+    assert(this.mayClose, `The connection ended by itself: ${String(error)}`);
+    assert(error instanceof Error, '`closed` must be given an Error.');
+    this.closedBy = error;
+    // As the engine does.
+    queueMicrotask(() => this.link.abort());
+  }
+
+  async #onEvent(event: ListEvent): Promise<void> {
+    assert(!this.link.signal.aborted, 'A list event came after the connection was aborted.');
+    this.trial.ledger.value(event);
+    if (event.type === 'added') this.trial.ledger.summary(event.summary);
+    for (const journal of this.#journals) journal.push(event);
+    this.#apply(event);
+    if (event.type !== 'break' || !this.host) return;
+    await this.#pull().catch((error: unknown) => {
+      if (!this.mayClose && !this.link.signal.aborted) throw error;
+    });
+  }
+
+  async #pull(): Promise<void> {
+    const journal: ListEvent[] = [];
+    this.#journals.add(journal);
+    const all = await this.list().finally(() => this.#journals.delete(journal));
+    // A later pull has superseded this one.
+    if (journal.some(({ type }) => type === 'break')) return;
+    this.listed.clear();
+    for (const summary of all) this.listed.set(summary.id, summary);
+    for (const event of journal) this.#apply(event);
+  }
+
+  #apply(event: ListEvent): void {
+    if (event.type === 'added') this.listed.set(event.summary.id, event.summary);
+    if (event.type === 'removed' || event.type === 'deleted') this.listed.delete(event.id);
+    if (event.type === 'status') {
+      const known = this.listed.get(event.id);
+      if (known) this.listed.set(event.id, { ...known, running: event.running ?? known.running });
+    }
+  }
+}

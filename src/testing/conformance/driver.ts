@@ -1,0 +1,46 @@
+import type { CreateOptions } from '../../shared/model.ts';
+import type { Adapter } from '../../worker/connection/contract.ts';
+
+/** How the suite reaches a Host. Leaving out an optional member leaves out the cases that need it. */
+export interface ConformanceDriver {
+  /** Called once for each connection. All must reach the same Host. */
+  adapter(): Adapter;
+  /** Appends at least `count` rows, which followers get as live events. */
+  seed(sessionId: string, count: number): Promise<void> | void;
+  /** Prompts that steer the agent. To any other text it must reply with some text. */
+  readonly prompts: {
+    /** Streams a reply in many pieces, over a second or two. */
+    readonly stream: string;
+    /** Streams a reply that outlasts `timeoutMs`, unless it is stopped. */
+    readonly endless: string;
+    /** Asks for one permission, then replies. */
+    readonly permission?: string;
+    /** Asks one set of questions with options, then replies. */
+    readonly question?: string;
+    /** Runs a child session that writes a row, then replies. */
+    readonly subagent?: string;
+  };
+  /** What the adapter claims. A case fails if the adapter says otherwise. */
+  readonly supports?: {
+    readonly clientSessionIds?: boolean;
+    readonly lookup?: boolean;
+    /** On the route to an idle session. */
+    readonly deduplication?: boolean;
+  };
+  /** Deletes a session at the Host. */
+  readonly delete?: (sessionId: string) => Promise<void> | void;
+  /** Cuts every open connection. New ones must work afterwards. */
+  readonly disconnect?: () => Promise<void> | void;
+  /** Crashes the Host, and resolves when it is back with its data. */
+  readonly restart?: () => Promise<void> | void;
+  /** Handed to every `create`. */
+  readonly createOptions?: CreateOptions;
+  /** The longest that one case may take. The default is 30,000. */
+  readonly timeoutMs?: number;
+}
+
+export interface ConformanceCase {
+  readonly name: string;
+  /** Rejects with the promise that the adapter broke. Run one case at a time. */
+  readonly run: () => Promise<void>;
+}
