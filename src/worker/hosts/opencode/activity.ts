@@ -1,0 +1,70 @@
+import * as v from 'valibot';
+import type { PendingRequest } from '../../../shared/model.ts';
+import { parse } from '../../../shared/wire/http.ts';
+import type { Api } from './api.ts';
+import { readMessage } from './messages.ts';
+import { Asked, readPermission, readQuestion } from './requests.ts';
+
+const Statuses = v.record(v.string(), v.unknown());
+
+/** Which sessions run, and what they wait for: read once per connection, then kept by its events. */
+export class Activity {
+  readonly #running = new Set<string>();
+  readonly #requests = new Map<string, { sessionId: string; request: PendingRequest }>();
+  #runningAtStart: ReadonlySet<string> = new Set();
+
+  /** Events that arrive meanwhile must be applied afterwards. */
+  async load(api: Api): Promise<void> {
+    const lists = [
+      ['/permission', readPermission],
+      ['/question', readQuestion],
+    ] as const;
+    const statuses = parse(Statuses, await api.json('/session/status'), 'session statuses');
+    this.#runningAtStart = new Set(Object.keys(statuses));
+    for (const id of this.#runningAtStart) this.#running.add(id);
+    await Promise.all(
+      lists.map(async ([path, read]) => {
+        for (const asked of parse(v.array(v.unknown()), await api.json(path), 'requests')) {
+          if (!v.is(Asked, asked) || !this.#running.has(asked.sessionID)) continue;
+          if (!(await isOver(api, asked))) this.open(asked.sessionID, read(asked));
+        }
+      }),
+    );
+  }
+
+  ranAtStart(sessionId: string): boolean {
+    return this.#runningAtStart.has(sessionId);
+  }
+
+  setRunning(sessionId: string, running: boolean): boolean {
+    const changed = running !== this.#running.has(sessionId);
+    this.#running[running ? 'add' : 'delete'](sessionId);
+    return changed;
+  }
+
+  open(sessionId: string, request: PendingRequest): void {
+    this.#requests.set(request.id, { sessionId, request });
+  }
+
+  close(requestId: string): boolean {
+    return this.#requests.delete(requestId);
+  }
+
+  requests(sessionId: string): PendingRequest[] {
+    return [...this.#requests.values()]
+      .filter((entry) => entry.sessionId === sessionId)
+      .map((entry) => entry.request);
+  }
+
+  of(sessionId: string): { running: boolean; needsAnswer: boolean } {
+    return {
+      running: this.#running.has(sessionId),
+      needsAnswer: this.requests(sessionId).length > 0,
+    };
+  }
+}
+
+/** OpenCode goes on listing the requests of a turn that was stopped. */
+async function isOver(api: Api, { sessionID, tool }: Asked): Promise<boolean> {
+  return !!tool && !readMessage(await api.message(sessionID, tool.messageID))?.open;
+}

@@ -1,0 +1,55 @@
+import { abortable, childOf } from '../../../shared/async.ts';
+import type { Adapter, Credentials } from '../../connection/contract.ts';
+import { Activity } from './activity.ts';
+import { Api } from './api.ts';
+import { Connection } from './connection.ts';
+import { Drafts } from './drafts.ts';
+import { handshake } from './handshake.ts';
+
+export interface OpenCodeOptions {
+  /** Where `opencode serve` listens. It may have a path prefix. */
+  readonly url: string;
+  /** Gives the server's `OPENCODE_SERVER_PASSWORD`. */
+  readonly credentials?: Credentials;
+  /** The server's `OPENCODE_SERVER_USERNAME`, if it is not `opencode`. */
+  readonly username?: string;
+  /** The folder on the server whose sessions are shown. By default, the one that it started in. */
+  readonly directory?: string;
+}
+
+/** The adapter for OpenCode 1.19 and later 1.x. */
+export function opencode(options: OpenCodeOptions): Adapter {
+  const { url, credentials, username = 'opencode' } = options;
+  // They outlive a connection, so that a reconnect does not take back text that was shown.
+  const drafts = new Drafts();
+  return {
+    async connect(listener, outer) {
+      const life = childOf(outer);
+      const { signal } = life;
+      try {
+        const login = credentials && { username, password: await abortable(credentials(), signal) };
+        const target = { url, login, signal };
+        const { stream, directory } = await handshake(
+          new Api({ ...target, directory: options.directory }),
+          url,
+        );
+        // Without a directory, the list also has sessions whose events this stream does not carry.
+        const api = new Api({ ...target, directory });
+        const activity = new Activity();
+        await activity.load(api);
+        drafts.interrupt();
+        const onList = listener.list.bind(listener);
+        const link = { api, stream, directory, activity, drafts, signal, onList };
+        const connection = new Connection(link);
+        connection.listen().catch((error: Error) => {
+          life.abort(error);
+          if (!outer.aborted) listener.closed(error);
+        });
+        return connection;
+      } catch (error) {
+        life.abort(error);
+        throw error;
+      }
+    },
+  };
+}

@@ -1,0 +1,122 @@
+import * as v from 'valibot';
+import type { Json, Part } from '../../../shared/model.ts';
+import { placeholder } from '../../../shared/placeholder.ts';
+import { failureText } from './api.ts';
+
+/** A part only ever moves forward through these, which is what orders two copies of it. */
+export const BEGUN = 0;
+export const RUNNING = 1;
+export const FINISHED = 2;
+
+/** One of a message's parts, as far as it is known. */
+export interface Piece {
+  readonly id: string;
+  readonly stage: number;
+  /** Absent for OpenCode's bookkeeping, and for a part that was removed. */
+  readonly part?: Part;
+}
+
+const text = v.optional(v.string());
+const Head = v.object({ id: v.string(), type: v.string() });
+const Text = v.object({
+  text: v.string(),
+  synthetic: v.optional(v.boolean()),
+  time: v.optional(v.object({ end: v.optional(v.number()) })),
+});
+const Tool = v.object({
+  tool: v.string(),
+  state: v.object({
+    status: v.picklist(['pending', 'running', 'completed', 'error']),
+    input: v.optional(v.unknown()),
+    title: text,
+    output: text,
+    error: text,
+    metadata: v.fallback(v.optional(v.object({ output: text })), undefined),
+  }),
+});
+const File = v.object({ mime: v.string(), filename: text });
+const Subtask = v.object({ prompt: v.string() });
+const Retry = v.object({ error: v.unknown() });
+
+const TOOL_STATES = {
+  pending: ['pending', BEGUN],
+  running: ['running', RUNNING],
+  completed: ['done', FINISHED],
+  error: ['failed', FINISHED],
+} as const;
+
+/** Never throws: what cannot be read becomes a placeholder, under `fallbackId` if it has no id. */
+export function readPiece(raw: unknown, fallbackId: string): Piece {
+  const head = v.safeParse(Head, raw);
+  if (!head.success) return { id: fallbackId, stage: FINISHED, part: placeholder('malformed') };
+  const { id, type } = head.output;
+  try {
+    return { id, stage: FINISHED, ...readContent(type, raw) };
+  } catch {
+    // The lowest stage lets any readable copy replace it.
+    return { id, stage: BEGUN, part: placeholder('malformed', type) };
+  }
+}
+
+function readContent(type: string, raw: unknown): Partial<Piece> {
+  switch (type) {
+    case 'text':
+    case 'reasoning': {
+      const { text, synthetic, time } = v.parse(Text, raw);
+      // Synthetic text is what OpenCode tells the model, such as the content of an attached file.
+      if (synthetic) return {};
+      return { part: { type, text }, stage: time && time.end === undefined ? BEGUN : FINISHED };
+    }
+    case 'tool': {
+      const { tool: name, state: now } = v.parse(Tool, raw);
+      const [state, stage] = TOOL_STATES[now.status];
+      const output = now.output ?? now.error ?? now.metadata?.output;
+      const details = {
+        ...(now.title && { title: now.title }),
+        ...(now.input !== undefined && { input: now.input as Json }),
+        ...(output && { output }),
+      };
+      return { stage, part: { type, name, state, ...details } };
+    }
+    case 'file': {
+      const { filename, mime } = v.parse(File, raw);
+      return notice(`Attached: ${filename ?? mime}`);
+    }
+    case 'subtask':
+      return { part: { type: 'text', text: v.parse(Subtask, raw).prompt } };
+    case 'retry':
+      return notice(`Retried: ${failureText(v.parse(Retry, raw).error) ?? 'the model failed'}`);
+    case 'compaction':
+      return notice('The conversation was compacted.');
+    case 'step-start':
+    case 'step-finish':
+    case 'snapshot':
+    case 'patch':
+    case 'agent':
+      return {};
+    default:
+      return { part: placeholder('unknown', type) };
+  }
+}
+
+function notice(text: string): Partial<Piece> {
+  return { part: { type: 'notice', level: 'info', text } };
+}
+
+/** The text of a part that is still streaming. */
+export function openText({ stage, part }: Piece): string | undefined {
+  const streams = part?.type === 'text' || part?.type === 'reasoning';
+  return streams && stage === BEGUN ? part.text : undefined;
+}
+
+export function withText(piece: Piece, text: string): Piece {
+  return { ...piece, part: { ...piece.part, text } as Part };
+}
+
+/** The copy that has come further, or `next` if neither has. */
+export function furthest(known: Piece | undefined, next: Piece): Piece {
+  if (!known) return next;
+  const lead =
+    known.stage - next.stage || (openText(known)?.length ?? 0) - (openText(next)?.length ?? 0);
+  return lead > 0 ? known : next;
+}
