@@ -14,7 +14,7 @@ export interface Call {
   readonly json?: unknown;
   readonly signal?: AbortSignal;
   /** What the statuses that are not a `host-error` mean for this call. */
-  readonly errors?: Readonly<Record<number, ErrorCode>>;
+  readonly errors?: Readonly<Partial<Record<number, ErrorCode>>>;
 }
 
 const Failure = v.union([

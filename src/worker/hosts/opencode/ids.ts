@@ -21,6 +21,10 @@ export function messageIdOf(stamp: string, promptId: string): string {
   return `msg_${stamp}_tl_${promptId}`;
 }
 
+export function partIdOf(messageId: string, index: number): string {
+  return `${messageId.replace('msg', 'prt')}_${String(index).padStart(4, '0')}`;
+}
+
 export function promptIdOf(messageId: string): string | undefined {
   return /^msg_[\da-f]{12}_tl_(.+)$/.exec(messageId)?.[1];
 }

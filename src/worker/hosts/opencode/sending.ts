@@ -6,13 +6,13 @@ import { parse } from '../../../shared/wire/http.ts';
 import type { Delivery, Route } from '../../connection/contract.ts';
 import { type Api, failureText, sessionPath } from './api.ts';
 import type { TranscriptChange } from './events.ts';
-import { messageIdOf } from './ids.ts';
+import { messageIdOf, partIdOf } from './ids.ts';
 import { readMessage, wasStopped } from './messages.ts';
 
 type Watcher = (sessionId: string, change: TranscriptChange) => void;
 
 /**
- * OpenCode does not deduplicate: a message id sent twice doubles its text, and may run it again.
+ * OpenCode does not deduplicate: a message id sent again later moves its time, and may run it again.
  * So each attempt has an id of its own, fixed by the stamp in its route.
  */
 export function routeAt(stamp: string): Route {
@@ -43,7 +43,13 @@ export class Sender {
    */
   async send(sessionId: string, prompt: Prompt, route: Route): Promise<Delivery> {
     const messageID = messageId(prompt, route);
-    const parts = prompt.parts.map((part) => ({ ...part, type: part.type.replace(/^x-/, '') }));
+    // Chromium repeats a POST by itself when a reused socket dies before the reply. With every id
+    // fixed, such an immediate repeat overwrites the message, and starts no second turn.
+    const parts = prompt.parts.map((part, index) => ({
+      ...part,
+      id: partIdOf(messageID, index),
+      type: part.type.replace(/^x-/, ''),
+    }));
     const outcome = deferred<ThroughlineError | undefined>();
     const watcher: Watcher = (id, change) => {
       if (id !== sessionId) return;

@@ -1,0 +1,10 @@
+import { opencode } from '../../../src/worker/hosts/opencode/index.ts';
+import { conform } from '../conform.ts';
+import { start } from './index.ts';
+
+conform(start, (url) => opencode({ url }), {
+  supports: { lookup: true, deduplication: false, clientSessionIds: false },
+  questions: true,
+  subagents: true,
+  delete: (host, id) => host.api('DELETE', `/session/${id}`),
+});
