@@ -1,0 +1,142 @@
+import * as v from 'valibot';
+import { onAbort } from '../../../shared/async.ts';
+import { hasCode, ThroughlineError } from '../../../shared/errors.ts';
+import type { Json, Prompt } from '../../../shared/model.ts';
+import { parse } from '../../../shared/wire/http.ts';
+import type { HostConnection, Route, SessionRef } from '../../connection/contract.ts';
+import { createSession } from './create.ts';
+import type { Feed } from './feed.ts';
+import { Follower } from './follower.ts';
+import { refusedWith, type Rpc } from './rpc.ts';
+
+const Address = v.object({ parentSessionId: v.string() });
+const Catalog = v.object({
+  entries: v.array(v.object({ id: v.string(), mode: v.optional(v.string()) })),
+});
+
+export function connection(rpc: Rpc, feed: Feed, cwd: string | undefined): HostConnection {
+  const { followers, requests, directory, liveness } = feed;
+
+  function following({ id }: SessionRef): Follower {
+    const follower = followers.get(id);
+    if (!follower) throw new ThroughlineError('invalid', 'The session is not being followed.');
+    return follower;
+  }
+
+  /** Undefined for a session that is not a subagent's. Only the parent's catalog has the mode. */
+  async function childAddress({ id, address }: SessionRef) {
+    const parentSessionId = v.is(Address, address)
+      ? address.parentSessionId
+      : await directory.parentOf(id);
+    if (!parentSessionId) return undefined;
+    const catalog = await rpc.call('subagent.list', { parentSessionId });
+    const mode = parse(Catalog, catalog, 'subagent list').entries.find((e) => e.id === id)?.mode;
+    return { parentSessionId, childSessionId: id, mode };
+  }
+
+  async function submit(session: SessionRef, prompt: Prompt): Promise<void> {
+    const content = prompt.parts.map((part) => {
+      if (part.type === 'text') return { type: 'text', text: part.text };
+      throw new ThroughlineError('rejected', `Only text can be sent, not ${part.type}.`);
+    });
+    const mode = prompt.options?.mode ?? 'queue';
+    try {
+      await rpc.call('session.prompt', { sessionId: session.id, mode, content }, prompt.id);
+    } catch (error) {
+      // That is how the Host refuses a subagent's session, which is reached through its parent.
+      const child = refusedWith(error, 'agent-busy') && (await childAddress(session));
+      if (!child) throw error;
+      if (child.mode !== 'continuable') {
+        throw new ThroughlineError('rejected', 'This subagent has one task, and takes no prompts.');
+      }
+      await rpc.call('subagent.prompt', { ...child, content }, prompt.id);
+    }
+  }
+
+  return {
+    async probe() {
+      for (const { sessionId, running, projections } of await liveness.probe()) {
+        // No later event will reveal the loss of an idle session's last frame.
+        const follower = followers.get(sessionId);
+        if (follower && !running && (projections?.asOfSeq ?? -1) >= follower.next) {
+          follower.catchUp();
+        }
+      }
+    },
+
+    list: () => directory.list(),
+
+    async create(request) {
+      const item = await createSession(rpc, request, cwd);
+      return directory.summary({ ...item, running: directory.isRunning(item.sessionId) });
+    },
+
+    async follow({ id, address }, listener, signal) {
+      const follower = new Follower(rpc, id, listener);
+      const unfollow = () => {
+        follower.stop();
+        if (followers.get(id) === follower) followers.delete(id);
+      };
+      followers.set(id, follower);
+      onAbort(signal, unfollow);
+      await follower.start(address !== undefined).catch((error) => {
+        unfollow();
+        throw error;
+      });
+    },
+
+    page: async (session, request) => following(session).page(request),
+
+    route: ({ id }) => ({
+      name: 'prompt',
+      deduplicates: false,
+      data: { from: followers.get(id)?.next ?? 0 },
+    }),
+
+    async send(session, prompt, route) {
+      const { deliveries } = following(session);
+      const waits = directory.isRunning(session.id);
+      // The prompt's events may overtake the reply.
+      deliveries.watch(prompt.id, startOf(route));
+      liveness.expectFrames();
+      await submit(session, prompt).catch((error) => {
+        if (hasCode(error, 'rejected', 'gone', 'needs-auth')) deliveries.forget(prompt.id);
+        throw error;
+      });
+      return waits ? 'queued' : 'accepted';
+    },
+
+    lookup: async (session, prompt, route) =>
+      following(session).deliveries.lookup(prompt.id, startOf(route)),
+
+    async stop(session) {
+      try {
+        await rpc.call('session.cancel', { sessionId: session.id });
+      } catch (error) {
+        // The Host does not find a session that is not loaded, and so not running.
+        if (hasCode(error, 'gone')) return;
+        const child = refusedWith(error, 'agent-busy') && (await childAddress(session));
+        if (!child) throw error;
+        if (child.mode !== 'continuable') {
+          throw new ThroughlineError('unsupported', 'This subagent stops only with its parent.');
+        }
+        await rpc.call('subagent.interrupt', child);
+      }
+    },
+
+    requests: async ({ id }) => requests.of(id),
+
+    async answer({ id }, requestId, answer) {
+      const { rpcId, value } = requests.response(id, requestId, answer);
+      await rpc.respond(rpcId, value);
+      feed.closeRequest(id, requestId);
+    },
+
+    call: async (method, params) => (await rpc.call(method, params)) as Json | undefined,
+  };
+}
+
+/** Where in the log an attempt began. An earlier attempt with the same id lies below it. */
+function startOf({ data }: Route): number {
+  return v.is(v.object({ from: v.number() }), data) ? data.from : 0;
+}

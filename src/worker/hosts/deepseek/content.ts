@@ -1,0 +1,41 @@
+// The Host's content blocks as our parts.
+
+import * as v from 'valibot';
+import type { Json, Part, ToolPart } from '../../../shared/model.ts';
+import { placeholder } from '../../../shared/placeholder.ts';
+
+export const Blocks = v.array(v.unknown());
+export const ToolCall = v.object({ name: v.string(), arguments: v.string() });
+export const ToolCallBlock = v.object({ ...ToolCall.entries, id: v.string() });
+
+const Typed = v.object({ type: v.string() });
+const Prose = v.object({ type: v.picklist(['text', 'reasoning']), text: v.string() });
+const Described = v.object({ description: v.string() });
+
+/** Tool calls are left out: each has a row of its own. */
+export function toParts(blocks: readonly unknown[]): Part[] {
+  return blocks.flatMap((block): Part | [] => {
+    if (v.is(Prose, block)) return block.text ? { type: block.type, text: block.text } : [];
+    if (!v.is(Typed, block) || v.is(Prose.entries.type, block.type))
+      return placeholder('malformed');
+    return block.type === 'tool-call' ? [] : placeholder('unknown', block.type);
+  });
+}
+
+export function toText(blocks: readonly unknown[]): string {
+  return toParts(blocks)
+    .map((part) => ('text' in part && typeof part.text === 'string' ? part.text : ''))
+    .join('\n');
+}
+
+/** The title comes from the arguments, since the Host's own view of a call varies between reads. */
+export function toToolPart(call: v.InferOutput<typeof ToolCall>): ToolPart {
+  let input: Json = call.arguments;
+  try {
+    input = JSON.parse(call.arguments);
+  } catch {
+    // The arguments are the model's own words, and need not be JSON.
+  }
+  const title = v.is(Described, input) && { title: input.description };
+  return { type: 'tool', name: call.name, state: 'running', input, ...title };
+}

@@ -1,0 +1,91 @@
+// The questions and approvals that wait, in every session. The Host replays them to a new socket.
+
+import * as v from 'valibot';
+import { ThroughlineError } from '../../../shared/errors.ts';
+import type { Answer, PendingRequest } from '../../../shared/model.ts';
+import { notPending } from './rpc.ts';
+
+const text = v.optional(v.string());
+const Approval = v.object({ approvalId: v.string(), toolName: v.string(), reason: text });
+const Questions = v.object({
+  questions: v.array(
+    v.object({
+      id: v.string(),
+      question: v.string(),
+      detail: text,
+      options: v.optional(v.array(v.object({ label: v.string(), description: text })), []),
+      multiSelect: v.optional(v.boolean(), false),
+    }),
+  ),
+});
+
+const OUTCOMES = [
+  { id: 'allowed-once', label: 'Allow once', allows: true },
+  { id: 'rejected', label: 'Reject', allows: false },
+];
+
+export class Requests {
+  /** By session, then by request. An answer quotes the `rpcId` of the frame that asked. */
+  readonly #waiting = new Map<string, Map<string, { rpcId: string; request: PendingRequest }>>();
+
+  of(sessionId: string): PendingRequest[] {
+    return [...(this.#waiting.get(sessionId)?.values() ?? [])].map(({ request }) => request);
+  }
+
+  open(sessionId: string, rpcId: string, payload: unknown): PendingRequest {
+    const request = toRequest(rpcId, payload);
+    const waiting = this.#waiting.get(sessionId) ?? new Map();
+    this.#waiting.set(sessionId, waiting.set(request.id, { rpcId, request }));
+    return request;
+  }
+
+  /** Whether the request was waiting. */
+  close(sessionId: string, id: string): boolean {
+    const waiting = this.#waiting.get(sessionId);
+    const closed = waiting?.delete(id) ?? false;
+    if (waiting?.size === 0) this.#waiting.delete(sessionId);
+    return closed;
+  }
+
+  response(sessionId: string, id: string, answer: Answer): { rpcId: string; value: object } {
+    const waiting = this.#waiting.get(sessionId)?.get(id);
+    if (!waiting) throw notPending();
+    return { rpcId: waiting.rpcId, value: { sessionId, ...toValue(waiting.request, answer) } };
+  }
+}
+
+function toRequest(rpcId: string, payload: unknown): PendingRequest {
+  if (v.is(Approval, payload)) {
+    const { approvalId: id, toolName, reason } = payload;
+    const detail = reason ? { detail: reason } : undefined;
+    return { type: 'permission', id, title: `Run ${toolName}`, ...detail, options: OUTCOMES };
+  }
+  const asked = v.safeParse(Questions, payload);
+  if (!asked.success) return { type: 'x-unreadable', id: rpcId };
+  const questions = asked.output.questions.map(
+    ({ id, question, detail, options, multiSelect }) => ({
+      id,
+      text: detail ? `${question}\n\n${detail}` : question,
+      options,
+      multiple: multiSelect,
+      freeText: true,
+    }),
+  );
+  return { type: 'question', id: rpcId, questions };
+}
+
+function toValue(request: PendingRequest, answer: Answer): object {
+  if (request.type === 'permission' && answer.type === 'permission') {
+    return { approvalId: request.id, outcome: answer.optionId };
+  }
+  if (request.type !== 'question' || answer.type !== 'question') {
+    throw new ThroughlineError('invalid', `A ${request.type} takes no ${answer.type} answer.`);
+  }
+  const answers = request.questions.map(({ id, options }) => {
+    const given = Object.hasOwn(answer.answers, id) ? answer.answers[id]! : [];
+    const selected = given.filter((choice) => options.some(({ label }) => label === choice));
+    const custom = given.filter((choice) => !selected.includes(choice)).join('\n');
+    return { id, selected, ...(custom.trim() && { custom }) };
+  });
+  return { answer: { answers } };
+}

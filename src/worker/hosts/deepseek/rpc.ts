@@ -1,0 +1,115 @@
+// Calls to the Host, and its errors in our terms.
+
+import * as v from 'valibot';
+import { type ErrorCode, hasCode, ThroughlineError } from '../../../shared/errors.ts';
+import { endpoint, parse, readJson, request, statusError } from '../../../shared/wire/http.ts';
+
+const SPEAKS = 'DeepSeek Harness 0.1.0-rc.8';
+/** What that release calls itself in `host.describe`. */
+const DESCRIBED_VERSION = '0.0.1';
+
+const Reply = v.object({
+  result: v.variant('ok', [
+    v.object({ ok: v.literal(true), value: v.optional(v.unknown()) }),
+    v.object({ ok: v.literal(false), error: v.object({ code: v.string(), message: v.string() }) }),
+  ]),
+});
+const Description = v.object({ version: v.string() });
+const Receipt = v.object({ accepted: v.boolean(), reason: v.optional(v.string()) });
+
+/** Every other code is a refusal that left the Host as it was. */
+const CODES = new Map<string, ErrorCode>([
+  ['session-not-found', 'gone'],
+  ['subagent-not-found', 'gone'],
+  ['internal', 'host-error'],
+  ['cancelled', 'host-error'],
+  ['workspace-attach-failed', 'host-error'],
+]);
+
+export class Rpc {
+  readonly #url: string;
+  readonly #signal: AbortSignal;
+  readonly #headers: Record<string, string>;
+  #count = 0;
+
+  constructor(url: string, token: string | undefined, signal: AbortSignal) {
+    this.#url = url;
+    this.#signal = signal;
+    this.#headers = token ? { authorization: `Bearer ${token}` } : {};
+  }
+
+  /** A refusal carries the Host's own code as its `cause`. */
+  async call(method: string, payload: unknown = {}, promptId?: string): Promise<unknown> {
+    const rpcId = promptId ?? String(++this.#count);
+    // A browser sends a POST again by itself when a kept-alive socket dies before the reply.
+    // The key lets a proxy tell that from the user's retry.
+    const once = promptId ? { 'idempotency-key': `${promptId}-${Math.random()}` } : undefined;
+    const reply = await this.#post(
+      method,
+      { type: 'client-request', rpcId, method, payload },
+      once,
+    );
+    const { result } = parse(Reply, reply, 'reply');
+    if (result.ok) return result.value;
+    const { code, message } = result.error;
+    throw new ThroughlineError(CODES.get(code) ?? 'rejected', message, { cause: code });
+  }
+
+  /** Answers the request that came in the frame `rpcId`. */
+  async respond(rpcId: string, value: unknown): Promise<void> {
+    const body = { type: 'client-response', rpcId, result: { ok: true, value } };
+    const { accepted, reason } = parse(Receipt, await this.#post('respond', body), 'receipt');
+    if (accepted) return;
+    throw reason === 'not-pending'
+      ? notPending()
+      : new ThroughlineError('rejected', 'The answer does not fit the request.');
+  }
+
+  /** Resolves true once the session's log is on the Host's disk: an export writes it out first. */
+  async flush(sessionId: string): Promise<boolean> {
+    const path = `/api/session.export?sessionId=${encodeURIComponent(sessionId)}`;
+    const options = { method: 'HEAD', headers: this.#headers, signal: this.#signal };
+    return (await request(endpoint(this.#url, path), options)).ok;
+  }
+
+  /** Throws `incompatible-host`, with the cause, unless this is the release that we speak. */
+  async identify(): Promise<void> {
+    let version: string;
+    try {
+      ({ version } = parse(Description, await this.call('host.describe'), 'description'));
+    } catch (error) {
+      if (!hasCode(error, 'rejected', 'host-error', 'gone')) throw error;
+      throw this.incompatible((error as Error).message);
+    }
+    if (version !== DESCRIBED_VERSION) throw this.incompatible(`It reports version ${version}.`);
+  }
+
+  incompatible(cause: string): ThroughlineError {
+    const message = `${this.#url} does not answer as ${SPEAKS}, which this adapter speaks. ${cause}`;
+    return new ThroughlineError('incompatible-host', message);
+  }
+
+  async #post(method: string, json: unknown, headers?: Record<string, string>): Promise<unknown> {
+    const response = await request(endpoint(this.#url, `/api/${encodeURIComponent(method)}`), {
+      json,
+      headers: { ...this.#headers, ...headers },
+      signal: this.#signal,
+    });
+    if (response.ok) return readJson(response);
+    if (response.status !== 403) {
+      throw await statusError(response, response.status < 500 ? 'rejected' : 'host-error');
+    }
+    throw new ThroughlineError(
+      'rejected',
+      'The Host answered 403. It serves only pages of its own origin, on a name that it trusts.',
+    );
+  }
+}
+
+export function refusedWith(error: unknown, hostCode: string): boolean {
+  return error instanceof ThroughlineError && error.cause === hostCode;
+}
+
+export function notPending(): ThroughlineError {
+  return new ThroughlineError('not-pending', 'The request was answered or withdrawn already.');
+}
