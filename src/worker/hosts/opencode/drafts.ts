@@ -13,6 +13,13 @@ export class Drafts {
   /** `unbroken`: no delta has been missed, so the next one belongs at the end. */
   readonly #drafts = new Recent<{ piece: Piece; unbroken: boolean }>(CAPACITY);
 
+  /** Keeps what an earlier connection heard, so that a reconnect takes back no text. */
+  constructor(earlier?: Drafts) {
+    for (const [id, { piece }] of earlier ? earlier.#drafts : []) {
+      this.#drafts.set(id, { piece, unbroken: false });
+    }
+  }
+
   /** Notes a part that came whole. */
   update(piece: Piece): void {
     const open = openText(piece) !== undefined;

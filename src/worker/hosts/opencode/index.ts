@@ -20,8 +20,7 @@ export interface OpenCodeOptions {
 /** The adapter for OpenCode 1.19 and later 1.x. */
 export function opencode(options: OpenCodeOptions): Adapter {
   const { url, credentials, username = 'opencode' } = options;
-  // They outlive a connection, so that a reconnect does not take back text that was shown.
-  const drafts = new Drafts();
+  let drafts: Drafts | undefined;
   return {
     async connect(listener, outer) {
       const life = childOf(outer);
@@ -37,7 +36,7 @@ export function opencode(options: OpenCodeOptions): Adapter {
         const api = new Api({ ...target, directory });
         const activity = new Activity();
         await activity.load(api);
-        drafts.interrupt();
+        drafts = new Drafts(drafts);
         const onList = listener.list.bind(listener);
         const link = { api, stream, directory, activity, drafts, signal, onList };
         const connection = new Connection(link);

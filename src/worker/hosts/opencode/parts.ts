@@ -53,8 +53,7 @@ export function readPiece(raw: unknown, fallbackId: string): Piece {
   try {
     return { id, stage: FINISHED, ...readContent(type, raw) };
   } catch {
-    // The lowest stage lets any readable copy replace it.
-    return { id, stage: BEGUN, part: placeholder('malformed', type) };
+    return { id, stage: FINISHED, part: placeholder('malformed', type) };
   }
 }
 

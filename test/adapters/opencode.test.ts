@@ -1,0 +1,241 @@
+import { setImmediate as settle } from 'node:timers/promises';
+import fc from 'fast-check';
+import { opencode } from 'throughline/hosts/opencode';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { messageIdOf, promptIdOf, timeOf } from '../../src/worker/hosts/opencode/ids.ts';
+import { connect, textOf, toolOf, watch } from './opencode-client.ts';
+import { fakeOpenCode, SESSION } from './opencode-fake.ts';
+
+const url = 'http://127.0.0.1:1';
+const PAGE = `/session/${SESSION}/message`;
+const openText = { type: 'text', text: '', time: { start: 1 } };
+const closedText = (text) => ({ type: 'text', text, time: { start: 1, end: 2 } });
+const tool = (status) => ({ type: 'tool', tool: 'bash', state: { status } });
+const entry = (id, created, parts = [{ id: 'prt_1', type: 'text', text: id }], role = 'user') => ({
+  info: { id, role, time: { created } },
+  parts,
+});
+
+async function open(adapter = opencode({ url })) {
+  const client = await connect(adapter);
+  return { client, view: await watch(client.host, SESSION).follow() };
+}
+
+describe('replies against events', () => {
+  test('in any order, and across follows, nothing goes back and the end is whole', async () => {
+    const move = fc.constantFrom(
+      'host',
+      'host',
+      'event',
+      'event',
+      'reply',
+      'late',
+      'read',
+      'follow',
+    );
+    const property = fc.asyncProperty(
+      fc.array(move, { minLength: 30, maxLength: 70 }),
+      async (moves) => {
+        const fake = fakeOpenCode();
+        const client = await connect(opencode({ url }));
+        const seen = { text: '', tool: -1, over: false };
+        const faults = [];
+        const view = watch(client.host, SESSION, (rows) => {
+          const row = rows.find(({ role }) => role === 'agent');
+          const now = {
+            text: row ? textOf(row) : '',
+            tool: ['pending', 'running', 'done'].indexOf(toolOf(rows)?.state),
+            over: !!row && !row.streaming,
+          };
+          const grew = now.text.startsWith(seen.text) && 'abc'.startsWith(now.text);
+          if (!grew || now.tool < seen.tool || now.over < seen.over)
+            faults.push([{ ...seen }, now]);
+          Object.assign(seen, now);
+        });
+        await view.follow();
+        const turn = [
+          () => fake.prompt('msg_1', 'Go'),
+          () => fake.message('msg_2', 'assistant'),
+          () => fake.part('msg_2', 'prt_1', openText),
+          ...['a', 'b', 'c'].map((delta) => () => fake.delta('msg_2', 'prt_1', delta)),
+          () => fake.part('msg_2', 'prt_1', closedText('abc')),
+          ...['pending', 'running', 'completed'].map(
+            (s) => () => fake.part('msg_2', 'prt_2', tool(s)),
+          ),
+          () => fake.message('msg_2', 'assistant', 1),
+        ];
+        Object.assign(fake, { events: [], replies: [] });
+        const act = {
+          host: () => turn.shift()?.(),
+          event: () => fake.events.shift()?.(),
+          reply: () => fake.replies.shift()?.(),
+          late: () => fake.replies.pop()?.(),
+          read: () => void view.read().catch(() => {}),
+          follow: () => void view.follow(),
+        };
+        for (const name of moves) await settle(act[name]());
+        while (turn.length || fake.events.length || fake.replies.length) {
+          for (const name of ['host', 'event', 'reply']) await settle(act[name]());
+        }
+        client.close();
+        expect(faults).toEqual([]);
+        expect(seen).toEqual({ text: 'abc', tool: 2, over: true });
+      },
+    );
+    await fc.assert(property, { seed: 1, numRuns: 300 });
+  });
+
+  test('a reconnect keeps the text so far, and adds nothing after the gap until it is whole', async () => {
+    const fake = fakeOpenCode();
+    const adapter = opencode({ url });
+    const first = await open(adapter);
+    fake.message('msg_1', 'assistant');
+    fake.part('msg_1', 'prt_1', openText);
+    fake.delta('msg_1', 'prt_1', 'one');
+    await expect.poll(first.view.texts).toEqual(['one']);
+    first.client.close();
+
+    const { view } = await open(adapter);
+    fake.delta('msg_1', 'prt_1', ' three');
+    fake.part('msg_1', 'prt_2', tool('pending'));
+    await expect.poll(() => toolOf(view.rows)).toBeDefined();
+    expect(view.texts()).toEqual(['one']);
+    fake.part('msg_1', 'prt_1', closedText('one two three'));
+    await expect.poll(view.texts).toEqual(['one two three']);
+  });
+
+  test('a session opened in mid-stream shows the text from its start', async () => {
+    const fake = fakeOpenCode();
+    const { host } = await connect(opencode({ url }));
+    fake.message('msg_1', 'assistant');
+    fake.part('msg_1', 'prt_1', openText);
+    fake.delta('msg_1', 'prt_1', 'one');
+    const view = await watch(host, SESSION).follow();
+    fake.delta('msg_1', 'prt_1', ' two');
+    await expect.poll(view.texts).toEqual(['one two']);
+  });
+
+  test('new messages cost no request, and one that is no longer held is read whole', async () => {
+    const fake = fakeOpenCode();
+    const { view } = await open();
+    for (let i = 0; i < 100; i++) fake.prompt(`msg_${i}`, `Prompt ${i}`);
+    await expect.poll(() => view.rows).toHaveLength(100);
+    fake.part('msg_0', 'prt_z', closedText(', amended'));
+    await expect.poll(() => view.texts()[0]).toBe('Prompt 0, amended');
+    expect(fake.paths.filter((path) => path.includes('/message/'))).toEqual([`${PAGE}/msg_0`]);
+  });
+
+  test('a message that cannot be read for its event is a break', async () => {
+    const fake = fakeOpenCode({ [`${PAGE}/msg_1`]: () => new Response('', { status: 500 }) });
+    fake.prompt('msg_1', 'Old');
+    const { view } = await open();
+    fake.part('msg_1', 'prt_msg_1', closedText('Edited'));
+    await expect.poll(view.texts).toEqual(['Edited']);
+    expect(view.events).toEqual([{ type: 'break' }]);
+  });
+
+  test('a reply left open by a crash is closed once a later one begins', async () => {
+    const fake = fakeOpenCode();
+    fake.message('msg_1', 'assistant');
+    fake.part('msg_1', 'prt_1', tool('running'));
+    const { view } = await open();
+    expect(toolOf(view.rows).state).toBe('running');
+    fake.message('msg_2', 'assistant');
+    await expect.poll(() => view.rows.map((row) => !!row.streaming)).toEqual([false, true]);
+    expect(toolOf(view.rows).state).toBe('failed');
+  });
+});
+
+describe('what cannot be read', () => {
+  test('becomes a placeholder in its place', async () => {
+    fakeOpenCode({
+      [PAGE]: () => [
+        entry('first', 1000),
+        'nonsense',
+        entry('no time', 'yesterday'),
+        entry('odd parts', 2000, [
+          { id: 'prt_1', type: 'hologram' },
+          { id: 'prt_2', type: 'text' },
+          7,
+        ]),
+        entry('odd role', 3000, [], 'narrator'),
+        entry('no parts', 4000, null),
+        entry('last', 5000),
+      ],
+    });
+    const { view } = await open();
+    expect(view.rows.map(({ parts }) => parts.map((part) => part.reason ?? part.text))).toEqual([
+      ['first'],
+      ['malformed'],
+      ['no time'],
+      ['unknown', 'malformed', 'malformed'],
+      ['unknown'],
+      ['malformed'],
+      ['last'],
+    ]);
+  });
+
+  test('in an event costs its session a break, and not the connection', async () => {
+    const fake = fakeOpenCode();
+    const { client, view } = await open();
+    fake.emit('something.new', {});
+    fake.emit('message.part.updated', { part: 7 });
+    fake.prompt('msg_1', 'After');
+    await expect.poll(view.texts).toEqual(['After']);
+    expect(view.events.filter(({ type }) => type === 'break')).toHaveLength(1);
+    expect(client.closed).toBeUndefined();
+  });
+
+  test('in an event of no known session ends the connection', async () => {
+    const fake = fakeOpenCode();
+    const { client } = await open();
+    fake.write('{');
+    await expect.poll(() => client.closed?.code).toBe('host-error');
+  });
+});
+
+describe('connecting', () => {
+  test.each([
+    ['a web page', () => new Response('<!doctype html>'), /is not OpenCode/],
+    ['a 404', () => new Response('Not found', { status: 404 }), /is not OpenCode/],
+    ['other JSON', () => ({ status: 'ok' }), /is not OpenCode/],
+    ['an older version', () => ({ healthy: true, version: '1.2.0' }), /is OpenCode 1\.2\.0.*1\.19/],
+    ['a later major version', () => ({ healthy: true, version: '2.19.0' }), /is OpenCode 2\.19\.0/],
+  ])('to %s names the cause', async (_, health, message) => {
+    fakeOpenCode({ '/global/health': health });
+    await expect(connect(opencode({ url }))).rejects.toMatchObject({
+      code: 'incompatible-host',
+      message: expect.stringMatching(message),
+    });
+  });
+
+  test('a probe goes unanswered while a heartbeat is overdue, though calls work', async () => {
+    vi.useFakeTimers({ toFake: ['Date'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const fake = fakeOpenCode();
+    const { host } = await connect(opencode({ url }));
+    await host.probe();
+    vi.advanceTimersByTime(13_000);
+    const answered = vi.fn();
+    const probe = host.probe().then(answered);
+    await watch(host, SESSION).follow();
+    expect(answered).not.toHaveBeenCalled();
+    fake.emit('server.heartbeat');
+    await probe;
+  });
+});
+
+describe('ids', () => {
+  test("a prompt's message sorts among OpenCode's own by its stamp, and gives the prompt back", () => {
+    const id = messageIdOf('2aee35628001', 'a-prompt');
+    const own = ['msg_2aee35627001zzzzzzzzzzzzzz', 'msg_2aee3562800200000000000000'];
+    expect([...own, id].sort()).toEqual([own[0], id, own[1]]);
+    expect([id, ...own].map(promptIdOf)).toEqual(['a-prompt', undefined, undefined]);
+  });
+
+  test("a stamp gives the Host's time even when this machine's clock is months off", () => {
+    const time = 1798230464040;
+    for (const days of [-300, 0, 300])
+      expect(timeOf('2aee35628001', time + days * 864e5)).toBe(time);
+  });
+});

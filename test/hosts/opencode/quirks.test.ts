@@ -1,0 +1,241 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir } from 'node:fs/promises';
+import { opencode } from 'throughline/hosts/opencode';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { connect, textOf, toolOf, watch } from '../../adapters/opencode-client.ts';
+import { start } from './index.ts';
+
+const password = 'пароль: 合言葉 🔑';
+const eventually = (read) => expect.poll(read, { timeout: 60_000 });
+
+let server;
+beforeAll(async () => void (server = await start({ password })));
+afterAll(() => server?.stop());
+
+const adapter = (options) =>
+  opencode({ url: server.url, credentials: async () => password, ...options });
+
+async function open(id, using = adapter()) {
+  const client = await connect(using);
+  const { host } = client;
+  id ??= (await host.create({})).id;
+  const view = await watch(host, id).follow();
+  const summary = async (of = id) => (await host.list()).find((listed) => listed.id === of);
+  const send = (text, options, ...more) => {
+    const prompt = { id: randomUUID(), parts: [{ type: 'text', text }, ...more], options };
+    return host.send({ id }, prompt, host.route({ id }));
+  };
+  const idle = () => eventually(async () => (await summary()).running).toBe(false);
+  async function turn(text) {
+    await send(text);
+    await eventually(() => view.texts().at(-1)).toBe(`You said: ${text}`);
+    await idle();
+  }
+  async function request() {
+    await eventually(() => host.requests({ id })).toHaveLength(1);
+    return (await host.requests({ id }))[0];
+  }
+  return { id, client, host, view, summary, send, turn, idle, request };
+}
+
+test.each([undefined, 'wrong'])('the password %s needs auth', async (given) => {
+  const refused = connect(adapter({ credentials: async () => given }));
+  await expect(refused).rejects.toMatchObject({ code: 'needs-auth' });
+});
+
+describe('the list', () => {
+  test('has every session, beyond the hundred that OpenCode gives by default', async () => {
+    const { host } = await open();
+    const ids = [];
+    for (let i = 0; i < 120; i++) ids.push((await host.create({})).id);
+    expect((await host.list()).map(({ id }) => id)).toEqual(expect.arrayContaining(ids));
+  });
+
+  test('calls a session blank until it has a message, whatever it was created with', async () => {
+    const { id, host, summary, turn } = await open();
+    expect(await summary()).not.toHaveProperty('title');
+    const chosen = await host.create({ title: 'Plan', options: { agent: 'plan' } });
+    expect(await summary(chosen.id)).toMatchObject({ title: 'Plan', blank: true });
+    await server.seed(chosen.id, 1);
+    expect(await summary(chosen.id)).toMatchObject({ blank: false });
+    await turn('Hello');
+    const fork = await host.call(`POST /session/${id}/fork`, {});
+    expect(await summary(fork.id)).toMatchObject({ blank: false });
+  });
+
+  test('drops an archived session, and takes it back', async () => {
+    const { id, host, client, summary } = await open();
+    await host.call(`PATCH /session/${id}`, { time: { archived: Date.now() } });
+    await eventually(() => client.events.at(-1)).toEqual({ type: 'removed', id });
+    expect(await summary()).toBeUndefined();
+    await host.call(`PATCH /session/${id}`, { time: { archived: 0 } });
+    await eventually(() => client.events.at(-1)).toMatchObject({ type: 'added', summary: { id } });
+  });
+
+  test('is that of one directory, as the events are', async () => {
+    const directory = `${server.cwd}/другой & more`;
+    await mkdir(directory);
+    const there = await open(undefined, adapter({ directory }));
+    await there.turn('Over there');
+    expect((await there.host.list()).map(({ id }) => id)).toEqual([there.id]);
+    const here = await open(there.id);
+    expect(await here.summary()).toBeUndefined();
+    expect(here.view.error.message).toContain(directory);
+  });
+});
+
+describe('history', () => {
+  test('a revert hides rows, its undoing brings them back, and the next prompt replaces them', async () => {
+    const { id, host, view, turn } = await open();
+    await turn('Keep');
+    await turn('Undo');
+    const all = view.texts();
+    const revert = () => host.call(`POST /session/${id}/revert`, { messageID: view.rows[2].id });
+    await revert();
+    await eventually(view.texts).toEqual(['Keep', 'You said: Keep']);
+    const page = await host.page({ id }, { limit: 1 });
+    expect(page.rows.map(textOf)).toEqual(['You said: Keep']);
+    await host.call(`POST /session/${id}/unrevert`);
+    await eventually(view.texts).toEqual(all);
+    await revert();
+    await turn('Instead');
+    expect(view.texts()).toEqual(['Keep', 'You said: Keep', 'Instead', 'You said: Instead']);
+  });
+
+  test('a revert to a part keeps the parts before it', async () => {
+    const { id, host, view, send } = await open();
+    await send('One', { noReply: true }, { type: 'text', text: 'Two' });
+    await eventually(view.texts).toEqual(['OneTwo']);
+    const [{ info, parts }] = await host.call(`GET /session/${id}/message`);
+    await host.call(`POST /session/${id}/revert`, { messageID: info.id, partID: parts[1].id });
+    await eventually(view.texts).toEqual(['One']);
+  });
+
+  test('edits and deletions of rows from before the follow arrive as whole rows', async () => {
+    const first = await open();
+    await first.send('One', { noReply: true }, { type: 'text', text: 'Two' });
+    await first.turn('Last');
+    const { id, host, view } = await open(first.id);
+    const [{ info, parts }, , reply] = await host.call(`GET /session/${id}/message`);
+    const path = `/session/${id}/message/${info.id}/part`;
+    await host.call(`PATCH ${path}/${parts[0].id}`, { ...parts[0], text: '1' });
+    await eventually(() => view.texts()[0]).toBe('1Two');
+    await host.call(`DELETE ${path}/${parts[1].id}`);
+    await host.call(`DELETE /session/${id}/message/${reply.info.id}`);
+    await eventually(view.texts).toEqual(['1', 'Last']);
+  });
+
+  test('a crash fails the running tool and withdraws its request, also once a new turn runs', async () => {
+    const before = await open();
+    await before.send('/permission');
+    await before.request();
+    await eventually(() => toolOf(before.view.rows)?.state).toBe('running');
+    await server.restart();
+    await eventually(() => before.client.closed?.code).toBe('offline');
+
+    const after = await open(before.id);
+    expect(await after.summary()).toMatchObject({ running: false, needsAnswer: false });
+    expect(after.view.rows[1].streaming).toBeUndefined();
+    expect(after.view.rows[1].parts).toMatchObject([{ state: 'failed' }, { level: 'error' }]);
+    await after.send('/stream 1000 100');
+    await eventually(() => after.view.texts()[3]).toContain('word1');
+    const during = await open(before.id);
+    expect(during.view.rows.map((row) => !!row.streaming)).toEqual([false, false, false, true]);
+    await after.host.stop(after);
+  });
+});
+
+describe('sending', () => {
+  test("a browser's own repeat of the request doubles neither the text nor the turn", async () => {
+    const { id, view, send, idle } = await open();
+    const spy = vi.spyOn(globalThis, 'fetch');
+    onTestFinished(() => spy.mockRestore());
+    await send('Only once');
+    const [url, { method, headers, body }] = spy.mock.calls.find(([to]) =>
+      to.includes('prompt_async'),
+    );
+    await eventually(view.texts).toEqual(['Only once', 'You said: Only once']);
+    await idle();
+    // The form of the call that answers only once the turn, if there is one, is over.
+    await (await fetch(url.replace('prompt_async', 'message'), { method, headers, body })).text();
+    expect(await server.runs('Only once')).toBe(1);
+    await view.read();
+    for (const { texts } of [view, (await open(id)).view]) {
+      expect(texts()).toEqual(['Only once', 'You said: Only once']);
+    }
+  });
+
+  test('an unknown agent is a refusal, although OpenCode first says yes', async () => {
+    const { send } = await open();
+    await expect(send('Hello', { agent: 'nobody' })).rejects.toMatchObject({
+      code: 'rejected',
+      message: expect.stringContaining('Agent not found: "nobody"'),
+    });
+  });
+
+  test('an unknown model, which leaves no reply, shows its error under the prompt', async () => {
+    const { view, send } = await open();
+    await send('Hello', { model: { providerID: 'mock', modelID: 'absent' } });
+    await eventually(() => view.rows[1]?.parts).toMatchObject([
+      { type: 'notice', level: 'error', text: expect.stringContaining('Model not found') },
+    ]);
+  });
+
+  test('a file goes with a prompt, and its row names it', async () => {
+    const { view, send } = await open();
+    const file = {
+      type: 'x-file',
+      mime: 'text/plain',
+      filename: 'a.txt',
+      url: 'data:text/plain;base64,aGk=',
+    };
+    await send('Read this', { noReply: true }, file);
+    await eventually(() => view.rows[0]?.parts.map(({ text }) => text)).toEqual([
+      'Read this',
+      'Attached: a.txt',
+    ]);
+  });
+
+  test('a call that is not a method and a path is invalid, and a refusal gives its reason', async () => {
+    const { host } = await open();
+    await expect(host.call('revert')).rejects.toMatchObject({ code: 'invalid' });
+    await expect(host.call('GET /session/ses_absent')).rejects.toMatchObject({
+      code: 'rejected',
+      message: 'Session not found: ses_absent',
+    });
+  });
+});
+
+describe('requests', () => {
+  test('a denied tool fails, and the list shows the wait', async () => {
+    const { id, host, view, send, request, summary } = await open();
+    await send('/permission');
+    const asked = await request();
+    expect(asked).toMatchObject({ title: 'Allow bash?', detail: 'echo permitted' });
+    expect(await summary()).toMatchObject({ running: true, needsAnswer: true });
+    await host.answer({ id }, asked.id, { type: 'permission', optionId: 'reject' });
+    await eventually(() => view.texts().at(-1)).toBe('Denied');
+    expect(toolOf(view.rows).state).toBe('failed');
+    expect(await summary()).toMatchObject({ needsAnswer: false });
+  });
+
+  test("a stopped turn's request, which OpenCode still lists, stays withdrawn in the next turn", async () => {
+    const { id, host, send, request, idle } = await open();
+    await send('/permission');
+    const stale = await request();
+    await host.stop({ id });
+    await idle();
+    await send('/question');
+    await request();
+    expect(await host.call('GET /permission')).toContainEqual(
+      expect.objectContaining({ id: stale.id }),
+    );
+
+    const later = await open(id);
+    const question = await later.request();
+    const allow = later.host.answer({ id }, stale.id, { type: 'permission', optionId: 'once' });
+    await expect(allow).rejects.toMatchObject({ code: 'not-pending' });
+    await later.host.answer({ id }, question.id, { type: 'question', answers: { 0: ['третий'] } });
+    await eventually(() => later.view.texts().at(-1)).toBe('You chose третий');
+  });
+});
