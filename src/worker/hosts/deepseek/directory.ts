@@ -26,8 +26,8 @@ export class Directory {
   readonly #early = new Map<string, Map<string, ListEvent>>();
   #archived = new Set<string>();
   #listed = false;
-  /** Sessions whose running state an event has set since the last pull left. */
-  #told = new Set<string>();
+  /** The running states that events have told since the last pull left. */
+  #told = new Map<string, boolean>();
 
   constructor(rpc: Rpc, requests: Requests, emit: (event: ListEvent) => void) {
     this.#rpc = rpc;
@@ -45,8 +45,9 @@ export class Directory {
   }
 
   async parentOf(id: string): Promise<string | undefined> {
-    if (!this.#known.has(id)) await this.list();
-    return this.#known.get(id)?.parentId;
+    if (this.#known.has(id)) return this.#known.get(id)?.parentId;
+    const item = (await this.items()).find(({ sessionId }) => sessionId === id);
+    return item && parentOf(item);
   }
 
   async items(): Promise<Item[]> {
@@ -55,7 +56,7 @@ export class Directory {
   }
 
   async list(): Promise<SessionSummary[]> {
-    const told = (this.#told = new Set<string>());
+    const told = (this.#told = new Map<string, boolean>());
     const archivedBefore = this.#archived;
     const [items, archive] = await Promise.all([this.items(), this.#rpc.call('workspace.list')]);
     if (this.#archived === archivedBefore) {
@@ -63,9 +64,8 @@ export class Directory {
     }
     for (const item of items) {
       const { sessionId: id, updatedAt } = item;
-      const known = this.#known.get(id);
       this.#known.set(id, {
-        running: known && told.has(id) ? known.running : item.running,
+        running: told.get(id) ?? item.running,
         updatedAt,
         parentId: parentOf(item),
       });
@@ -97,7 +97,7 @@ export class Directory {
   running(id: string, running: boolean): void {
     const known = this.#known.get(id);
     if (known) known.running = running;
-    this.#told.add(id);
+    this.#told.set(id, running);
     this.#emit({ type: 'status', id, running });
   }
 

@@ -31,20 +31,22 @@ export function fateOf(promptId: string, events: readonly LogEvent[]): Fate | un
       : 'shown';
   }
 
-  // A splice names what it removes only by position, so the prompt's place has to be tracked.
-  let fate: Fate | undefined;
-  let place = { target: '', index: 0 };
+  // A splice names what it removes only by position, so each copy's place has to be tracked.
+  // An edit, a move to the other queue and a resend all make a second copy.
+  const copies: { fate: Fate; target: string; index: number }[] = [];
   for (const { type, data } of events) {
-    if (type === 'turn/end' && fate === 'claimed') fate = 'lost';
+    if (type === 'turn/end') {
+      for (const copy of copies) if (copy.fate === 'claimed') copy.fate = 'lost';
+    }
     if (type !== 'agent/inbox/spliced' || !v.is(Splice, data)) continue;
     const { target, start, removedCount = 0, inserted, outcome } = data;
-    if (inserted.some(isOurs)) {
-      fate = 'queued';
-      place = { target, index: start + inserted.findIndex(isOurs) };
-    } else if (fate === 'queued' && target === place.target && start <= place.index) {
-      if (place.index >= start + removedCount) place.index += inserted.length - removedCount;
-      else fate = outcome === 'canceled' ? 'lost' : 'claimed';
+    for (const copy of copies) {
+      if (copy.fate !== 'queued' || copy.target !== target || copy.index < start) continue;
+      if (copy.index >= start + removedCount) copy.index += inserted.length - removedCount;
+      else copy.fate = outcome === 'canceled' ? 'lost' : 'claimed';
     }
+    const at = inserted.findIndex(isOurs);
+    if (at >= 0) copies.push({ fate: 'queued', target, index: start + at });
   }
-  return fate;
+  return (copies.find(({ fate }) => fate !== 'lost') ?? copies[0])?.fate;
 }

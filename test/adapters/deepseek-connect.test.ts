@@ -1,0 +1,44 @@
+import '../support/node-globals.ts';
+import { createServer } from 'node:http';
+import { deepseek } from 'throughline/hosts/deepseek';
+import { expect, onTestFinished, test } from 'vitest';
+import { listen } from '../support/ports.ts';
+
+async function connectTo(status, body, options) {
+  const server = createServer((_, response) => response.writeHead(status).end(body));
+  onTestFinished(() => server.close().closeAllConnections());
+  const url = `http://127.0.0.1:${await listen(server)}`;
+  return deepseek({ url, ...options }).connect({}, new AbortController().signal);
+}
+
+const described = (version) => JSON.stringify({ result: { ok: true, value: { version } } });
+
+test.each([
+  ['a web page', 200, '<!doctype html>', 'did not answer with JSON'],
+  ['another API', 200, '{"healthy":true}', 'reply cannot be read'],
+  ['a wrong path', 404, 'no such page', '404: no such page'],
+  ['a refused origin', 403, 'forbidden', 'its own origin'],
+  ['a sign-in', 401, '', 'sign-in'],
+  ['another version', 200, described('0.2.0'), 'reports version 0.2.0'],
+])(
+  '%s is named as the cause, beside the release that is spoken',
+  async (_, status, body, cause) => {
+    const error = await connectTo(status, body).catch((error) => error);
+    expect(error.code).toBe('incompatible-host');
+    expect(error.message).toContain('DeepSeek Harness 0.1.0-rc.8');
+    expect(error.message).toContain(cause);
+  },
+);
+
+test('a refused token needs auth', async () => {
+  await expect(connectTo(401, '', { credentials: async () => 'old' })).rejects.toMatchObject({
+    code: 'needs-auth',
+  });
+});
+
+test.each([
+  ['a gateway without its Host', 502, ''],
+  ['a Host whose sockets do not open', 200, described('0.0.1')],
+])('%s is offline', async (_, status, body) => {
+  await expect(connectTo(status, body)).rejects.toMatchObject({ code: 'offline' });
+});
