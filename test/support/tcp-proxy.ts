@@ -100,6 +100,19 @@ export async function startProxy(target) {
       taps.add(tap);
       return () => void taps.delete(tap);
     },
+    /** Calls back just before `text`, of 12 bytes or more, goes to the Host. Returns a way to stop. */
+    onSend(text, callback, { once: onlyOnce = false } = {}) {
+      const wanted = unmasked(Buffer.from(text));
+      const stop = proxy.tap((direction, chunk) => {
+        if (direction !== 'toHost') return;
+        const sent = unmasked(chunk);
+        for (let at = sent.indexOf(wanted); at >= 0; at = sent.indexOf(wanted, at + 1)) {
+          callback();
+          if (onlyOnce) return stop();
+        }
+      });
+      return stop;
+    },
     async close() {
       proxy.down();
       await once(server.close(), 'close');
@@ -115,4 +128,9 @@ function requestLine(chunk) {
 function opensStream(chunk) {
   const head = chunk.toString('latin1', 0, 4096);
   return /^HTTP\/1\.1 (101 |200 [^]*?content-type: text\/event-stream)/i.test(head);
+}
+
+/** A WebSocket client XORs what it sends with four bytes, which cancel out four bytes apart. */
+function unmasked(bytes) {
+  return Buffer.from(bytes.subarray(4).map((byte, index) => byte ^ bytes[index]));
 }

@@ -1,0 +1,12 @@
+import { defineConfig } from '@playwright/test';
+import { baseConfig } from '../support/config.ts';
+
+export default defineConfig({
+  ...baseConfig,
+  outputDir: '../../test-results/hosts',
+  projects: ['embedded', 'kandev', 'deepseek', 'opencode'].map((kind) => ({
+    name: kind,
+    testMatch: ['every-host.spec.ts', `${kind}.spec.ts`],
+    use: { hostKind: kind },
+  })),
+});

@@ -1,0 +1,26 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { freePort } from '../../test/support/ports.ts';
+
+const MAIN = fileURLToPath(new URL('../../dist/server/main.js', import.meta.url));
+
+/** Runs the built `throughline` command, and resolves once it has printed its URL. */
+export async function startCommand(args) {
+  const port = await freePort();
+  const child = spawn(process.execPath, [MAIN, '--port', String(port), ...args]);
+  const exited = once(child, 'exit');
+  let output = '';
+  child.stderr.on('data', (data) => (output += data));
+  await new Promise((resolve, reject) => {
+    child.stdout.on('data', (data) => (output += data).includes(`:${port}`) && resolve());
+    child.on('close', () => reject(new Error(`The command ended:\n${output}`)));
+  });
+  return {
+    url: `http://127.0.0.1:${port}`,
+    async stop() {
+      child.kill();
+      await exited;
+    },
+  };
+}
