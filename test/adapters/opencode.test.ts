@@ -82,7 +82,8 @@ describe('replies against events', () => {
         expect(seen).toEqual({ text: 'abc', tool: 2, over: true });
       },
     );
-    await fc.assert(property, { seed: 1, numRuns: 300 });
+    const pageFarAhead = [...Array(11).fill('host'), 'read', 'reply'];
+    await fc.assert(property, { seed: 1, numRuns: 300, examples: [[pageFarAhead]] });
   });
 
   test('a reconnect keeps the text so far, and adds nothing after the gap until it is whole', async () => {
