@@ -95,8 +95,15 @@ export class Follower {
         await (this.#ready = this.#followAgain());
       });
 
+    const subscribe = async (): Promise<void> => {
+      // Without the pause, an adapter that breaks at once would starve the deadline's timer.
+      if (this.breaks > 0) await trial.pause();
+      follow.signal.throwIfAborted();
+      await host.follow(this.session, listener, follow.signal);
+    };
+
     try {
-      await (this.#subscribed = host.follow(this.session, listener, follow.signal));
+      await (this.#subscribed = subscribe());
       const rows = await this.history();
       const requests = trial.ledger.value(await host.requests(this.session));
       if (broken) return;

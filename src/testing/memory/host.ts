@@ -23,8 +23,7 @@ export function memoryHost({ agent = echo }: MemoryHostOptions = {}): MemoryHost
     return session;
   }
 
-  let created = 0;
-  const create: MemoryHost['create'] = ({ id = `session-${++created}`, title } = {}) => {
+  const create: MemoryHost['create'] = ({ id = crypto.randomUUID(), title } = {}) => {
     if (sessions.has(id)) return id;
     const session = new MemorySession({ id, title }, agent, (summary) =>
       announce({ type: 'added', summary }),

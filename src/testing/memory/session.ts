@@ -132,6 +132,9 @@ export class MemorySession {
   }
 
   #emit(event: SessionEvent): void {
-    for (const follower of this.followers) follower(event);
+    // One that follows anew while it is told of an event must not be told again.
+    for (const follower of Array.from(this.followers)) {
+      if (this.followers.has(follower)) follower(event);
+    }
   }
 }

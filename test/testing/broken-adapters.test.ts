@@ -1,0 +1,249 @@
+import { conformance } from 'throughline/testing';
+import { expect, test } from 'vitest';
+import { ThroughlineError } from '../../src/shared/errors.ts';
+import { memoryDriver } from './memory-driver.ts';
+
+/** Replaces methods of every connection. `change` is given the sound one. */
+const methods = (change) => (adapter) => ({
+  ...adapter,
+  async connect(listener, signal) {
+    const host = await adapter.connect(listener, signal);
+    return { ...host, ...change(host) };
+  },
+});
+const events = (relay) =>
+  methods((host) => ({
+    follow: (session, listener, signal) => host.follow(session, (e) => relay(e, listener), signal),
+  }));
+const pages = (change) =>
+  methods((host) => ({ page: async (...args) => change(await host.page(...args)) }));
+const pagedRows = (change) => pages((page) => ({ ...page, rows: page.rows.map(change) }));
+const liveRows = (change) => events((e, emit) => emit(e.row ? { ...e, row: change(e.row) } : e));
+const allRows = (change) => (adapter) => pagedRows(change)(liveRows(change)(adapter));
+const without = (type) => events((event, emit) => event.type !== type && emit(event));
+const listening = (change) => (adapter) => ({
+  ...adapter,
+  connect: (listener, signal) => adapter.connect({ ...listener, ...change(listener) }, signal),
+});
+const never = () => new AbortController().signal;
+const withText = (row, text) => ({ ...row, parts: [{ type: 'text', text }] });
+
+// The flaw, part of the name of the case that must catch it, and what that case must say.
+const FLAWS = [
+  [
+    'descending pages',
+    'paging reaches',
+    /must ascend/,
+    pages((page) => ({ ...page, rows: page.rows.toReversed() })),
+  ],
+  [
+    'a row left out of each page',
+    'paging reaches',
+    /live rows equal paged rows/,
+    pages((page) => ({ ...page, rows: page.rows.slice(1) })),
+  ],
+  [
+    'no older cursor',
+    'paging reaches',
+    /live rows equal paged rows/,
+    pages(({ rows }) => ({ rows })),
+  ],
+  [
+    'overlapping pages',
+    'paging reaches',
+    /wholly below/,
+    pages((page) => (page.older ? { ...page, older: `${page.older}+` } : page)),
+  ],
+  [
+    'unpadded keys',
+    'paging reaches',
+    /must ascend/,
+    allRows((row) => ({ ...row, key: String(Number(row.key)) })),
+  ],
+  [
+    'keys that differ in pages',
+    'each prompt',
+    /key of row .* changed/,
+    pagedRows((row) => ({ ...row, key: `k${row.key}` })),
+  ],
+  [
+    'ids that differ in pages',
+    'each prompt',
+    /share the key/,
+    pagedRows((row) => ({ ...row, id: `p${row.id}` })),
+  ],
+  [
+    'falling versions',
+    'only grows',
+    /went back/,
+    liveRows((row) => ({ ...row, version: -row.version })),
+  ],
+  [
+    'pages that wipe streamed text',
+    'only grows',
+    /shrank/,
+    pagedRows((row) => (row.streaming ? withText(row, '') : row)),
+  ],
+  [
+    'no prompt id',
+    'each prompt',
+    /before its row/,
+    allRows((row) => ({ ...row, promptId: undefined })),
+  ],
+  [
+    'changed line ends',
+    'any script',
+    /its id and its text/,
+    allRows((row) => withText(row, row.parts[0].text.replaceAll('\r', ''))),
+  ],
+  [
+    'a Date in a row',
+    'each prompt',
+    /plain JSON/,
+    allRows((row) => ({ ...row, data: new Date(0) })),
+  ],
+  [
+    'a row changed after delivery',
+    'each prompt',
+    /after handing it over/,
+    liveRows((row) => (queueMicrotask(() => (row.data = 1)), row)),
+  ],
+  [
+    'stored before its row',
+    'each prompt',
+    /before its row/,
+    events((event, emit) => {
+      const promptId = event.row?.promptId;
+      if (promptId) emit({ type: 'delivery', promptId, delivery: 'stored' });
+      emit(event);
+    }),
+  ],
+  [
+    'provisional rows that are never stored',
+    'each prompt',
+    /reported stored/,
+    (adapter) => ({ ...without('delivery')(adapter), provisionalRows: true }),
+  ],
+  [
+    'events after a break',
+    'each prompt',
+    /after the break/,
+    events((event, emit) => [{ type: 'break' }, event].forEach(emit)),
+  ],
+  [
+    'a false claim to deduplicate',
+    'sent again',
+    /one row/,
+    methods((host) => {
+      const sent = new Set();
+      return {
+        send(session, prompt, route) {
+          const id = sent.has(prompt.id) ? crypto.randomUUID() : prompt.id;
+          sent.add(id);
+          return host.send(session, { ...prompt, id }, route);
+        },
+      };
+    }),
+  ],
+  [
+    'a lookup that finds anything',
+    'a lookup',
+    /never sent/,
+    methods(() => ({ lookup: async () => 'stored' })),
+  ],
+  [
+    'a lookup of one page only',
+    'a lookup',
+    /more than a page back/,
+    methods((host) => ({
+      async lookup(session, { id }) {
+        const { rows } = await host.page(session, { limit: 100 });
+        return rows.some((row) => row.promptId === id) ? 'stored' : undefined;
+      },
+    })),
+  ],
+  ['an undeclared capability', 'declares', /must match/, methods(() => ({ lookup: undefined }))],
+  ['a stop that does nothing', 'stop ends', /idle/, methods(() => ({ stop: async () => {} }))],
+  [
+    'second answers that succeed',
+    'a permission',
+    /not-pending/,
+    methods((host) => ({ answer: (...args) => host.answer(...args).catch(() => {}) })),
+  ],
+  [
+    'no list of waiting requests',
+    'a question',
+    /later follower has the request/,
+    methods(() => ({ requests: async () => [] })),
+  ],
+  ['requests that never close', 'stop withdraws', /request closes/, without('request-closed')],
+  ['no word of a deletion', 'a deleted session', /told that it is gone/, without('gone')],
+  [
+    'an unknown session that can be followed',
+    'an unknown session',
+    /"gone"/,
+    methods((host) => ({ follow: (...args) => host.follow(...args).catch(() => {}) })),
+  ],
+  [
+    'the wrong code for a refused cursor',
+    'refuses',
+    /bad-cursor/,
+    methods((host) => ({
+      async page(session, request) {
+        if (request.cursor) throw new ThroughlineError('host-error', 'No such row');
+        return host.page(session, request);
+      },
+    })),
+  ],
+  [
+    'no unfollowing',
+    'an unfollowed',
+    /after unfollowing/,
+    methods((host) => ({ follow: (session, listener) => host.follow(session, listener, never()) })),
+  ],
+  [
+    'no closing',
+    'an aborted connection',
+    /after the connection was aborted/,
+    (adapter) => ({ ...adapter, connect: (listener) => adapter.connect(listener, never()) }),
+  ],
+  ['no list events', 'list events', /adds the session/, listening(() => ({ list() {} }))],
+  [
+    'no word of a cut',
+    'a cut connection',
+    /`closed` is called/,
+    listening(() => ({ closed() {} })),
+  ],
+  [
+    'chosen ids that are ignored',
+    'a chosen id',
+    /the chosen id/,
+    methods((host) => ({ create: () => host.create({}) })),
+  ],
+];
+
+function run(namePart, damage, overrides = {}) {
+  const driver = memoryDriver();
+  const adapter = () => damage(driver.adapter());
+  const cases = conformance({ ...driver, adapter, ...overrides });
+  return cases.find(({ name }) => name.includes(namePart)).run();
+}
+
+// Some flaws show only as a wait in vain, so they wait side by side.
+for (const [flaw, namePart, message, damage] of FLAWS) {
+  test.concurrent(`the suite catches ${String(flaw)}`, async () => {
+    await expect(run(namePart, damage, { timeoutMs: 4000 })).rejects.toThrow(message);
+  });
+}
+
+test('a break in every turn is no flaw', async () => {
+  const breaking = events((event, emit) => emit(event.row?.promptId ? { type: 'break' } : event));
+  await expect(run('each prompt', breaking)).resolves.toBeUndefined();
+});
+
+test('cases that need what a driver does not declare are left out', () => {
+  const bare = { prompts: { stream: 'stream', endless: 'endless' } };
+  const names = conformance(bare).map(({ name }) => name);
+  expect(names.length).toBeGreaterThan(10);
+  expect(names.join('\n')).not.toMatch(/lookup|sent again|chosen id|deleted|request|crash|cut/);
+});
