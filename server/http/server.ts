@@ -1,0 +1,111 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { isIPv6, type AddressInfo, type Socket } from 'node:net';
+import { appHandler } from './app.ts';
+import { isBlindCrossSite, refusal, type Access } from './guard.ts';
+import { pathOf, refuseUpgrade, sendJson, sendText } from './respond.ts';
+
+/** What is served under `/host`. It sees URLs without that prefix. */
+export interface Backend {
+  readonly about: { readonly kind: string; readonly agent?: string };
+  /** Called once the port is bound, so that a server that cannot start begins no work. */
+  start?(): void;
+  request(request: IncomingMessage, response: ServerResponse): void;
+  upgrade(request: IncomingMessage, socket: Socket, head: Buffer): void;
+  close?(): void;
+}
+
+export interface ServerOptions extends Access {
+  readonly port: number;
+  readonly appFolder: string;
+  readonly backend: Backend;
+}
+
+export interface Server {
+  readonly url: string;
+  /** Also closes the backend. */
+  close(): Promise<void>;
+}
+
+export async function startServer(options: ServerOptions): Promise<Server> {
+  const { backend, bind } = options;
+  const app = appHandler(options.appFolder, backend.about.kind);
+  const sockets = new Set<Socket>();
+
+  const server = createServer({ keepAlive: true, keepAliveInitialDelay: 60_000 });
+  server.on('connection', (socket) => {
+    sockets.add(socket);
+    socket.on('close', () => sockets.delete(socket));
+  });
+  server.on('request', (request, response) => {
+    response.setHeader('x-content-type-options', 'nosniff');
+    const reason = refusal(request.headers, options);
+    if (reason) return sendText(response, 403, reason);
+    if (shareAcrossOrigins(request, response)) return;
+    if (pathOf(request) === '/host.json') return sendJson(response, backend.about);
+    if (!stripPrefix(request)) return app(request, response);
+    if (isBlindCrossSite(request.headers)) return sendText(response, 403, 'Not from other sites.');
+    backend.request(request, response);
+  });
+  server.on('upgrade', (request, socket: Socket, head) => {
+    socket.on('error', () => socket.destroy());
+    if (refusal(request.headers, options)) refuseUpgrade(socket, 403);
+    else if (stripPrefix(request)) backend.upgrade(request, socket, head);
+    else refuseUpgrade(socket, 404);
+  });
+
+  try {
+    await once(server.listen(options.port, bind), 'listening');
+  } catch (cause) {
+    backend.close?.();
+    throw new Error(listenProblem(cause as NodeJS.ErrnoException, options), { cause });
+  }
+  backend.start?.();
+
+  const name = bind === '0.0.0.0' || bind === '::' ? 'localhost' : bind;
+  return {
+    url: `http://${isIPv6(name) ? `[${name}]` : name}:${(server.address() as AddressInfo).port}`,
+    async close() {
+      const closed = once(server.close(), 'close');
+      for (const socket of sockets) socket.destroy();
+      backend.close?.();
+      await closed;
+    },
+  };
+}
+
+function stripPrefix(request: IncomingMessage): boolean {
+  const rest = /^\/host(?:\/|(?=\?)|$)(.*)/.exec(request.url ?? '')?.[1];
+  if (rest !== undefined) request.url = `/${rest}`;
+  return rest !== undefined;
+}
+
+/** CORS, for an origin that has passed the guard. Returns whether it answered a preflight. */
+function shareAcrossOrigins(request: IncomingMessage, response: ServerResponse): boolean {
+  const { origin, 'access-control-request-method': method } = request.headers;
+  if (!origin) return false;
+  response.setHeader('access-control-allow-origin', origin);
+  response.setHeader('access-control-expose-headers', '*');
+  if (request.method !== 'OPTIONS' || !method) return false;
+  response.writeHead(204, {
+    'access-control-allow-methods': method,
+    'access-control-allow-headers': request.headers['access-control-request-headers'] ?? '',
+    'access-control-max-age': 600,
+  });
+  response.end();
+  return true;
+}
+
+function listenProblem(error: NodeJS.ErrnoException, { port, bind }: ServerOptions): string {
+  switch (error.code) {
+    case 'EADDRINUSE':
+      return `Port ${port} is in use. Choose another with --port.`;
+    case 'EACCES':
+      return `You may not listen on port ${port}. Choose another with --port.`;
+    case 'EADDRNOTAVAIL':
+    case 'ENOTFOUND':
+      return `--host ${bind} is not an address of this machine.`;
+    default:
+      return `Cannot listen on ${bind}, port ${port}: ${error.message}`;
+  }
+}

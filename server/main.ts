@@ -1,0 +1,44 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
+import { toInfo } from '../src/shared/errors.ts';
+import { isLoopback } from './http/guard.ts';
+import { startServer, type Backend } from './http/server.ts';
+import { HELP, readOptions, type Options } from './options.ts';
+
+/** Each kind is loaded only when used, so that `--help` and a proxy need no SQLite binary. */
+async function openBackend({ host, bind }: Options): Promise<[Backend, description: string]> {
+  if (host.kind === 'embedded') {
+    const { openHost } = await import('./host/index.ts');
+    return [openHost(host), `Agent: ${host.agent.label}. Data: ${host.data}`];
+  }
+  const { checkUpstream } = await import('./upstream.ts');
+  const { proxyTo } = await import('./http/proxy.ts');
+  const { name, needsAuth } = await checkUpstream(host);
+  if (!needsAuth && !isLoopback(bind)) {
+    throw new Error(`${name} asks for no login, so --host ${bind} would open it to anyone.`);
+  }
+  return [proxyTo(host.kind, host.url), `Host: ${name}${needsAuth ? ', which needs a login' : ''}`];
+}
+
+async function main(): Promise<void> {
+  const options = readOptions(process.argv.slice(2), process.env);
+  if (options === 'help') return console.log(HELP);
+  if (options === 'version') {
+    return console.log(createRequire(import.meta.url)('throughline/package.json').version);
+  }
+  const [backend, description] = await openBackend(options);
+  const appFolder = fileURLToPath(new URL('../app', import.meta.url));
+  const server = await startServer({ ...options, appFolder, backend });
+  for (const signal of ['SIGINT', 'SIGTERM']) {
+    process.once(signal, () => void server.close().finally(() => process.exit(0)));
+  }
+  console.log(`Throughline is at ${server.url}\n${description}`);
+}
+
+try {
+  await main();
+} catch (error) {
+  console.error(`throughline: ${toInfo(error).message.replace(/\s+/g, ' ')}`);
+  process.exit(1);
+}
