@@ -96,7 +96,7 @@ class Run {
 
   async open(known: string | undefined): Promise<AgentSession> {
     const capabilities = await this.#capabilities;
-    const setup = { cwd: this.#cwd, mcpServers: [] };
+    const setup: acp.NewSessionRequest = { cwd: this.#cwd, mcpServers: [] };
     const id =
       known !== undefined && (await this.#load(capabilities, { ...setup, sessionId: known }))
         ? known
@@ -145,7 +145,8 @@ class Run {
     const { agent } = this.#connection;
     let timer: NodeJS.Timeout | undefined;
     this.#turns.set(sessionId, listener);
-    const reply = this.#ask(agent.request('session/prompt', { sessionId, prompt: [...parts] }));
+    const params: acp.PromptRequest = { sessionId, prompt: [...parts] };
+    const reply = this.#ask(agent.request('session/prompt', params));
     const stopListening = onAbort(stop, () => {
       agent.notify('session/cancel', { sessionId }).catch(ignore);
       // Stop must stop, even an agent that will not listen.

@@ -3,11 +3,7 @@ import * as v from 'valibot';
 import type { WebSocket } from 'ws';
 import { ThroughlineError, toInfo } from '../../src/shared/errors.ts';
 import { LIMITS } from '../../src/shared/limits.ts';
-import {
-  IDENTITY,
-  LIST_STREAM,
-  type WireEvent,
-} from '../../src/worker/hosts/embedded/protocol.ts';
+import { IDENTITY, LIST_STREAM, type WireEvent } from '../../src/worker/hosts/embedded/protocol.ts';
 import { Id, method, type Method } from './methods.ts';
 import { Pipe } from './pipe.ts';
 import type { State } from './state.ts';

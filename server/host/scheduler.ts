@@ -54,7 +54,7 @@ export class Scheduler {
     const { prompts, sessions } = this.#state;
     let abandoned = false;
     try {
-      for (let prompt; (prompt = prompts.next(session)); ) {
+      for (let prompt; (prompt = prompts.next(session));) {
         if (prompt.state === 'begun') {
           this.#finish(session, prompt, INTERRUPTED);
           continue;

@@ -117,7 +117,10 @@ function fromJson(stored: string | null | undefined): string | undefined {
 }
 
 function toTitle(prompt: string): string {
-  const [line = ''] = prompt.trimStart().slice(0, 1000).split(/[\r\n]/, 1);
+  const [line = ''] = prompt
+    .trimStart()
+    .slice(0, 1000)
+    .split(/[\r\n]/, 1);
   const characters = Array.from(new Intl.Segmenter().segment(line.trim()), (c) => c.segment);
   const cut = characters.length > TITLE_CHARS;
   return characters.slice(0, TITLE_CHARS).join('') + (cut ? '…' : '');

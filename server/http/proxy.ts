@@ -1,6 +1,7 @@
 import { ServerResponse, type IncomingMessage } from 'node:http';
 import { createProxyServer } from 'httpxy';
 import { ignore } from '../../src/shared/async.ts';
+import { forwardOnce } from './forward-once.ts';
 import { refuseUpgrade, sendText } from './respond.ts';
 import type { Backend } from './server.ts';
 
@@ -8,6 +9,7 @@ import type { Backend } from './server.ts';
 export function proxyTo(kind: string, url: string): Backend {
   const target = new URL(url);
   const proxy = createProxyServer({ target, changeOrigin: true, upgradeTimeout: 30_000 });
+  const once = forwardOnce(url, clean);
   const upgraded = new WeakSet<object>();
 
   /** The guard has checked the page already. To the Host's own check it is the Host's own page. */
@@ -44,13 +46,17 @@ export function proxyTo(kind: string, url: string): Backend {
 
   return {
     about: { kind },
-    request: (request, response) => void proxy.web(asOwnPage(request), response).catch(ignore),
+    request(request, response) {
+      asOwnPage(request);
+      if (request.method === 'POST' && request.headers['idempotency-key']) once(request, response);
+      else proxy.web(request, response).catch(ignore);
+    },
     upgrade: (request, socket, head) =>
       void proxy.ws(asOwnPage(request), socket, {}, head).catch(ignore),
   };
 }
 
-function clean({ headers }: IncomingMessage): void {
+function clean({ headers }: Pick<IncomingMessage, 'headers'>): void {
   // The app asks for credentials itself. With this header the browser would raise its own dialog.
   delete headers['www-authenticate'];
   for (const name of Object.keys(headers)) {

@@ -90,7 +90,7 @@ function shareAcrossOrigins(request: IncomingMessage, response: ServerResponse):
   response.writeHead(204, {
     'access-control-allow-methods': method,
     'access-control-allow-headers': request.headers['access-control-request-headers'] ?? '',
-    'access-control-max-age': 600,
+    'access-control-max-age': '600',
   });
   response.end();
   return true;

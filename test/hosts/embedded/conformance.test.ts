@@ -1,0 +1,8 @@
+import { embedded } from '../../../src/worker/hosts/embedded/index.ts';
+import { conform } from '../conform.ts';
+import { start } from './index.ts';
+
+conform(start, (url) => embedded({ url: `${url}/host` }), {
+  supports: { lookup: true, deduplication: true, clientSessionIds: true },
+  delete: (host, id) => host.deleteSession(id),
+});
