@@ -2,7 +2,6 @@
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { toInfo } from '../src/shared/errors.ts';
-import { isLoopback } from './http/guard.ts';
 import { startServer, type Backend } from './http/server.ts';
 import { HELP, readOptions, type Options } from './options.ts';
 
@@ -14,11 +13,8 @@ async function openBackend({ host, bind }: Options): Promise<[Backend, descripti
   }
   const { checkUpstream } = await import('./upstream.ts');
   const { proxyTo } = await import('./http/proxy.ts');
-  const { name, needsAuth } = await checkUpstream(host);
-  if (!needsAuth && !isLoopback(bind)) {
-    throw new Error(`${name} asks for no login, so --host ${bind} would open it to anyone.`);
-  }
-  return [proxyTo(host.kind, host.url), `Host: ${name}${needsAuth ? ', which needs a login' : ''}`];
+  const description = await checkUpstream(host, bind);
+  return [proxyTo(host.kind, host.url), `Host: ${description}`];
 }
 
 async function main(): Promise<void> {

@@ -5,6 +5,7 @@ import type { Adapter } from '../src/worker/connection/contract.ts';
 import { deepseek } from '../src/worker/hosts/deepseek/index.ts';
 import { kandev } from '../src/worker/hosts/kandev/index.ts';
 import { opencode } from '../src/worker/hosts/opencode/index.ts';
+import { isLoopback } from './http/guard.ts';
 import type { Upstream } from './options.ts';
 
 const CHECK_MS = 30_000;
@@ -15,11 +16,16 @@ const HOSTS: Record<Upstream['kind'], { name: string; adapter: (url: string) => 
   opencode: { name: 'OpenCode', adapter: (url) => opencode({ url }) },
 };
 
-/** Connects once as the app will, without credentials. Throws if the app could never connect. */
-export async function checkUpstream({
-  kind,
-  url,
-}: Upstream): Promise<{ name: string; needsAuth: boolean }> {
+/** Resolves words for the Host. Throws if the app could never use it, or must not be allowed to. */
+export async function checkUpstream(upstream: Upstream, bind: string): Promise<string> {
+  const { name } = HOSTS[upstream.kind];
+  if (await needsLogin(upstream)) return `${name}, which needs a login`;
+  if (isLoopback(bind)) return name;
+  throw new Error(`${name} asks for no login, so --host ${bind} would open it to anyone.`);
+}
+
+/** Connects once as the app will, but without credentials. */
+async function needsLogin({ kind, url }: Upstream): Promise<boolean> {
   // Adapters are written for a worker, and Node 20 has no WebSocket.
   globalThis.WebSocket ??= WebSocket as never;
   const { name, adapter } = HOSTS[kind];
@@ -29,9 +35,9 @@ export async function checkUpstream({
   try {
     const connecting = adapter(url).connect({ list: ignore, closed: ignore }, check.signal);
     await abortable(connecting, check.signal);
-    return { name, needsAuth: false };
+    return false;
   } catch (cause) {
-    if (hasCode(cause, 'needs-auth')) return { name, needsAuth: true };
+    if (hasCode(cause, 'needs-auth')) return true;
     const hint = hasCode(cause, 'offline') ? ` Is it running?${systemCode(cause)}` : '';
     throw new Error(`Cannot use ${name} at ${url}: ${toInfo(cause).message}${hint}`, { cause });
   } finally {

@@ -7,6 +7,7 @@ import { deferred, ignore } from '../../src/shared/async.ts';
 
 const BABBLE_LINES = 100;
 const QUOTE_CHARS = 500;
+const LINGER_MS = 2000;
 
 export interface AgentCommand {
   /** What the app calls it. */
@@ -35,6 +36,7 @@ export function startProcess(command: AgentCommand, babble: (line: string) => vo
   function end(reason: string): void {
     ended.resolve(new Error(reason));
     child.stdin.end();
+    child.stdout.destroy();
     kill();
   }
 
@@ -46,12 +48,16 @@ export function startProcess(command: AgentCommand, babble: (line: string) => vo
     const why = code === 'ENOENT' ? 'there is no such command' : message;
     end(`The agent "${file}" could not be started: ${why}.`);
   });
-  // Its own children may hold the pipes open, and `close` waits for those.
-  child.on('exit', kill);
-  child.on('close', (code, signal) => {
-    const how = signal ? `was killed by ${signal}` : `exited with code ${code}`;
-    const words = stripVTControlCharacters(stderr).trim();
-    end(`The agent ${how}.${words && ` Its last words:\n${words}`}`);
+  child.on('exit', (code, signal) => {
+    const report = (): void => {
+      const how = signal ? `was killed by ${signal}` : `exited with code ${code}`;
+      const words = stripVTControlCharacters(stderr).trim();
+      end(`The agent ${how}.${words && ` Its last words:\n${words}`}`);
+    };
+    // Its last output is still on the way, but a child of its own may hold the pipes open for good.
+    kill();
+    child.on('close', report);
+    setTimeout(report, LINGER_MS).unref();
   });
 
   async function* messages(): AsyncGenerator<acp.AnyMessage> {
@@ -65,7 +71,7 @@ export function startProcess(command: AgentCommand, babble: (line: string) => vo
         else if (line.trim()) babble(stripVTControlCharacters(line.slice(0, QUOTE_CHARS)));
       }
       // Normally it is exiting, and the exit gives the better reason.
-      setTimeout(() => end('The agent closed its output.'), 2000).unref();
+      setTimeout(() => end('The agent closed its output.'), 2 * LINGER_MS).unref();
     } catch (error) {
       end(`The agent was ended: ${(error as Error).message}.`);
     }

@@ -1,5 +1,5 @@
 import type * as acp from '@agentclientprotocol/sdk';
-import { abortable, childOf, ignore } from '../../src/shared/async.ts';
+import { abortable, childOf } from '../../src/shared/async.ts';
 import { toInfo } from '../../src/shared/errors.ts';
 import type { Agent, TurnListener } from '../agent/agent.ts';
 import type { HostPrompt } from './prompts.ts';
@@ -75,9 +75,7 @@ export async function runTurn(
 
   try {
     const before = sessions.agentSession(session);
-    const opening = agent.open(before);
-    opening.catch(ignore);
-    const opened = await abortable(opening, stop);
+    const opened = await abortable(agent.open(before), stop);
     stop.throwIfAborted();
     if (opened.id !== before) {
       sessions.setAgentSession(session, opened.id);

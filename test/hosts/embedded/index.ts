@@ -98,7 +98,7 @@ export async function start(options = {}) {
     hostUrl: `${url}/host`,
     data: config.data,
     kill,
-    restart: async () => void (await restart()),
+    restart,
     async transcript(id) {
       return (await control('rows', id))
         .filter(({ parts }) => parts.some(({ type }) => type === 'text'))

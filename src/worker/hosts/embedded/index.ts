@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { childOf } from '../../../shared/async.ts';
+import { childOf, ignore } from '../../../shared/async.ts';
 import { hasCode, ThroughlineError, toInfo } from '../../../shared/errors.ts';
 import type { Json } from '../../../shared/model.ts';
 import { endpoint, parse, readJson, request, statusError } from '../../../shared/wire/http.ts';
@@ -29,8 +29,10 @@ export function embedded({ url, credentials }: EmbeddedOptions): Adapter {
       const token = await credentials?.();
       const attempt = childOf(signal);
       let open = false;
+      const closed = (error: Error): void => {
+        if (open) listener.closed(error);
+      };
       try {
-        const closed = (error: Error): void => void (open && listener.closed(error));
         const channel = await openChannel(url, closed, attempt.signal).catch(async (error) => {
           if (!signal.aborted) await identify(url, signal);
           throw error;
@@ -123,10 +125,10 @@ function connection(channel: Channel): HostConnection {
     },
     lookup: async ({ id }, prompt) =>
       (await ask(schemas.Receipt, 'lookup', { session: id, prompt: prompt.id })).delivery,
-    stop: async ({ id }) => void (await channel.request('stop', { session: id })),
+    stop: ({ id }) => channel.request('stop', { session: id }).then(ignore),
     requests: ({ id }) => askAll(schemas.Request, 'requests', { session: id }),
-    answer: async ({ id }, requestId, answer) =>
-      void (await channel.request('answer', { session: id, request: requestId, answer })),
+    answer: ({ id }, requestId, answer) =>
+      channel.request('answer', { session: id, request: requestId, answer }).then(ignore),
     call: (method, params) => channel.request(method, params) as Promise<Json | undefined>,
   };
 }
