@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import react from '@vitejs/plugin-react';
-import { defineConfig } from 'vite';
+import { defineConfig, type Plugin } from 'vite';
+import { VitePWA } from 'vite-plugin-pwa';
 
 const path = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
 
@@ -12,10 +13,39 @@ export const alias = [
   { find: /^throughline\/hosts\/(\w+)$/, replacement: path('src/worker/hosts/$1/index.ts') },
 ];
 
+/** In the page too, so that it holds behind any server. Vite's dev server needs inline scripts. */
+const contentSecurityPolicy: Plugin = {
+  name: 'content-security-policy',
+  apply: 'build',
+  transformIndexHtml: () => [
+    {
+      tag: 'meta',
+      attrs: {
+        'http-equiv': 'Content-Security-Policy',
+        content: "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'none'",
+      },
+    },
+  ],
+};
+
 export default defineConfig({
   root: path('app'),
-  plugins: [react()],
+  plugins: [
+    react(),
+    contentSecurityPolicy,
+    VitePWA({
+      strategies: 'injectManifest',
+      srcDir: '.',
+      filename: 'sw.ts',
+      injectRegister: false,
+      manifest: false,
+      injectManifest: {
+        globPatterns: ['**/*.{html,js,css,svg,png,webmanifest}'],
+        rollupFormat: 'iife',
+      },
+    }),
+  ],
   resolve: { alias },
   worker: { format: 'es' },
-  build: { outDir: path('dist/app'), emptyOutDir: true },
+  build: { outDir: path('dist/app'), emptyOutDir: true, assetsInlineLimit: 0 },
 });

@@ -1,0 +1,69 @@
+import { type ReactNode, useState } from 'react';
+import type { Status } from 'throughline';
+import { useStore } from 'throughline/react';
+import { shell } from '../sync.ts';
+
+const MISSING: Record<string, string> = {
+  'service-worker': 'a service worker (the page will not load offline)',
+  'web-locks': 'Web Locks (tabs take over from each other more slowly)',
+  'shared-worker': 'SharedWorker (one tab holds the connection for the others)',
+};
+
+/** The connection state says all there is to say about these. */
+const ROUTINE = new Set(['offline', 'timeout', 'needs-auth']);
+
+export function Banners({ status }: { status: Status }) {
+  const { state } = useStore(shell);
+  const [missingSeen, setMissingSeen] = useState(false);
+
+  if (status.tab === 'outdated') {
+    return (
+      <Banner kind="outdated" action="Reload" onAction={shell.update}>
+        This tab is outdated and no longer syncs: another runs a different version.
+      </Banner>
+    );
+  }
+  return (
+    <>
+      {state === 'update-ready' && (
+        <Banner kind="update-ready" action="Update" onAction={shell.update}>
+          An update is ready. Your drafts are kept.
+        </Banner>
+      )}
+      {status.error && !ROUTINE.has(status.error.code) && (
+        <Banner kind="error">{status.error.message}</Banner>
+      )}
+      {status.storage === 'memory' && (
+        <Banner kind="memory">
+          Not saved: this browser’s storage is failing. Keep a tab open until your prompts are sent.
+        </Banner>
+      )}
+      {status.missing.length > 0 && !missingSeen && (
+        <Banner kind="missing" action="Dismiss" onAction={() => setMissingSeen(true)}>
+          Running without {status.missing.map((name) => MISSING[name] ?? name).join(', ')}.
+          {!isSecureContext && ' Use HTTPS or localhost for full support.'}
+        </Banner>
+      )}
+    </>
+  );
+}
+
+interface BannerProps {
+  kind: string;
+  action?: string;
+  onAction?: () => void;
+  children: ReactNode;
+}
+
+export function Banner({ kind, action, onAction, children }: BannerProps) {
+  return (
+    <div className="banner" data-banner={kind}>
+      <p role={kind === 'missing' ? undefined : 'alert'}>{children}</p>
+      {action && (
+        <button className="small" onClick={onAction}>
+          {action}
+        </button>
+      )}
+    </div>
+  );
+}

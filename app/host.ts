@@ -1,0 +1,48 @@
+import { readLocal, writeLocal } from './local.ts';
+import { createStore } from './store.ts';
+
+interface Host {
+  readonly kind: string;
+  /** What to call the agent. */
+  readonly agent: string;
+}
+
+const KIND_KEY = 'throughline-app:host';
+const agentKey = (kind: string): string => `throughline-app:agent:${kind}`;
+
+const NAMES: Record<string, string> = {
+  kandev: 'Kandev',
+  deepseek: 'DeepSeek Harness',
+  opencode: 'OpenCode',
+};
+
+function servedKind(): string {
+  // A page from the service worker's cache names the Host that was there when it was cached.
+  const latest = navigator.serviceWorker?.controller ? readLocal(KIND_KEY) : undefined;
+  const meta = document.querySelector<HTMLMetaElement>('meta[name="throughline-host"]');
+  return latest ?? meta?.content ?? 'embedded';
+}
+
+const kind = servedKind();
+
+export const host = createStore<Host>({
+  kind,
+  agent: readLocal(agentKey(kind)) ?? NAMES[kind] ?? 'Agent',
+});
+
+/** Asks the server what it serves now, and reloads if that is another kind of Host. */
+export async function checkHost(): Promise<void> {
+  const served = await fetch('/host.json', { cache: 'no-store' })
+    .then((response) => response.json() as Promise<Partial<Host> | null>)
+    // Offline, what was remembered will do.
+    .catch(() => null);
+  if (!served?.kind) return;
+
+  const remembered = writeLocal(KIND_KEY, served.kind);
+  if (served.agent) writeLocal(agentKey(served.kind), served.agent);
+  if (served.kind !== kind) {
+    if (remembered) location.reload();
+  } else if (served.agent) {
+    host.set({ kind, agent: served.agent });
+  }
+}

@@ -1,0 +1,27 @@
+import { StrictMode } from 'react';
+import { createRoot } from 'react-dom/client';
+import './ui/theme.css';
+import './ui/controls.css';
+import { App } from './frame/App.tsx';
+import { checkHost } from './host.ts';
+import { shell, sync } from './sync.ts';
+
+const { dataset } = document.documentElement;
+dataset.build = import.meta.env.VITE_BUILD_LABEL ?? '';
+dataset.shell = shell.getSnapshot().state;
+shell.subscribe(() => (dataset.shell = shell.getSnapshot().state));
+
+// The server may have been started again, in front of another Host.
+let failure: string | undefined;
+sync.status.subscribe(() => {
+  const code = sync.status.getSnapshot().error?.code;
+  if (code !== failure) void checkHost();
+  failure = code;
+});
+void checkHost();
+
+createRoot(document.getElementById('root')!).render(
+  <StrictMode>
+    <App />
+  </StrictMode>,
+);

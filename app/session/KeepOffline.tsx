@@ -1,0 +1,56 @@
+import { useRef } from 'react';
+import type { Session, SessionSnapshot } from 'throughline';
+import { count } from '../format.ts';
+import { Icon } from '../ui/Icon.tsx';
+import { Problem } from '../ui/Problem.tsx';
+import { useAction } from '../ui/useAction.ts';
+
+export function KeepOffline({
+  session,
+  snapshot,
+}: {
+  session: Session;
+  snapshot: SessionSnapshot;
+}) {
+  const { keptOffline, download } = snapshot;
+  const fetching = useRef<AbortController>(undefined);
+  const keeping = useAction();
+  const releasing = useAction();
+
+  function keep(): void {
+    releasing.dismiss();
+    keeping.run(async () => {
+      const { signal } = (fetching.current = new AbortController());
+      await session.keepOffline({ signal }).catch((error: unknown) => {
+        if (!signal.aborted) throw error;
+      });
+    });
+  }
+
+  function release(): void {
+    fetching.current?.abort();
+    keeping.dismiss();
+    // The download may be another tab's, which our signal does not reach.
+    releasing.run(() => session.stopKeepingOffline());
+  }
+
+  return (
+    <div className="keep-offline">
+      {download && (
+        <span className="download" role="progressbar" aria-label="Downloading the history">
+          <span className="spinner" /> {count(download.rows, 'row')}
+        </span>
+      )}
+      <button
+        className="quiet small"
+        aria-pressed={download ? undefined : keptOffline}
+        title={download ? undefined : 'Store the whole history on this device, and never evict it'}
+        onClick={download || keptOffline ? release : keep}
+      >
+        <Icon name={download ? 'close' : keptOffline ? 'check' : 'download'} />
+        <span className="wide-only">{download ? 'Cancel download' : 'Keep offline'}</span>
+      </button>
+      <Problem>{keeping.error ? `Not downloaded. ${keeping.error}` : releasing.error}</Problem>
+    </div>
+  );
+}

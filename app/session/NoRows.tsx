@@ -1,0 +1,58 @@
+import type { Session, SessionSnapshot } from 'throughline';
+import { useStore } from 'throughline/react';
+import { host } from '../host.ts';
+import { Empty } from '../ui/Empty.tsx';
+import { draftOf } from './drafts.ts';
+
+const COMMANDS = [
+  ['/help', 'List the commands'],
+  ['/stream 200 20', 'Stream 200 pieces, 20 ms apart'],
+  ['/tools 5', 'Call five tools'],
+  ['/markdown', 'Answer in Markdown'],
+  ['/permission', 'Ask for permission'],
+] as const;
+
+/** Says why a transcript shows no rows: an empty session is only one of the reasons. */
+export function NoRows({ session, snapshot }: { session: Session; snapshot: SessionSnapshot }) {
+  const { agent } = useStore(host);
+  const { phase, error, pending, hasOlder } = snapshot;
+
+  if (phase === 'gone') {
+    return (
+      <Empty title="This session is gone">
+        <p>It was deleted, or the Host never had it.</p>
+      </Empty>
+    );
+  }
+  if (phase === 'error') {
+    return error?.code === 'offline' ? (
+      <Empty title="Not available offline">
+        <p>This session is not stored on this device. It will load when the connection returns.</p>
+      </Empty>
+    ) : (
+      <Empty title="This session cannot be loaded">
+        <p>{error?.message}</p>
+      </Empty>
+    );
+  }
+  if (pending.length > 0 || hasOlder) return null;
+  if (phase !== 'live' && phase !== 'cached') return <p className="empty late">Loading…</p>;
+  if (agent !== 'Scripted agent') return <Empty title={`What should ${agent} do?`} />;
+
+  function suggest(command: string): void {
+    draftOf(session).edit(command);
+    document.querySelector<HTMLElement>('.composer textarea')?.focus();
+  }
+  return (
+    <Empty title={agent}>
+      <p>It follows a script, and needs no key. Write anything, or try a command.</p>
+      <div className="commands">
+        {COMMANDS.map(([command, meaning]) => (
+          <button key={command} onClick={() => suggest(command)}>
+            <code>{command}</code> <span>{meaning}</span>
+          </button>
+        ))}
+      </div>
+    </Empty>
+  );
+}

@@ -1,0 +1,58 @@
+import { useCallback, useEffect, useMemo, useRef } from 'react';
+import { useSession } from 'throughline/react';
+import { titleOf } from '../format.ts';
+import { Link, sessionPath } from '../router.tsx';
+import { sync } from '../sync.ts';
+import { Transcript, type TranscriptHandle } from '../transcript/Transcript.tsx';
+import { Icon } from '../ui/Icon.tsx';
+import { Composer } from './Composer.tsx';
+import { EditPrompt } from './EditPrompt.tsx';
+import { KeepOffline } from './KeepOffline.tsx';
+import { NoRows } from './NoRows.tsx';
+import { Request } from './Request.tsx';
+import './session.css';
+
+export function SessionView({ id }: { id: string }) {
+  const session = useMemo(() => sync.session(id), [id]);
+  const snapshot = useSession(sync, id);
+  const { phase, parentId, requests, running } = snapshot;
+  const transcript = useRef<TranscriptHandle>(null);
+  const showLatest = useCallback(() => transcript.current?.showLatest(), []);
+
+  const readable = phase === 'live' || phase === 'cached';
+  const title = readable || snapshot.title ? titleOf(snapshot) : 'Session';
+  const mark = requests.length > 0 ? '● ' : '';
+  useEffect(() => {
+    document.title = `${mark}${title} · Throughline`;
+    return () => void (document.title = 'Throughline');
+  }, [mark, title]);
+
+  return (
+    <>
+      <div className="session-head">
+        <Link className="button quiet square narrow-only" href="/" aria-label="Back to sessions">
+          <Icon name="back" />
+        </Link>
+        <h1 dir="auto">{title}</h1>
+        {parentId !== undefined && (
+          <Link className="badge" href={sessionPath(parentId)}>
+            Subagent · open parent
+          </Link>
+        )}
+        {readable && <KeepOffline session={session} snapshot={snapshot} />}
+      </div>
+
+      <Transcript ref={transcript} session={session} snapshot={snapshot}>
+        <NoRows session={session} snapshot={snapshot} />
+      </Transcript>
+
+      <div className="requests" aria-live="polite">
+        {requests.map((request) => (
+          <Request key={request.id} session={session} request={request} />
+        ))}
+      </div>
+      <Composer session={session} running={running} onSend={showLatest} />
+      <EditPrompt />
+    </>
+  );
+}

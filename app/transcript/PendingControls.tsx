@@ -1,0 +1,55 @@
+import type { PendingPrompt, Session } from 'throughline';
+import { editPrompt } from '../session/EditPrompt.tsx';
+import { Problem } from '../ui/Problem.tsx';
+import { useAction } from '../ui/useAction.ts';
+
+const STATES: Record<string, string> = {
+  waiting: 'Waiting to be sent',
+  sending: 'Sending…',
+  accepted: 'Accepted',
+  queued: 'Queued on the Host',
+  uncertain: 'Uncertain: the Host may have this already, and a retry could run it twice.',
+  rejected: 'Rejected.',
+  lost: 'Lost: the Host accepted this, then dropped it.',
+};
+
+interface Props {
+  session: Session;
+  prompt: PendingPrompt;
+  text: string;
+}
+
+export function PendingControls({ session, prompt, text }: Props) {
+  const { id, state, saved, error } = prompt;
+  const action = useAction();
+  const stuck = state === 'uncertain' || state === 'rejected' || state === 'lost';
+
+  return (
+    <div className="meta pending" data-stuck={stuck}>
+      {!saved && <span className="badge failed">Not saved</span>}
+      <span>
+        {STATES[state] ?? state} {state === 'rejected' && error?.message}
+      </span>
+      {(stuck || state === 'waiting') && (
+        <span className="actions">
+          {stuck && (
+            <button className="small" onClick={() => action.run(() => session.retry(id))}>
+              Retry
+            </button>
+          )}
+          <button className="quiet small" onClick={() => editPrompt({ session, prompt, text })}>
+            Edit
+          </button>
+          <button
+            className="quiet small"
+            // The next prompt moves under the pointer in the middle of a double click.
+            onClick={({ detail }) => detail < 2 && action.run(() => session.discard(id))}
+          >
+            Discard
+          </button>
+        </span>
+      )}
+      <Problem>{action.error}</Problem>
+    </div>
+  );
+}

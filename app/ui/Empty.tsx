@@ -1,0 +1,11 @@
+import type { ReactNode } from 'react';
+
+/** Fills a pane that has nothing else to show. */
+export function Empty({ title, children }: { title: string; children?: ReactNode }) {
+  return (
+    <div className="empty">
+      <h2>{title}</h2>
+      {children}
+    </div>
+  );
+}

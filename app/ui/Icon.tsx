@@ -1,0 +1,25 @@
+const PATHS = {
+  agent: 'M5 4v9a3 3 0 0 0 3 3h11M15 12l4 4-4 4',
+  alert: 'M12 4 3 20h18zM12 10v4M12 17v.1',
+  back: 'M15 5l-7 7 7 7',
+  check: 'M5 13l4.5 4.5L19 7',
+  chevron: 'M9 6l6 6-6 6',
+  close: 'M6 6l12 12M18 6 6 18',
+  copy: 'M9 9h11v11H9zM5 15H4V4h11v1',
+  down: 'M12 5v14M6 13l6 6 6-6',
+  download: 'M12 4v11M7 11l5 5 5-5M5 20h14',
+  leave: 'M10 4H5v16h5M10 12h10M16 8l4 4-4 4',
+  plus: 'M12 5v14M5 12h14',
+  pulse: 'M3 12h4l3-7 4 14 3-7h4',
+  search: 'M4 11a7 7 0 1 0 14 0 7 7 0 1 0-14 0M16 16l4 4',
+  stop: 'M7 7h10v10H7z',
+  up: 'M12 19V5M6 11l6-6 6 6',
+};
+
+export function Icon({ name }: { name: keyof typeof PATHS }) {
+  return (
+    <svg className={`icon icon-${name}`} viewBox="0 0 24 24" aria-hidden>
+      <path d={PATHS[name]} />
+    </svg>
+  );
+}
