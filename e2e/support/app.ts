@@ -26,9 +26,9 @@ export class App {
 
   /** The rows on screen whose whole text is `text`, or matches it. */
   row(text) {
-    const has = this.page.locator('[data-text]').getByText(text, { exact: true });
-    const itself = this.page.locator('[data-text]').and(this.page.getByText(text, { exact: true }));
-    return this.log.locator('[data-row-id]').filter({ has: has.or(itself) });
+    return this.log.locator('[data-row-id]').filter({
+      has: this.page.locator('[data-text]').getByText(text, { exact: true }),
+    });
   }
 
   connection(state) {
