@@ -1,0 +1,119 @@
+// What a tab and the worker say to each other over Comlink. Each side exposes its half on the same
+// endpoint, and no proxy is ever passed, so a BroadcastChannel serves as well as a port.
+
+import { fromInfo, toInfo, type ErrorInfo } from './errors.ts';
+import type { Answer, CreateOptions, Json, JsonObject, Prompt, PromptPart } from './model.ts';
+import type { Patch } from './patch.ts';
+import type { Report } from './snapshots.ts';
+
+/** Part of the worker's name, so that tabs never reach a worker that speaks another version. */
+export const PROTOCOL_VERSION = 1;
+
+export interface Identity {
+  readonly id: string;
+  /** The script's URL, which bundlers make differ between builds. */
+  readonly build: string;
+  readonly name: string;
+}
+
+export interface Scope {
+  readonly account: string;
+  readonly params: JsonObject;
+}
+
+export type Topic =
+  | { readonly type: 'status' }
+  | { readonly type: 'sessions' }
+  /** `from` is the older edge that the tab had on an earlier worker. */
+  | { readonly type: 'session'; readonly id: string; readonly from?: string };
+
+/** Without SharedWorker, what a tab asks of its own dedicated worker. */
+export interface CandidateApi {
+  identify(): Identity;
+  /** Stands for election. Resolves once elected, and from then on answers the tabs in `lobby`. */
+  stand(scope: Scope, lobby: string, steal: boolean): Promise<Result<void>>;
+}
+
+export interface WorkerApi {
+  identify(): Identity;
+  /** `tabLock` is held by the tab for as long as it lives. Resolves the worker's own such lock. */
+  attach(scope: Scope, tabLock: string | undefined): Promise<Result<string | undefined>>;
+  subscribe(subscription: number, topic: Topic): void;
+  unsubscribe(subscription: number): void;
+  /** Resolves after the patches that show the command's effect have been posted. */
+  run(call: number, name: keyof Commands, input: unknown): Promise<Result<unknown>>;
+  cancel(call: number): void;
+  ping(): void;
+  /** A hint that the network is back, or that the tab has returned to the foreground. */
+  wake(): void;
+  detach(): void;
+}
+
+export interface TabApi {
+  /** The reply is the acknowledgement, and the next batch waits for it. */
+  deliver(batch: Batch): void;
+  credentials(): Promise<string | undefined>;
+  dismiss(reason: Dismissal): void;
+  logError(text: string): void;
+}
+
+export type Dismissal = 'displaced' | 'signed-out' | 'silent';
+
+export interface Batch {
+  /** Counts from 1 for each attachment. A subscription's first patch is a whole snapshot. */
+  readonly number: number;
+  readonly patches: readonly (readonly [subscription: number, patch: Patch])[];
+}
+
+/**
+ * How a prompt enters the outbox. `disk` may be repeated on a new worker. `memory` is for when
+ * that was refused. `recovered` hands back one that an earlier worker held only in memory.
+ */
+export type Intake = 'disk' | 'memory' | 'recovered';
+
+export interface Commands {
+  create(input: CreateOptions): string;
+  refresh(input: undefined): void;
+  call(input: { method: string; params?: Json }): Json | undefined;
+  inspect(input: undefined): Report;
+  signOut(input: { discardUnsent: boolean }): void;
+  /** Resolves false if the prompt was certainly not taken, because it cannot be saved. */
+  send(input: { sessionId: string; prompt: Prompt; intake: Intake }): boolean;
+  retry(input: { promptId: string; newId: string; edit?: readonly PromptPart[] }): void;
+  discard(input: { promptId: string }): void;
+  loadOlder(input: { sessionId: string }): void;
+  stop(input: { sessionId: string }): void;
+  answer(input: { sessionId: string; requestId: string; answer: Answer }): void;
+  keepOffline(input: { sessionId: string; keep: boolean }): void;
+}
+
+export type Input<Name extends keyof Commands> = Parameters<Commands[Name]>[0];
+export type Output<Name extends keyof Commands> = ReturnType<Commands[Name]>;
+
+/** Comlink would strip a thrown error of its code. */
+export type Result<T> = { readonly value: T } | { readonly error: ErrorInfo };
+
+export async function toResult<T>(task: () => T | Promise<T>): Promise<Result<T>> {
+  try {
+    return { value: await task() };
+  } catch (error) {
+    return { error: toInfo(error) };
+  }
+}
+
+export function fromResult<T>(result: Result<T>): T {
+  if ('error' in result) throw fromInfo(result.error);
+  return result.value;
+}
+
+/** Without SharedWorker, tabs find the elected worker on a BroadcastChannel. */
+export type LobbyMessage =
+  | { readonly type: 'hello'; readonly tab: string }
+  /** The worker now serves that tab on a BroadcastChannel named `channel`. */
+  | {
+      readonly type: 'welcome';
+      readonly tab: string;
+      readonly worker: string;
+      readonly channel: string;
+    }
+  | { readonly type: 'elected'; readonly worker: string };
