@@ -1,0 +1,166 @@
+// A chunk is a span in one record: bounds and rows are written together, and a stored range is a
+// run of chunks that meet. So a chunk that is lost, evicted or damaged leaves a gap, never a hole.
+//
+// A chunk that was written with a streaming row takes amendments: patches in records of their own.
+// Rewriting it as the text grows would cost the square of the text's length.
+
+import type { Row } from '../../shared/model.ts';
+import { apply, diff, type Patch } from '../../shared/patch.ts';
+import { covers, justAbove, type Span } from '../../shared/span.ts';
+import { under, type Interval, type Transaction } from './database.ts';
+
+const CHUNK_ROWS = 50;
+/** Chromium moves a value of more than 64 KiB into a file of its own, which reads slower. */
+const CHUNK_CHARS = 48 * 1024;
+
+export interface ChunkRecord {
+  readonly from: string;
+  readonly until: string;
+  readonly count: number;
+  /** JSON, which is stored and read faster than objects are cloned, and has a known size. */
+  readonly rows: string;
+  readonly amendable: boolean;
+}
+
+export interface Chunk {
+  readonly record: ChunkRecord;
+  readonly amendments: readonly string[];
+  /** Undefined if the rows do not match the bounds. */
+  readonly span: Span | undefined;
+}
+
+// JSON quoting keeps one id from being the prefix of another.
+export function chunkKey(sessionId: string, from: string): string {
+  return `chunk:${JSON.stringify(sessionId)}:${from}`;
+}
+
+function amendmentPrefix(sessionId: string, from?: string): string {
+  const session = `amendment:${JSON.stringify(sessionId)}:`;
+  return from === undefined ? session : `${session}${JSON.stringify(from)}:`;
+}
+
+/** The chunks that start at or above `from`, and below `until` if that is given. */
+export function chunksWithin(sessionId: string, from: string, until?: string): Interval {
+  const [, end] = under(chunkKey(sessionId, ''));
+  return [chunkKey(sessionId, from), until === undefined ? end : chunkKey(sessionId, until)];
+}
+
+export async function loadChunk(
+  tx: Transaction,
+  sessionId: string,
+  record: ChunkRecord,
+): Promise<Chunk> {
+  const amendments = record.amendable
+    ? await tx.scan<string>(under(amendmentPrefix(sessionId, record.from)))
+    : [];
+  return { record, amendments, span: decode(record, amendments) };
+}
+
+function decode(record: ChunkRecord, amendments: readonly string[]): Span | undefined {
+  try {
+    let rows = JSON.parse(record.rows) as readonly Row[];
+    for (const [index, text] of amendments.entries()) {
+      const [number, patch] = JSON.parse(text) as [number, Patch];
+      if (number !== index) return undefined;
+      rows = apply(rows, patch);
+    }
+    const span = { from: record.from, until: record.until, rows };
+    const sound = rows.every(
+      (row, index) => covers(span, row.key) && (index === 0 || rows[index - 1]!.key < row.key),
+    );
+    return sound && rows.length === record.count ? span : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function sizeOf({ record, amendments }: Omit<Chunk, 'span'>): number {
+  return amendments.reduce((sum, text) => sum + text.length, String(record.rows).length);
+}
+
+/** Writes `span` in place of the `old` chunks, and returns by how much the stored size grew. */
+export function saveSpan(
+  tx: Transaction,
+  sessionId: string,
+  span: Span,
+  old: readonly Chunk[],
+): number {
+  const amended = old.length === 1 ? amend(tx, sessionId, span, old[0]!) : undefined;
+  if (amended !== undefined) return amended;
+
+  const fresh = new Map(split(span).map((record) => [record.from, record]));
+  let growth = 0;
+  for (const chunk of old) {
+    const twin = fresh.get(chunk.record.from);
+    const current =
+      chunk.amendments.length > 0 ? JSON.stringify(chunk.span?.rows) : chunk.record.rows;
+    if (chunk.span && twin?.until === chunk.record.until && twin.rows === current) {
+      fresh.delete(twin.from);
+    } else {
+      growth += deleteChunk(tx, sessionId, chunk);
+    }
+  }
+  for (const record of fresh.values()) {
+    tx.put(chunkKey(sessionId, record.from), record);
+    growth += record.rows.length;
+  }
+  return growth;
+}
+
+export function deleteChunk(tx: Transaction, sessionId: string, chunk: Chunk): number {
+  const { from, amendable } = chunk.record;
+  tx.delete(chunkKey(sessionId, from));
+  if (amendable) tx.delete(under(amendmentPrefix(sessionId, from)));
+  return -sizeOf(chunk);
+}
+
+export function deleteAllChunks(tx: Transaction, sessionId: string): void {
+  tx.delete(under(chunkKey(sessionId, '')));
+  tx.delete(under(amendmentPrefix(sessionId)));
+}
+
+function amend(tx: Transaction, sessionId: string, span: Span, chunk: Chunk): number | undefined {
+  const { record, amendments } = chunk;
+  const sameShape =
+    record.from === span.from && record.until === span.until && record.count === span.rows.length;
+  if (!record.amendable || !chunk.span || !sameShape) return undefined;
+
+  const patch = diff(chunk.span.rows, span.rows);
+  if (!patch) return 0;
+  const text = JSON.stringify([amendments.length, patch]);
+  // Text that is replaced, not appended to, would make the amendments outgrow the rows.
+  if (sizeOf(chunk) + text.length > 2 * JSON.stringify(span.rows).length) return undefined;
+  const number = String(amendments.length).padStart(8, '0');
+  tx.put(amendmentPrefix(sessionId, record.from) + number, text);
+  return text.length;
+}
+
+function split({ from, until, rows }: Span): ChunkRecord[] {
+  const records: ChunkRecord[] = [];
+  let texts: string[] = [];
+  let chars = 0;
+  let amendable = false;
+  const close = (end: string): void => {
+    const start = records.at(-1)?.until ?? from;
+    records.push({
+      from: start,
+      until: end,
+      count: texts.length,
+      rows: `[${texts.join()}]`,
+      amendable,
+    });
+    texts = [];
+    chars = 0;
+    amendable = false;
+  };
+  for (const [index, row] of rows.entries()) {
+    const text = JSON.stringify(row);
+    const full = texts.length === CHUNK_ROWS || chars + text.length > CHUNK_CHARS;
+    if (full && texts.length > 0) close(justAbove(rows[index - 1]!.key));
+    texts.push(text);
+    chars += text.length;
+    amendable ||= row.streaming === true;
+  }
+  close(until);
+  return records;
+}

@@ -1,0 +1,44 @@
+// The little that storage needs from a backend: one ordered keyspace with transactions.
+
+/** Keys from the first up to, but not including, the second. */
+export type Interval = readonly [from: string, until: string];
+
+export interface Transaction {
+  get<T>(key: string): Promise<T | undefined>;
+  /** Ascending. */
+  scan<T>(interval: Interval): Promise<T[]>;
+  last<T>(interval: Interval): Promise<T | undefined>;
+  put(key: string, value: unknown): void;
+  delete(keys: string | Interval): void;
+}
+
+/** It may await the transaction's own reads and nothing else, or IndexedDB commits under it. */
+export type Work<T> = (tx: Transaction) => Promise<T>;
+
+export interface Database {
+  /** Resolves once committed. If it rejects, nothing was written. */
+  transact<T>(mode: 'readonly' | 'readwrite', work: Work<T>): Promise<T>;
+  close(): void;
+}
+
+export interface Schema {
+  readonly name: string;
+  /** Content of any other version is dropped. Without a version, whatever is there is opened. */
+  readonly version?: number;
+  /** Whether a commit waits for the operating system to flush. */
+  readonly durable: boolean;
+}
+
+export interface Disk {
+  open(schema: Schema): Promise<Database>;
+  remove(name: string): Promise<void>;
+}
+
+/** Every key that starts with `prefix`, which ends in a colon. */
+export function under(prefix: string): Interval {
+  return [prefix, `${prefix.slice(0, -1)};`];
+}
+
+export function isQuotaError(error: unknown): boolean {
+  return (error as Error | undefined)?.name === 'QuotaExceededError';
+}

@@ -1,0 +1,52 @@
+import { ThroughlineError } from '../../shared/errors.ts';
+import type { Schema, Work } from './database.ts';
+import { ReopeningDatabase, type DiskAccess } from './reopening.ts';
+
+const EPOCH = 'epoch';
+
+export interface Tenure extends DiskAccess {
+  /** Unique to one engine. A counter would restart, and so collide, when the database is deleted. */
+  readonly epoch: string;
+  /** Another owner has committed its epoch. */
+  readonly onFenced: () => void;
+}
+
+/**
+ * Stealing a lock does not stop the loser from writing, so every write checks the epoch inside its
+ * own transaction. The first write commits this owner's.
+ */
+export class FencedDatabase {
+  readonly #db: ReopeningDatabase;
+  readonly #tenure: Tenure;
+  readonly #onWiped: () => void;
+  #claimed = false;
+
+  constructor(tenure: Tenure, schema: Schema, onWiped: () => void) {
+    this.#db = new ReopeningDatabase(tenure, schema);
+    this.#tenure = tenure;
+    this.#onWiped = onWiped;
+  }
+
+  read<T>(work: Work<T>): Promise<T> {
+    return this.#db.transact('readonly', EPOCH, () => work);
+  }
+
+  async write<T>(work: Work<T>): Promise<T> {
+    const { epoch, onFenced } = this.#tenure;
+    let wiped = false;
+    const result = await this.#db.transact<string, T>('readwrite', EPOCH, (stored) => (tx) => {
+      wiped = this.#claimed && stored === undefined;
+      if (stored !== epoch) {
+        if (this.#claimed && !wiped) {
+          onFenced();
+          throw new ThroughlineError('worker-lost', 'Another worker has taken this account over.');
+        }
+        tx.put(EPOCH, epoch);
+      }
+      return work(tx);
+    });
+    this.#claimed = true;
+    if (wiped) this.#onWiped();
+    return result;
+  }
+}

@@ -1,0 +1,65 @@
+import { deleteDB, openDB, type IDBPDatabase } from 'idb';
+import { ignore } from '../../shared/async.ts';
+import type { Database, Disk, Interval, Schema, Transaction } from './database.ts';
+
+const STORE = 'records';
+
+export const indexedDb: Disk = {
+  async open(schema) {
+    try {
+      return await open(schema);
+    } catch (error) {
+      // A later release wrote it, and this one was rolled back to.
+      if ((error as Error).name !== 'VersionError') throw error;
+      await deleteDB(schema.name);
+      return open(schema);
+    }
+  },
+  remove: (name) => deleteDB(name),
+};
+
+async function open({ name, version, durable }: Schema): Promise<Database> {
+  const db: IDBPDatabase = await openDB(name, version, {
+    upgrade(upgrading) {
+      for (const store of Array.from(upgrading.objectStoreNames))
+        upgrading.deleteObjectStore(store);
+      upgrading.createObjectStore(STORE);
+    },
+    // Never hold up a deletion or an upgrade. The next transaction fails, and its caller reopens.
+    blocking: () => db.close(),
+  });
+
+  return {
+    close: () => db.close(),
+    async transact(mode, work) {
+      const durability = durable ? 'strict' : 'relaxed';
+      const tx = db.transaction(STORE, mode as 'readwrite', { durability });
+      const { store, done } = tx;
+      done.catch(ignore);
+      const range = ([from, until]: Interval): IDBKeyRange =>
+        IDBKeyRange.bound(from, until, false, true);
+      // A failed write aborts the transaction, and `done` reports it.
+      const transaction: Transaction = {
+        get: (key) => store.get(key),
+        scan: (interval) => store.getAll(range(interval)),
+        last: async (interval) => (await store.openCursor(range(interval), 'prev'))?.value,
+        put: (key, value) => void store.put(value, key).catch(ignore),
+        delete: (keys) =>
+          void store.delete(typeof keys === 'string' ? keys : range(keys)).catch(ignore),
+      };
+      try {
+        const result = await work(transaction);
+        if (mode === 'readwrite') await done;
+        return result;
+      } catch (error) {
+        try {
+          tx.abort();
+        } catch {
+          // It has aborted already, and knows the cause better than the request that followed.
+          throw tx.error ?? error;
+        }
+        throw error;
+      }
+    },
+  };
+}

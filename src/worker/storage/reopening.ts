@@ -1,0 +1,83 @@
+import { abortError, deferred, ignore, onAbort } from '../../shared/async.ts';
+import { hasCode, ThroughlineError } from '../../shared/errors.ts';
+import type { Runtime } from '../../shared/runtime.ts';
+import { isQuotaError, type Database, type Disk, type Schema, type Work } from './database.ts';
+
+const START_LIMIT_MS = 4000;
+
+export interface DiskAccess {
+  readonly disk: Disk;
+  readonly runtime: Runtime;
+  readonly signal: AbortSignal;
+}
+
+/**
+ * A database that opens on demand, reopens once when a transaction fails, and gives up on one that
+ * cannot start, as happens behind a frozen worker's write.
+ */
+export class ReopeningDatabase {
+  readonly #access: DiskAccess;
+  readonly #schema: Schema;
+  #opening: Promise<Database> | undefined;
+
+  constructor(access: DiskAccess, schema: Schema) {
+    this.#access = access;
+    this.#schema = schema;
+    onAbort(access.signal, () => this.#close());
+  }
+
+  /** `work` runs once the transaction has read `firstKey`, and is handed its value. */
+  async transact<First, T>(
+    mode: 'readonly' | 'readwrite',
+    firstKey: string,
+    work: (first: First | undefined) => Work<T>,
+  ): Promise<T> {
+    try {
+      return await this.#attempt(mode, firstKey, work);
+    } catch (error) {
+      if (error instanceof ThroughlineError || isQuotaError(error)) throw error;
+      return this.#attempt(mode, firstKey, work);
+    }
+  }
+
+  async #attempt<First, T>(
+    mode: 'readonly' | 'readwrite',
+    firstKey: string,
+    work: (first: First | undefined) => Work<T>,
+  ): Promise<T> {
+    const { disk, runtime, signal } = this.#access;
+    if (signal.aborted) throw abortError(signal);
+    const opening = (this.#opening ??= disk.open(this.#schema));
+    const started = deferred();
+    let abandoned = false;
+
+    const result = opening.then((db) =>
+      db.transact(mode, async (tx) => {
+        const first = await tx.get<First>(firstKey);
+        // The caller was told that nothing was written, so a late start must write nothing.
+        if (abandoned || signal.aborted) throw new ThroughlineError('aborted', 'Abandoned.');
+        started.resolve();
+        return work(first)(tx);
+      }),
+    );
+    result.catch(started.reject);
+
+    const cancel = runtime.after(START_LIMIT_MS, () => {
+      abandoned = true;
+      started.reject(new ThroughlineError('timeout', 'IndexedDB does not answer.'));
+    });
+    try {
+      await started.promise.finally(cancel);
+      return await result;
+    } catch (error) {
+      const broken = hasCode(error, 'timeout') || !(error instanceof ThroughlineError);
+      if (broken && !isQuotaError(error) && this.#opening === opening) this.#close();
+      throw error;
+    }
+  }
+
+  #close(): void {
+    this.#opening?.then((db) => db.close(), ignore);
+    this.#opening = undefined;
+  }
+}
