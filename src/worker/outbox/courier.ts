@@ -1,0 +1,152 @@
+import { hasCode, toInfo, type ErrorInfo } from '../../shared/errors.ts';
+import type { Prompt } from '../../shared/model.ts';
+import type { Delivery, Route, SessionRef } from '../connection/contract.ts';
+import type { Host } from '../connection/host.ts';
+import type { StoredPrompt } from '../storage/outbox-store.ts';
+import { inState, type Entry, type Step } from './entry.ts';
+import type { Prompts } from './prompts.ts';
+
+/** After this many errors of the Host for one prompt, the user decides. */
+const MAX_FAILURES = 5;
+
+const UNCONFIRMED: ErrorInfo = {
+  code: 'offline',
+  message: 'The reply was lost, and the Host shows no sign of this prompt. It may still have run.',
+};
+const DROPPED: ErrorInfo = {
+  code: 'host-error',
+  message: 'The Host accepted this prompt, and no longer has it.',
+};
+
+/** A session that is followed and has caught up, until `signal` aborts. */
+export interface Channel {
+  readonly host: Pick<Host, 'route' | 'send' | 'lookup'>;
+  readonly signal: AbortSignal;
+  ref(): SessionRef;
+}
+
+/** Carries one prompt one step, and takes in what the Host says of it. */
+export class Courier {
+  readonly #prompts: Prompts;
+  readonly #onAccepted: (sessionId: string) => void;
+
+  constructor(prompts: Prompts, onAccepted: (sessionId: string) => void) {
+    this.#prompts = prompts;
+    this.#onAccepted = onAccepted;
+  }
+
+  /** Resolves false if the next step should wait a while. */
+  async take({ type, entry }: Step, channel: Channel): Promise<boolean> {
+    try {
+      if (type === 'look-up') await this.#lookUp(entry, channel);
+      else await this.#sendFirst(entry, channel);
+      return true;
+    } catch (error) {
+      const passing = hasCode(error, 'offline', 'needs-auth', 'busy', 'storage');
+      if (passing || ++entry.failures < MAX_FAILURES) return false;
+      const { record } = entry;
+      entry.checkedUnder = channel.signal;
+      const state = record.state === 'waiting' ? 'rejected' : 'uncertain';
+      this.#prompts.note(entry, inState(record, state, toInfo(error)));
+      return true;
+    }
+  }
+
+  /** News from a lookup, an event or a row. */
+  learn(entry: Entry, delivery: Delivery | 'lost'): void {
+    const { record } = entry;
+    if (delivery === 'lost') {
+      if (record.route) this.#prompts.note(entry, inState(record, 'lost', DROPPED));
+      return;
+    }
+    this.#noteAcceptance(entry);
+    if (delivery === 'stored') this.#prompts.note(entry, undefined);
+    // A copy even of the same state tells a lookup in flight that its answer is out of date.
+    else this.#prompts.note(entry, inState(record, delivery));
+  }
+
+  async #sendFirst(entry: Entry, channel: Channel): Promise<void> {
+    const { record } = entry;
+    const route = await channel.host.route(channel.ref());
+    if (entry.record !== record) return;
+    const attempt = { ...inState(record, 'sending'), route };
+    if (!(await this.#prompts.commit(entry, attempt))) return;
+
+    const undo = (state: 'waiting' | 'rejected', error?: ErrorInfo): void => {
+      if (entry.record === attempt) this.#prompts.note(entry, inState(attempt, state, error));
+    };
+    if (channel.signal.aborted) return undo('waiting');
+    try {
+      this.#replied(entry, attempt, await this.#send(entry, channel, route));
+    } catch (error) {
+      if (hasCode(error, 'rejected', 'gone')) return undo('rejected', toInfo(error));
+      if (hasCode(error, 'busy', 'needs-auth')) undo('waiting');
+      throw error;
+    }
+  }
+
+  /** A lookup proves delivery, never absence. */
+  async #lookUp(entry: Entry, channel: Channel): Promise<void> {
+    const { record } = entry;
+    const { route, state } = record;
+    if (entry.durable) return this.#prompts.note(entry, undefined);
+
+    const found = route && (await channel.host.lookup?.(channel.ref(), promptOf(record), route));
+    // An answer that straddles a break is asked for again.
+    if (channel.signal.aborted) return;
+    entry.checkedUnder = channel.signal;
+    if (found === 'stored') return this.learn(entry, found);
+    if (entry.record !== record) return;
+    if (found) return this.learn(entry, found);
+    if (state === 'uncertain' || state === 'lost') return;
+
+    if (state !== 'sending' && channel.host.lookup) return this.learn(entry, 'lost');
+    if (route?.deduplicates) return this.#resend(entry, channel, route);
+    this.#prompts.note(entry, inState(record, 'uncertain', UNCONFIRMED));
+  }
+
+  /** Only on the first attempt's route: it may yet arrive, and each route deduplicates alone. */
+  async #resend(entry: Entry, channel: Channel, route: Route): Promise<void> {
+    // Committing again proves that this worker still owns the outbox.
+    const attempt = inState(entry.record, 'sending');
+    if (!(await this.#prompts.commit(entry, attempt)) || channel.signal.aborted) return;
+    try {
+      const delivery = await this.#send(entry, channel, route);
+      // With no lookup, the first attempt may have arrived long ago, and then no echo will come.
+      if (delivery === 'stored' && !channel.host.lookup) this.learn(entry, delivery);
+      else this.#replied(entry, attempt, delivery);
+    } catch (error) {
+      if (!hasCode(error, 'rejected', 'gone')) throw error;
+      // The refusal speaks for this attempt alone.
+      if (entry.record !== attempt) return;
+      this.#prompts.note(entry, inState(attempt, 'uncertain', toInfo(error)));
+    }
+  }
+
+  async #send(entry: Entry, channel: Channel, route: Route): Promise<Delivery> {
+    entry.attempted = true;
+    entry.checkedUnder = channel.signal;
+    const delivery = await channel.host.send(channel.ref(), promptOf(entry.record), route);
+    entry.failures = 0;
+    this.#noteAcceptance(entry);
+    return delivery;
+  }
+
+  /** A reply is older than any news that came while it was on its way. */
+  #replied(entry: Entry, attempt: StoredPrompt, delivery: Delivery): void {
+    entry.durable = delivery === 'stored';
+    if (entry.durable && entry.rowSeen) this.#prompts.note(entry, undefined);
+    else if (entry.record === attempt) {
+      this.#prompts.note(entry, inState(attempt, delivery === 'queued' ? 'queued' : 'accepted'));
+    }
+  }
+
+  /** What an earlier worker sent is no fresh acceptance, however it is found. */
+  #noteAcceptance(entry: Entry): void {
+    if (entry.attempted) this.#onAccepted(entry.record.sessionId);
+  }
+}
+
+function promptOf({ id, parts, options }: Prompt): Prompt {
+  return { id, parts, options };
+}
