@@ -1,0 +1,59 @@
+import type { PendingPrompt, Row } from '../../shared/model.ts';
+import type { SessionSnapshot } from '../../shared/snapshots.ts';
+import type { Transcript } from '../transcript/transcript.ts';
+import type { Window } from '../transcript/window.ts';
+import type { Engine } from './engine.ts';
+
+/** One tab's hold on a session, with its own window. */
+export class OpenSession {
+  readonly id: string;
+  readonly #engine: Engine;
+  readonly #transcript: Transcript;
+  readonly #window: Window;
+  readonly #release: () => void;
+
+  constructor(engine: Engine, id: string, resumeFrom: string | undefined) {
+    const { transcript, release } = engine.residents.hold(id);
+    this.id = id;
+    this.#engine = engine;
+    this.#transcript = transcript;
+    this.#window = transcript.openWindow(resumeFrom);
+    this.#release = release;
+  }
+
+  view(): SessionSnapshot {
+    const { list, outbox, unreachable } = this.#engine;
+    const transcript = this.#transcript.view(this.#window, unreachable);
+    return {
+      ...list.manager.session(this.id)!,
+      ...transcript,
+      pending: withoutEchoed(outbox.prompts.view(this.id), transcript.rows),
+    };
+  }
+
+  loadOlder(signal: AbortSignal): Promise<void> {
+    return this.#transcript.loadOlder(this.#window, signal);
+  }
+
+  repair(): void {
+    this.#transcript.repair();
+  }
+
+  close(): void {
+    this.#transcript.closeWindow(this.#window);
+    this.#release();
+  }
+}
+
+/** The outbox keeps a prompt until it is durable, but it never shows together with its row. */
+function withoutEchoed(
+  pending: readonly PendingPrompt[],
+  rows: readonly Row[],
+): readonly PendingPrompt[] {
+  if (pending.length === 0) return pending;
+  const echoed = new Set<string>();
+  for (const { promptId } of rows) if (promptId !== undefined) echoed.add(promptId);
+  return pending.some(({ id }) => echoed.has(id))
+    ? pending.filter(({ id }) => !echoed.has(id))
+    : pending;
+}

@@ -1,0 +1,113 @@
+import { ThroughlineError, toInfo } from '../../shared/errors.ts';
+import type { Dismissal, Scope } from '../../shared/protocol.ts';
+import { deadline } from '../../shared/runtime.ts';
+import { leaseLocks } from '../storage/lease.ts';
+import { schemasFor } from '../storage/schemas.ts';
+import { Engine } from './engine.ts';
+import type { Platform, WorkerOptions } from './platform.ts';
+
+const WIPE_LIMIT_MS = 10_000;
+
+export interface OwnerEvents {
+  /** The engine is gone, and its tabs must let go of it. */
+  ended(reason: Dismissal): void;
+  changed(): void;
+  credentials(): Promise<string | undefined>;
+  logError(error: unknown): void;
+}
+
+interface Claim {
+  readonly account: string;
+  readonly lifetime: AbortController;
+  readonly engine: Promise<Engine>;
+  /** Whether it waits in line for the lock. */
+  queued: boolean;
+}
+
+/** Runs an engine for as long as this worker is the account's one owner, across builds too. */
+export class Owner {
+  readonly #platform: Platform;
+  readonly #options: WorkerOptions;
+  readonly #events: OwnerEvents;
+  #claim: Claim | undefined;
+  #signedOut = false;
+
+  constructor(platform: Platform, options: WorkerOptions, events: OwnerEvents) {
+    this.#platform = platform;
+    this.#options = options;
+    this.#events = events;
+  }
+
+  /** Resolves once this worker owns the account. Without `steal` it waits for the owner to end. */
+  async claim(scope: Scope, steal: boolean): Promise<Engine> {
+    if (this.#signedOut) throw new ThroughlineError('signed-out', 'This account has signed out.');
+    if (this.#claim && !(steal && this.#claim.queued)) return this.#claim.engine;
+    this.#claim?.lifetime.abort();
+
+    const lifetime = new AbortController();
+    const engine = this.#start(scope, steal, lifetime);
+    const claim = { account: scope.account, lifetime, engine, queued: !steal };
+    this.#claim = claim;
+    try {
+      return await engine;
+    } catch (error) {
+      lifetime.abort();
+      if (this.#claim === claim) this.#claim = undefined;
+      throw error;
+    } finally {
+      claim.queued = false;
+    }
+  }
+
+  /** Disposes of the engine and wipes the account. This worker then serves nobody. */
+  async signOut(engine: Engine, discardUnsent: boolean): Promise<void> {
+    await engine.outbox.opened;
+    engine.signal.throwIfAborted();
+    const { unsent } = engine.outbox;
+    if (unsent > 0 && !discardUnsent) {
+      throw new ThroughlineError('unsent-prompts', `Prompts that have not been sent: ${unsent}.`);
+    }
+    const { account, lifetime } = this.#claim!;
+    const { disk, runtime } = this.#platform;
+    this.#signedOut = true;
+    lifetime.abort(new ThroughlineError('signed-out', 'This account has signed out.'));
+    try {
+      const removals = Object.values(schemasFor(account)).map(({ name }) => disk.remove(name));
+      await deadline(runtime, Promise.all(removals), WIPE_LIMIT_MS, 'IndexedDB');
+    } catch (error) {
+      const message = `Signed out, but what is stored may remain: ${toInfo(error).message}`;
+      throw new ThroughlineError('storage', message);
+    } finally {
+      // A timer, so that the caller's reply is posted before its tab is sent away.
+      runtime.after(0, () => this.#events.ended('signed-out'));
+    }
+  }
+
+  async #start(
+    { account, params }: Scope,
+    steal: boolean,
+    lifetime: AbortController,
+  ): Promise<Engine> {
+    const { runtime, disk } = this.#platform;
+    const events = this.#events;
+    const { signal } = lifetime;
+    const displaced = (): void => {
+      if (signal.aborted) return;
+      lifetime.abort(new ThroughlineError('worker-lost', 'Another worker has taken over.'));
+      this.#claim = undefined;
+      events.ended('displaced');
+    };
+
+    const locks = this.#platform.locks ?? leaseLocks(disk, schemasFor(account).lease, runtime);
+    await locks.hold(`throughline:owner:${account}`, { signal, steal, onStolen: displaced });
+    signal.throwIfAborted();
+    return new Engine({
+      account,
+      adapter: this.#options.host({ account, params, credentials: () => events.credentials() }),
+      tenure: { disk, runtime, signal, epoch: runtime.uuid(), onFenced: displaced },
+      cacheBytes: this.#options.cacheBytes,
+      changed: () => events.changed(),
+      logError: (error) => events.logError(error),
+    });
+  }
+}

@@ -1,0 +1,24 @@
+import type { Locks } from '../../shared/locks.ts';
+import type { JsonObject } from '../../shared/model.ts';
+import type { Runtime } from '../../shared/runtime.ts';
+import type { Adapter, Credentials } from '../connection/contract.ts';
+import type { Disk } from '../storage/database.ts';
+
+/** All that the worker takes from its surroundings, so that it can run in Node too. */
+export interface Platform {
+  readonly runtime: Runtime;
+  readonly disk: Disk;
+  /** Undefined without Web Locks. */
+  readonly locks: Locks | undefined;
+}
+
+export interface WorkerOptions {
+  /** Makes the adapter. It is called each time this worker becomes the account's owner. */
+  readonly host: (context: {
+    readonly account: string;
+    readonly params: JsonObject;
+    readonly credentials: Credentials;
+  }) => Adapter;
+  /** How much history to store, not counting sessions kept offline. The default is 256 MiB. */
+  readonly cacheBytes?: number;
+}

@@ -1,0 +1,172 @@
+import { expose, wrap, type Endpoint } from 'comlink';
+import { Bell, ignore, onAbort } from '../../shared/async.ts';
+import { ThroughlineError } from '../../shared/errors.ts';
+import {
+  toResult,
+  type CandidateApi,
+  type Dismissal,
+  type Identity,
+  type Scope,
+  type TabApi,
+  type WorkerApi,
+} from '../../shared/protocol.ts';
+import { sleep } from '../../shared/runtime.ts';
+import type { Report } from '../../shared/snapshots.ts';
+import { Owner } from '../engine/owner.ts';
+import type { Platform, WorkerOptions } from '../engine/platform.ts';
+import { askForCredentials } from './credentials.ts';
+import { answerLobby } from './lobby.ts';
+import { Tab } from './tab.ts';
+
+/** Without Web Locks only silence shows a tab's death, and a hidden tab pings once a minute. */
+const SILENCE_LIMIT_MS = 150_000;
+
+const FIRST_TAB_MS = 2000;
+
+export type Port = Endpoint & { close(): void };
+
+/** The worker's side of every tab: it serves their ports, and feeds them from the one engine. */
+export class Hub {
+  readonly #platform: Platform;
+  readonly #identity: Identity;
+  readonly #startedAt: number;
+  readonly #owner: Owner;
+  readonly #tabs = new Set<Tab>();
+  readonly #lifetimes = new WeakMap<Tab, AbortController>();
+  /** Held until this worker dies, which is how tabs learn of that. */
+  readonly #lifeLock: Promise<string | undefined>;
+  readonly #joined = new Bell();
+  #lobbyFor: AbortSignal | undefined;
+
+  constructor(platform: Platform, options: WorkerOptions, script: Omit<Identity, 'id'>) {
+    const { runtime, locks } = platform;
+    this.#platform = platform;
+    this.#identity = { ...script, id: runtime.uuid() };
+    this.#startedAt = runtime.now();
+    this.#owner = new Owner(platform, options, {
+      ended: (reason) => this.#dismissAll(reason),
+      changed: () => this.#tabs.forEach(({ feed }) => feed.invalidate()),
+      credentials: async () => {
+        // The engine starts a moment before its first tab is attached.
+        if (this.#tabs.size === 0)
+          await sleep(runtime, FIRST_TAB_MS, undefined, this.#joined.next());
+        return askForCredentials(this.#tabs, runtime);
+      },
+      logError: (error) => this.logError(error),
+    });
+    const name = `throughline:worker:${this.#identity.id}`;
+    const forever = new AbortController().signal;
+    this.#lifeLock = Promise.resolve(locks?.hold(name, { signal: forever }).then(() => name));
+  }
+
+  /** Nobody sees a SharedWorker's own console. */
+  logError(error: unknown): void {
+    const text = error instanceof Error ? `${String(error)}\n${error.stack ?? ''}` : String(error);
+    for (const { remote } of this.#tabs) remote.logError(text).catch(ignore);
+  }
+
+  /** Without SharedWorker: lets the tab that started this worker put it up for election. */
+  offer(endpoint: Endpoint): void {
+    const api: CandidateApi = {
+      identify: () => this.#identity,
+      stand: (scope, lobby, steal) => toResult(() => this.#stand(scope, lobby, steal)),
+    };
+    expose(api, endpoint);
+  }
+
+  /** Serves one attachment. A tab that attaches again comes on a new port. */
+  serve(port: Port, elected?: AbortSignal): void {
+    const lifetime = new AbortController();
+    const leave = (): void => lifetime.abort();
+    let tab: Tab | undefined;
+    let cancelExpiry: (() => void) | undefined;
+    const expectPing = (): void => {
+      cancelExpiry?.();
+      cancelExpiry = this.#platform.runtime.after(SILENCE_LIMIT_MS, () => {
+        tab?.remote.dismiss('silent').catch(ignore);
+        leave();
+      });
+    };
+    onAbort(lifetime.signal, () => {
+      cancelExpiry?.();
+      if (tab) this.#tabs.delete(tab);
+      tab = undefined;
+      port.close();
+    });
+    expectPing();
+
+    const api: WorkerApi = {
+      identify: () => this.#identity,
+      attach: (scope, tabLock) =>
+        toResult(async () => {
+          // A tab that comes late to a deposed leader must not make it steal the account back.
+          elected?.throwIfAborted();
+          const { locks } = this.#platform;
+          if (locks && tabLock) {
+            cancelExpiry?.();
+            cancelExpiry = undefined;
+            locks.hold(tabLock, { signal: lifetime.signal }).then(leave, ignore);
+          }
+          tab = await this.#attach(scope, port, lifetime);
+          return this.#lifeLock;
+        }),
+      subscribe: (subscription, topic) => tab?.subscribe(subscription, topic),
+      unsubscribe: (subscription) => tab?.unsubscribe(subscription),
+      run: async (call, name, input) =>
+        tab?.run(call, name, input) ?? { error: { code: 'worker-lost', message: 'Not attached.' } },
+      cancel: (call) => tab?.cancel(call),
+      ping: () => {
+        if (cancelExpiry) expectPing();
+      },
+      wake: () => tab?.wake(),
+      detach: leave,
+    };
+    expose(api, port);
+  }
+
+  async #attach(scope: Scope, port: Port, lifetime: AbortController): Promise<Tab> {
+    const engine = await this.#owner.claim(scope, true);
+    const { signal } = lifetime;
+    if (signal.aborted || engine.signal.aborted) {
+      throw new ThroughlineError('worker-lost', 'Another worker has taken over.');
+    }
+    const tab: Tab = new Tab(this.#platform.runtime.uuid(), wrap<TabApi>(port), {
+      engine,
+      signal,
+      describe: () => this.#describe(tab),
+      signOut: (discardUnsent) => this.#owner.signOut(engine, discardUnsent),
+    });
+    this.#tabs.add(tab);
+    this.#lifetimes.set(tab, lifetime);
+    this.#joined.ring();
+    // It may bring the credentials that the others lack.
+    if (engine.unreachable) engine.connection.wake();
+    return tab;
+  }
+
+  async #stand(scope: Scope, lobby: string, steal: boolean): Promise<void> {
+    const { signal } = await this.#owner.claim(scope, steal);
+    if (this.#lobbyFor === signal) return;
+    this.#lobbyFor = signal;
+    answerLobby(lobby, this.#identity.id, signal, (port) => this.serve(port, signal));
+  }
+
+  #dismissAll(reason: Dismissal): void {
+    for (const tab of Array.from(this.#tabs)) {
+      tab.remote.dismiss(reason).catch(ignore);
+      this.#lifetimes.get(tab)?.abort();
+    }
+  }
+
+  #describe(asking: Tab): Pick<Report, 'worker' | 'tabs'> {
+    const { id, build } = this.#identity;
+    return {
+      worker: { id, build, startedAt: this.#startedAt },
+      tabs: Array.from(this.#tabs, (tab) => ({
+        id: tab.id,
+        self: tab === asking,
+        sessions: tab.sessionIds,
+      })),
+    };
+  }
+}
