@@ -1,0 +1,76 @@
+import { abortable, abortError, ignore, onAbort } from '../shared/async.ts';
+import { hasCode } from '../shared/errors.ts';
+import {
+  fromResult,
+  type Commands,
+  type Input,
+  type Output,
+  type Result,
+} from '../shared/protocol.ts';
+import { sleep, type Runtime } from '../shared/runtime.ts';
+import { workerLost } from './link/dialer.ts';
+import type { Attachment, Link } from './link/link.ts';
+
+const ATTACH_LIMIT_MS = 30_000;
+const MAX_REPEATS = 3;
+
+/** Calls to the worker. Comlink's own would never settle once the port is dead. */
+export class Calls {
+  readonly #link: Link;
+  readonly #runtime: Runtime;
+  #count = 0;
+
+  constructor(link: Link, runtime: Runtime) {
+    this.#link = link;
+    this.#runtime = runtime;
+  }
+
+  /** Rejects with `worker-lost` if the worker ends first, and then the outcome is unknown. */
+  async once<Name extends keyof Commands>(
+    name: Name,
+    input: Input<Name>,
+    signal?: AbortSignal,
+  ): Promise<Output<Name>> {
+    if (signal?.aborted) throw abortError(signal);
+    const { remote, signal: attached } = await this.#attachment(signal);
+    const call = ++this.#count;
+    const reply = abortable<Result<unknown>>(remote.run(call, name, input), attached).catch(
+      (error: unknown) => {
+        if (this.#link.signal.aborted) throw abortError(this.#link.signal);
+        throw attached.aborted && !hasCode(error, 'signed-out') ? workerLost() : error;
+      },
+    );
+    const stopListening = onAbort(signal, () => void remote.cancel(call).catch(ignore));
+    return fromResult(await abortable(reply, signal).finally(stopListening)) as Output<Name>;
+  }
+
+  /** For commands that do no harm twice: they move on to the next worker. */
+  async repeating<Name extends keyof Commands>(
+    name: Name,
+    input: Input<Name>,
+    signal?: AbortSignal,
+    onRepeat?: () => void,
+  ): Promise<Output<Name>> {
+    for (let repeats = 0; ; repeats++) {
+      const attachment = await this.#attachment(signal);
+      try {
+        return await this.once(name, input, signal);
+      } catch (error) {
+        if (!hasCode(error, 'worker-lost') || repeats === MAX_REPEATS) throw error;
+        // A displaced worker may say so in its reply before it sends the tab away.
+        await sleep(this.#runtime, 1000, attachment.signal).catch(ignore);
+        onRepeat?.();
+      }
+    }
+  }
+
+  async #attachment(signal: AbortSignal | undefined): Promise<Attachment> {
+    const link = this.#link;
+    if (!link.attachment) {
+      await sleep(this.#runtime, ATTACH_LIMIT_MS, signal, link.attached.next(link.signal));
+    }
+    if (link.signal.aborted) throw abortError(link.signal);
+    if (!link.attachment) throw workerLost('No worker could be started.');
+    return link.attachment;
+  }
+}

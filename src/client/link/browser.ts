@@ -1,0 +1,63 @@
+import { onAbort } from '../../shared/async.ts';
+import { ThroughlineError } from '../../shared/errors.ts';
+import { webLocks } from '../../shared/locks.ts';
+import { realRuntime } from '../../shared/runtime.ts';
+import type { Status } from '../../shared/snapshots.ts';
+import type { ConnectOptions } from '../api.ts';
+import type { Dialer } from './dialer.ts';
+import { fallbackDialer } from './fallback-dialer.ts';
+import type { Link, LinkOptions } from './link.ts';
+import { Registry } from './registry.ts';
+import { sharedDialer } from './shared-dialer.ts';
+
+export function missingFeatures(): Status['missing'] {
+  const present = {
+    'shared-worker': typeof SharedWorker !== 'undefined',
+    'web-locks': Boolean(navigator.locks),
+    'service-worker': 'serviceWorker' in navigator,
+  };
+  return Object.entries(present).flatMap(([name, found]) => (found ? [] : [name]));
+}
+
+export function browserLinkOptions(options: ConnectOptions): LinkOptions {
+  const { account, params = {}, credentials, worker, fallback } = options;
+  const scope = { account, params };
+  const registry = new Registry(account, () => localStorage);
+  const none: Dialer = {
+    dial: () =>
+      Promise.reject(
+        new ThroughlineError('unsupported', 'This browser has no SharedWorker: pass `fallback`.'),
+      ),
+  };
+  const dialer =
+    typeof SharedWorker !== 'undefined'
+      ? sharedDialer(worker, registry)
+      : (fallback && fallbackDialer(fallback, registry, scope)) || none;
+  return { runtime: realRuntime, locks: webLocks(), dialer, registry, scope, credentials };
+}
+
+/** Ties the link to the page's life, and relays what a worker cannot see for itself. */
+export function watchPage(link: Link, registry: Registry): void {
+  const listening = new AbortController();
+  const options = { signal: listening.signal };
+  onAbort(link.signal, () => listening.abort());
+  const wake = (): void => void link.attachment?.remote.wake();
+
+  addEventListener('pagehide', () => link.suspend(), options);
+  addEventListener('pageshow', () => link.resume(), options);
+  addEventListener('online', wake, options);
+  addEventListener('offline', wake, options);
+  document.addEventListener('visibilitychange', () => document.hidden || wake(), options);
+  // An old worker that is frozen, or not the leader, would not say that another build has come.
+  addEventListener(
+    'storage',
+    () => {
+      try {
+        registry.check();
+      } catch (error) {
+        link.end(error as ThroughlineError);
+      }
+    },
+    options,
+  );
+}

@@ -1,0 +1,177 @@
+import { expose, wrap, type Remote } from 'comlink';
+import { abortable, abortError, Bell, childOf, ignore, onAbort } from '../../shared/async.ts';
+import { fromInfo, hasCode, ThroughlineError, toInfo } from '../../shared/errors.ts';
+import type { Locks } from '../../shared/locks.ts';
+import {
+  fromResult,
+  type Batch,
+  type Result,
+  type Scope,
+  type TabApi,
+  type WorkerApi,
+} from '../../shared/protocol.ts';
+import { backoffMs, sleep, type Runtime } from '../../shared/runtime.ts';
+import type { ConnectOptions } from '../api.ts';
+import { workerLost, type Dialer } from './dialer.ts';
+import { signedOut, type Registry } from './registry.ts';
+import { Watchdog } from './watchdog.ts';
+
+const PATIENCE_TICKS = 8;
+/** For another tab's word in the registry to reach this one. */
+const DISPLACED_PAUSE_MS = 100;
+
+export interface Attachment {
+  readonly remote: Remote<WorkerApi>;
+  /** Aborts when this worker no longer serves the tab. */
+  readonly signal: AbortSignal;
+}
+
+export interface LinkEvents {
+  attached(attachment: Attachment): void;
+  batch(batch: Batch): void;
+  /** `failure` is set when no worker could be had at all. */
+  detached(failure: ThroughlineError | undefined): void;
+}
+
+export interface LinkOptions {
+  readonly runtime: Runtime;
+  readonly locks: Locks | undefined;
+  readonly dialer: Dialer;
+  readonly registry: Registry;
+  readonly scope: Scope;
+  readonly credentials?: ConnectOptions['credentials'];
+}
+
+/** Keeps a tab attached to a worker: it starts one, watches it, and replaces it. */
+export class Link {
+  attachment: Attachment | undefined;
+  readonly attached = new Bell();
+
+  readonly #options: LinkOptions;
+  readonly #events: LinkEvents;
+  readonly #lifetime = new AbortController();
+  #running: AbortController | undefined;
+
+  constructor(options: LinkOptions, events: LinkEvents) {
+    this.#options = options;
+    this.#events = events;
+  }
+
+  /** Aborts with the final reason: `closed`, `outdated` or `signed-out`. */
+  get signal(): AbortSignal {
+    return this.#lifetime.signal;
+  }
+
+  resume(): void {
+    if (this.#running) return;
+    this.#running = childOf(this.signal);
+    this.#run(this.#running.signal).catch(ignore);
+  }
+
+  /** A page in the back-forward cache would keep its locks, and with them its sessions open. */
+  suspend(): void {
+    this.#running?.abort(workerLost('The page was hidden.'));
+    this.#running = undefined;
+    this.#options.dialer.hangUp?.();
+  }
+
+  end(reason: ThroughlineError): void {
+    if (reason.code === 'signed-out') this.#options.registry.recordSignOut();
+    this.#lifetime.abort(reason);
+    this.suspend();
+  }
+
+  async #run(running: AbortSignal): Promise<void> {
+    const { runtime, registry } = this.#options;
+    let afterSilence = false;
+    for (let failures = 0; ;) {
+      const { cause, served, displaced } = await this.#attempt(running, afterSilence, failures);
+      running.throwIfAborted();
+      afterSilence = cause.code === 'timeout';
+      failures = served ? 0 : failures + 1;
+      try {
+        if (hasCode(cause, 'outdated', 'signed-out')) throw cause;
+        if (displaced) {
+          await sleep(runtime, DISPLACED_PAUSE_MS, running);
+          registry.checkAfterDisplacement();
+        }
+      } catch (error) {
+        if (running.aborted) return;
+        return this.end(error as ThroughlineError);
+      }
+      if (served || afterSilence) continue;
+      // One failure is usually a worker that was replaced at that very moment.
+      if (failures > 1) this.#events.detached(cause);
+      await sleep(runtime, backoffMs(runtime, failures - 1), running);
+    }
+  }
+
+  /** Resolves when the attempt is over. */
+  async #attempt(
+    running: AbortSignal,
+    afterSilence: boolean,
+    failures: number,
+  ): Promise<{ cause: ThroughlineError; served: boolean; displaced: boolean }> {
+    const { runtime, locks, dialer, registry, scope, credentials } = this.#options;
+    const attempt = childOf(running);
+    const { signal } = attempt;
+    const end = (cause: ThroughlineError): void => attempt.abort(cause);
+    let served = false;
+    let displaced = false;
+    // A slow network may need longer to load the script than a wedged worker deserves.
+    const patience = PATIENCE_TICKS * 2 ** Math.min(afterSilence ? failures : 0, 3);
+    const watchdog = new Watchdog(runtime, signal, patience, () =>
+      end(new ThroughlineError('timeout', 'The worker does not answer.')),
+    );
+
+    try {
+      registry.check();
+      const tabLock = locks && `throughline:tab:${runtime.uuid()}`;
+      const dialing = Promise.all([
+        dialer.dial({ signal, afterSilence, end }),
+        locks?.hold(tabLock!, { signal }),
+      ]);
+      const [endpoint] = await abortable(dialing, signal);
+      const remote = wrap<WorkerApi>(endpoint);
+      onAbort(signal, () => void remote.detach().catch(ignore));
+      watchdog.heard();
+      watchdog.ping = () => remote.ping();
+
+      let batches = 0;
+      const api: TabApi = {
+        deliver: (batch) => {
+          if (signal.aborted) return;
+          watchdog.heard();
+          if (batch.number === ++batches) this.#events.batch(batch);
+          else end(workerLost('A batch of patches went missing.'));
+        },
+        credentials: async () => credentials?.(),
+        dismiss: (reason) => {
+          displaced = reason === 'displaced';
+          end(reason === 'signed-out' ? signedOut() : workerLost());
+        },
+        logError: (text) => console.error(`Throughline worker: ${text}`),
+      };
+      expose(api, endpoint);
+
+      const workerLock = fromResult(
+        await abortable<Result<string | undefined>>(remote.attach(scope, tabLock), signal),
+      );
+      signal.throwIfAborted();
+      // No engine reports a closed port, but a lock that comes free shows its holder's death.
+      if (workerLock) locks?.hold(workerLock, { signal }).then(() => end(workerLost()), ignore);
+      served = true;
+      this.attachment = { remote, signal };
+      onAbort(signal, () => {
+        this.attachment = undefined;
+        this.#events.detached(undefined);
+      });
+      this.#events.attached(this.attachment);
+      this.attached.ring();
+      await abortable(new Promise(ignore), signal);
+    } catch (error) {
+      end(fromInfo(toInfo(error, 'worker-lost')));
+    }
+    return { cause: abortError(signal), served, displaced };
+  }
+}

@@ -1,0 +1,115 @@
+import { ThroughlineError } from '../../shared/errors.ts';
+import { PROTOCOL_VERSION } from '../../shared/protocol.ts';
+
+interface Entry {
+  /** The build of the most recently loaded page. */
+  readonly build?: string;
+  /** Raised to leave a wedged worker behind, since the same name would only rejoin it. */
+  readonly generation: number;
+  readonly signOuts: number;
+}
+
+type Shelf = Pick<Storage, 'getItem' | 'setItem'>;
+
+/**
+ * The little that an account's tabs must agree on without a worker. It is in localStorage, which a
+ * tab can read at once, also when it wakes from a long freeze and when IndexedDB is stuck.
+ */
+export class Registry {
+  readonly #account: string;
+  readonly #shelf: () => Shelf;
+  readonly #key: string;
+  readonly #signOuts: number;
+  #last: Entry = { generation: 0, signOuts: 0 };
+  #build: string | undefined;
+  #unwritable = false;
+
+  constructor(account: string, shelf: () => Shelf) {
+    this.#account = account;
+    this.#shelf = shelf;
+    // It outlives a sign-out, so it must not name the account.
+    const digest = Array.from(account).reduce(
+      (hash, char) => Math.imul(hash ^ char.codePointAt(0)!, 0x01000193),
+      0x811c9dc5,
+    );
+    this.#key = `throughline:${(digest >>> 0).toString(36)}`;
+    this.#signOuts = this.#read().signOuts;
+  }
+
+  get generation(): number {
+    return this.#read().generation;
+  }
+
+  /** The name under which this sign-in's tabs meet. */
+  name(suffix: number | string): string {
+    return `throughline:${PROTOCOL_VERSION}:${this.#account}:${this.#signOuts}:${suffix}`;
+  }
+
+  /** Throws if this tab may not attach any more. */
+  check(): void {
+    const { build, signOuts } = this.#read();
+    if (signOuts > this.#signOuts) throw signedOut();
+    if (this.#build !== undefined && build !== undefined && build !== this.#build) throw outdated();
+  }
+
+  /** The first time, makes this page's build the current one. Says whether it replaced another. */
+  enter(build: string): boolean {
+    this.check();
+    const entry = this.#read();
+    const replaces = entry.build !== undefined && entry.build !== build;
+    this.#build = build;
+    if (entry.build !== build) this.#write({ ...entry, build });
+    return replaces;
+  }
+
+  /** With no record of whose turn it is, two builds would take the account from each other forever. */
+  checkAfterDisplacement(): void {
+    if (this.#unwritable || this.#stored()?.build === undefined) throw outdated();
+  }
+
+  abandon(generation: number): void {
+    const entry = this.#read();
+    if (entry.generation === generation) this.#write({ ...entry, generation: generation + 1 });
+  }
+
+  recordSignOut(): void {
+    const entry = this.#read();
+    if (entry.signOuts <= this.#signOuts) this.#write({ ...entry, signOuts: this.#signOuts + 1 });
+  }
+
+  #stored(): Entry | undefined {
+    try {
+      const entry = JSON.parse(this.#shelf().getItem(this.#key) ?? 'null') as Entry | null;
+      return Number.isInteger(entry?.generation) && Number.isInteger(entry?.signOuts)
+        ? entry!
+        : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  #read(): Entry {
+    return this.#unwritable ? this.#last : (this.#last = this.#stored() ?? this.#last);
+  }
+
+  #write(entry: Entry): void {
+    this.#last = entry;
+    try {
+      this.#shelf().setItem(this.#key, JSON.stringify(entry));
+    } catch {
+      // Blocked or full. This tab goes on with its own copy.
+      this.#unwritable = true;
+    }
+  }
+}
+
+export function signedOut(): ThroughlineError {
+  return new ThroughlineError('signed-out', 'This account has signed out.');
+}
+
+function outdated(): ThroughlineError {
+  return new ThroughlineError(
+    'outdated',
+    'Another build of this page has taken over. Reload this tab.',
+  );
+}

@@ -1,0 +1,66 @@
+import { ThroughlineError } from '../shared/errors.ts';
+import type { Prompt } from '../shared/model.ts';
+import { toPromptParts } from '../shared/prompts.ts';
+import type { SessionSnapshot } from '../shared/snapshots.ts';
+import type { LoadOlderOptions, LoadOlderResult, SendResult, Session, Store } from './api.ts';
+import type { Calls } from './calls.ts';
+import { workerLost } from './link/dialer.ts';
+
+const DEFAULT_MAX_PAGES = 10;
+
+export function createSession(
+  sessionId: string,
+  store: Store<SessionSnapshot>,
+  calls: Calls,
+  uuid: () => string,
+): Session {
+  async function send(prompt: Prompt, signal: AbortSignal | undefined): Promise<SendResult> {
+    const { id } = prompt;
+    let repeated = false;
+    const onRepeat = (): void => void (repeated = true);
+    if (await calls.repeating('send', { sessionId, prompt, intake: 'disk' }, signal, onRepeat)) {
+      return { id, saved: true };
+    }
+    // Sending from memory could then run it twice.
+    if (repeated)
+      throw workerLost('The worker ended, and may have saved this prompt before it did.');
+    await calls.once('send', { sessionId, prompt, intake: 'memory' }, signal);
+    return { id, saved: false };
+  }
+
+  async function loadOlder(options: LoadOlderOptions = {}): Promise<LoadOlderResult> {
+    const { until, maxPages = DEFAULT_MAX_PAGES, signal } = options;
+    if (!(maxPages >= 1)) throw new ThroughlineError('invalid', '`maxPages` must be at least 1.');
+    for (let pages = 0; pages < maxPages; pages++) {
+      const edge = store.getSnapshot().rows[0]?.key;
+      await calls.repeating('loadOlder', { sessionId }, signal);
+      const { rows, hasOlder } = store.getSnapshot();
+      const isNew = (key: string): boolean => edge === undefined || key < edge;
+      if (until && rows.some((row) => isNew(row.key) && until(row)))
+        return { stopped: 'satisfied' };
+      if (!hasOlder) return { stopped: 'start' };
+      if (!until) return { stopped: 'satisfied' };
+    }
+    return { stopped: 'bound' };
+  }
+
+  return {
+    id: sessionId,
+    ...store,
+    loadOlder,
+    send: async (prompt, { options, signal } = {}) =>
+      send({ id: uuid(), parts: toPromptParts(prompt), options }, signal),
+    stop: (options) => calls.once('stop', { sessionId }, options?.signal),
+    answer: (requestId, answer, options) =>
+      calls.once('answer', { sessionId, requestId, answer }, options?.signal),
+    async retry(promptId, { edit, signal } = {}) {
+      const parts = edit === undefined ? undefined : toPromptParts(edit);
+      await calls.once('retry', { promptId, newId: uuid(), edit: parts }, signal);
+    },
+    discard: (promptId, options) => calls.once('discard', { promptId }, options?.signal),
+    keepOffline: (options) =>
+      calls.repeating('keepOffline', { sessionId, keep: true }, options?.signal),
+    stopKeepingOffline: (options) =>
+      calls.repeating('keepOffline', { sessionId, keep: false }, options?.signal),
+  };
+}

@@ -1,0 +1,57 @@
+import { abortError, ignore, onAbort } from '../shared/async.ts';
+import { hasCode, ThroughlineError } from '../shared/errors.ts';
+import type { Status } from '../shared/snapshots.ts';
+import type { Store, Sync } from './api.ts';
+import { Calls } from './calls.ts';
+import { Link, type LinkOptions } from './link/link.ts';
+import { signedOut } from './link/registry.ts';
+import { createSession } from './session.ts';
+import { Stores } from './stores.ts';
+
+/** A tab's whole side, free of any browser API. It attaches once `link.resume` is called. */
+export function createSync(
+  options: LinkOptions,
+  missing: Status['missing'],
+): { sync: Sync; link: Link } {
+  const { runtime } = options;
+  const stores = new Stores(missing, (sessionId, { id, parts, options: sendOptions }) => {
+    const prompt = { id, parts, options: sendOptions };
+    calls.repeating('send', { sessionId, prompt, intake: 'recovered' }).catch(ignore);
+  });
+  const link = new Link(options, {
+    attached: (attachment) => stores.mirror.attach(attachment),
+    batch: (batch) => stores.mirror.apply(batch),
+    detached: (failure) => stores.detached(failure),
+  });
+  const calls = new Calls(link, runtime);
+  onAbort(link.signal, () => stores.ended(abortError(link.signal)));
+
+  const sync: Sync = {
+    status: readOnly(stores.status),
+    sessions: readOnly(stores.list.cell),
+    session(id) {
+      if (typeof id !== 'string' || id === '') {
+        throw new ThroughlineError('invalid', 'A session id is a string that is not empty.');
+      }
+      return createSession(id, stores.session(id), calls, () => runtime.uuid());
+    },
+    create: ({ signal, ...request } = {}) => calls.once('create', request, signal),
+    refresh: ({ signal } = {}) => calls.repeating('refresh', undefined, signal),
+    call: (method, params, { signal } = {}) => calls.once('call', { method, params }, signal),
+    inspect: ({ signal } = {}) => calls.repeating('inspect', undefined, signal),
+    async signOut({ discardUnsent = false, signal } = {}) {
+      try {
+        await calls.repeating('signOut', { discardUnsent }, signal);
+      } catch (error) {
+        if (!hasCode(error, 'signed-out')) throw error;
+      }
+      link.end(signedOut());
+    },
+    close: () => link.end(new ThroughlineError('closed', 'This connection has been closed.')),
+  };
+  return { sync, link };
+}
+
+function readOnly<T>({ subscribe, getSnapshot }: Store<T>): Store<T> {
+  return { subscribe, getSnapshot };
+}

@@ -1,0 +1,75 @@
+import { toInfo } from '../shared/errors.ts';
+import { share } from '../shared/patch.ts';
+import type { Topic } from '../shared/protocol.ts';
+import type { SessionListSnapshot, SessionSnapshot } from '../shared/snapshots.ts';
+import { Cell } from './cell.ts';
+import type { Mirror } from './mirror.ts';
+
+type Phased = SessionListSnapshot | SessionSnapshot;
+
+export interface TopicOptions<T> {
+  readonly initial: T;
+  topic(shown: T): Topic;
+  /** A new worker has sent its first snapshot, and `shown` is what the tab had until then. */
+  resumed?(shown: T): void;
+  released?(): void;
+}
+
+/** The list or one session, subscribed to for as long as it has listeners. */
+export class TopicStore<T extends Phased> {
+  readonly cell: Cell<T>;
+  readonly #mirror: Mirror;
+  readonly #options: TopicOptions<T>;
+  #unsubscribe: (() => void) | undefined;
+  /** Whether `cell` still holds an earlier worker's snapshot. */
+  #inherited = false;
+
+  constructor(mirror: Mirror, options: TopicOptions<T>) {
+    this.#mirror = mirror;
+    this.#options = options;
+    this.cell = new Cell(options.initial, (watched) => {
+      if (watched) this.#open();
+      // StrictMode, and a change of listener, subscribe again at once.
+      else queueMicrotask(() => this.#closeIfUnwatched());
+    });
+  }
+
+  /** The worker is gone. What is shown stays, but is no longer live. */
+  detached(): void {
+    const shown = this.cell.value;
+    if (shown.phase === 'live') this.cell.set({ ...shown, phase: 'cached' });
+  }
+
+  /** No worker will come, at least for now. With `wipe`, what is shown goes too. */
+  failed(cause: unknown, wipe: boolean): void {
+    if (!wipe && this.cell.value.phase !== 'loading') return;
+    this.cell.set({ ...this.#options.initial, phase: 'error', error: toInfo(cause) });
+  }
+
+  #open(): void {
+    this.#unsubscribe ??= this.#mirror.subscribe<T>({
+      topic: () => this.#options.topic(this.cell.value),
+      receive: (value, first) => {
+        const shown = this.cell.value;
+        if (first) {
+          this.#inherited = shown.phase === 'cached';
+          this.#options.resumed?.(shown);
+        }
+        // A new worker starts from nothing, and the tab must not flash empty meanwhile.
+        if (this.#inherited && value.phase === 'loading') return undefined;
+        const next = this.#inherited ? share(shown, value) : value;
+        this.#inherited = false;
+        this.cell.set(next);
+        return next;
+      },
+    });
+  }
+
+  #closeIfUnwatched(): void {
+    if (this.cell.watched || !this.#unsubscribe) return;
+    this.#unsubscribe();
+    this.#unsubscribe = undefined;
+    this.cell.set(this.#options.initial);
+    this.#options.released?.();
+  }
+}
