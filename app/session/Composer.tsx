@@ -14,6 +14,14 @@ const HINTS: Record<string, string> = {
   'needs-auth': 'Prompts wait here until you sign in.',
 };
 
+/** On a phone, focus would put the keyboard over the transcript. */
+const hasKeyboard = !matchMedia('(pointer: coarse)').matches;
+
+/** For a control that is about to leave the page, and would take the focus with it. */
+export function focusComposer(): void {
+  if (hasKeyboard) document.querySelector<HTMLElement>('.composer textarea')?.focus();
+}
+
 interface Props {
   session: Session;
   running: boolean;
@@ -42,14 +50,13 @@ export const Composer = memo(function Composer({ session, running, onSend }: Pro
         <PromptField
           aria-label="Prompt"
           placeholder={`Message ${agent}`}
-          // On a phone, focus would put the keyboard over the transcript.
-          autoFocus={!matchMedia('(pointer: coarse)').matches}
+          autoFocus={hasKeyboard}
           value={text}
           onChange={(event) => draft.edit(event.target.value)}
           onEnter={send}
         />
         {running && (
-          <button onClick={() => stopping.run(() => session.stop())}>
+          <button onClick={() => stopping.run(() => session.stop().then(focusComposer))}>
             <Icon name="stop" /> Stop
           </button>
         )}

@@ -2,6 +2,7 @@ import type { Session, SessionSnapshot } from 'throughline';
 import { useStore } from 'throughline/react';
 import { host } from '../host.ts';
 import { Empty } from '../ui/Empty.tsx';
+import { focusComposer } from './Composer.tsx';
 import { draftOf } from './drafts.ts';
 
 const COMMANDS = [
@@ -41,7 +42,7 @@ export function NoRows({ session, snapshot }: { session: Session; snapshot: Sess
 
   function suggest(command: string): void {
     draftOf(session).edit(command);
-    document.querySelector<HTMLElement>('.composer textarea')?.focus();
+    focusComposer();
   }
   return (
     <Empty title={agent}>

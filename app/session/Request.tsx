@@ -2,11 +2,13 @@ import type { Answer, PendingRequest, Session } from 'throughline';
 import { PlainText } from '../text/PlainText.tsx';
 import { Problem } from '../ui/Problem.tsx';
 import { useAction } from '../ui/useAction.ts';
+import { focusComposer } from './Composer.tsx';
 import { Questions } from './Questions.tsx';
 
 export function Request({ session, request }: { session: Session; request: PendingRequest }) {
   const { run, busy, error } = useAction();
-  const answer = (given: Answer): void => run(() => session.answer(request.id, given));
+  const answer = (given: Answer): void =>
+    run(() => session.answer(request.id, given).then(focusComposer));
 
   return (
     <div

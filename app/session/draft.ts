@@ -55,8 +55,11 @@ export class Draft {
       }
     } catch (error) {
       // The user may have replaced the refused text while it was in flight.
-      const [refused = ''] = this.#queue;
-      if (!this.#text.startsWith(refused)) this.edit(`${refused}\n${this.#text}`);
+      let text = this.#text;
+      for (const refused of this.#queue.toReversed()) {
+        if (!text.startsWith(refused)) text = `${refused}\n${text}`;
+      }
+      this.edit(text);
       this.#queue = [];
       this.state.set({ text: this.#text, problem: `Not sent. ${messageOf(error)}` });
     }

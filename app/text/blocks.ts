@@ -32,6 +32,10 @@ const FENCE = /^\s*(?:[-*+] +|\d+[.)] +)?(`{3,}(?!.*`)|~{3,})/;
 /** After a blank line, such a line continues nothing above it. */
 const FRESH_START = /^(?![-*+]\s|\d+[.)]\s)\S/;
 
+/** Marks that nest take seconds, or overflow the stack, long before the limit on length. */
+const isTangled = (line: string): boolean =>
+  /^(?:\s*(?:>|[-+*] |\d+[.)] )){30}/.test(line) || line.replace(/[^*_~[]+/g, '').length > 500;
+
 export function markdownBlocks(text: string): Block[] {
   const blocks: Block[] = [];
   let [start, end, prose] = [0, 0, 0];
@@ -46,7 +50,7 @@ export function markdownBlocks(text: string): Block[] {
     const marker = FENCE.exec(line.slice(0, 200))?.[1];
     if (!fence) {
       fence = marker;
-      prose += line.length;
+      prose += isTangled(line) ? Infinity : line.length;
     } else if (marker?.startsWith(fence) && line.trim() === marker) {
       fence = undefined;
     }

@@ -1,0 +1,138 @@
+import { expect, test } from '../support/fixtures.ts';
+import { button, openSession } from './helpers.ts';
+
+test('Enter sends once, and neither with Shift nor in a composition', async ({
+  host,
+  open,
+  context,
+}) => {
+  const { id, app } = await openSession({ host, open });
+  await app.prompt.fill('one');
+  await app.prompt.press('Shift+Enter');
+  const cdp = await context.newCDPSession(app.page);
+  await cdp.send('Input.imeSetComposition', { text: 'にほん', selectionStart: 3, selectionEnd: 3 });
+  await cdp.send('Input.dispatchKeyEvent', { type: 'rawKeyDown', key: 'Enter' });
+  await cdp.send('Input.insertText', { text: '日本' });
+  // Safari's order: the composition has ended, and only the key code tells.
+  await app.prompt.dispatchEvent('keydown', { key: 'Enter', keyCode: 229 });
+  await expect(app.prompt).toHaveValue('one\n日本');
+
+  await app.prompt.evaluate((field) => {
+    const enter = () => new KeyboardEvent('keydown', { key: 'Enter', bubbles: true });
+    field.dispatchEvent(enter());
+    field.dispatchEvent(enter());
+  });
+  await expect(app.prompt).toHaveValue('');
+  await app.turn('two');
+  const prompts = (await host.transcript(id)).filter(({ role }) => role === 'user');
+  expect(prompts.map(({ text }) => text)).toEqual(['one\n日本', 'two']);
+});
+
+test('a draft stays with its session and its tab, until it is sent', async ({ host, open }) => {
+  const other = await host.createSession({ title: 'Other' });
+  const { id, app } = await openSession({ host, open });
+  await app.prompt.fill('Half a thought');
+  await app.select(other);
+  await expect(app.prompt).toHaveValue('');
+  await app.select(id);
+
+  const second = await open(id);
+  await expect(second.prompt).toHaveValue('Half a thought');
+  await second.turn('Something else');
+  await app.page.reload();
+  await expect(app.prompt).toHaveValue('Half a thought');
+
+  await app.turn('Half a thought');
+  await app.page.reload();
+  await app.phase('live');
+  await expect(app.prompt).toHaveValue('');
+});
+
+test('a refused prompt stays in the composer, with the reason', async ({ host, open }) => {
+  const { app } = await openSession({ host, open });
+  const text = `${'語'.repeat(99)}\n`.repeat(7100);
+  await app.prompt.evaluate((field, text) => {
+    Reflect.set(HTMLTextAreaElement.prototype, 'value', text, field);
+    field.dispatchEvent(new Event('input', { bubbles: true }));
+  }, text);
+  await app.prompt.press('Enter');
+  await expect(app.page.getByRole('alert')).toContainText('Not sent.');
+  expect(await app.prompt.evaluate((field) => field.value.length)).toBe(text.length);
+});
+
+test('waiting prompts can be edited and discarded, and become rows in place', async ({
+  host,
+  open,
+  network,
+}) => {
+  const { id, app } = await openSession({ host, open });
+  network.down();
+  await app.offline();
+  for (const text of ['frist', 'never mind', 'last']) await app.send(text);
+  await expect(app.status).toHaveText('Offline · 3 unsent');
+
+  await app.pending.nth(1).getByRole('button', { name: 'Discard' }).click();
+  await app.pending.first().getByRole('button', { name: 'Edit' }).click();
+  await app.page.getByRole('textbox', { name: 'New text' }).fill('first');
+  await button(app, 'Save and send').click();
+  await expect(app.pending.locator('[data-text]')).toHaveText(['first', 'last']);
+  const element = await app.pending.first().locator('[data-text]').elementHandle();
+
+  network.up();
+  await expect(app.row('You said: last')).toBeVisible();
+  expect(
+    await element.evaluate((text) => text.isConnected && !!text.closest('[data-row-id]')),
+  ).toBe(true);
+  const prompts = (await host.transcript(id)).filter(({ role }) => role === 'user');
+  expect(prompts.map(({ text }) => text)).toEqual(['first', 'last']);
+});
+
+test('a rejected prompt keeps its text for a retry', async ({ host, open, network }) => {
+  const { id, app } = await openSession({ host, open });
+  network.down();
+  await app.offline();
+  await app.send('Too late');
+  await host.deleteSession(id);
+  network.up();
+  await expect(app.log).toContainText('This session is gone');
+  await expect(app.pending).toHaveAttribute('data-pending', 'rejected');
+  await expect(app.pending).toContainText('Too late');
+
+  await host.createSession({ id });
+  await button(app, 'Retry').click();
+  await expect.poll(() => host.runs('Too late')).toBe(1);
+});
+
+test('a permission is marked in the list, and answered from another tab', async ({
+  host,
+  open,
+}) => {
+  const { id, app } = await openSession({ host, open });
+  await app.send('/permission');
+  await expect(app.request).toContainText('Run the tests');
+
+  const other = await open();
+  await expect(other.listRow(id)).toContainText('Needs answer');
+  await other.select(id);
+  await button(other, 'Deny').click();
+  await expect(app.row('Denied')).toBeVisible();
+  await expect(app.request).toHaveCount(0);
+  await expect(app.listRow(id)).toHaveAttribute('data-needs-answer', 'false');
+  await expect(app.log).toContainText('1 failed');
+});
+
+test('Stop ends a turn, and says so when it cannot', async ({ host, open, network }) => {
+  const { app } = await openSession({ host, open });
+  await app.send('/stream 100000 50');
+  await expect(app.log).toContainText('word2');
+  network.down();
+  await app.offline();
+  await button(app, 'Stop').click();
+  await expect(app.page.getByRole('alert')).toContainText('Not stopped.');
+
+  network.up();
+  await app.online();
+  await button(app, 'Stop').click();
+  await app.idle();
+  await expect(button(app, 'Stop')).toHaveCount(0);
+});

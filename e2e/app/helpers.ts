@@ -1,0 +1,31 @@
+import { expect } from '../support/fixtures.ts';
+
+export const say = (text, role = 'agent') => ({ role, parts: [{ type: 'text', text }] });
+
+export const tool = (name = 'read') => ({
+  role: 'agent',
+  parts: [{ type: 'tool', name, state: 'done', output: 'Nothing new.' }],
+});
+
+export const button = (app, name) => app.page.getByRole('button', { name, exact: true });
+
+/** Opens a tab on a new session, once `fill(id)` has given it a history. */
+export async function openSession({ host, open }, fill = () => {}) {
+  const id = await host.createSession({ title: 'Notes' });
+  await fill(id);
+  const app = await open(id);
+  await app.phase('live');
+  return { id, app };
+}
+
+/** Waits for the frames in which the virtual list mounts, measures and places rows. */
+export const painted = (app) =>
+  app.page.evaluate(async () => {
+    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+  });
+
+export const hasRows = (app, count) =>
+  expect(app.log).toHaveAttribute('data-row-count', `${count}`);
+
+export const distanceToEnd = (app) =>
+  app.log.evaluate((log) => Math.round(log.scrollHeight - log.clientHeight - log.scrollTop));
