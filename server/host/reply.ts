@@ -27,10 +27,16 @@ export class Reply {
   readonly #session: string;
   readonly #tools = new Map<string, { readonly id: string; readonly part: ToolPart }>();
   #open: OpenText | undefined;
+  #empty = true;
 
   constructor(rows: Rows, session: string) {
     this.#rows = rows;
     this.#session = session;
+  }
+
+  /** Whether the agent has said and done nothing. */
+  get empty(): boolean {
+    return this.#empty;
   }
 
   apply(update: acp.SessionUpdate): void {
@@ -86,6 +92,7 @@ export class Reply {
   #add(part: Part, streaming = false, role = 'agent'): string {
     if (this.#open) this.#rows.update(this.#session, this.#open.id, { streaming: false });
     this.#open = undefined;
+    this.#empty &&= role !== 'agent';
     return this.#rows.add(this.#session, { role, parts: [bounded(part)], streaming });
   }
 }

@@ -21,6 +21,8 @@ export interface TurnSignals {
 const FORGOT =
   'The agent could not load this session, so it goes on without knowing the earlier messages.';
 
+const SILENT = 'The agent ended its turn without a reply.';
+
 const ENDINGS: Partial<Record<acp.StopReason, string>> = {
   cancelled: 'Stopped.',
   max_tokens: 'The agent stopped at its limit of tokens.',
@@ -85,7 +87,8 @@ export async function runTurn(
     const reason = await opened.prompt(prompt.parts, listener, stop);
     if (failure) return { level: 'error', text: `Not all was saved: ${toInfo(failure).message}` };
     const text = ENDINGS[stop.aborted ? 'cancelled' : reason];
-    return text ? { level: 'info', text } : undefined;
+    if (text) return { level: 'info', text };
+    return reply.empty ? { level: 'info', text: SILENT } : undefined;
   } catch (error) {
     if (stop.aborted) return { level: 'info', text: 'Stopped.' };
     return { level: 'error', text: toInfo(error).message };

@@ -8,6 +8,15 @@ let opencode, host;
 beforeAll(async () => {
   opencode = await setUp();
   const { binary, cwd, env } = opencode;
+  // Over ACP, OpenCode drops a prompt that starts with a slash unless it has a command of that name.
+  const command = {
+    stream: { template: '/stream $ARGUMENTS' },
+    permission: { template: '/permission' },
+  };
+  env.OPENCODE_CONFIG_CONTENT = JSON.stringify({
+    ...JSON.parse(env.OPENCODE_CONFIG_CONTENT),
+    command,
+  });
   host = await start({ agent: { argv: [binary, 'acp'], cwd, env } });
 });
 afterAll(async () => {
@@ -38,6 +47,12 @@ test.each([
     { type: 'tool', state },
     { type: 'text', text },
   ]);
+});
+
+test('a prompt that the agent drops in silence is marked', async () => {
+  const session = await (await connect(host.hostUrl)).open();
+  await session.turn('/unknown');
+  expect(await session.texts()).toEqual(['/unknown', 'The agent ended its turn without a reply.']);
 });
 
 test('stop ends the turn, and the session goes on', async () => {

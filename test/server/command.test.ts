@@ -38,7 +38,7 @@ test('it prints its URL, runs the given agent, keeps its folder to itself and st
   const cwd = scratch();
   const agent = `"${process.execPath}" "${path('odd-agent.js')}"`;
   const first = run(['--port', '0', '--agent', agent], { cwd, env: { THROUGHLINE_TOKEN: 't' } });
-  const url = await first.url();
+  const url = String(await first.url());
   expect(JSON.parse((await http(url, '/host.json')).body)).toEqual({
     kind: 'embedded',
     agent: 'node',
