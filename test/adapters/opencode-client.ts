@@ -19,10 +19,12 @@ export async function connect(adapter) {
 
 /** Shows a session as the engine does: a page, with the events since its request replayed over it. */
 export function watch(host, id, onChange = () => {}) {
-  let life, rows, journal;
+  let life, rows, journal, removed;
   const apply = (event) => {
-    if (event.type === 'upsert') rows.set(event.row.id, event.row);
-    if (event.type === 'remove') rows.delete(event.id);
+    if (event.type === 'upsert' && !removed.has(event.row.id)) rows.set(event.row.id, event.row);
+    if (event.type !== 'remove') return;
+    rows.delete(event.id);
+    removed.add(event.id);
   };
   const publish = () => {
     view.rows = [...rows.values()].sort((a, b) => (a.key < b.key ? -1 : 1));
@@ -44,6 +46,7 @@ export function watch(host, id, onChange = () => {}) {
       life?.abort();
       const mine = (life = new AbortController());
       rows = undefined;
+      removed = new Set();
       const listener = (event) => {
         view.events.push(event);
         if (event.type === 'break') return void view.follow();

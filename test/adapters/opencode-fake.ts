@@ -42,6 +42,10 @@ export function fakeOpenCode(routes = {}) {
       messages.get(messageID).parts.set(id, part);
       fake.emit('message.part.updated', { part });
     },
+    removePart(messageID, partID) {
+      messages.get(messageID).parts.delete(partID);
+      fake.emit('message.part.removed', { messageID, partID });
+    },
     delta: (messageID, partID, delta) =>
       fake.emit('message.part.delta', { messageID, partID, field: 'text', delta }),
     prompt(id, text) {

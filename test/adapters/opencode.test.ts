@@ -126,6 +126,37 @@ describe('replies against events', () => {
     expect(fake.paths.filter((path) => path.includes('/message/'))).toEqual([`${PAGE}/msg_0`]);
   });
 
+  test('a prompt has a row only while it has something to show', async () => {
+    const fake = fakeOpenCode();
+    const { view } = await open();
+    fake.message('msg_1', 'user');
+    fake.part('msg_1', 'prt_1', { type: 'text', text: 'For the model', synthetic: true });
+    fake.part('msg_1', 'prt_2', { type: 'text', text: 'Typed' });
+    await expect.poll(view.texts).toEqual(['Typed']);
+    expect(view.events).toHaveLength(1);
+    fake.removePart('msg_1', 'prt_2');
+    await expect.poll(view.texts).toEqual([]);
+    fake.part('msg_1', 'prt_3', { type: 'text', text: 'Again' });
+    await expect.poll(view.texts).toEqual(['Again']);
+  });
+
+  test("a stored row outranks a new worker's copy until its text is whole", async () => {
+    const fake = fakeOpenCode();
+    const first = await open();
+    fake.message('msg_1', 'assistant');
+    fake.part('msg_1', 'prt_1', openText);
+    fake.delta('msg_1', 'prt_1', 'one');
+    await expect.poll(first.view.texts).toEqual(['one']);
+    const [stored] = first.view.rows;
+
+    const { view } = await open();
+    expect(view.rows[0].version).toBeLessThan(stored.version);
+    fake.part('msg_1', 'prt_1', closedText('one'));
+    await expect.poll(() => view.rows[0].version).toBeGreaterThan(stored.version);
+    fake.message('msg_1', 'assistant', 1);
+    await expect.poll(() => view.rows[0].version).toBeUndefined();
+  });
+
   test('a message that cannot be read for its event is a break', async () => {
     const fake = fakeOpenCode({ [`${PAGE}/msg_1`]: () => new Response('', { status: 500 }) });
     fake.prompt('msg_1', 'Old');

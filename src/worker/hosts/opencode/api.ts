@@ -12,6 +12,7 @@ export interface Target {
 export interface Call {
   readonly method?: string;
   readonly json?: unknown;
+  readonly headers?: Readonly<Record<string, string>>;
   readonly signal?: AbortSignal;
   /** What the statuses that are not a `host-error` mean for this call. */
   readonly errors?: Readonly<Partial<Record<number, ErrorCode>>>;
@@ -54,7 +55,10 @@ export class Api {
       signal: init.signal ?? signal,
       // Otherwise the browser answers a 401 with a password dialog of its own.
       ...(login && { credentials: 'omit' }),
-      headers: login?.password ? { authorization: basic(login.username, login.password) } : {},
+      headers: {
+        ...init.headers,
+        ...(login?.password && { authorization: basic(login.username, login.password) }),
+      },
     });
     if (response.ok) return response;
     const code = errors?.[response.status];

@@ -9,7 +9,12 @@ import { Session } from './summaries.ts';
 
 export type TranscriptChange =
   | { readonly type: 'info'; readonly info: Message }
-  | { readonly type: 'piece'; readonly messageId: string; readonly piece: Piece }
+  | {
+      readonly type: 'piece';
+      readonly messageId: string;
+      readonly piece: Piece;
+      readonly removed?: true;
+    }
   | { readonly type: 'remove'; readonly messageId: string }
   | { readonly type: 'error'; readonly error: unknown };
 
@@ -60,7 +65,12 @@ export function readChange({ type, properties }: HostEvent, drafts: Drafts): Cha
     }
     case 'message.part.removed': {
       const { messageID, partID } = v.parse(PartRef, properties);
-      return { type: 'piece', messageId: messageID, piece: { id: partID, stage: FINISHED } };
+      return {
+        type: 'piece',
+        messageId: messageID,
+        piece: { id: partID, stage: FINISHED },
+        removed: true,
+      };
     }
     case 'permission.asked':
       return { type: 'asked', request: readPermission(v.parse(Asked, properties)) };

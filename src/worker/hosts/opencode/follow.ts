@@ -109,7 +109,11 @@ export class Follow {
         return known && this.#show(merge(known, info));
       }
       const known = this.#held.get(change.messageId) ?? (await this.#load(change.messageId));
-      if (known) this.#show(merge(known, { ...known, pieces: [change.piece] }));
+      if (!known) return;
+      const message = merge(known, { ...known, pieces: [change.piece] });
+      // A removed row could not come back, and this message may get another part.
+      if (change.removed && !this.#row(message)) this.#endNow('break');
+      else this.#show(message);
     });
   }
 
@@ -182,7 +186,6 @@ export class Follow {
     for (const changed of [...writing.filter((other) => this.#abandoned(other)), message]) {
       const row = this.#row(changed);
       if (row) this.emit({ type: 'upsert', row });
-      else if (changed.pieces.length) this.emit({ type: 'remove', id: changed.id });
     }
   }
 

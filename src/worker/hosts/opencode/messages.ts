@@ -21,6 +21,9 @@ export interface Message {
   readonly pieces: readonly Piece[];
 }
 
+/** More than any text's length. */
+const STAGE_WEIGHT = 2 ** 30;
+
 const Info = v.object({
   id: v.string(),
   role: v.fallback(v.string(), ''),
@@ -97,11 +100,21 @@ export function toRow(message: Message, { abandoned, parentId }: Context): HostR
     parts.push({ type: 'notice', level: 'error', text: 'OpenCode ended before this reply did.' });
   }
   const row = { id, key, role, time, parts };
-  if (role !== 'user') return streaming ? { ...row, streaming } : row;
+  if (role !== 'user') return streaming ? { ...row, streaming, version: progress(message) } : row;
   if (!parts.length) return undefined;
   const promptId = promptIdOf(id);
   if (promptId) return { ...row, promptId };
   return parentId ? { ...row, sender: { sessionId: parentId, name: 'Parent session' } } : row;
+}
+
+/**
+ * A version for as long as a reply streams. A new worker has not heard the text so far, and this
+ * keeps its empty copy from replacing the stored row. Later edits cannot be ranked, so a row that is
+ * over has no version.
+ */
+function progress({ pieces }: Message): number {
+  const rank = (piece: Piece) => (piece.stage + 1) * STAGE_WEIGHT + (openText(piece)?.length ?? 0);
+  return pieces.reduce((sum, piece) => sum + rank(piece), 0);
 }
 
 function shown(piece: Piece): Part[] {

@@ -62,6 +62,8 @@ export class Sender {
     try {
       await this.#api.json(`${sessionPath(sessionId)}/prompt_async`, {
         json: { ...prompt.options, messageID, parts },
+        // Lets a proxy drop the repeat altogether.
+        headers: { 'idempotency-key': `${messageID} ${Math.random()}` },
         errors: { 400: 'rejected', 404: 'gone', 413: 'rejected' },
       });
       const failure = await abortable(outcome.promise, this.#signal);
