@@ -19,18 +19,30 @@ const configOptions: acp.SessionConfigOption[] = [
 
 const turns = new Map<string, AbortController>();
 
+/** Gives each run of chunks a message id. Without one, Kandev shows text only line by line. */
+function messageLabeller(): (update: acp.SessionUpdate) => acp.SessionUpdate {
+  let last = { kind: '', messageId: '' };
+  return (update) => {
+    const kind = update.sessionUpdate;
+    if (kind !== last.kind) last = { kind, messageId: randomUUID() };
+    const isChunk = kind === 'agent_message_chunk' || kind === 'agent_thought_chunk';
+    return isChunk ? { ...update, messageId: last.messageId } : update;
+  };
+}
+
 async function prompt(
   { sessionId, prompt: blocks }: acp.PromptRequest,
   client: acp.AgentContext,
 ): Promise<acp.PromptResponse> {
   const turn = new AbortController();
   turns.set(sessionId, turn);
+  const label = messageLabeller();
   try {
     await play(blocks.map((block) => (block.type === 'text' ? block.text : '')).join(''), {
       signal: turn.signal,
       update: (update) => {
         turn.signal.throwIfAborted();
-        return client.notify('session/update', { sessionId, update });
+        return client.notify('session/update', { sessionId, update: label(update) });
       },
       ask: (request) => client.request('session/request_permission', { sessionId, ...request }),
     });
