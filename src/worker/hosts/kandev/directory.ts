@@ -1,0 +1,197 @@
+// The session list: pulls, and Kandev's broadcasts as list events. A broadcast tells only a part of
+// a summary, so the rest is remembered here.
+
+import * as v from 'valibot';
+import { Bell } from '../../../shared/async.ts';
+import type { CreateOptions } from '../../../shared/model.ts';
+import type { ListEvent, SessionRef, SessionSummary } from '../../connection/contract.ts';
+import { ask, type Link, text } from './link.ts';
+import { allTasks, eachFew, isUnused, sessionsIn, Task } from './listing.ts';
+import { titleOf } from './rows.ts';
+import { createChat, readSession, type Session } from './sessions.ts';
+import { epochMs } from './stamps.ts';
+
+const Broadcast = v.object({
+  task_id: v.string(),
+  session_id: text,
+  title: text,
+  workflow_id: text,
+  archived_at: text,
+  name: v.optional(v.string()),
+  new_state: text,
+  pending_action: text,
+  updated_at: text,
+});
+type Broadcast = v.InferOutput<typeof Broadcast>;
+
+type TaskFacts = Pick<Task, 'title' | 'workflow_id'>;
+
+export class Directory {
+  /** Rings when a session's state changes. */
+  readonly changed = new Bell();
+  readonly #emit: (event: ListEvent) => void;
+  readonly #used: Set<string>;
+  readonly #tasks = new Map<string, TaskFacts>();
+  readonly #sessions = new Map<string, Session>();
+  /** Sessions that were heard of while unlisted. Each costs one pull, and not one per broadcast. */
+  readonly #strangers = new Set<string>();
+  /** Per read in flight, the broadcasts to replay over its result. */
+  readonly #journals = new Set<[string, Broadcast][]>();
+
+  /** `used` holds the ids of chats that are not blank, and outlives the connection. */
+  constructor(emit: (event: ListEvent) => void, used: Set<string>) {
+    this.#emit = emit;
+    this.#used = used;
+  }
+
+  /** Adds the address to a session that was opened without one. */
+  locate({ id, address }: SessionRef): SessionRef {
+    return { id, address: address ?? this.#sessions.get(id)?.task_id };
+  }
+
+  isRunning(sessionId: string): boolean {
+    return this.#sessions.get(sessionId)?.state === 'RUNNING';
+  }
+
+  pull(link: Link): Promise<SessionSummary[]> {
+    return this.#read(async () => {
+      const found: [Task, Session][] = [];
+      await eachFew(await allTasks(link), async (task) => {
+        for (const session of await sessionsIn(link, task)) {
+          const open = !task.workflow_id && !this.#used.has(session.id);
+          if (open && !(await isUnused(link, session.id))) this.#used.add(session.id);
+          found.push([task, session]);
+        }
+      });
+      return found;
+    });
+  }
+
+  async create(link: Link, request: CreateOptions): Promise<SessionSummary> {
+    const { task_id, session_id } = await createChat(link, request);
+    const [summary] = await this.#read(async () => [
+      await Promise.all([
+        ask(link, 'task.get', { id: task_id }, Task),
+        readSession(link, { id: session_id, address: task_id }),
+      ]),
+    ]);
+    return summary!;
+  }
+
+  hear(action: string, payload: unknown): void {
+    const { success, output } = v.safeParse(Broadcast, payload);
+    if (!success) return;
+    for (const journal of this.#journals) journal.push([action, output]);
+    for (const event of this.#apply(action, output)) this.#emit(event);
+  }
+
+  markUsed(id: string): void {
+    if (this.#used.has(id)) return;
+    this.#used.add(id);
+    this.#emit({ type: 'status', id, blank: false });
+  }
+
+  async #read(fetch: () => Promise<[Task, Session][]>): Promise<SessionSummary[]> {
+    const journal: [string, Broadcast][] = [];
+    this.#journals.add(journal);
+    const found = await fetch().finally(() => this.#journals.delete(journal));
+    for (const [{ id, title, workflow_id }, session] of found) {
+      this.#tasks.set(id, { title, workflow_id });
+      this.#sessions.set(session.id, session);
+    }
+    for (const [action, broadcast] of journal) this.#apply(action, broadcast);
+    return found.map(([, session]) => this.#summary(this.#sessions.get(session.id) ?? session));
+  }
+
+  #apply(action: string, broadcast: Broadcast): ListEvent[] {
+    switch (action) {
+      case 'task.created':
+      case 'task.updated':
+        return broadcast.archived_at
+          ? this.#dropTask(broadcast.task_id, 'removed')
+          : this.#setTask(broadcast, action === 'task.created');
+      case 'task.deleted':
+        return this.#dropTask(broadcast.task_id, 'deleted');
+      case 'session.state_changed': {
+        const { new_state: state, name, updated_at } = broadcast;
+        if (state === 'RUNNING') this.#used.add(broadcast.session_id);
+        return this.#setSession(broadcast, {
+          ...(state && { state }),
+          ...(name !== undefined && { name }),
+          ...(updated_at && { updated_at }),
+        });
+      }
+      case 'session.pending_action_changed':
+        return this.#setSession(broadcast, { pending_action: broadcast.pending_action });
+      default:
+        return [];
+    }
+  }
+
+  #setTask({ task_id, title, workflow_id }: Broadcast, created: boolean): ListEvent[] {
+    const known = this.#tasks.get(task_id);
+    this.#tasks.set(task_id, { title, workflow_id });
+    // It has come back from the archive, or its creation was missed.
+    if (!known) return created ? [] : [{ type: 'break' }];
+    if (known.title === title) return [];
+    return this.#sessionsOf(task_id).map((session) => this.#status(session));
+  }
+
+  #dropTask(taskId: string, type: 'removed' | 'deleted'): ListEvent[] {
+    this.#tasks.delete(taskId);
+    return this.#sessionsOf(taskId).map(({ id }) => {
+      this.#sessions.delete(id);
+      // Its agent is still to be stopped, which is broadcast too.
+      this.#strangers.add(id);
+      return { type, id };
+    });
+  }
+
+  #setSession(broadcast: Broadcast, changes: Partial<Session>): ListEvent[] {
+    const { session_id: id, task_id } = broadcast;
+    const known = this.#sessions.get(id);
+    if (known) {
+      const session = { ...known, ...changes };
+      this.#sessions.set(id, session);
+      // Every new row repeats what is pending.
+      if (changes.pending_action === known.pending_action) return [];
+      this.changed.ring();
+      return [this.#status(session)];
+    }
+    if (changes.state === 'CREATED' && this.#tasks.has(task_id)) {
+      const unset = { name: '', state: '', pending_action: '', queue_incarnation_id: '' };
+      const session = { id, task_id, ...unset, updated_at: '', ...changes };
+      this.#sessions.set(id, session);
+      return [{ type: 'added', summary: this.#summary(session) }];
+    }
+    if (this.#strangers.has(id)) return [];
+    this.#strangers.add(id);
+    return [{ type: 'break' }];
+  }
+
+  #sessionsOf(taskId: string): Session[] {
+    return [...this.#sessions.values()].filter(({ task_id }) => task_id === taskId);
+  }
+
+  #status(session: Session): ListEvent {
+    const { address: _, ...status } = this.#summary(session);
+    return { type: 'status', ...status };
+  }
+
+  #summary(session: Session): SessionSummary {
+    const task = this.#tasks.get(session.task_id);
+    const title = titleOf(task?.title ?? '', session.name);
+    const needsAnswer = !!session.pending_action;
+    return {
+      id: session.id,
+      ...(title && { title }),
+      // A task on a board has a title and a description before its agent starts.
+      blank: !task?.workflow_id && !this.#used.has(session.id),
+      // While a turn waits for an answer, Kandev gives the state of an idle session.
+      running: session.state === 'RUNNING' || needsAnswer,
+      needsAnswer,
+      updatedAt: epochMs(session.updated_at),
+      address: session.task_id,
+    };
+  }
+}

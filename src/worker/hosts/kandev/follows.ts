@@ -1,0 +1,111 @@
+// Subscriptions to conversations. Each has a scope of its own, so a new follow never hears the last.
+
+import * as v from 'valibot';
+import { abortError, ignore, onAbort } from '../../../shared/async.ts';
+import { hasCode, ThroughlineError } from '../../../shared/errors.ts';
+import type { SessionEvent } from '../../connection/contract.ts';
+import { Conversation } from './conversation.ts';
+import { sessionPath } from './history.ts';
+import { ask, incompatible, type Link, text } from './link.ts';
+import type { Message } from './rows.ts';
+
+const PROTOCOL = 2;
+const Acknowledgement = v.variant('success', [
+  v.object({
+    success: v.literal(true),
+    protocol_version: v.number(),
+    epoch: v.string(),
+    revision: v.string(),
+  }),
+  v.object({ success: v.literal(false), error: v.object({ code: text, message: text }) }),
+]);
+const Scoped = v.object({ scope_id: v.string() });
+
+export interface FollowsListener {
+  message(sessionId: string, message: Message): void;
+  isRunning(sessionId: string): boolean;
+  /** The socket dropped frames, and broadcasts may have been among them. */
+  lost(): void;
+  deleted(sessionId: string): void;
+}
+
+export class Follows {
+  readonly #listener: FollowsListener;
+  readonly #scopes = new Map<string, { sessionId: string; conversation: Conversation }>();
+  #count = 0;
+
+  constructor(listener: FollowsListener) {
+    this.#listener = listener;
+  }
+
+  hear(payload: unknown): void {
+    if (v.is(Scoped, payload)) this.#scopes.get(payload.scope_id)?.conversation.hear(payload);
+  }
+
+  track(sessionId: string, requestId: string): void {
+    for (const scope of this.#scopes.values()) {
+      if (scope.sessionId === sessionId) scope.conversation.track(requestId);
+    }
+  }
+
+  async follow(
+    link: Link,
+    sessionId: string,
+    emit: (event: SessionEvent) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const scope = { session_id: sessionId, scope_id: `throughline-${++this.#count}` };
+    const conversation = new Conversation({
+      event: emit,
+      message: (message) => this.#listener.message(sessionId, message),
+      isRunning: () => this.#listener.isRunning(sessionId),
+      over: (why) => {
+        leave();
+        if (why === 'ended') return void this.#explainEnd(link, sessionId, emit, signal);
+        emit({ type: 'break' });
+        if (why === 'lost') this.#listener.lost();
+      },
+    });
+    this.#scopes.set(scope.scope_id, { sessionId, conversation });
+    const request = { ...scope, consumer_kind: 'core' };
+    const subscribing = ask(link, 'session.conversation.subscribe', request, Acknowledgement);
+    const leave = () => {
+      conversation.stop();
+      if (!this.#scopes.delete(scope.scope_id)) return;
+      // Kandev handles calls concurrently, so an earlier unsubscribe could run first.
+      subscribing.then(() => link.call('session.conversation.unsubscribe', scope)).catch(ignore);
+    };
+    onAbort(signal, leave);
+
+    try {
+      const reply = await subscribing;
+      if (signal.aborted) throw abortError(signal);
+      if (!reply.success) {
+        const code = reply.error.code === 'not_found' ? 'gone' : 'host-error';
+        throw new ThroughlineError(code, `Kandev: ${reply.error.message}`);
+      }
+      if (reply.protocol_version !== PROTOCOL) {
+        const found = `This Kandev speaks conversation protocol ${reply.protocol_version}`;
+        throw incompatible(`${found}, and this adapter speaks ${PROTOCOL}.`);
+      }
+      conversation.start(reply);
+    } catch (error) {
+      leave();
+      throw error;
+    }
+  }
+
+  /** Kandev also ends a subscription for other reasons than a deletion, such as a lost right. */
+  async #explainEnd(
+    link: Link,
+    sessionId: string,
+    emit: (event: SessionEvent) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const failure = await link.http(sessionPath(sessionId)).then(ignore, (error: unknown) => error);
+    if (link.signal.aborted) return;
+    const gone = hasCode(failure, 'gone');
+    if (!signal.aborted) emit({ type: gone ? 'gone' : 'break' });
+    if (gone) this.#listener.deleted(sessionId);
+  }
+}

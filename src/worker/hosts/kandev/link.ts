@@ -1,0 +1,140 @@
+// The one WebSocket, and HTTP for the little that Kandev does not offer on it.
+
+import * as v from 'valibot';
+import { abortError, ignore, onAbort } from '../../../shared/async.ts';
+import { type ErrorCode, ThroughlineError } from '../../../shared/errors.ts';
+import { endpoint, parse, readJson, request, statusError } from '../../../shared/wire/http.ts';
+import { openSocket, Replies, socketUrl } from '../../../shared/wire/socket.ts';
+
+export interface Link {
+  /** Aborts when the engine is done with this connection. */
+  readonly signal: AbortSignal;
+  call(action: string, payload?: unknown): Promise<unknown>;
+  /** Throws `gone` for 404 and `rejected` for the other refusals. */
+  http(path: string, json?: unknown): Promise<unknown>;
+}
+
+export interface LinkListener {
+  notification(action: string, payload: unknown): void;
+  closed(error: Error): void;
+}
+
+const Frame = v.object({
+  id: v.optional(v.string(), ''),
+  type: v.string(),
+  action: v.optional(v.string(), ''),
+  payload: v.optional(v.unknown()),
+});
+const Failure = v.fallback(v.object({ code: v.string(), message: v.string() }), {
+  code: '',
+  message: 'It gave no reason.',
+});
+const Health = v.object({ service: v.literal('kandev'), version: v.optional(v.string(), '') });
+
+const CODES: Readonly<Record<string, ErrorCode>> = {
+  BAD_REQUEST: 'rejected',
+  VALIDATION_ERROR: 'rejected',
+  FORBIDDEN: 'rejected',
+  NOT_FOUND: 'rejected',
+  UNAUTHORIZED: 'needs-auth',
+  UNKNOWN_ACTION: 'unsupported',
+  queue_full: 'busy',
+};
+
+export async function openLink(
+  url: string,
+  token: string | undefined,
+  listener: LinkListener,
+  signal: AbortSignal,
+): Promise<Link> {
+  const headers: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
+  const replies = new Replies();
+
+  async function http(path: string, json?: unknown): Promise<unknown> {
+    const response = await request(endpoint(url, `/api/v1${path}`), { headers, json, signal });
+    if (response.ok) return readJson(response);
+    const code = response.status === 404 ? 'gone' : 'rejected';
+    throw await statusError(response, response.status < 500 ? code : 'host-error');
+  }
+
+  function frame(value: unknown): void {
+    const { success, output } = v.safeParse(Frame, value);
+    // If it held rows, the next revision shows the loss.
+    if (!success) return;
+    if (output.type === 'notification') listener.notification(output.action, output.payload);
+    else if (output.type === 'response') replies.resolve(output.id, output.payload);
+    else replies.reject(output.id, toError(output.payload));
+  }
+
+  function closed(error: ThroughlineError): void {
+    replies.rejectAll(error);
+    listener.closed(error);
+  }
+
+  await checkHost(url, headers, signal);
+  const query = token ? `?token=${encodeURIComponent(token)}` : '';
+  const socket = await openSocket(socketUrl(url, `/ws${query}`), { frame, closed }, signal).catch(
+    async (error: unknown) => {
+      // A browser hides the handshake's status, and this throws `needs-auth` if that was the cause.
+      const response = await request(endpoint(url, '/api/v1/workspaces'), { headers, signal });
+      response.body?.cancel().catch(ignore);
+      throw error;
+    },
+  );
+  onAbort(signal, () => replies.rejectAll(abortError(signal)));
+
+  const call = (action: string, payload: unknown = {}) =>
+    replies.request((id) => socket.send({ id, type: 'request', action, payload }));
+  return { signal, call, http };
+}
+
+/** A call whose reply is validated. */
+export async function ask<Schema extends v.GenericSchema>(
+  link: Link,
+  action: string,
+  payload: object,
+  schema: Schema,
+): Promise<v.InferOutput<Schema>> {
+  return parse(schema, await link.call(action, payload), `reply to ${action}`);
+}
+
+/** Go sends an empty list as null. */
+export function listOf<Item extends v.GenericSchema>(item: Item) {
+  return v.nullish(v.array(item), []);
+}
+
+/** Text that may be missing, or null. */
+export const text = v.fallback(v.string(), '');
+
+async function checkHost(
+  url: string,
+  headers: Record<string, string>,
+  signal: AbortSignal,
+): Promise<void> {
+  const response = await request(endpoint(url, '/health'), { headers, signal });
+  if (response.status >= 500) throw await statusError(response, 'offline');
+  const health = v.safeParse(Health, await readJson(response, 'incompatible-host').catch(notJson));
+  if (!health.success) {
+    const answer = response.ok ? 'does not name Kandev' : `answered ${response.status}`;
+    throw incompatible(`${url} is not a Kandev server: its /health ${answer}.`);
+  }
+  const { version } = health.output;
+  // Earlier releases lack the revisions that reveal a lost frame.
+  if (!(Number(/^v?0\.(\d+)\./.exec(version)?.[1]) >= 95)) {
+    const found = version ? `Kandev ${version}` : 'a Kandev that states no version';
+    throw incompatible(`${url} runs ${found}. This adapter needs 0.95 or a later 0.x.`);
+  }
+}
+
+function notJson(error: ThroughlineError): undefined {
+  if (error.code !== 'incompatible-host') throw error;
+}
+
+export function incompatible(message: string): ThroughlineError {
+  return new ThroughlineError('incompatible-host', message);
+}
+
+function toError(payload: unknown): ThroughlineError {
+  const { code, message } = v.parse(Failure, payload);
+  return new ThroughlineError(CODES[code] ?? 'host-error', `Kandev: ${message}`);
+}

@@ -1,0 +1,166 @@
+// Kandev's messages as rows.
+
+import * as v from 'valibot';
+import type { HostRow, Json, JsonObject, Part, ToolPart } from '../../../shared/model.ts';
+import { placeholder } from '../../../shared/placeholder.ts';
+import { text } from './link.ts';
+import { epochMs, orderKey, versionOf } from './stamps.ts';
+
+/** Reads anything, so that a message which cannot be shown still keeps its place. */
+const Message = v.object({
+  id: text,
+  turn_id: text,
+  author_type: text,
+  type: text,
+  content: v.fallback(v.nullable(v.string()), null),
+  metadata: v.fallback(v.record(v.string(), v.unknown()), {}),
+  created_at: text,
+  updated_at: text,
+});
+export type Message = v.InferOutput<typeof Message>;
+
+const Ids = v.fallback(v.array(v.string()), []);
+const Todos = v.fallback(v.array(v.object({ text, done: v.optional(v.unknown()) })), []);
+
+const TOOL_STATES: Readonly<Record<string, ToolPart['state']>> = {
+  pending: 'pending',
+  complete: 'done',
+  completed: 'done',
+  error: 'failed',
+  failed: 'failed',
+  cancelled: 'failed',
+};
+
+export function readMessage(value: unknown): Message {
+  return v.parse(Message, objectOf(value));
+}
+
+export function keyOf({ id, created_at }: Message): string | undefined {
+  return id ? orderKey(created_at, id) : undefined;
+}
+
+/** A queued prompt's row has an id of its own, and shows several prompts if Kandev merged them. */
+export function promptIdsOf(message: Pick<Message, 'id' | 'metadata'>): string[] {
+  const admitted = v.parse(Ids, message.metadata.queue_admission_ids);
+  return admitted.length > 0 ? admitted : [message.id];
+}
+
+export function toRow(message: Message, key: string, streaming = false): HostRow {
+  const stamp = versionOf(message.updated_at);
+  const sender = senderOf(message);
+  const byUser = message.author_type === 'user';
+  const part = partOf(message);
+  return {
+    id: message.id,
+    key,
+    // Kandev does not stamp a row again when its text is complete.
+    ...(stamp && { version: `${stamp} ${streaming ? 0 : 1}` }),
+    role: byUser ? 'user' : part.type === 'notice' ? 'system' : 'agent',
+    parts: [part],
+    time: epochMs(message.created_at),
+    ...(streaming && { streaming }),
+    ...(sender && { sender }),
+    ...(byUser && { promptId: promptIdsOf(message)[0] }),
+  };
+}
+
+function senderOf(message: Message): HostRow['sender'] {
+  const sessionId = field(message, 'sender_session_id');
+  if (!sessionId && !field(message, 'sender_task_id')) return undefined;
+  const name = titleOf(field(message, 'sender_task_title'), field(message, 'sender_session_name'));
+  return { name: name || 'Another session', ...(sessionId && { sessionId }) };
+}
+
+/** A session is known by its task's title, and among its siblings by its own name. */
+export function titleOf(task: string, session: string): string {
+  return [task, session].filter(Boolean).join(' · ');
+}
+
+function partOf(message: Message): Part {
+  const { type, content } = message;
+  if (content === null || !keyOf(message)) return placeholder('malformed');
+  if (type.startsWith('tool_')) return toolOf(message, content);
+  switch (type) {
+    case '':
+    case 'message':
+    case 'content':
+    case 'agent_plan':
+      return { type: 'text', text: content };
+    case 'thinking':
+      return { type: 'reasoning', text: field(message, 'thinking') || content };
+    case 'todo':
+      return { type: 'text', text: checklist(message) || content };
+    case 'script_execution':
+      return scriptOf(message, content);
+    case 'permission_request':
+      return notice(`Permission ${field(message, 'status') || 'requested'}: ${content}`);
+    case 'clarification_request':
+      return notice(`The agent asks: ${content}`);
+    case 'error':
+      return notice([content, field(message, 'error')].filter(Boolean).join(': '), true);
+    case 'status':
+    case 'progress':
+    case 'log':
+      return notice(content, field(message, 'variant') === 'error');
+    default:
+      return placeholder('unknown', type);
+  }
+}
+
+function toolOf(message: Message, content: string): ToolPart {
+  // The details of a call sit under the name of its kind, beside its output.
+  const normalized = objectOf(message.metadata.normalized);
+  const kind = typeof normalized.kind === 'string' ? normalized.kind : '';
+  const { output, ...input } = objectOf(normalized[kind]);
+  const shown = outputOf(output);
+  return {
+    type: 'tool',
+    name: kind || message.type,
+    title: field(message, 'title') || content,
+    state: TOOL_STATES[field(message, 'status')] ?? 'running',
+    ...(Object.keys(input).length > 0 && { input }),
+    ...(shown && { output: shown }),
+  };
+}
+
+function outputOf(output: Json | undefined): string | undefined {
+  if (output == null || typeof output === 'string') return output ?? undefined;
+  const { content, has_output } = objectOf(output);
+  // Of a shell command Kandev sends only the output's size.
+  if (has_output !== undefined) return undefined;
+  return typeof content === 'string' ? content : JSON.stringify(output, undefined, 2);
+}
+
+function scriptOf(message: Message, content: string): Part {
+  const failed = field(message, 'status') === 'failed' || !!message.metadata.exit_code;
+  const running = field(message, 'status') === 'running';
+  if (field(message, 'script_type') === 'agent_boot') {
+    const agent = field(message, 'agent_name') || 'the agent';
+    if (failed) return notice(`Could not start ${agent}. ${content}`.trim(), true);
+    return notice(`${running ? 'Starting' : 'Started'} ${agent}`);
+  }
+  return {
+    type: 'tool',
+    name: 'script',
+    title: field(message, 'command'),
+    state: failed ? 'failed' : running ? 'running' : 'done',
+    ...(content && { output: content }),
+  };
+}
+
+function checklist(message: Message): string {
+  const todos = v.parse(Todos, message.metadata.todos);
+  return todos.map((todo) => `- [${todo.done ? 'x' : ' '}] ${todo.text}`).join('\n');
+}
+
+function notice(words: string, failed = false): Part {
+  return { type: 'notice', level: failed ? 'error' : 'info', text: words };
+}
+
+function field({ metadata }: Message, name: string): string {
+  return v.parse(text, metadata[name]);
+}
+
+function objectOf(value: unknown): JsonObject {
+  return value && typeof value === 'object' ? (value as JsonObject) : {};
+}
