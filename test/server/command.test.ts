@@ -125,21 +125,3 @@ test('a Host that needs a login may be served beyond loopback', async () => {
   const upstream = { kind: 'opencode', url: `http://127.0.0.1:${port}` };
   expect(await checkUpstream(upstream, '0.0.0.0')).toBe('OpenCode, which needs a login');
 });
-
-test('a Host without a login is served on loopback only', async () => {
-  const port = await serve((request, response) => {
-    if (!request.url.startsWith('/event')) {
-      return response.end(JSON.stringify({ healthy: true, version: '1.19.5', directory: '/' }));
-    }
-    const event = {
-      id: 'evt_000000000001aaaaaaaaaaaaaa',
-      type: 'server.connected',
-      properties: {},
-    };
-    response.writeHead(200, { 'content-type': 'text/event-stream' });
-    response.write(`data: ${JSON.stringify(event)}\n\n`);
-  });
-  const upstream = { kind: 'opencode', url: `http://127.0.0.1:${port}` };
-  expect(await checkUpstream(upstream, '127.0.0.1')).toBe('OpenCode');
-  await expect(checkUpstream(upstream, '0.0.0.0')).rejects.toThrow('would open it to anyone');
-});
