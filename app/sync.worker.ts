@@ -1,10 +1,11 @@
 import { deepseek } from 'throughline/hosts/deepseek';
 import { embedded } from 'throughline/hosts/embedded';
+import { kandev } from 'throughline/hosts/kandev';
 import { opencode } from 'throughline/hosts/opencode';
 import { startWorker, ThroughlineError } from 'throughline/worker';
 
 // Imported statically: a SharedWorker misses the tabs that connect while its script awaits.
-const adapters = { deepseek, embedded, opencode };
+const adapters = { deepseek, embedded, kandev, opencode };
 
 startWorker({
   host({ params, credentials }) {
