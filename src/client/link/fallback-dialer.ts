@@ -1,7 +1,8 @@
-import { wrap, type Remote } from 'comlink';
+import { type Remote } from 'comlink';
 import { abortable, deferred, ignore, onAbort } from '../../shared/async.ts';
 import { fromInfo } from '../../shared/errors.ts';
 import type { CandidateApi, Identity, LobbyMessage, Scope } from '../../shared/protocol.ts';
+import { remoteOf } from '../../shared/remote.ts';
 import { realRuntime } from '../../shared/runtime.ts';
 import { cannotStart, workerLost, type Attempt, type Dialer } from './dialer.ts';
 import type { Registry } from './registry.ts';
@@ -28,7 +29,7 @@ export function fallbackDialer(start: () => Worker, registry: Registry, scope: S
 
   function nominate(): Candidate {
     const worker = start();
-    const remote = wrap<CandidateApi>(worker);
+    const remote = remoteOf<CandidateApi>(worker);
     const identity = new Promise<Identity>((resolve, reject) => {
       worker.addEventListener('error', () => reject(cannotStart()));
       remote.identify().then(resolve, reject);

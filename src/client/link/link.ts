@@ -1,4 +1,4 @@
-import { expose, wrap, type Remote } from 'comlink';
+import { expose, type Remote } from 'comlink';
 import { abortable, abortError, Bell, childOf, ignore, onAbort } from '../../shared/async.ts';
 import { fromInfo, hasCode, ThroughlineError, toInfo } from '../../shared/errors.ts';
 import type { Locks } from '../../shared/locks.ts';
@@ -10,6 +10,7 @@ import {
   type TabApi,
   type WorkerApi,
 } from '../../shared/protocol.ts';
+import { remoteOf } from '../../shared/remote.ts';
 import { backoffMs, sleep, type Runtime } from '../../shared/runtime.ts';
 import type { ConnectOptions } from '../api.ts';
 import { workerLost, type Dialer } from './dialer.ts';
@@ -132,7 +133,7 @@ export class Link {
         locks?.hold(tabLock!, { signal }),
       ]);
       const [endpoint] = await abortable(dialing, signal);
-      const remote = wrap<WorkerApi>(endpoint);
+      const remote = remoteOf<WorkerApi>(endpoint);
       onAbort(signal, () => void remote.detach().catch(ignore));
       watchdog.heard();
       watchdog.ping = () => remote.ping();

@@ -1,7 +1,7 @@
-import { wrap } from 'comlink';
 import { abortable, onAbort } from '../../shared/async.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import type { WorkerApi } from '../../shared/protocol.ts';
+import { remoteOf } from '../../shared/remote.ts';
 import type { ConnectOptions } from '../api.ts';
 import { cannotStart, type Dialer } from './dialer.ts';
 import type { Registry } from './registry.ts';
@@ -18,7 +18,7 @@ export function sharedDialer(start: ConnectOptions['worker'], registry: Registry
       // A microtask later, so that the goodbye is posted first.
       onAbort(attempt.signal, () => queueMicrotask(() => worker.port.close()));
 
-      const identity = await abortable(wrap<WorkerApi>(worker.port).identify(), attempt.signal);
+      const identity = await abortable(remoteOf<WorkerApi>(worker.port).identify(), attempt.signal);
       if (identity.name !== name) {
         throw new ThroughlineError('invalid', 'Pass `name` on in the options of the SharedWorker.');
       }

@@ -1,4 +1,4 @@
-import { expose, wrap, type Endpoint } from 'comlink';
+import { expose, type Endpoint } from 'comlink';
 import { Bell, ignore, onAbort } from '../../shared/async.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import {
@@ -10,6 +10,7 @@ import {
   type TabApi,
   type WorkerApi,
 } from '../../shared/protocol.ts';
+import { remoteOf } from '../../shared/remote.ts';
 import { sleep } from '../../shared/runtime.ts';
 import type { Report } from '../../shared/snapshots.ts';
 import { Owner } from '../engine/owner.ts';
@@ -130,7 +131,7 @@ export class Hub {
     if (signal.aborted || engine.signal.aborted) {
       throw new ThroughlineError('worker-lost', 'Another worker has taken over.');
     }
-    const tab: Tab = new Tab(this.#platform.runtime.uuid(), wrap<TabApi>(port), {
+    const tab: Tab = new Tab(this.#platform.runtime.uuid(), remoteOf<TabApi>(port), {
       engine,
       signal,
       describe: () => this.#describe(tab),
