@@ -1,0 +1,176 @@
+import { deferred } from '../../src/shared/async.ts';
+import { ThroughlineError } from '../../src/shared/errors.ts';
+
+export const fault = (code) => new ThroughlineError(code, `The Host says ${code}.`);
+
+export const keyOf = (number) => String(number).padStart(8, '0');
+
+/** Row number `n`, with the id `r<n>`. */
+export function row(number, fields = {}) {
+  const { text = `row ${number}`, ...rest } = fields;
+  const parts = [{ type: 'text', text }];
+  return { id: `r${number}`, key: keyOf(number), role: 'agent', time: 0, parts, ...rest };
+}
+
+export function rows(first, last, fields?) {
+  return Array.from({ length: last - first + 1 }, (_, index) => row(first + index, fields));
+}
+
+export function summary(id, fields = {}) {
+  return { id, blank: true, running: false, updatedAt: 0, ...fields };
+}
+
+/** Draws rows as runs of their numbers, such as `1..40 ~ 157..256`. */
+export function draw(shown) {
+  const runs = [];
+  for (const number of shown.map(({ key }) => Number(key))) {
+    const run = runs.at(-1);
+    if (run && run[1] + 1 === number) run[1] = number;
+    else runs.push([number, number]);
+  }
+  return runs.map(([first, last]) => (first === last ? first : `${first}..${last}`)).join(' ~ ');
+}
+
+/**
+ * A Host that does nothing by itself. A call takes effect when it is made, and `hold` delays only
+ * its reply. A prompt is accepted, and has a row only once the test calls `echo`.
+ */
+export class PuppetHost {
+  summaries = [summary('s')];
+  rows = { s: [] };
+  requests = [];
+  route = { name: 'direct', deduplicates: false };
+  delivery = 'accepted';
+  /** What `lookup` answers, by prompt id. */
+  found = new Map();
+  /** Set to refuse connections with this code. */
+  refusing;
+  tokens = [];
+  calls = [];
+  follows = new Set();
+  #listeners = new Set();
+  #gates = new Map();
+  #options;
+
+  constructor(options = {}) {
+    this.#options = options;
+  }
+
+  get connections() {
+    return this.#listeners.size;
+  }
+
+  callsTo(method) {
+    return this.calls.filter((call) => call.method === method);
+  }
+
+  /** The text of each prompt that was sent, in order. */
+  get sent() {
+    return this.callsTo('send').map(({ prompt }) => prompt.parts[0].text);
+  }
+
+  /** Holds the reply to the next call of `method`. */
+  hold(method) {
+    const gate = deferred();
+    gate.promise.catch(() => {});
+    this.#gates.set(method, [...(this.#gates.get(method) ?? []), gate.promise]);
+    return { release: gate.resolve, fail: (code) => gate.reject(fault(code)) };
+  }
+
+  emitList(event) {
+    for (const listener of this.#listeners) listener.list(event);
+  }
+
+  emit(event, id = 's') {
+    for (const follow of Array.from(this.follows)) if (follow.id === id) follow.listener(event);
+  }
+
+  /** Stores rows without telling anybody. */
+  store(added, id = 's') {
+    const ids = new Set(added.map((each) => each.id));
+    const kept = (this.rows[id] ?? []).filter((each) => !ids.has(each.id));
+    this.rows[id] = [...kept, ...added].toSorted((a, b) => (a.key < b.key ? -1 : 1));
+  }
+
+  upsert(changed, id = 's') {
+    this.store([changed], id);
+    this.emit({ type: 'upsert', row: changed }, id);
+  }
+
+  /** Deletes rows without telling anybody. */
+  erase(...numbers) {
+    this.rows.s = this.rows.s.filter(({ key }) => !numbers.includes(Number(key)));
+  }
+
+  echo(promptId, number) {
+    this.upsert(row(number, { role: 'user', promptId }));
+  }
+
+  disconnect(code = 'offline') {
+    for (const listener of Array.from(this.#listeners)) listener.closed(fault(code));
+  }
+
+  goOffline(code = 'offline') {
+    this.refusing = code;
+    this.disconnect(code);
+  }
+
+  adapter(credentials, dead) {
+    const { lookup = true, ...flags } = this.#options;
+    return {
+      ...flags,
+      connect: async (listener, connection) => {
+        if (this.#options.asksForToken) this.tokens.push(await credentials());
+        await this.#reply({ method: 'connect' });
+        if (this.refusing) throw fault(this.refusing);
+        const signal = AbortSignal.any([connection, dead]);
+        signal.throwIfAborted();
+        this.#listeners.add(listener);
+        signal.addEventListener('abort', () => this.#listeners.delete(listener));
+        const methods = this.#methods(signal);
+        return lookup ? methods : { ...methods, lookup: undefined };
+      },
+    };
+  }
+
+  #methods(connection) {
+    return {
+      probe: () => this.#reply({ method: 'probe' }),
+      list: () => this.#reply({ method: 'list' }, this.summaries),
+      create: ({ id = 'created' }) => {
+        this.summaries = [...this.summaries.filter((each) => each.id !== id), summary(id)];
+        return this.#reply({ method: 'create', id }, summary(id));
+      },
+      follow: (ref, listener, signal) => {
+        const follow = { id: ref.id, listener };
+        this.follows.add(follow);
+        for (const ending of [signal, connection]) {
+          ending.addEventListener('abort', () => this.follows.delete(follow));
+        }
+        return this.#reply({ method: 'follow', ...ref });
+      },
+      page: async ({ id }, { cursor, limit }) => {
+        const all = this.rows[id] ?? [];
+        const end = cursor === undefined ? all.length : all.findIndex((each) => each.id === cursor);
+        const start = Math.max(0, end - limit);
+        const page = { rows: all.slice(start, end), older: start > 0 ? all[start].id : undefined };
+        await this.#reply({ method: 'page', id, cursor });
+        if (end < 0) throw fault('bad-cursor');
+        return page;
+      },
+      route: () => this.route,
+      send: ({ id }, prompt, route) =>
+        this.#reply({ method: 'send', id, prompt, route: route.name }, this.delivery),
+      lookup: (_, prompt) => this.#reply({ method: 'lookup' }, this.found.get(prompt.id)),
+      stop: () => this.#reply({ method: 'stop' }),
+      requests: () => this.#reply({ method: 'requests' }, this.requests),
+      answer: (_, requestId) => this.#reply({ method: 'answer', requestId }),
+    };
+  }
+
+  async #reply(call, value?) {
+    this.calls.push(call);
+    await this.#gates.get(call.method)?.shift();
+    return value;
+  }
+}
