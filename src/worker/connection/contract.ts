@@ -61,7 +61,10 @@ export interface HostConnection {
    * every event delivered before the call. Throws `bad-cursor` if the Host refuses the cursor.
    */
   page(session: SessionRef, request: PageRequest): Promise<Page>;
-  /** Picks the way to send a prompt. The engine commits it to disk before calling `send`. */
+  /**
+   * Picks the way to send a prompt, which the engine commits to disk before calling `send`. It may
+   * wait for a moment at which sending is safe, or throw `busy` to be asked again.
+   */
   route(session: SessionRef): Route | Promise<Route>;
   /**
    * Called only while following. `rejected`, `busy`, `gone` and `needs-auth` promise that the Host

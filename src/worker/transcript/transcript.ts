@@ -128,7 +128,7 @@ export class Transcript {
     this.#windows.add(window);
     if (resumeFrom !== undefined) {
       this.#resuming.add(window);
-      void this.#readStored(resumeFrom).then(() => {
+      void this.#afterDisk(this.#readStored(resumeFrom)).then(() => {
         const { span } = this.history;
         if (this.#resuming.delete(window) && span) window.resume(span, resumeFrom);
         this.#changed();
@@ -228,7 +228,9 @@ export class Transcript {
         caughtUp: (signal) => {
           const { span, fresh } = this.history;
           this.error = undefined;
-          for (const window of this.#windows) window.meetLatest(span!, fresh!.from);
+          for (const window of this.#windows) {
+            if (!this.#resuming.has(window)) window.meetLatest(span!, fresh!.from);
+          }
           context.caughtUp(host, signal);
         },
         failed: (error) => {
@@ -256,7 +258,7 @@ export class Transcript {
   }
 
   /** Waits for a stored read, though not for long if the Host can be asked instead. */
-  #afterDisk(read: Promise<void>, signal: AbortSignal): Promise<void> {
+  #afterDisk(read: Promise<void>, signal?: AbortSignal): Promise<void> {
     if (!this.#link) return abortable(read, signal);
     return sleep(this.#context.runtime, DISK_PATIENCE_MS, signal, read);
   }
@@ -307,8 +309,8 @@ export class Transcript {
   #changed(): void {
     const { span, fresh } = this.history;
     for (const window of this.#windows) {
-      const waits = !fresh && this.#resuming.has(window);
-      if (span && window.from === undefined && !waits) window.start(span, fresh?.from);
+      if (!span || window.from !== undefined || this.#resuming.has(window)) continue;
+      window.start(span, fresh?.from);
     }
     this.#waiters.check();
     this.#link?.follower.wake();
