@@ -1,0 +1,86 @@
+// The fixtures hold what released builds stored. Never regenerate one: add the next beside it.
+import { expect, test } from 'vitest';
+import cache from '../fixtures/cache-1.json';
+import outbox from '../fixtures/outbox-1.json';
+import { Browser } from '../support/browser.ts';
+import { draw, rows } from '../support/puppet-host.ts';
+
+const pending = (session) => session.now.pending.map(({ state, parts }) => [state, parts[0].text]);
+
+test('a cache of format 1 opens whole', async () => {
+  const browser = new Browser();
+  await browser.tamper('cache', cache, 1);
+  browser.host.goOffline();
+  const tab = await browser.tab();
+  expect(tab.sessions.getSnapshot().rows).toMatchObject([
+    { id: 's', title: 'Grüße 👋', blank: false },
+    { id: 'child', title: 'Child', parentId: 's' },
+  ]);
+  const session = await tab.open();
+  await browser.outcome(session.loadOlder());
+  expect(draw(session.now.rows)).toBe('11..112');
+  expect(session.now.rows.at(-1).parts[0].text).toBe('streamed\r\nin pieces');
+  expect((await tab.open('child')).now).toMatchObject({ keptOffline: true, rows: { length: 2 } });
+  const { stored } = await browser.outcome(tab.inspect());
+  expect(stored.map(({ ranges }) => ranges.map((range) => range.rows))).toEqual([[2], [3, 102]]);
+});
+
+test('an outbox of format 1 opens whole, and its prompts go on', async () => {
+  const browser = new Browser({ host: { clientSessionIds: true } });
+  const { host } = browser;
+  await browser.tamper('outbox', outbox);
+  host.goOffline();
+  const tab = await browser.tab();
+  expect(tab.sessions.getSnapshot().rows).toMatchObject([{ title: 'Made offline' }]);
+  expect(pending(await tab.open())).toEqual([
+    ['sending', 'attempted'],
+    ['waiting', 'waiting 中文'],
+  ]);
+  expect(pending(await tab.open('child'))).toEqual([['rejected', 'refused']]);
+  host.refusing = undefined;
+  await browser.wait(1000);
+  expect(host.sent.toSorted()).toEqual(['attempted', 'first', 'waiting 中文']);
+});
+
+test('a cache of a later release is dropped', async () => {
+  const browser = new Browser();
+  await browser.tamper('cache', [['listed', 'in some later form']], 99);
+  browser.host.store(rows(1, 3));
+  const tab = await browser.tab();
+  expect(draw((await tab.open()).now.rows)).toBe('1..3');
+  await browser.wait(1000);
+  expect(tab.status.getSnapshot().storage).toBe('disk');
+  expect((await browser.records('cache')).get('listed')).toBe(true);
+});
+
+test('an outbox of a later release opens, and keeps what this one does not know', async () => {
+  const browser = new Browser();
+  const prompt = (id, order, state) => {
+    return {
+      id,
+      order,
+      state,
+      sessionId: 's',
+      parts: [{ type: 'text', text: id }],
+      later: 'field',
+    };
+  };
+  const records = [
+    ['format', 2],
+    ['later:record', true],
+    ['prompt:a', prompt('a', 1, 'waiting')],
+    ['prompt:b', prompt('b', 2, 'scheduled')],
+  ];
+  await browser.tamper('outbox', records, 7);
+  const session = await (await browser.tab()).open();
+  expect(pending(session)).toEqual([
+    ['accepted', 'a'],
+    ['uncertain', 'b'],
+  ]);
+  expect(Object.fromEntries(await browser.records('outbox'))).toMatchObject({
+    format: 2,
+    'later:record': true,
+    'prompt:a': { later: 'field' },
+    'prompt:b': { state: 'scheduled' },
+  });
+});
