@@ -2,7 +2,7 @@
 
 import * as v from 'valibot';
 import type { SessionEvent } from '../../connection/contract.ts';
-import { permissionOf } from './permissions.ts';
+import { type Permission, permissionOf } from './permissions.ts';
 import { Change, judge, type Position } from './revisions.ts';
 import { keyOf, type Message, promptIdsOf, readMessage, toRow } from './rows.ts';
 
@@ -25,7 +25,8 @@ export class Conversation {
   #streaming: { message: Message; key: string } | undefined;
   #newestKey = '';
   #endedTurn: string | undefined;
-  readonly #requests = new Set<string>();
+  /** The turn of each open request, by its id. */
+  readonly #requests = new Map<string, string>();
 
   constructor(listener: ConversationListener) {
     this.#listener = listener;
@@ -40,9 +41,9 @@ export class Conversation {
     this.#over = true;
   }
 
-  /** A request from before the follow, which must be closed with its turn like any other. */
-  track(requestId: string): void {
-    this.#requests.add(requestId);
+  /** Also for a request from before the follow, which must be closed like any other. */
+  track({ request, turnId }: Permission): void {
+    this.#requests.set(request.id, turnId);
   }
 
   hear(payload: unknown): void {
@@ -77,6 +78,7 @@ export class Conversation {
       this.#settle();
       this.#newestKey = key;
     }
+    if (message.author_type === 'user') this.#closeRequestsBefore(message.turn_id);
     const streaming = key === this.#newestKey && this.#mayGrow(message);
     if (key === this.#newestKey) this.#streaming = streaming ? { message, key } : undefined;
     this.#emit({ type: 'upsert', row: toRow(message, key, streaming) });
@@ -86,8 +88,8 @@ export class Conversation {
       this.#emit({ type: 'delivery', promptId, delivery: 'stored' });
     }
     const permission = permissionOf(message);
-    if (permission && message.turn_id !== this.#endedTurn) {
-      this.track(message.id);
+    if (permission) {
+      this.track(permission);
       this.#emit({ type: 'request', request: permission.request });
     } else if (message.type === 'permission_request') this.#closeRequest(message.id);
     this.#listener.message(message);
@@ -101,7 +103,13 @@ export class Conversation {
   #endTurn(id: string): void {
     this.#endedTurn = id;
     this.#settle();
-    for (const requestId of this.#requests) this.#closeRequest(requestId);
+  }
+
+  /** Kandev stops waiting for a request once the next turn has its prompt. */
+  #closeRequestsBefore(turnId: string): void {
+    for (const [id, turn] of this.#requests) {
+      if (turnId && turn !== turnId) this.#closeRequest(id);
+    }
   }
 
   #settle(): void {

@@ -33,8 +33,8 @@ export class Directory {
   readonly #used: Set<string>;
   readonly #tasks = new Map<string, TaskFacts>();
   readonly #sessions = new Map<string, Session>();
-  /** Sessions that were heard of while unlisted. Each costs one pull, and not one per broadcast. */
-  readonly #strangers = new Set<string>();
+  /** The task of each unlisted session heard of. Each costs one pull, not one per broadcast. */
+  readonly #unlisted = new Map<string, string>();
   /** Per read in flight, the broadcasts to replay over its result. */
   readonly #journals = new Set<[string, Broadcast][]>();
 
@@ -139,12 +139,12 @@ export class Directory {
 
   #dropTask(taskId: string, type: 'removed' | 'deleted'): ListEvent[] {
     this.#tasks.delete(taskId);
-    return this.#sessionsOf(taskId).map(({ id }) => {
+    for (const { id } of this.#sessionsOf(taskId)) {
       this.#sessions.delete(id);
-      // Its agent is still to be stopped, which is broadcast too.
-      this.#strangers.add(id);
-      return { type, id };
-    });
+      this.#unlisted.set(id, taskId);
+    }
+    // Those that were archived earlier may still have stored history.
+    return [...this.#unlisted].filter(([, task]) => task === taskId).map(([id]) => ({ type, id }));
   }
 
   #setSession(broadcast: Broadcast, changes: Partial<Session>): ListEvent[] {
@@ -164,8 +164,8 @@ export class Directory {
       this.#sessions.set(id, session);
       return [{ type: 'added', summary: this.#summary(session) }];
     }
-    if (this.#strangers.has(id)) return [];
-    this.#strangers.add(id);
+    if (this.#unlisted.has(id)) return [];
+    this.#unlisted.set(id, task_id);
     return [{ type: 'break' }];
   }
 

@@ -7,6 +7,7 @@ import type { SessionEvent } from '../../connection/contract.ts';
 import { Conversation } from './conversation.ts';
 import { sessionPath } from './history.ts';
 import { ask, incompatible, type Link, text } from './link.ts';
+import type { Permission } from './permissions.ts';
 import type { Message } from './rows.ts';
 
 const PROTOCOL = 2;
@@ -42,9 +43,9 @@ export class Follows {
     if (v.is(Scoped, payload)) this.#scopes.get(payload.scope_id)?.conversation.hear(payload);
   }
 
-  track(sessionId: string, requestId: string): void {
+  track(sessionId: string, permission: Permission): void {
     for (const scope of this.#scopes.values()) {
-      if (scope.sessionId === sessionId) scope.conversation.track(requestId);
+      if (scope.sessionId === sessionId) scope.conversation.track(permission);
     }
   }
 

@@ -72,7 +72,7 @@ async function connect(
     stop: (session) => prompts.stop(directory.locate(session)),
     async requests(session) {
       const waiting = await waitingIn(link, await read(session));
-      for (const { request } of waiting) follows.track(session.id, request.id);
+      for (const permission of waiting) follows.track(session.id, permission);
       return waiting.map(({ request }) => request);
     },
     answer: async (session, id, answer) => respond(link, await read(session), id, answer),

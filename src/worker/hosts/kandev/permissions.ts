@@ -1,7 +1,7 @@
 // A permission request is a row of the transcript.
 
 import * as v from 'valibot';
-import { ThroughlineError } from '../../../shared/errors.ts';
+import { hasCode, ThroughlineError } from '../../../shared/errors.ts';
 import type { Answer, PendingRequest } from '../../../shared/model.ts';
 import { backwards } from './history.ts';
 import { type Link, text } from './link.ts';
@@ -18,6 +18,7 @@ const Unanswered = v.object({
 
 export interface Permission {
   readonly request: PendingRequest & { readonly type: 'permission' };
+  readonly turnId: string;
   readonly ids: { readonly request_id: string; readonly pending_id: string };
 }
 
@@ -28,6 +29,7 @@ export function permissionOf(message: Message): Permission | undefined {
   if (!success) return undefined;
   const input = output.action_details?.raw_input;
   return {
+    turnId: message.turn_id,
     ids: { request_id: output.request_id, pending_id: output.pending_id },
     request: {
       type: 'permission',
@@ -43,7 +45,7 @@ export function permissionOf(message: Message): Permission | undefined {
   };
 }
 
-/** The row of a stopped turn's request stays unanswered for good, so only the last turn counts. */
+/** The row of an abandoned request stays unanswered for good, so only the last turn counts. */
 export async function waitingIn(link: Link, session: Session): Promise<Permission[]> {
   if (!session.pending_action) return [];
   const waiting: Permission[] = [];
@@ -69,13 +71,23 @@ export async function respond(
     ({ id }) => answer.type === 'permission' && id === answer.optionId,
   );
   if (!option) throw new ThroughlineError('invalid', 'The request has no such option.');
-  const ids = { ...found.ids, task_id: session.task_id, session_id: session.id };
-  await link
-    .call('permission.respond', { ...ids, option_id: option.id, rejected: !option.allows })
-    .catch((error: Error) => {
-      const late = /permission_(already_resolved|resolution_in_progress|stale|not_found)/;
-      throw late.test(error.message) ? notPending() : error;
+  await reply(link, session, found, { option_id: option.id, rejected: !option.allows });
+}
+
+export async function withdrawAll(link: Link, session: Session): Promise<void> {
+  for (const permission of await waitingIn(link, session)) {
+    await reply(link, session, permission, { cancelled: true }).catch((error: unknown) => {
+      if (!hasCode(error, 'not-pending')) throw error;
     });
+  }
+}
+
+async function reply(link: Link, session: Session, { ids }: Permission, outcome: object) {
+  const payload = { ...ids, ...outcome, task_id: session.task_id, session_id: session.id };
+  await link.call('permission.respond', payload).catch((error: Error) => {
+    const late = /permission_(already_resolved|resolution_in_progress|stale|not_found)/;
+    throw late.test(error.message) ? notPending() : error;
+  });
 }
 
 function notPending(): ThroughlineError {

@@ -7,15 +7,20 @@ import type { Prompt } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type { Delivery, Route, SessionRef } from '../../connection/contract.ts';
 import { backwards, newest } from './history.ts';
-import { ask, type Link } from './link.ts';
-import { chooseRoute, Queue } from './routes.ts';
+import type { Link } from './link.ts';
+import { withdrawAll } from './permissions.ts';
+import { readQueue, runQueue, wakeQueue } from './queue.ts';
+import { chooseRoute } from './routes.ts';
 import { keyOf, type Message, promptIdsOf, readMessage } from './rows.ts';
-import { readSession, type Session } from './sessions.ts';
+import { readSession } from './sessions.ts';
 
 /** How long an idle session may look as if a turn were about to start. */
 const STARTING_MS = 10_000;
-const WAIT_MS = 2000;
-const DEQUEUE_MS = 500;
+/** How long one call waits for a safe route. The engine then asks again. */
+const ROUTE_MS = 30_000;
+/** How long a prompt may take from the queue to its row, apart from an agent's start. */
+const DEQUEUE_MS = 2000;
+const POLL_MS = 1000;
 const RECENT_ROWS = 6;
 
 const Attempt = v.object({
@@ -30,7 +35,6 @@ export class Prompts {
   readonly #changed: Bell;
   /** By session, the last prompt that we queued, until its row is seen. */
   readonly #queued = new Map<string, string>();
-  readonly #startingSince = new Map<string, number>();
 
   constructor(link: Link, changed: Bell) {
     this.#link = link;
@@ -43,26 +47,27 @@ export class Prompts {
   }
 
   async route(ref: SessionRef): Promise<Route> {
-    // Read in the order in which a prompt moves, so that none slips between two reads.
-    const queue = await this.#queue(await readSession(this.#link, ref));
-    const { messages } = await newest(this.#link, ref.id, RECENT_ROWS);
-    for (const message of messages) this.saw(ref.id, message);
-    const dequeuing = this.#queued.has(ref.id);
-    const session = await readSession(this.#link, ref);
-    const choice = chooseRoute({ session, queue, messages, dequeuing });
-    const { session_id: _, ...ids } = idsOf(session);
-    // Kandev stamps a prompt after the last one, but perhaps before an agent's row that we see.
-    const last = messages.find(({ author_type }) => author_type === 'user') ?? messages.at(-1);
-    const data = { ...ids, after: (last && keyOf(last)) ?? '' };
-    return { name: this.#limitStarting(ref.id, choice), deduplicates: true, data };
+    const began = performance.now();
+    for (let settledAt = began; ; await this.#pause()) {
+      const { choice, session, queue, after } = await this.#survey(ref);
+      const now = performance.now();
+      if (choice === 'starting') await wakeQueue(this.#link, session, queue);
+      else settledAt = now;
+      const stalled = now - settledAt > STARTING_MS;
+      if (stalled) this.#queued.delete(ref.id);
+      if (stalled || choice === 'direct' || choice === 'queue') {
+        const { task_id, queue_incarnation_id: session_incarnation_id } = session;
+        const data = { task_id, session_incarnation_id, after };
+        return { name: stalled ? 'direct' : choice, deduplicates: true, data };
+      }
+      if (now - began > ROUTE_MS) {
+        throw new ThroughlineError('busy', 'The agent is not ready for another prompt.');
+      }
+    }
   }
 
   async send(ref: SessionRef, prompt: Prompt, route: Route): Promise<Delivery> {
     const content = contentOf(prompt);
-    if (route.name === 'wait') {
-      await this.#changed.next(AbortSignal.timeout(WAIT_MS)).catch(ignore);
-      throw new ThroughlineError('busy', 'The agent is not ready for another prompt.');
-    }
     const { task_id, session_incarnation_id } = parse(Attempt, route.data, 'route');
     const payload = { ...prompt.options, task_id, session_id: ref.id, content };
     try {
@@ -81,55 +86,55 @@ export class Prompts {
     }
   }
 
-  async lookup(ref: SessionRef, prompt: Prompt, route: Route): Promise<Delivery | undefined> {
-    if (route.name === 'wait') return undefined;
+  async lookup(ref: SessionRef, { id }: Prompt, route: Route): Promise<Delivery | undefined> {
     const { after } = parse(Attempt, route.data, 'route');
-    const find = async (): Promise<Delivery | undefined> => {
-      if (route.name === 'queue' && (await this.#isQueued(ref, prompt.id))) return 'queued';
-      return (await this.#isStored(ref.id, prompt.id, after)) ? 'stored' : undefined;
-    };
-    const found = await find();
-    if (found || route.name === 'direct') return found;
+    if (route.name === 'direct') {
+      return (await this.#isStored(ref.id, id, after)) ? 'stored' : undefined;
+    }
     // Between leaving the queue and getting its row, a prompt is in neither place.
-    await new Promise((resolve) => setTimeout(resolve, DEQUEUE_MS));
-    return find();
+    for (let since = performance.now(); ; await this.#pause()) {
+      const session = await readSession(this.#link, ref);
+      const queue = await readQueue(this.#link, session);
+      if (queue.entries.some((entry) => promptIdsOf(readMessage(entry)).includes(id))) {
+        this.#queued.set(ref.id, id);
+        await wakeQueue(this.#link, session, queue);
+        return 'queued';
+      }
+      if (await this.#isStored(ref.id, id, after)) return 'stored';
+      if (session.state === 'STARTING') since = performance.now();
+      if (performance.now() - since > DEQUEUE_MS) return undefined;
+    }
   }
 
   async stop(ref: SessionRef): Promise<void> {
-    const session = await readSession(this.#link, ref);
+    const { choice, session, queue } = await this.#survey(ref);
     // Kandev would record a cancelled turn even in an idle session.
-    const idle = session.state === 'WAITING_FOR_INPUT' && !session.pending_action;
-    if (idle && (await this.route(ref)).name === 'direct') return;
-    const { auto_run: wasRunning } = await this.#queue(session);
-    await this.#link.call('agent.cancel', { session_id: ref.id });
-    // Cancelling pauses a queue that holds prompts, and only Kandev's own page could resume it.
-    if (wasRunning && !(await this.#queue(session)).auto_run) await this.#runQueue(session);
+    if (choice === 'direct' && !session.pending_action) return;
+    await Promise.all([
+      this.#link.call('agent.cancel', { session_id: ref.id }),
+      // Cancelling leaves them open, and the agent waiting for them.
+      withdrawAll(this.#link, session),
+    ]);
+    // It also pauses a queue that holds prompts, which only Kandev's own page could resume.
+    const paused = queue.auto_run && !(await readQueue(this.#link, session)).auto_run;
+    if (paused) await runQueue(this.#link, session);
   }
 
-  #limitStarting(sessionId: string, choice: ReturnType<typeof chooseRoute>): string {
-    const since = this.#startingSince.get(sessionId) ?? performance.now();
-    this.#startingSince.delete(sessionId);
-    if (choice !== 'starting') return choice;
-    if (performance.now() - since < STARTING_MS) {
-      this.#startingSince.set(sessionId, since);
-      return 'wait';
-    }
-    this.#queued.delete(sessionId);
-    return 'direct';
-  }
-
-  #queue(session: Session): Promise<Queue> {
-    return ask(this.#link, 'message.queue.get', idsOf(session), Queue);
-  }
-
-  async #runQueue(session: Session): Promise<void> {
-    await this.#link.call('message.queue.auto_run.set', { ...idsOf(session), enabled: true });
-  }
-
-  async #isQueued(ref: SessionRef, promptId: string): Promise<boolean> {
+  /** Reads in the order in which a prompt moves, so that none slips between two reads. */
+  async #survey(ref: SessionRef) {
+    const queue = await readQueue(this.#link, await readSession(this.#link, ref));
+    const { messages } = await newest(this.#link, ref.id, RECENT_ROWS);
+    for (const message of messages) this.saw(ref.id, message);
+    const dequeuing = this.#queued.has(ref.id);
     const session = await readSession(this.#link, ref);
-    const { entries } = await this.#queue(session);
-    return entries.some((entry) => promptIdsOf(readMessage(entry)).includes(promptId));
+    const choice = chooseRoute({ session, queue, messages, dequeuing });
+    const oldest = messages.at(-1);
+    return { choice, session, queue, after: (oldest && keyOf(oldest)) ?? '' };
+  }
+
+  /** Until a session changes state, or a while: the queue changes without a broadcast. */
+  #pause(): Promise<void> {
+    return this.#changed.next(AbortSignal.timeout(POLL_MS)).catch(ignore);
   }
 
   async #isStored(sessionId: string, promptId: string, after: string): Promise<boolean> {
@@ -150,10 +155,6 @@ export class Prompts {
     const failure = await readSession(this.#link, ref).then(ignore, (cause: Error) => cause);
     return failure && hasCode(failure, 'gone') ? failure : error;
   }
-}
-
-function idsOf({ id, task_id, queue_incarnation_id }: Session) {
-  return { task_id, session_id: id, session_incarnation_id: queue_incarnation_id };
 }
 
 function contentOf({ parts }: Prompt): string {

@@ -2,20 +2,11 @@
 // - a direct one, while another is about to start, is stored and never run;
 // - queued ones, while a permission request waits, can change places;
 // - a queued one is merged into the one before it, unless the user has turned that off.
-// At those moments the prompt takes the route `wait`, and stays in the outbox.
+// At those moments the prompt waits in the outbox.
 
-import * as v from 'valibot';
-import { listOf } from './link.ts';
+import type { Queue } from './queue.ts';
 import type { Message } from './rows.ts';
 import type { Session } from './sessions.ts';
-
-export const Queue = v.object({
-  entries: listOf(v.unknown()),
-  max: v.number(),
-  auto_run: v.boolean(),
-  auto_merge_enabled: v.optional(v.boolean()),
-});
-export type Queue = v.InferOutput<typeof Queue>;
 
 export interface Situation {
   readonly session: Pick<Session, 'state' | 'pending_action'>;

@@ -1,0 +1,31 @@
+// Kandev's queue of prompts, one per session.
+
+import * as v from 'valibot';
+import { ask, type Link, listOf } from './link.ts';
+import type { Session } from './sessions.ts';
+
+const Queue = v.object({
+  entries: listOf(v.unknown()),
+  max: v.number(),
+  auto_run: v.boolean(),
+  auto_merge_enabled: v.optional(v.boolean()),
+});
+export type Queue = v.InferOutput<typeof Queue>;
+
+export function readQueue(link: Link, session: Session): Promise<Queue> {
+  return ask(link, 'message.queue.get', idsOf(session), Queue);
+}
+
+export async function runQueue(link: Link, session: Session): Promise<void> {
+  await link.call('message.queue.auto_run.set', { ...idsOf(session), enabled: true });
+}
+
+/** A queue moves when a turn ends, so after a crash of Kandev it stands still until it is asked. */
+export async function wakeQueue(link: Link, session: Session, queue: Queue): Promise<void> {
+  const idle = session.state === 'WAITING_FOR_INPUT' && !session.pending_action;
+  if (idle && queue.auto_run && queue.entries.length > 0) await runQueue(link, session);
+}
+
+function idsOf({ id, task_id, queue_incarnation_id }: Session) {
+  return { task_id, session_id: id, session_incarnation_id: queue_incarnation_id };
+}

@@ -1,0 +1,307 @@
+import '../../support/node-globals.ts';
+import { kandev } from 'throughline/hosts/kandev';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { start } from './index.ts';
+import { startRelay } from './relay.ts';
+
+const until = (check) => vi.waitUntil(check, { timeout: 60_000, interval: 50 });
+const promptOf = (text) => ({ id: crypto.randomUUID(), parts: [{ type: 'text', text }] });
+
+async function connect(url, credentials?) {
+  const link = new AbortController();
+  onTestFinished(() => link.abort());
+  const listed = [];
+  const listener = { list: (event) => listed.push(event), closed() {} };
+  return { listed, link, ...(await kandev({ url, credentials }).connect(listener, link.signal)) };
+}
+
+/** Follows `session`, or a new one. */
+async function open(client, session?) {
+  session ??= await client.create({ title: 'Quirks' });
+  const events = [];
+  await client.follow(session, (event) => events.push(event), client.link.signal);
+  async function send(text) {
+    const [prompt, route] = [promptOf(text), await client.route(session)];
+    return { prompt, route, delivery: await client.send(session, prompt, route) };
+  }
+  const rows = () => events.flatMap((event) => event.row ?? []);
+  const said = (text) => until(() => rows().find((row) => row.parts[0].text?.startsWith(text)));
+  return { session, id: session.id, events, send, rows, said };
+}
+
+describe('on real Kandev', () => {
+  let host;
+  beforeAll(async () => void (host = await start()));
+  afterAll(() => host?.stop());
+
+  async function expectTurns(id, prompts) {
+    const asked = async () =>
+      (await host.transcript(id)).filter(({ role }) => role === 'user').map(({ text }) => text);
+    await until(() => host.runs(prompts.at(-1)));
+    expect(await asked()).toEqual(prompts);
+    expect(await Promise.all(prompts.map(host.runs))).toEqual(prompts.map(() => 1));
+  }
+
+  describe('prompts', () => {
+    test('sent back to back, from the agent’s start on, each run once and in order', async () => {
+      const chat = await open(await connect(host.url));
+      const prompts = ['one', 'two', 'three', 'four', 'five'];
+      for (const text of prompts) await chat.send(text);
+      await expectTurns(chat.id, prompts);
+    });
+
+    test('sent while a permission waits keep their order', async () => {
+      const client = await connect(host.url);
+      const chat = await open(client);
+      await chat.send('/permission then two more');
+      const { request } = await until(() => chat.events.find(({ type }) => type === 'request'));
+      await until(() => client.listed.some(({ id, needsAnswer }) => id === chat.id && needsAnswer));
+      const summary = (await client.list()).find(({ id }) => id === chat.id);
+      expect(summary).toMatchObject({ running: true, needsAnswer: true });
+
+      const sending = chat.send('held first').then(() => chat.send('held second'));
+      const wrong = { type: 'permission', optionId: 'maybe' };
+      await expect(client.answer(chat.session, request.id, wrong)).rejects.toMatchObject({
+        code: 'invalid',
+      });
+      await client.answer(chat.session, request.id, { type: 'permission', optionId: 'deny' });
+      await sending;
+      await expectTurns(chat.id, ['/permission then two more', 'held first', 'held second']);
+      expect(await host.transcript(chat.id)).toContainEqual({ role: 'agent', text: 'Denied' });
+    });
+
+    test('a direct one that meets a running turn is busy, and was not taken', async () => {
+      const client = await connect(host.url);
+      const chat = await open(client);
+      const { route } = await chat.send('/stream 500 100');
+      await chat.said('word1');
+      const late = promptOf('too late for the direct route');
+      await expect(client.send(chat.session, late, route)).rejects.toMatchObject({ code: 'busy' });
+      expect(await client.lookup(chat.session, late, route)).toBeUndefined();
+      await client.stop(chat.session);
+    });
+
+    test('a queued one that arrives after the turn’s end runs, and its row has its id', async () => {
+      const client = await connect(host.url);
+      const chat = await open(client);
+      await chat.send('/stream 501 100');
+      await chat.said('word1');
+      const route = await client.route(chat.session);
+      expect(route.name).toBe('queue');
+      await client.stop(chat.session);
+
+      const prompt = promptOf('queued too late');
+      await client.send(chat.session, prompt, route);
+      await expectTurns(chat.id, ['/stream 501 100', 'queued too late']);
+      expect(await client.lookup(chat.session, prompt, route)).toBe('stored');
+      const { rows } = await client.page(chat.session, { limit: 100 });
+      expect(rows.filter((row) => row.promptId === prompt.id)).toHaveLength(1);
+    });
+
+    test('two that Kandev merged into one row are both found, queued and then stored', async () => {
+      const client = await connect(host.url);
+      const chat = await open(client);
+      await chat.send('/stream 502 100');
+      await chat.said('word1');
+      // As two clients would, that both saw an empty queue.
+      const route = await client.route(chat.session);
+      const prompts = [promptOf('left half'), promptOf('right half')];
+      const lookUp = () => Promise.all(prompts.map((p) => client.lookup(chat.session, p, route)));
+      for (const prompt of prompts) await client.send(chat.session, prompt, route);
+      expect(await lookUp()).toEqual(['queued', 'queued']);
+
+      // Kandev pauses its queue on a stop, so this also shows that the adapter resumes it.
+      await client.stop(chat.session);
+      await expectTurns(chat.id, ['/stream 502 100', 'left half\n\nright half']);
+      expect(await lookUp()).toEqual(['stored', 'stored']);
+    });
+
+    test('the other prompts of a merged row are reported stored as it arrives', async () => {
+      const chat = await open(await connect(host.url));
+      const metadata = { queue_admission_ids: ['first', 'second'] };
+      await host.addRow(chat.id, { author_type: 'user', content: 'a\n\nb', metadata });
+      expect(await chat.said('a\n\nb')).toMatchObject({ promptId: 'first' });
+      const delivery = { type: 'delivery', promptId: 'second', delivery: 'stored' };
+      expect(chat.events).toContainEqual(delivery);
+    });
+
+    test('one of only white space is rejected, and one to a deleted session is gone', async () => {
+      const client = await connect(host.url);
+      const chat = await open(client);
+      const route = await client.route(chat.session);
+      const send = (text) => client.send(chat.session, promptOf(text), route);
+      await expect(send(' \n')).rejects.toMatchObject({ code: 'rejected' });
+      await host.delete(chat.id);
+      await expect(send('anyone?')).rejects.toMatchObject({ code: 'gone' });
+      // Kandev itself answers with an empty page.
+      await expect(client.page(chat.session, { limit: 9 })).rejects.toMatchObject({ code: 'gone' });
+    });
+
+    test('one of a mebibyte arrives whole, and Kandev refuses a longer one', async () => {
+      const chat = await open(await connect(host.url));
+      const text = `/tools 0 .${'é'.repeat(512 * 1024 - 5)}`;
+      await expect(chat.send(`${text}!`)).rejects.toMatchObject({ code: 'rejected' });
+      await chat.send(text);
+      await until(() => host.runs(text));
+    });
+
+    test('stopping an idle session leaves no trace', async () => {
+      const client = await connect(host.url);
+      const chat = await open(client);
+      await chat.said('New session started');
+      await client.stop(chat.session);
+      expect(JSON.stringify(await host.messages(chat.id))).not.toContain('cancelled');
+    });
+  });
+
+  describe('rows', () => {
+    test('thinking and tool calls become parts, and text streams until its turn ends', async () => {
+      const client = await connect(host.url);
+      const chat = await open(client);
+      await chat.send('/tools 1');
+      const done = (row) => row.parts[0].text === 'Called 1 tool.' && !row.streaming;
+      const { id } = await until(() => chat.rows().find(done));
+      expect(chat.rows().find((row) => row.id === id).streaming).toBe(true);
+      const { rows } = await client.page(chat.session, { limit: 100 });
+      expect(
+        rows.filter(({ role }) => role === 'agent').map(({ parts }) => parts[0]),
+      ).toMatchObject([
+        { type: 'reasoning', text: 'I should read the notes before I answer.' },
+        { type: 'tool', title: 'Read notes/1.md', state: 'done' },
+        { type: 'text', text: 'Called 1 tool.' },
+      ]);
+    });
+
+    test('keys follow Kandev’s order for stamps in any zone and of any length', async () => {
+      const client = await connect(host.url);
+      const chat = await open(client);
+      const stamps = [
+        '2020-01-01T12:00:00.5Z',
+        '2020-01-01T12:00:00Z',
+        '2020-01-01T14:00:00.25+02:00',
+        '2020-01-01T06:30:00.750001-05:30',
+        ...[1, 2, 3, 4, 5, 6].map((nanos) => `2020-01-01T12:00:00.75000000${nanos}Z`),
+      ];
+      for (const created_at of stamps) await host.addRow(chat.id, { content: 'x', created_at });
+      const old = ({ time }) => time < Date.parse('2021-01-01');
+      const paged = (await client.page(chat.session, { limit: 100 })).rows.filter(old);
+      const keys = paged.map(({ key }) => key);
+      expect(keys).toHaveLength(stamps.length);
+      expect(keys).toEqual(keys.toSorted((a, b) => (a < b ? -1 : 1)));
+      await until(() => chat.rows().filter(old).length === stamps.length);
+      expect(new Set(chat.rows().filter(old))).toEqual(new Set(paged));
+    });
+
+    test('a sibling’s prompt names its sender, and a row of a new kind keeps its place', async () => {
+      const client = await connect(host.url);
+      const chat = await open(client);
+      const sessionId = await host.seedSiblingPrompt(chat.id, 'From next door', 'Reviewer');
+      await host.addRow(chat.id, { type: 'hologram', content: 'x' });
+      const { rows } = await client.page(chat.session, { limit: 100 });
+      expect(rows.filter(({ role }) => role !== 'system')).toMatchObject([
+        { role: 'user', sender: { sessionId, name: 'Quirks · Reviewer' } },
+        { parts: [{ type: 'placeholder', reason: 'unknown' }] },
+      ]);
+      expect((await client.list()).map(({ id }) => id)).toContain(sessionId);
+    });
+
+    test.each([
+      ['the next one', 2],
+      ['Kandev’s periodic check', 1],
+    ])('a frame dropped on a healthy socket is revealed by %s', async (_, rows) => {
+      const client = await connect(host.url);
+      const session = await client.create({});
+      await until(async () => (await host.messages(session.id)).at(0)?.metadata?.completed_at);
+      const relay = await startRelay(host.url, (frame) => !frame.includes('Dropped'));
+      onTestFinished(() => relay.close());
+      const lossy = await connect(relay.url);
+      const chat = await open(lossy, session);
+      for (const content of ['Dropped', 'Later'].slice(0, rows)) {
+        await host.addRow(chat.id, { content });
+      }
+      await until(() => chat.events.some(({ type }) => type === 'break'));
+      expect(chat.events).toEqual([{ type: 'break' }]);
+      expect(lossy.listed).toContainEqual({ type: 'break' });
+    });
+  });
+
+  describe('the list', () => {
+    test('follows renaming, archiving and deleting', async () => {
+      const client = await connect(host.url);
+      const { id, address: task } = await client.create({ title: 'Before' });
+      const heard = (fields) =>
+        until(() =>
+          client.listed.some((event) =>
+            Object.entries({ id, ...fields }).every(([name, value]) => event[name] === value),
+          ),
+        );
+      await client.call('task.update', { id: task, title: 'After' });
+      await heard({ type: 'status', title: 'After' });
+      await client.call('session.rename', { session_id: id, name: 'Named' });
+      await heard({ type: 'status', title: 'After · Named' });
+      await client.call('task.archive', { id: task });
+      await heard({ type: 'removed' });
+      expect((await client.list()).map((summary) => summary.id)).not.toContain(id);
+      await client.call('task.delete', { id: task });
+      await heard({ type: 'deleted' });
+    });
+
+    test('reaches board tasks beyond the first page, in a second workspace', async () => {
+      const client = await connect(host.url);
+      const { id: workspace_id } = await client.call('workspace.create', { name: 'Second' });
+      const flow = await client.call('workflow.create', { workspace_id, name: 'Board' });
+      const ids = [];
+      for (let n = 0; n < 103; n++) {
+        const task = { workspace_id, workflow_id: flow.id, title: `Task ${n}` };
+        const { id: task_id } = await client.call('task.create', task);
+        if (n % 51 > 0) continue;
+        const seeded = await host.api('/_test/task-sessions', { task_id, state: 'IDLE' });
+        ids.push(seeded.session_id);
+      }
+      expect((await client.list()).filter(({ id }) => ids.includes(id))).toMatchObject(
+        [0, 51, 102].map((n) => ({ title: `Task ${n}`, blank: false, running: false })),
+      );
+    });
+
+    test('a wrong workspace and an unknown action are refused by name', async () => {
+      const client = await connect(host.url);
+      await expect(client.create({ options: { workspace_id: 'nowhere' } })).rejects.toMatchObject({
+        code: 'rejected',
+        message: expect.stringContaining('nowhere'),
+      });
+      await expect(client.call('no.such.action')).rejects.toMatchObject({ code: 'unsupported' });
+    });
+  });
+
+  test('a prompt in the queue at a crash runs once after it', async () => {
+    const before = await open(await connect(host.url));
+    await before.send('/stream 503 100');
+    await before.said('word1');
+    const { prompt, route, delivery } = await before.send('queued at the crash');
+    expect(delivery).toBe('queued');
+    await host.restart();
+
+    const client = await connect(host.url);
+    const after = await open(client, { id: before.id });
+    expect(await client.lookup(after.session, prompt, route)).toBe('queued');
+    // By now it has left the queue, and has no row until the agent has started.
+    expect(await client.lookup(after.session, prompt, route)).toBeDefined();
+    await after.send('sent after the crash');
+    await expectTurns(after.id, ['/stream 503 100', 'queued at the crash', 'sent after the crash']);
+  });
+});
+
+test('with authentication on, only a valid token connects', async () => {
+  const host = await start({ auth: true });
+  onTestFinished(() => host.stop());
+  for (const token of [undefined, 'kandev_pat_wrong']) {
+    const refusal = await connect(host.url, async () => token).catch((error) => error);
+    expect(refusal.code).toBe('needs-auth');
+    expect(refusal.message).not.toContain('kandev_pat');
+  }
+  const client = await connect(host.url, async () => host.token);
+  const chat = await open(client);
+  await chat.send('With a token');
+  await chat.said('You said: With a token');
+  expect(await client.list()).toMatchObject([{ id: chat.id, blank: false }]);
+});
