@@ -1,5 +1,5 @@
 import { messagesOf, words } from '../support/app.ts';
-import { storedText } from '../support/storage.ts';
+import { untilStored } from '../support/storage.ts';
 import { expect, test } from './fixtures.ts';
 
 const count = (items, text) => items.filter((item) => item.text.trim() === text).length;
@@ -32,7 +32,7 @@ test('a revisit after more than a page of rows reaches every row once', async ({
   const tab = await open();
   const id = await tab.newSession();
   await tab.turn('Before leaving');
-  await expect.poll(() => storedText(tab.page)).toContain('You said: Before leaving');
+  await untilStored(tab.page, id, 'You said: Before leaving');
   await tab.newSession();
 
   await host.seed(id, 130);
@@ -54,7 +54,7 @@ test('an offline reload shows everything, and a prompt sent then runs once', asy
   await tab.turn('Read me offline');
   const online = await tab.equalsHost(host, id);
   await tab.shellReady();
-  await expect.poll(() => storedText(tab.page)).toContain('You said: Read me offline');
+  await untilStored(tab.page, id, 'You said: Read me offline');
 
   network.down();
   await tab.page.reload();

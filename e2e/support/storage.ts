@@ -1,3 +1,7 @@
+import { expect } from '@playwright/test';
+import { textOf } from '../../src/testing/text.ts';
+import { chunksWithin, loadChunk } from '../../src/worker/storage/chunks.ts';
+
 /** All of the page's IndexedDB, as `{ [database]: { [store]: [{ key, value }] } }`. */
 export function dumpStorage(page) {
   return page.evaluate(async () => {
@@ -22,7 +26,24 @@ export function dumpStorage(page) {
   });
 }
 
-/** IndexedDB as text, to poll for a write that happens behind. */
+/** All of IndexedDB as text. A streamed row lies there in pieces: `storedMessages` joins them. */
 export async function storedText(page) {
   return JSON.stringify(await dumpStorage(page));
+}
+
+/** The text of each finished row of a session that is on disk, ascending. */
+export async function storedMessages(page, sessionId) {
+  const records = Object.values(await dumpStorage(page)).flatMap((stores) => stores.records ?? []);
+  const scan = ([from, until]) =>
+    records.filter(({ key }) => from <= key && key < until).map(({ value }) => value);
+  const chunks = await Promise.all(
+    scan(chunksWithin(sessionId, '')).map((record) => loadChunk({ scan }, sessionId, record)),
+  );
+  const rows = chunks.flatMap(({ span }) => span?.rows ?? []);
+  return rows.filter(({ streaming }) => !streaming).map(textOf);
+}
+
+/** Rows are written behind, so a test waits for one before it relies on the disk. */
+export function untilStored(page, sessionId, text) {
+  return expect.poll(() => storedMessages(page, sessionId)).toContain(text);
 }
