@@ -67,12 +67,14 @@ test('a new worker in mid-stream takes back no text, though OpenCode has stored 
   host,
   workers,
 }) => {
-  const tab = await open();
-  const id = await tab.newSession();
-  await tab.send('/stream 2000 100');
-  await expect.poll(() => storedText(tab.page)).toContain(words(3));
-  await workers.kill();
-  await tab.page.reload();
+  const first = await open();
+  const id = await first.newSession();
+  await first.send('/stream 2000 100');
+  await expect.poll(() => storedText(first.page)).toContain(words(3));
+  await first.page.close();
+  await expect.poll(workers.list).toEqual([]);
+
+  const tab = await open(id);
   await tab.phase('live');
   await expect(tab.row(/^word1 word2 word3/)).toBeVisible();
 

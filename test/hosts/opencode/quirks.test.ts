@@ -43,6 +43,25 @@ test.each([undefined, 'wrong'])('the password %s needs auth', async (given) => {
   await expect(refused).rejects.toMatchObject({ code: 'needs-auth' });
 });
 
+test("a page on another loopback origin may send all of the adapter's headers", async () => {
+  const { send } = await open();
+  const spy = vi.spyOn(globalThis, 'fetch');
+  onTestFinished(() => spy.mockRestore());
+  await send('Across origins', { noReply: true });
+  const [url, { headers }] = spy.mock.calls.find(([to]) => to.includes('prompt_async'));
+  const asked = Object.keys(headers).join();
+  const preflight = await fetch(url, {
+    method: 'OPTIONS',
+    headers: {
+      origin: 'http://localhost:5173',
+      'access-control-request-method': 'POST',
+      'access-control-request-headers': asked,
+    },
+  });
+  expect(preflight.ok).toBe(true);
+  expect(preflight.headers.get('access-control-allow-headers')).toBe(asked);
+});
+
 describe('the list', () => {
   test('has every session, beyond the hundred that OpenCode gives by default', async () => {
     const { host } = await open();
