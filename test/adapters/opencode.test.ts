@@ -257,6 +257,19 @@ describe('connecting', () => {
   });
 });
 
+test('once OpenCode has taken a prompt, no failure claims that it did not', async () => {
+  const fake = fakeOpenCode({
+    [`/session/${SESSION}/prompt_async`]() {
+      fake.emit('session.error', { error: { data: { message: 'Disk full' } } });
+      return new Response(null, { status: 204 });
+    },
+    [`${PAGE}/${messageIdOf('stamp', 'p')}`]: () => new Response('', { status: 401 }),
+  });
+  const { host } = await connect(opencode({ url }));
+  const sent = host.send({ id: SESSION }, { id: 'p', parts: [] }, { data: 'stamp' });
+  await expect(sent).rejects.toMatchObject({ code: 'host-error', message: 'Disk full' });
+});
+
 describe('ids', () => {
   test("a prompt's message sorts among OpenCode's own by its stamp, and gives the prompt back", () => {
     const id = messageIdOf('2aee35628001', 'a-prompt');

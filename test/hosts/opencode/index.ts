@@ -38,17 +38,16 @@ export async function start({ password }: { password?: string } = {}): Promise<O
   }
 
   const alive = () => child?.pid && child.exitCode === null && child.signalCode === null;
-  // The negative id names its process group, which holds its tools' shells too.
-  const killGroup = () => alive() && process.kill(-child.pid, 'SIGKILL');
+  const killNow = () => alive() && child.kill('SIGKILL');
 
   async function kill() {
-    if (killGroup()) await once(child, 'exit');
+    if (killNow()) await once(child, 'exit');
   }
 
   async function restart() {
     await kill();
     const args = ['serve', '--hostname', '127.0.0.1', '--port', String(port)];
-    child = spawn(setup.binary, args, { cwd: setup.cwd, env, detached: true });
+    child = spawn(setup.binary, args, { cwd: setup.cwd, env });
     let output = '';
     for (const pipe of [child.stdout, child.stderr]) pipe.on('data', (data) => (output += data));
     await once(child, 'spawn');
@@ -63,11 +62,11 @@ export async function start({ password }: { password?: string } = {}): Promise<O
 
   async function stop() {
     await kill();
-    process.off('exit', killGroup);
+    process.off('exit', killNow);
     await setup.close();
   }
 
-  process.on('exit', killGroup);
+  process.on('exit', killNow);
   await restart().catch(async (error) => {
     await stop();
     throw error;

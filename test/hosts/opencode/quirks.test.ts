@@ -184,6 +184,13 @@ describe('sending', () => {
     }
   });
 
+  test('a prompt of a mebibyte is stored whole', async () => {
+    const { view, send } = await open();
+    const text = 'слово\r\n'.repeat(2 ** 20 / 12 + 1);
+    expect(await send(text, { noReply: true })).toBe('stored');
+    await eventually(() => view.texts()[0] === text).toBe(true);
+  });
+
   test('an unknown agent is a refusal, although OpenCode first says yes', async () => {
     const { send } = await open();
     await expect(send('Hello', { agent: 'nobody' })).rejects.toMatchObject({

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { abortable, deferred } from '../../../shared/async.ts';
+import { abortable, deferred, ignore } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import type { Prompt } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
@@ -67,7 +67,8 @@ export class Sender {
         errors: { 400: 'rejected', 404: 'gone', 413: 'rejected' },
       });
       const failure = await abortable(outcome.promise, this.#signal);
-      if (failure && !(await this.lookup(sessionId, prompt, route))) throw failure;
+      // The lookup's own error, if it were `needs-auth`, would claim that the prompt was not taken.
+      if (failure && !(await this.lookup(sessionId, prompt, route).catch(ignore))) throw failure;
       return 'stored';
     } finally {
       this.#watchers.delete(watcher);
