@@ -1,0 +1,104 @@
+// A cached session is left, and gets a sibling's prompt and 156 more rows. The newest page holds
+// 100, so the prompt lies in a gap that a careless merge with the cache would hide for good.
+import { expect, test as base } from '../support/fixtures.ts';
+import { storedMessages, untilStored } from '../support/storage.ts';
+
+const SIBLING_PROMPT = 'Please review my branch';
+
+const test = base.extend({
+  async left({ open, host }, use) {
+    const id = await host.createSession({ title: 'Reviewer' });
+    const sibling = await host.createSession({ title: 'Planner' });
+    await host.seed(id, 40);
+    const tab = await open(id);
+    await expect(tab.row('Row 40')).toBeVisible();
+    await untilStored(tab.page, id, 'Row 40');
+    await tab.select(sibling);
+    await tab.phase('live');
+    await expect.poll(async () => (await host.counts()).follows).toBe(1);
+
+    await host.seedSiblingPrompt(id, SIBLING_PROMPT, sibling);
+    await host.seed(id, 156);
+    const { pages } = await host.counts();
+    await use({ tab, id, fetched: async () => (await host.counts()).pages - pages });
+  },
+});
+
+async function expectOnePage({ tab, fetched }, newest, rows = 100) {
+  await tab.phase('live');
+  await expect(tab.row(newest)).toBeInViewport();
+  await expect(tab.log).toHaveAttribute('data-row-count', String(rows));
+  await expect(tab.log).toHaveAttribute('data-has-older', 'true');
+  expect(await fetched()).toBe(1);
+}
+
+async function expectEveryRowOnce({ tab, id }, host) {
+  const items = await tab.items();
+  expect(items.map((item) => item.id)).toEqual((await host.rows(id)).map((row) => row.id));
+  expect(items.filter(({ sender, text }) => sender || text === SIBLING_PROMPT)).toMatchObject([
+    { role: 'user', sender: 'Planner', text: SIBLING_PROMPT },
+  ]);
+}
+
+for (const [screen, viewport] of Object.entries({
+  desktop: { width: 1280, height: 720 },
+  phone: { width: 375, height: 667 },
+})) {
+  test.describe(`at ${screen} width`, () => {
+    test.use({ viewport });
+
+    test('reopening fetches one page, and scrolling up shows the sibling’s prompt once', async ({
+      left,
+      host,
+    }) => {
+      await left.tab.select(left.id);
+      await expectOnePage(left, 'Row 197');
+      await expectEveryRowOnce(left, host);
+    });
+  });
+}
+
+test('a live row that lands before the page is read fakes no overlap', async ({
+  left,
+  host,
+  network,
+}) => {
+  const { tab, id } = left;
+  const asked = new Promise((resolve) => {
+    network.onSend('"method":"page"', () => resolve(network.hold('toHost')), { once: true });
+  });
+  await tab.select(id);
+  await asked;
+  const received = network.bytes.toClient;
+  await host.seed(id, 1);
+  await expect.poll(() => network.bytes.toClient).toBeGreaterThan(received);
+  network.up();
+
+  await expectOnePage(left, 'Row 198');
+  await expectEveryRowOnce(left, host);
+});
+
+test('a live row that overtakes the page is kept', async ({ left, host }) => {
+  const { tab, id } = left;
+  await host.holdPages();
+  await tab.select(id);
+  await expect.poll(async () => (await host.counts()).heldPages).toBe(1);
+  await host.seed(id, 1);
+  await host.releasePages();
+
+  await expectOnePage(left, 'Row 198', 101);
+  await expectEveryRowOnce(left, host);
+});
+
+test('a reload with the gap on disk still reaches every row', async ({ left, host }) => {
+  const { tab, id } = left;
+  await tab.select(id);
+  await expectOnePage(left, 'Row 197');
+  await untilStored(tab.page, id, 'Row 197');
+  const stored = await storedMessages(tab.page, id);
+  expect([stored.includes('Row 40'), stored.includes(SIBLING_PROMPT)]).toEqual([true, false]);
+
+  await tab.page.reload();
+  await tab.phase('live');
+  await expectEveryRowOnce(left, host);
+});
