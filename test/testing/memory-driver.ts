@@ -13,7 +13,7 @@ const QUESTION = {
   questions: [{ id: 'q', text: 'Which?', options: [{ label: 'A' }, { label: 'B' }] }],
 };
 
-async function* agent({ text, ask }) {
+export async function* agent({ text, ask }) {
   if (text === 'permission') await ask(PERMISSION);
   if (text === 'question') await ask(QUESTION);
   const words = { stream: 12, endless: Infinity }[text] ?? 0;

@@ -30,8 +30,8 @@ export function send(follower: Follower, text: string): Promise<Sent> {
   const prompt = newPrompt(text);
   return client.trial.until('the Host takes a prompt', async () => {
     await follower.ready();
-    const route = client.trial.ledger.value(await client.host.route(session));
     try {
+      const route = client.trial.ledger.value(await client.host.route(session));
       const delivery = await client.host.send(session, prompt, route);
       assert(
         ['accepted', 'queued', 'stored'].includes(delivery),

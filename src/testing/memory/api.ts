@@ -1,3 +1,4 @@
+import type { Sync } from '../../client/api.ts';
 import type { Answer, HostRow, PendingRequest, Prompt } from '../../shared/model.ts';
 import type { Adapter } from '../../worker/connection/contract.ts';
 
@@ -23,6 +24,8 @@ export type RowContent = string | Partial<Omit<HostRow, 'id' | 'key' | 'version'
 /** The controls act on the Host itself, so they also work while it is offline. */
 export interface MemoryHost {
   readonly adapter: Adapter;
+  /** A tab on the real engine, with no worker or IndexedDB. Close it when done. */
+  connect(): Sync;
   /** Adds a session, and returns its id. */
   create(options?: { readonly id?: string; readonly title?: string }): string;
   delete(sessionId: string): void;

@@ -1,8 +1,14 @@
 import { childOf, onAbort } from '../../shared/async.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
-import type { HostConnection, HostListener, ListEvent } from '../../worker/connection/contract.ts';
+import type {
+  Adapter,
+  HostConnection,
+  HostListener,
+  ListEvent,
+} from '../../worker/connection/contract.ts';
 import type { MemoryAgent, MemoryHost, MemoryHostOptions } from './api.ts';
 import { MemorySession } from './session.ts';
+import { Tabs } from './tabs.ts';
 
 const echo: MemoryAgent = ({ text }) => ['You said: ', text];
 const offline = () => new ThroughlineError('offline', 'The in-memory Host is offline.');
@@ -61,17 +67,21 @@ export function memoryHost({ agent = echo }: MemoryHostOptions = {}): MemoryHost
     };
   }
 
-  return {
-    adapter: {
-      clientSessionIds: true,
-      async connect(listener, signal) {
-        if (!online || signal.aborted) throw offline();
-        const link = childOf(signal);
-        links.set(link, listener);
-        onAbort(link.signal, () => links.delete(link));
-        return connection(link.signal);
-      },
+  const adapter: Adapter = {
+    clientSessionIds: true,
+    async connect(listener, signal) {
+      if (!online || signal.aborted) throw offline();
+      const link = childOf(signal);
+      links.set(link, listener);
+      onAbort(link.signal, () => links.delete(link));
+      return connection(link.signal);
     },
+  };
+  const tabs = new Tabs(adapter);
+
+  return {
+    adapter,
+    connect: () => tabs.connect(),
     create,
     delete(id) {
       find(id).delete();
@@ -85,7 +95,7 @@ export function memoryHost({ agent = echo }: MemoryHostOptions = {}): MemoryHost
     ask: (id, request) => find(id).ask(request),
     setOnline(next) {
       online = next;
-      if (online) return;
+      if (online) return tabs.wake();
       for (const [link, listener] of links) {
         link.abort();
         listener.closed(offline());
