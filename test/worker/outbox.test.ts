@@ -232,6 +232,18 @@ describe('after a lost reply', () => {
     },
   );
 
+  test('its row settles it although the page came before the outbox was read', async () => {
+    const { browser, host, session, id } = await withLostReply(plain, { host: { lookup: false } });
+    await browser.outcome(session.send('two'));
+    browser.diskFault = failing('outbox');
+    browser.killWorker();
+    host.echo(id, 1);
+    await browser.wait(1000);
+    browser.diskFault = undefined;
+    await browser.wait(5000);
+    expect([states(session), host.sent]).toEqual([['accepted'], ['one', 'two']]);
+  });
+
   test('an uncertain prompt whose row turns up releases those behind it', async () => {
     const { browser, host, session, id } = await withLostReply(plain);
     await browser.outcome(session.send('two'));

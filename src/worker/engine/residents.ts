@@ -80,12 +80,13 @@ export class Residents {
     const lifetime = childOf(context.signal);
     const ref = (): ReturnType<Manager['ref']> => manager.ref(id);
     manager.open(id);
-    const transcript = new Transcript(id, {
+    const transcript: Transcript = new Transcript(id, {
       runtime,
       cache,
       signal: lifetime.signal,
       ref,
-      caughtUp: (host, signal) => outbox.open(id, { host, signal, ref }),
+      caughtUp: (host, signal) =>
+        outbox.open(id, { host, signal, ref, freshRows: () => transcript.history.freshRows }),
       seen: (rows) => outbox.seen(id, rows),
       delivery: ({ promptId, delivery }) => outbox.delivered(id, promptId, delivery),
       gone: () => this.review(id),

@@ -1,5 +1,5 @@
 import { hasCode, toInfo, type ErrorInfo } from '../../shared/errors.ts';
-import type { Prompt } from '../../shared/model.ts';
+import type { Prompt, Row } from '../../shared/model.ts';
 import type { Delivery, Route, SessionRef } from '../connection/contract.ts';
 import type { Host } from '../connection/host.ts';
 import type { StoredPrompt } from '../storage/outbox-store.ts';
@@ -23,6 +23,8 @@ export interface Channel {
   readonly host: Pick<Host, 'route' | 'send' | 'lookup'>;
   readonly signal: AbortSignal;
   ref(): SessionRef;
+  /** The rows that have been read from the Host under this follow. */
+  freshRows(): readonly Row[];
 }
 
 /** Carries one prompt one step, and takes in what the Host says of it. */

@@ -180,6 +180,16 @@ export class Outbox {
         const channel = this.#channels.get(sessionId);
         const step = channel && nextStep(this.prompts.lane(sessionId), channel.signal);
         if (!step) return void this.#carrying.delete(sessionId);
+        // Its row may have come before the entry did, from a slow disk or back from a tab.
+        const { record, rowSeen } = step.entry;
+        const row =
+          step.type === 'look-up' &&
+          !rowSeen &&
+          channel.freshRows().findLast(({ promptId }) => promptId === record.id);
+        if (row) {
+          this.seen(sessionId, [row]);
+          continue;
+        }
         const reopened = bell.next();
         if (await this.#courier.take(step, channel)) setbacks = 0;
         else await sleep(runtime, backoffMs(runtime, setbacks++), signal, reopened);

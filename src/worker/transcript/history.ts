@@ -61,6 +61,10 @@ export class History {
     return this.#edges.at(-1);
   }
 
+  get freshRows(): readonly Row[] {
+    return this.span && this.fresh ? between(this.span.rows, this.fresh.from) : [];
+  }
+
   broke(): void {
     this.#edges = [];
     this.#deleted.clear();

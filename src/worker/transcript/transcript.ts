@@ -4,7 +4,7 @@ import { PAGE_ROWS } from '../../shared/limits.ts';
 import type { Row } from '../../shared/model.ts';
 import { sleep, type Runtime } from '../../shared/runtime.ts';
 import type { SessionSnapshot } from '../../shared/snapshots.ts';
-import { between, justAbove, START } from '../../shared/span.ts';
+import { justAbove, START } from '../../shared/span.ts';
 import { offline, type Host } from '../connection/host.ts';
 import type { Cache } from '../storage/cache.ts';
 import { Follower, type FollowerContext } from './follower.ts';
@@ -158,7 +158,7 @@ export class Transcript {
       hasOlder: window.hasOlder(span),
       requests: this.requests.list,
       keptOffline: this.#kept && this.#downloads === 0,
-      download: this.#downloads > 0 ? { rows: this.#freshRows() } : undefined,
+      download: this.#downloads > 0 ? { rows: this.history.freshRows.length } : undefined,
       error: this.isGone ? this.error : error,
     };
   }
@@ -287,11 +287,6 @@ export class Transcript {
     const waiting = this.#waiters.until(done, signal);
     this.#link.follower.wake();
     await waiting;
-  }
-
-  #freshRows(): number {
-    const { span, fresh } = this.history;
-    return span && fresh ? span.rows.length - between(span.rows, START, fresh.from).length : 0;
   }
 
   /** The lowest edge of any window, or the span's end if none shows anything. */
