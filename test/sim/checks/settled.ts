@@ -1,0 +1,80 @@
+// What must come true once the faults have stopped. Each function names what has not, if anything.
+
+import type { SessionSnapshot } from '../../../src/shared/snapshots.ts';
+import type { TabProcess } from '../browser/browser.ts';
+import type { World } from '../world.ts';
+import { isOwed, textOf } from './prompts.ts';
+import { differenceFrom, same } from './rows.ts';
+
+export interface Unsettled {
+  readonly detail: string;
+  readonly session?: string;
+}
+
+export function unsettled(world: World): Unsettled | undefined {
+  const { host, browser } = world;
+  if (host.busy) return { detail: 'the Host is never left in peace' };
+  for (const tab of browser.tabs) {
+    const problem = inTab(world, tab);
+    if (problem) return { detail: `in ${tab.name}, ${problem}` };
+    for (const [id, { session }] of tab.open) {
+      const snapshot = session.getSnapshot();
+      const detail = inSession(world, snapshot) ?? inPrompts(world, snapshot);
+      if (detail) return { detail: `in ${tab.name}, ${id}: ${detail}`, session: id };
+    }
+  }
+  if (host.wires.size !== 1) return { detail: `the Host has ${host.wires.size} connections` };
+  return undefined;
+}
+
+function inTab({ host }: World, { sync, calls }: TabProcess): string | undefined {
+  const status = sync.status.getSnapshot();
+  if (status.tab !== 'attached' || status.connection !== 'online') {
+    return `the status is ${JSON.stringify(status)}`;
+  }
+  for (const { label } of calls) return `${label} never settles`;
+
+  const { phase, rows } = sync.sessions.getSnapshot();
+  const { listed } = host;
+  const equal =
+    phase === 'live' &&
+    rows.length === listed.length &&
+    listed.every(({ summary }) => {
+      const row = rows.find(({ id }) => id === summary.id);
+      // Engagement may turn blank off, and never on.
+      const blank = row?.blank && summary.blank;
+      return same({ ...row, needsAnswer: undefined }, { ...summary, blank });
+    });
+  if (equal) return undefined;
+  const summaries = listed.map(({ summary }) => summary);
+  return `the list is ${phase}\ntab  ${JSON.stringify(rows)}\nHost ${JSON.stringify(summaries)}`;
+}
+
+function inSession({ host }: World, snapshot: SessionSnapshot): string | undefined {
+  const { id, phase, requests, running, title } = snapshot;
+  const session = host.sessions.get(id);
+  const exists = session && !session.deleted;
+  if (phase !== (exists ? 'live' : 'gone')) return `it is ${phase} (${snapshot.error?.code})`;
+  if (!exists) return snapshot.rows.length > 0 ? 'it is gone, and has rows' : undefined;
+  if (running || title !== session.summary.title) return 'its summary is stale';
+  if (!same(requests, session.requests)) return 'its requests differ';
+  return differenceFrom(snapshot, session.log);
+}
+
+function inPrompts({ prompts }: World, { id, pending }: SessionSnapshot): string | undefined {
+  let held = false;
+  for (const prompt of pending) {
+    const { state } = prompt;
+    const withUser = state === 'uncertain' || state === 'rejected';
+    held ||= withUser;
+    if (withUser || state === 'lost' || (state === 'waiting' && held)) continue;
+    return `${textOf(prompt)} (${prompt.id}) stays ${state}`;
+  }
+  for (const typed of prompts.typed.values()) {
+    if (typed.sessionId !== id || !isOwed(typed)) continue;
+    if (!pending.some((prompt) => textOf(prompt) === typed.text)) {
+      return `${typed.text} was saved, has not run, and is not shown`;
+    }
+  }
+  return undefined;
+}

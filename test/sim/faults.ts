@@ -1,0 +1,143 @@
+// What happens to the user: on the Host, on the network, in the browser and on the disk.
+
+import { schemasFor } from '../../src/worker/storage/schemas.ts';
+import { ACCOUNT, type TabProcess } from './browser/browser.ts';
+import type { ModelSession } from './host/session.ts';
+import type { Process } from './scheduler.ts';
+import { openTab, type Action } from './user.ts';
+import type { World } from './world.ts';
+
+export const hostActions: Action[] = [
+  [6, onHost('appends to', ({ log }) => log.append())],
+  [3, onHost('appends a burst to', burst)],
+  [4, onHost('edits a row of', ({ log }, world) => log.edit(log.rows[anyRow(world, log)]?.id))],
+  [3, onHost('deletes a row of', ({ log }, world) => log.remove(log.rows[anyRow(world, log)]?.id))],
+  [2, onHost('commits late in', ({ log }, world) => log.commitLate(anyRow(world, log)))],
+  [0.7, onHost('reverts', revert)],
+  [3, onHost('renames', (session) => session.update({}))],
+  [1, onHost('asks in', (session) => session.ask())],
+  [0.3, onHost('deletes', (session, { host }) => host.delete(session))],
+  [0.5, ({ host }) => host.create()],
+];
+
+export const faults: Action[] = [
+  [4, fault('the network is cut', cut)],
+  [0.5, fault('the socket goes silent', ({ host }) => host.wires.forEach((it) => it.silence()))],
+  [2, fault('the Host crashes', (world) => world.host.crash(spell(world)))],
+  [0.4, fault('the token expires', expireToken)],
+  [3, (world) => anyWorker(world)?.kill()],
+  [1, (world) => freeze(world, [anyWorker(world)])],
+  [1, (world) => inAnyTab(world, (tab) => freezeTab(world, tab))],
+  [1.5, (world) => inAnyTab(world, (tab) => closeTab(world, tab))],
+  [0.5, (world) => inAnyTab(world, (tab) => hideTab(world, tab))],
+  [2, fault('another build is deployed', deploy)],
+  [0.7, fault('the disk is full', (world) => (world.disk.fullUntil = endOfSpell(world)))],
+  [0.7, fault('the disk breaks', (world) => (world.disk.brokenUntil = endOfSpell(world)))],
+  [0.5, fault('the cache is deleted', ({ disk }) => disk.wipe(schemasFor(ACCOUNT).cache.name))],
+];
+
+/** How long something lasts. Some spells outlast the product's deadlines. */
+function spell({ sim }: World): number {
+  return sim.random.int(0, sim.random.pick([50, 300, 300, 2000, 15_000]));
+}
+
+function endOfSpell(world: World): number {
+  return world.sim.now + spell(world);
+}
+
+function fault(line: string, act: Action[1]): Action[1] {
+  return (world) => {
+    world.sim.trace?.(line);
+    act(world);
+  };
+}
+
+function onHost(verb: string, act: (session: ModelSession, world: World) => void): Action[1] {
+  return (world) => {
+    const session = world.sim.random.pick(world.host.listed);
+    if (!session) return;
+    world.sim.trace?.(`host ${verb} ${session.id}`);
+    act(session, world);
+  };
+}
+
+/** Often a recent one, since those are in windows and in flight. */
+function anyRow({ sim }: World, { rows }: ModelSession['log']): number {
+  const lowest = sim.random.chance(0.5) ? Math.max(0, rows.length - 4) : 0;
+  return sim.random.int(lowest, rows.length - 1);
+}
+
+/** More than a page, unless that would only be a flood of frames. */
+function burst({ log, followers }: ModelSession, { sim, traits }: World): void {
+  const most = followers.size > 0 ? 4 : 2 * traits.pageRows + 2;
+  for (let count = sim.random.int(2, most); count > 0; count--) log.append();
+}
+
+function revert({ log }: ModelSession, { sim }: World): void {
+  for (const { id } of log.rows.slice(-sim.random.int(1, 8))) log.remove(id);
+}
+
+function cut(world: World): void {
+  const { host, sim } = world;
+  for (const wire of host.wires) wire.cut();
+  if (sim.random.chance(0.4)) host.downUntil = endOfSpell(world);
+}
+
+function expireToken(world: World): void {
+  const { host, sim, browser } = world;
+  host.token = sim.uuid();
+  for (const wire of host.wires) wire.cut();
+  for (const tab of browser.tabs) tab.post(spell(world), () => (tab.token = host.token));
+}
+
+function anyWorker({ sim, browser }: World): Process | undefined {
+  const engines = browser.workers.filter(({ witness }) => witness);
+  return sim.random.pick(engines.length > 0 ? engines : browser.workers);
+}
+
+function inAnyTab({ sim, browser }: World, act: (tab: TabProcess) => void): void {
+  const tab = sim.random.pick(browser.tabs);
+  if (tab) act(tab);
+}
+
+function freeze(world: World, processes: (Process | undefined)[]): void {
+  const { sim } = world;
+  const delayMs = spell(world);
+  for (const process of processes) {
+    if (!process) continue;
+    sim.trace?.(`${process.name} freezes for ${delayMs} ms`);
+    process.freeze();
+    sim.outside.post(delayMs, () => process.thaw());
+  }
+}
+
+/** A dedicated worker freezes with its page. */
+function freezeTab(world: World, tab: TabProcess): void {
+  const own = world.browser.workers.filter(({ clients }) => clients.has(tab));
+  freeze(world, world.traits.sharedWorker ? [tab] : [tab, ...own]);
+}
+
+/** It crashes, or says goodbye first. Often it is a reload. */
+function closeTab(world: World, tab: TabProcess): void {
+  const { sim } = world;
+  const crashes = tab.parked || sim.random.chance(0.5);
+  sim.trace?.(`${tab.name} ${crashes ? 'crashes' : 'closes'}`);
+  if (!crashes) tab.post(0, () => tab.link.suspend());
+  sim.outside.post(0, () => tab.kill());
+  if (sim.random.chance(0.7)) sim.outside.post(sim.latency(20), () => openTab(world));
+}
+
+/** Into the back-forward cache, and back. */
+function hideTab(world: World, tab: TabProcess): void {
+  world.sim.trace?.(`${tab.name} is hidden`);
+  tab.post(0, () => {
+    tab.link.suspend();
+    tab.post(spell(world), () => tab.link.resume());
+  });
+}
+
+/** There are two builds, so every other deploy is a rollback. */
+function deploy(world: World): void {
+  world.browser.build = 1 - world.browser.build;
+  openTab(world);
+}

@@ -1,0 +1,155 @@
+import { ThroughlineError } from '../../../src/shared/errors.ts';
+import type { PendingRequest, Prompt } from '../../../src/shared/model.ts';
+import type {
+  Delivery,
+  Route,
+  SessionEvent,
+  SessionSummary,
+} from '../../../src/worker/connection/contract.ts';
+import type { ModelHost } from './host.ts';
+import { Log } from './log.ts';
+
+/** A prompt that the Host has taken. It counts as run from the moment that it is stored. */
+interface Taken {
+  readonly prompt: Prompt;
+  readonly route: string;
+  delivery: Delivery;
+  rowId?: string;
+}
+
+/** One session on the model Host: its summary, its prompts and its agent. */
+export class ModelSession {
+  readonly id: string;
+  readonly log: Log;
+  readonly followers = new Set<(event: SessionEvent) => void>();
+  summary: SessionSummary;
+  requests: PendingRequest[] = [];
+  deleted = false;
+  everNotBlank = false;
+
+  readonly #host: ModelHost;
+  #taken: Taken[] = [];
+  #turns = 0;
+
+  constructor(host: ModelHost, id: string) {
+    this.#host = host;
+    this.id = id;
+    this.log = new Log(id, host.traits, (event) => this.emit(event));
+    this.summary = { id, title: '0', blank: true, running: false, updatedAt: host.sim.now };
+  }
+
+  get busy(): boolean {
+    return this.#turns > 0 || this.#taken.some(({ delivery }) => delivery !== 'stored');
+  }
+
+  emit(event: SessionEvent): void {
+    for (const follower of this.followers) follower(event);
+  }
+
+  /** The title counts the changes, so that a stale summary shows. */
+  update(change: Partial<SessionSummary>): void {
+    const title = String(Number(this.summary.title) + 1);
+    const fields = { ...change, title, updatedAt: this.#host.sim.now };
+    this.summary = { ...this.summary, ...fields };
+    this.everNotBlank ||= !this.summary.blank;
+    if (!this.deleted) this.#host.announce({ type: 'status', id: this.id, ...fields });
+  }
+
+  send(prompt: Prompt, route: Route): Delivery {
+    const { sim, traits } = this.#host;
+    if (sim.strikes(traits.refusedPrompts)) {
+      throw new ThroughlineError(sim.random.pick(['busy', 'busy', 'rejected']), 'Not now.');
+    }
+    const twin = this.#taken.find((old) => old.prompt.id === prompt.id && old.route === route.name);
+    if (twin && route.deduplicates) return twin.delivery;
+
+    const delivery = route.name === 'route1' ? 'queued' : 'accepted';
+    const taken: Taken = { prompt, route: route.name, delivery };
+    this.#taken.push(taken);
+    if (delivery === 'queued') this.#later(400, () => this.#dequeue(taken));
+    else this.#accept(taken);
+    return taken.delivery;
+  }
+
+  /** It searches the history, so it does not find a prompt whose row was deleted. */
+  lookup({ id }: Prompt): Delivery | undefined {
+    const exists = (rowId?: string): boolean => this.log.rows.some((row) => row.id === rowId);
+    return this.#taken.find(
+      ({ prompt, delivery, rowId }) => prompt.id === id && (delivery !== 'stored' || exists(rowId)),
+    )?.delivery;
+  }
+
+  ask(): void {
+    const id = this.#host.sim.uuid();
+    const request = { type: 'permission' as const, id, title: 'May I?', options: [] };
+    this.requests = [...this.requests, request];
+    this.emit({ type: 'request', request });
+  }
+
+  answer(requestId: string): void {
+    if (!this.requests.some(({ id }) => id === requestId)) {
+      throw new ThroughlineError('not-pending', 'That was answered already.');
+    }
+    this.requests = this.requests.filter(({ id }) => id !== requestId);
+    this.emit({ type: 'request-closed', id: requestId });
+  }
+
+  /** Loses what was not stored, and up to `rows` of the agent's newest rows. */
+  crash(rows: number): void {
+    const { log } = this;
+    this.followers.clear();
+    for (const { delivery, rowId } of this.#taken) if (delivery !== 'stored') log.remove(rowId);
+    this.#taken = this.#taken.filter(({ delivery }) => delivery === 'stored');
+    const durable = log.rows.findLastIndex((row) => row.promptId) + 1;
+    log.truncate(Math.max(durable, log.rows.length - rows));
+    for (const row of log.rows) if (row.streaming) log.edit(row.id, { streaming: false });
+    this.requests = [];
+    this.#turns = 0;
+    this.update({ running: false, blank: log.rows.length === 0 });
+  }
+
+  #dequeue(taken: Taken): void {
+    const promptId = taken.prompt.id;
+    if (!this.#host.sim.strikes(0.1)) return this.#accept(taken);
+    this.#taken = this.#taken.filter((other) => other !== taken);
+    this.emit({ type: 'delivery', promptId, delivery: 'lost' });
+  }
+
+  #accept(taken: Taken): void {
+    const { sim, traits } = this.#host;
+    const { id: promptId, parts } = taken.prompt;
+    const show = (): void => {
+      taken.rowId ??= this.log.append({ role: 'user', parts, promptId }).id;
+    };
+    const store = (): void => {
+      show();
+      taken.delivery = 'stored';
+      if (traits.provisionalRows) this.emit({ type: 'delivery', promptId, delivery: 'stored' });
+      this.#host.ran(taken.prompt);
+      this.#turns++;
+      this.#later(600, () => this.#turn());
+    };
+    taken.delivery = 'accepted';
+    if (traits.provisionalRows) show();
+    if (sim.random.chance(0.4)) store();
+    else this.#later(200, store);
+  }
+
+  /** The summary stays blank until the turn ends, which is what engagement has to cover. */
+  #turn(): void {
+    this.update({ running: true });
+    const { id } = this.log.append({ streaming: true });
+    this.#later(100, () => {
+      this.log.edit(id);
+      this.#later(200, () => {
+        this.log.edit(id, { streaming: false });
+        this.update({ running: --this.#turns > 0, blank: false });
+      });
+    });
+  }
+
+  #later(usualMs: number, run: () => void): void {
+    const { process, sim } = this.#host;
+    process.post(sim.latency(usualMs), () => this.deleted || run());
+  }
+}

@@ -1,0 +1,45 @@
+import type { Random } from './random.ts';
+
+export type Traits = ReturnType<typeof drawTraits>;
+
+/** What kind of Host, browser and weather a seed has. */
+export function drawTraits(random: Random) {
+  const rate = (...rates: number[]): number => random.pick([0, 0, ...rates]);
+  const history = random.weighted([
+    [960, 12],
+    [38, 260],
+    [2, 1400],
+  ]);
+  return {
+    versions: random.chance(0.5),
+    /** By route. Each deduplicates alone. */
+    deduplicates: random.pick([[true], [false], [true, true], [true, false], [false, false]]),
+    lookup: random.chance(0.6),
+    provisionalRows: random.chance(0.35),
+    clientSessionIds: random.chance(0.4),
+    /** A cursor names a row, and is refused once that is deleted. */
+    fragileCursors: random.chance(0.4),
+    /** Replies and events travel apart, so either may overtake the other. */
+    overtaking: random.chance(0.7),
+    /** Frames go on arriving between a loss and its `break`. */
+    lateBreaks: random.chance(0.25),
+    history,
+    pageRows: history > 12 ? random.pick([60, 100, 130]) : random.int(2, 6),
+    sessions: random.pick([1, 1, 2, 3]),
+
+    sharedWorker: random.chance(0.75),
+    webLocks: random.chance(0.85),
+    cacheBytes: random.pick([undefined, undefined, undefined, 1500]),
+    tabs: random.pick([1, 2, 2, 3]),
+
+    actions: random.weighted([
+      [70, 20],
+      [28, 45],
+      [2, 200],
+    ]),
+    lostFrames: rate(0.02, 0.1),
+    failedCalls: rate(0.02, 0.1),
+    refusedPrompts: rate(0.1, 0.3),
+    failedWrites: rate(0, 0.03, 0.25),
+  };
+}
