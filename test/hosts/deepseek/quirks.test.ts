@@ -47,7 +47,8 @@ describe('the list', () => {
       }),
     );
     const names = client.listEvents.flatMap((event) => event.name ?? []);
-    expect(new Set(names)).toEqual(new Set(['title', 'listMetadata', 'tokenUsage']));
+    expect(names).toEqual(expect.arrayContaining(['title', 'listMetadata']));
+    expect(names).not.toContain('sessionStats');
   });
 
   test('keeps a title that overtook the news of its session', async () => {
@@ -253,6 +254,17 @@ describe('prompts', () => {
     expect((await host.events(session.id)).filter((e) => e.type === 'turn/start')).toHaveLength(1);
   });
 
+  test('a permission request shows the command, also to a later connection', async () => {
+    const { session } = await openBusy();
+    const request = await session.request();
+    expect(request.detail).toMatch(/^echo permitted\n\n.*The test asks for it/);
+    const later = await connect(host.url);
+    await later.open(session.ref);
+    await eventually(async () =>
+      expect(await later.connection.requests(session.ref)).toEqual([request]),
+    );
+  });
+
   test('a question takes an answer in the user’s own words', async () => {
     const { connection, session } = await open();
     await session.send('/question');
@@ -295,6 +307,18 @@ describe('restarts', () => {
     // Loading a session is not news, and the events that it adds unseen cost no break.
     expect(client.listEvents.filter(({ type }) => type === 'added')).toEqual([]);
     expect(later.events).not.toContainEqual({ type: 'break' });
+  });
+
+  test('opening a session brings the title that a crash kept out of the list', async () => {
+    const { connection } = await open();
+    const { id } = await connection.create({ title: 'Named just in time' });
+    await host.restart();
+    const client = await connect(host.url);
+    expect(await listed(client.connection, id)).not.toHaveProperty('title');
+    await client.open({ id });
+    expect(client.listEvents).toContainEqual(
+      expect.objectContaining({ id, name: 'title', value: 'Named just in time' }),
+    );
   });
 
   test('a subagent is still read through its address', async () => {

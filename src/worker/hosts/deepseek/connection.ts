@@ -79,10 +79,14 @@ export function connection(rpc: Rpc, feed: Feed, cwd: string | undefined): HostC
       };
       followers.set(id, follower);
       onAbort(signal, unfollow);
-      await follower.start(address !== undefined).catch((error) => {
+      const projections = await follower.start(address !== undefined).catch((error) => {
         unfollow();
         throw error;
       });
+      // For a session that is not loaded, the list has only what the Host last cached.
+      for (const [key, value] of Object.entries(projections?.values ?? {})) {
+        directory.projection(id, key, value, projections!.asOfSeq);
+      }
     },
 
     page: async (session, request) => following(session).page(request),
@@ -124,7 +128,7 @@ export function connection(rpc: Rpc, feed: Feed, cwd: string | undefined): HostC
       }
     },
 
-    requests: async ({ id }) => requests.of(id),
+    requests: async ({ id }) => requests.of(id, followers.get(id)),
 
     async answer({ id }, requestId, answer) {
       const { rpcId, value } = requests.response(id, requestId, answer);

@@ -76,7 +76,7 @@ export class Directory {
   }
 
   summary(item: Item): SessionSummary {
-    return toSummary(item, this.#requests.of(item.sessionId).length > 0);
+    return toSummary(item, this.#requests.any(item.sessionId));
   }
 
   /** The Host says "added" of every session that it loads, new or not, and gives no time. */
@@ -102,7 +102,7 @@ export class Directory {
   }
 
   requestsChanged(id: string): void {
-    this.#emit({ type: 'status', id, needsAnswer: this.#requests.of(id).length > 0 });
+    this.#emit({ type: 'status', id, needsAnswer: this.#requests.any(id) });
   }
 
   projection(id: string, key: string, value: unknown, seq: number): void {

@@ -66,7 +66,7 @@ export class Feed {
       }
       case 'approval/requested':
       case 'question/requested': {
-        const request = this.requests.open(id, rpcId, payload);
+        const request = this.requests.open(id, { rpcId, payload }, follower);
         follower?.emit({ type: 'request', request });
         return this.directory.requestsChanged(id);
       }

@@ -1,7 +1,7 @@
 // Folds a session's events into rows. Live events and pages both pass through here.
 
 import * as v from 'valibot';
-import type { HostRow, Part } from '../../../shared/model.ts';
+import type { HostRow, Json, Part } from '../../../shared/model.ts';
 import { placeholder } from '../../../shared/placeholder.ts';
 import { Blocks, ToolCall, ToolCallBlock, toParts, toText, toToolPart } from './content.ts';
 import { isBoundary, type LogEvent } from './log.ts';
@@ -62,6 +62,11 @@ export class Fold {
       if (!v.isValiError(error)) throw error;
       return [...ended, rowAt(event, 'system', [placeholder('malformed', event.type)])];
     }
+  }
+
+  /** The arguments of a call that has no result yet. */
+  inputOf(callId: string): Json | undefined {
+    return this.#running.get(callId)?.parts.find((part) => part.type === 'tool')?.input;
   }
 
   #rows(event: LogEvent): HostRow[] {

@@ -4,10 +4,11 @@
 // event once and in sequence. What is emitted therefore never falls behind a page.
 
 import { ThroughlineError } from '../../../shared/errors.ts';
+import type { Json } from '../../../shared/model.ts';
 import type { Page, PageRequest, SessionEvent } from '../../connection/contract.ts';
 import { Deliveries } from './deliveries.ts';
 import { Fold, foldAll, nameOf } from './fold.ts';
-import { type LogEvent, type Reach, readLog, type Stretch } from './log.ts';
+import { type LogEvent, type Projections, type Reach, readLog, type Stretch } from './log.ts';
 import type { Rpc } from './rpc.ts';
 
 export class Follower {
@@ -36,13 +37,18 @@ export class Follower {
   }
 
   /** Reads the step under way, so that a reply which is streaming already comes whole. */
-  async start(hasParent: boolean): Promise<void> {
+  async start(hasParent: boolean): Promise<Projections> {
     const { events, projections } = await readLog(this.#rpc, this.id);
     this.#isChild = hasParent || Boolean(projections?.values.subagent);
     this.#fold = new Fold(this.#isChild);
     for (const event of events) this.#fold.apply(event);
     this.#last = events.at(-1);
     this.take([...this.#ahead.values()]);
+    return projections;
+  }
+
+  inputOf(callId: string): Json | undefined {
+    return this.#fold?.inputOf(callId);
   }
 
   stop(): void {

@@ -2,11 +2,17 @@
 
 import * as v from 'valibot';
 import { ThroughlineError } from '../../../shared/errors.ts';
-import type { Answer, PendingRequest } from '../../../shared/model.ts';
+import type { Answer, Json, PendingRequest } from '../../../shared/model.ts';
 import { notPending } from './rpc.ts';
 
 const text = v.optional(v.string());
-const Approval = v.object({ approvalId: v.string(), toolName: v.string(), reason: text });
+const Approval = v.object({
+  approvalId: v.string(),
+  toolName: v.string(),
+  callId: text,
+  reason: text,
+});
+const Shell = v.object({ command: v.string() });
 const Questions = v.object({
   questions: v.array(
     v.object({
@@ -24,18 +30,33 @@ const OUTCOMES = [
   { id: 'rejected', label: 'Reject', allows: false },
 ];
 
-export class Requests {
-  /** By session, then by request. An answer quotes the `rpcId` of the frame that asked. */
-  readonly #waiting = new Map<string, Map<string, { rpcId: string; request: PendingRequest }>>();
+/** A frame that asks. The answer quotes its `rpcId`. */
+interface Asking {
+  readonly rpcId: string;
+  readonly payload: unknown;
+}
 
-  of(sessionId: string): PendingRequest[] {
-    return [...(this.#waiting.get(sessionId)?.values() ?? [])].map(({ request }) => request);
+/** An approval names its tool call only by id. The call itself is in the session's log. */
+interface Calls {
+  inputOf(callId: string): Json | undefined;
+}
+
+export class Requests {
+  /** By session, then by request. */
+  readonly #waiting = new Map<string, Map<string, Asking>>();
+
+  any(sessionId: string): boolean {
+    return this.#waiting.has(sessionId);
   }
 
-  open(sessionId: string, rpcId: string, payload: unknown): PendingRequest {
-    const request = toRequest(rpcId, payload);
+  of(sessionId: string, calls: Calls | undefined): PendingRequest[] {
+    return Array.from(this.#waiting.get(sessionId)?.values() ?? [], (a) => toRequest(a, calls));
+  }
+
+  open(sessionId: string, asking: Asking, calls: Calls | undefined): PendingRequest {
+    const request = toRequest(asking, calls);
     const waiting = this.#waiting.get(sessionId) ?? new Map();
-    this.#waiting.set(sessionId, waiting.set(request.id, { rpcId, request }));
+    this.#waiting.set(sessionId, waiting.set(request.id, asking));
     return request;
   }
 
@@ -50,15 +71,17 @@ export class Requests {
   response(sessionId: string, id: string, answer: Answer): { rpcId: string; value: object } {
     const waiting = this.#waiting.get(sessionId)?.get(id);
     if (!waiting) throw notPending();
-    return { rpcId: waiting.rpcId, value: { sessionId, ...toValue(waiting.request, answer) } };
+    return { rpcId: waiting.rpcId, value: { sessionId, ...toValue(toRequest(waiting), answer) } };
   }
 }
 
-function toRequest(rpcId: string, payload: unknown): PendingRequest {
+function toRequest({ rpcId, payload }: Asking, calls?: Calls): PendingRequest {
   if (v.is(Approval, payload)) {
-    const { approvalId: id, toolName, reason } = payload;
-    const detail = reason ? { detail: reason } : undefined;
-    return { type: 'permission', id, title: `Run ${toolName}`, ...detail, options: OUTCOMES };
+    const { approvalId: id, toolName, callId = '', reason } = payload;
+    const input = calls?.inputOf(callId);
+    const call = v.is(Shell, input) ? input.command : JSON.stringify(input, null, 2);
+    const detail = [call, reason].filter(Boolean).join('\n\n');
+    return { type: 'permission', id, title: `Run ${toolName}`, detail, options: OUTCOMES };
   }
   const asked = v.safeParse(Questions, payload);
   if (!asked.success) return { type: 'x-unreadable', id: rpcId };
