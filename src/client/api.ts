@@ -83,6 +83,6 @@ export interface Session extends Store<SessionSnapshot> {
   discard(promptId: string, options?: Abortable): Promise<void>;
   /** Fetches the whole history and spares it from eviction. Aborting `signal` cancels both. */
   keepOffline(options?: Abortable): Promise<void>;
-  /** Lets the history be evicted again. */
+  /** Lets the history be evicted again, and aborts any tab's `keepOffline` in progress. */
   stopKeepingOffline(options?: Abortable): Promise<void>;
 }

@@ -208,6 +208,17 @@ describe('under pressure', () => {
     expect([draw(again.now.rows), again.now.keptOffline]).toEqual(['1..1500', true]);
   });
 
+  test('stopping to keep it cancels a download, which has no signal to abort', async () => {
+    const { browser, host, session } = await opened((puppet) => puppet.store(rows(1, 900)));
+    const page = host.hold('page');
+    const keeping = session.keepOffline().catch(({ code }) => code);
+    await browser.wait();
+    await browser.outcome(session.stopKeepingOffline());
+    page.release();
+    expect(await browser.outcome(keeping)).toBe('aborted');
+    expect([session.now.keptOffline, session.now.download]).toEqual([false, undefined]);
+  });
+
   test('cancelling that stops the fetching, and spares nothing', async () => {
     const { browser, host, tab, session } = await opened((puppet) => puppet.store(rows(1, 900)));
     const page = host.hold('page');

@@ -52,7 +52,7 @@ export class Transcript {
   readonly #restoring: Promise<void>;
   #restored = false;
   #kept = false;
-  #downloads = 0;
+  readonly #downloads = new Set<AbortController>();
   #link: { host: Host; follower: Follower; stop: AbortController } | undefined;
 
   constructor(id: string, context: TranscriptContext) {
@@ -157,8 +157,8 @@ export class Transcript {
       rows: window.rows(span),
       hasOlder: window.hasOlder(span),
       requests: this.requests.list,
-      keptOffline: this.#kept && this.#downloads === 0,
-      download: this.#downloads > 0 ? { rows: this.history.freshRows.length } : undefined,
+      keptOffline: this.#kept && this.#downloads.size === 0,
+      download: this.#downloads.size > 0 ? { rows: this.history.freshRows.length } : undefined,
       error: this.isGone ? this.error : error,
     };
   }
@@ -182,18 +182,21 @@ export class Transcript {
   async keepOffline(signal: AbortSignal): Promise<void> {
     const { cache } = this.#context;
     await abortable(this.#restoring, signal);
-    this.#downloads++;
+    const download = childOf(signal);
+    this.#downloads.add(download);
     this.#changed();
     try {
       await cache.setKept(this.#id, true);
       this.saveAgain();
       const done = (): boolean => this.history.fresh?.from === START;
-      if (!done()) await this.#fetchUntil(done, signal);
-      await this.#saver.flush();
+      if (!done()) await this.#fetchUntil(done, download.signal);
+      await abortable(this.#saver.flush(), download.signal);
       if (cache.inMemory) throw new ThroughlineError('storage', 'The history could not be stored.');
       this.#kept = true;
     } finally {
-      if (--this.#downloads === 0 && !this.#kept) cache.setKept(this.#id, false).catch(ignore);
+      download.abort();
+      this.#downloads.delete(download);
+      if (this.#downloads.size === 0 && !this.#kept) cache.setKept(this.#id, false).catch(ignore);
       this.#trim();
       this.#changed();
     }
@@ -201,6 +204,7 @@ export class Transcript {
 
   async stopKeepingOffline(): Promise<void> {
     await this.#restoring;
+    for (const download of this.#downloads) download.abort();
     await this.#context.cache.setKept(this.#id, false);
     this.#kept = false;
     this.#changed();
