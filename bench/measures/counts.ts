@@ -1,0 +1,128 @@
+// Bytes and memory. These hardly vary, so each is taken once.
+import { setTimeout as pause } from 'node:timers/promises';
+import { ADAPTERS, tabBytes, workerBytes } from '../rig/bundle.ts';
+import { sessionIds, startHost } from '../rig/host.ts';
+import { atMost } from '../targets.ts';
+import { weigh } from '../weigh.ts';
+import { PAGE_ROWS, PIECE_CHARS, ROW_PIECES } from '../workload.ts';
+
+/** Longer than the worker holds a write back. */
+const WRITE_BEHIND_MS = 1200;
+
+const line = (label, bytes, ...targets) => ({
+  label,
+  unit: 'bytes',
+  figures: { throughline: bytes },
+  targets,
+});
+
+async function withSessions(rig, count, run) {
+  const ids = sessionIds(count);
+  const host = await startHost(new Map(ids.map((id) => [id, PAGE_ROWS])));
+  const contender = rig.enter('throughline', host);
+  const result = await run({ ids, host, contender });
+  await contender.leave();
+  host.close();
+  return result;
+}
+
+/** The bytes that reach `tab` and the disk because of `action`. */
+async function weighing(contender, tab, action) {
+  await pause(WRITE_BEHIND_MS);
+  const worker = await contender.worker();
+  await worker.evaluate(`{
+    const weigh = ${weigh.toString()};
+    const { put } = IDBObjectStore.prototype;
+    self.written = 0;
+    IDBObjectStore.prototype.put = function (...record) {
+      written += weigh(record);
+      return put.apply(this, record);
+    };
+  }`);
+  await tab.call('weighPatches');
+  await action();
+  await pause(WRITE_BEHIND_MS);
+  const bytes = { tab: await tab.call('patchBytes'), disk: await worker.evaluate('written') };
+  await worker.detach();
+  return bytes;
+}
+
+function fromHost(rig, tabCount) {
+  return withSessions(rig, 100, async ({ ids: [id], host, contender }) => {
+    const shape = { firstRow: PAGE_ROWS, pieces: ROW_PIECES, updates: 200 };
+    const tabs = await contender.tabs(tabCount);
+    for (const tab of tabs) {
+      await tab.call('watchList');
+      await tab.call('watch', [id], { ...shape, size: PAGE_ROWS });
+    }
+    await host.stream([id], { ...shape, perSecond: 200 });
+    for (const tab of tabs) await tab.call('shownAt', { ...shape, atLeast: PAGE_ROWS });
+    return host.bytes();
+  });
+}
+
+function reply(rig, chars) {
+  return withSessions(rig, 1, async ({ ids, host, contender }) => {
+    const pieces = chars / PIECE_CHARS;
+    const shape = { firstRow: PAGE_ROWS, pieces, updates: pieces, atLeast: PAGE_ROWS };
+    const [tab] = await contender.tabs(1);
+    await tab.call('watch', ids, { ...shape, size: PAGE_ROWS });
+    return weighing(contender, tab, async () => {
+      await host.stream(ids, { ...shape, perSecond: 500 });
+      await tab.call('shownAt', shape);
+      await tab.call('checkStored', ids[0], shape);
+    });
+  });
+}
+
+function statusChange(rig, count) {
+  return withSessions(rig, count, async ({ ids, host, contender }) => {
+    const [tab] = await contender.tabs(1);
+    await tab.call('watchList');
+    await tab.call('listed', count, null);
+    const bytes = await weighing(contender, tab, async () => {
+      host.startTurn(ids[count / 2]);
+      await tab.call('listed', count, ids[count / 2]);
+    });
+    return bytes.tab + bytes.disk;
+  });
+}
+
+export async function bytes(rig) {
+  const [one, twelve] = [await fromHost(rig, 1), await fromHost(rig, 12)];
+  const [short, long] = [await reply(rig, 20_000), await reply(rig, 200_000)];
+  const [few, many] = [await statusChange(rig, 100), await statusChange(rig, 10_000)];
+  return [
+    line('From the Host with 12 tabs', twelve, atMost(1.05, 'one tab', twelve, one)),
+    line('A 200 KB reply, to a tab', long.tab, atMost(12, '20 KB reply', long.tab, short.tab)),
+    line('A 200 KB reply, to disk', long.disk, atMost(12, '20 KB reply', long.disk, short.disk)),
+    line('A status change among 10,000 sessions', many, atMost(1, 'among 100', many, few)),
+  ];
+}
+
+export function heap(rig) {
+  return withSessions(rig, 1000, async ({ ids, contender }) => {
+    const [tab] = await contender.tabs(1);
+    await tab.call('watchList');
+    await tab.call('listed', ids.length, null);
+    const worker = await contender.worker();
+    async function heapAfter(visited) {
+      await tab.call('visit', visited, PAGE_ROWS);
+      await worker.send('HeapProfiler.collectGarbage');
+      return (await worker.send('Runtime.getHeapUsage')).usedSize;
+    }
+    const [few, many] = [await heapAfter(ids.slice(0, 100)), await heapAfter(ids.slice(100))];
+    await worker.detach();
+    return [line('Worker heap after 1,000 sessions', many, atMost(1.2, 'after 100', many, few))];
+  });
+}
+
+export async function size() {
+  const tab = await tabBytes();
+  const lines = [line('Tab entry, gzipped', tab, atMost(1, '10 KB', tab, 10_000))];
+  for (const adapter of ADAPTERS) {
+    const worker = await workerBytes(adapter);
+    lines.push(line(`Worker with ${adapter}, gzipped`, worker, atMost(1, '30 KB', worker, 30_000)));
+  }
+  return lines;
+}

@@ -1,0 +1,126 @@
+// Writing history, and reading it back.
+import { setTimeout as pause } from 'node:timers/promises';
+import { sessionIds, startHost } from '../rig/host.ts';
+import { CONTENDERS, settle } from '../rig/rig.ts';
+import { interleave } from '../rig/rounds.ts';
+import { atLeast, atMost } from '../targets.ts';
+
+export async function write(rig, { quick, verbose }) {
+  const ROWS = 20_000;
+  const { rate } = await interleave(
+    CONTENDERS,
+    { rounds: quick ? 1 : 5, verbose },
+    async (name) => {
+      const host = await startHost(new Map(Object.entries({ short: 100, long: ROWS })));
+      const contender = rig.enter(name, host);
+      const [tab] = await contender.tabs(1);
+      // The socket and the database are open before the clock starts.
+      await tab.call('download', 'short');
+      await settle();
+      const ms = await tab.call('download', 'long');
+      await tab.call('checkStored', 'long', { atLeast: ROWS, firstRow: ROWS }, 0);
+      await contender.leave();
+      host.close();
+      return { rate: (1000 * ROWS) / ms };
+    },
+  );
+  return [
+    {
+      label: '20,000 rows from pages to disk',
+      unit: 'rows/s',
+      figures: rate,
+      charted: 'higher',
+      targets: [
+        atLeast(4, 'best peer', rate.throughline, Math.max(rate.dexie, rate.rxdb)),
+        atLeast(0.6, 'floor', rate.throughline, rate.floor),
+      ],
+    },
+  ];
+}
+
+/** Every contender stores these sessions. Then the Host goes down, so rows can only come from disk. */
+async function seed(rig, lengths) {
+  const others = sessionIds(100).map((id) => [id, 0]);
+  const host = await startHost(new Map([...Object.entries(lengths), ...others]));
+  const contenders = {};
+  for (const name of CONTENDERS) {
+    contenders[name] = rig.enter(name, host);
+    const [tab] = await contenders[name].tabs(1);
+    for (const id of Object.keys(lengths)) await tab.call('download', id);
+  }
+  await settle(10_000);
+  host.goDown();
+  async function leave() {
+    for (const name of CONTENDERS) await contenders[name].leave();
+    host.close();
+  }
+  return { contenders, leave };
+}
+
+export async function open(rig, { quick, verbose }) {
+  const lengths = { first: 100, second: 100, short: 1000, long: quick ? 20_000 : 100_000 };
+  const { contenders, leave } = await seed(rig, lengths);
+  const tabs = {};
+  for (const name of CONTENDERS) [tabs[name]] = await contenders[name].tabs(1);
+
+  const { short, long } = await interleave(
+    CONTENDERS,
+    { rounds: quick ? 9 : 25, verbose },
+    async (name, round) => {
+      // A new page, as the peers would answer a repeated query from memory.
+      await tabs[name].goto(contenders[name].url());
+      const timed = round % 2 ? ['short', 'long'] : ['long', 'short'];
+      const figures = {};
+      for (const id of ['first', 'second', ...timed]) {
+        figures[id] = await tabs[name].call('open', id, lengths[id]);
+        await (id === 'first' ? settle(300) : pause(20));
+      }
+      return figures;
+    },
+  );
+  await leave();
+  return [
+    {
+      label: `Open the newest 100 of ${lengths.long.toLocaleString('en')} rows`,
+      unit: 'ms',
+      figures: long,
+      charted: 'lower',
+      targets: [
+        atMost(1, 'best peer', long.throughline, Math.min(long.dexie, long.rxdb)),
+        atMost(1.2, '1,000 rows', long.throughline, short.throughline),
+      ],
+    },
+    { label: 'Open the newest 100 of 1,000 rows', unit: 'ms', figures: short },
+  ];
+}
+
+export async function cold(rig, { quick, verbose }) {
+  const ROWS = 1000;
+  const { contenders, leave } = await seed(rig, { stored: ROWS });
+  for (const name of CONTENDERS) await contenders[name].closeTabs();
+
+  const trial = async (name) => {
+    const tab = await contenders[name].blankTab();
+    await settle();
+    await tab.goto(contenders[name].url({ cold: 'stored' }));
+    const figures = await tab.call('cold', ROWS);
+    await contenders[name].closeTabs();
+    return figures;
+  };
+  const { sinceStart, sinceNavigation } = await interleave(
+    CONTENDERS,
+    { rounds: quick ? 4 : 12, verbose, beforeRound: rig.restart },
+    trial,
+  );
+  await leave();
+  return [
+    {
+      label: 'Cold offline start to the first rows',
+      unit: 'ms',
+      figures: sinceStart,
+      charted: 'lower',
+      targets: [atMost(1.3, 'floor', sinceStart.throughline, sinceStart.floor)],
+    },
+    { label: 'The same, with loading the page', unit: 'ms', figures: sinceNavigation },
+  ];
+}

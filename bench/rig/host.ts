@@ -1,0 +1,117 @@
+// A Host that speaks the embedded Host's protocol and does no work of its own, so that the time
+// measured is the client's.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { setTimeout as pause } from 'node:timers/promises';
+import { WebSocketServer } from 'ws';
+import { IDENTITY, LIST_STREAM } from '../../src/worker/hosts/embedded/protocol.ts';
+import { eventAt, rowAt } from '../workload.ts';
+
+const rowTexts = [];
+const rowText = (index) => (rowTexts[index] ??= JSON.stringify(rowAt(index)));
+
+export const sessionIds = (count) =>
+  Array.from({ length: count }, (_, index) => `session-${String(index).padStart(5, '0')}`);
+
+/** `lengths` maps each session's id to its number of rows. */
+export async function startHost(lengths) {
+  for (let index = Math.max(...lengths.values()); index-- > 0;) rowText(index);
+  const summaries = Array.from(lengths.keys(), (id: string, updatedAt) => {
+    return { id, title: `Work on ${id}`, blank: false, running: false, updatedAt };
+  });
+  const streams = new Set();
+  const server = createServer((_, response) => response.destroy());
+  const sockets = new WebSocketServer({ server });
+  let bytes = 0;
+  let down = false;
+
+  function send(socket, text) {
+    bytes += Buffer.byteLength(text);
+    socket.send(text);
+  }
+
+  function emit(session, event) {
+    for (const stream of streams) {
+      if (stream.session !== session) continue;
+      send(stream.socket, JSON.stringify({ stream: stream.name, seq: ++stream.seq, event }));
+    }
+  }
+
+  const streamsOf = (socket) => Array.from(streams).filter((stream) => stream.socket === socket);
+
+  /** Each gives its result as JSON text. */
+  const methods = {
+    hello(_, socket) {
+      streams.add({ socket, name: LIST_STREAM, session: undefined, seq: 0 });
+      return JSON.stringify(IDENTITY);
+    },
+    probe: (_, socket) =>
+      JSON.stringify({
+        streams: Object.fromEntries(streamsOf(socket).map(({ name, seq }) => [name, seq])),
+      }),
+    list: () => JSON.stringify(summaries),
+    requests: () => '[]',
+    follow: ({ session, stream }, socket) =>
+      void streams.add({ socket, name: stream, session, seq: 0 }),
+    unfollow: ({ stream }, socket) =>
+      void streams.delete(streamsOf(socket).find(({ name }) => name === stream)),
+    page({ session, cursor, limit }) {
+      const end = Number(cursor ?? lengths.get(session));
+      const start = Math.max(0, end - limit);
+      const rows = Array.from({ length: end - start }, (_, offset) => rowText(start + offset));
+      return `{"rows":[${rows.join()}]${start > 0 ? `,"older":"${start}"` : ''}}`;
+    },
+  };
+
+  server.on('connection', (connection) => down && connection.destroy());
+  sockets.on('connection', (socket, { url }) => {
+    socket.on('error', () => socket.terminate());
+    socket.on('close', () => streamsOf(socket).forEach((stream) => streams.delete(stream)));
+    socket.on('message', (data: Buffer) => {
+      if (url === '/clock') return socket.send(String(performance.now()));
+      const { id, method, params } = JSON.parse(data.toString());
+      const result = methods[method](params, socket) ?? 'null';
+      send(socket, `{"id":${JSON.stringify(id)},"result":${result}}`);
+    });
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+
+  function goDown() {
+    down = true;
+    for (const socket of sockets.clients) socket.terminate();
+  }
+
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    bytes: () => bytes,
+    goDown,
+
+    /** Marks a session as running, which moves it to the top of the list. */
+    startTurn(id) {
+      const summary = summaries.find((each) => each.id === id);
+      Object.assign(summary, { running: true, updatedAt: summaries.length });
+      emit(undefined, { type: 'added', summary });
+    },
+
+    /** Streams to each session, evenly staggered. Resolves when each update of each was sent. */
+    async stream(sessions, { updates, perSecond, pieces }) {
+      const sentAt = sessions.map(() => []);
+      const gapMs = 1000 / perSecond / sessions.length;
+      const start = performance.now();
+      for (let count = 0; count < updates * sessions.length; count++) {
+        const earlyMs = start + count * gapMs - performance.now();
+        if (earlyMs > 0) await pause(earlyMs);
+        const turn = count % sessions.length;
+        const event = eventAt(lengths.get(sessions[turn]), sentAt[turn].length, pieces);
+        sentAt[turn].push(performance.now());
+        emit(sessions[turn], event);
+      }
+      return sentAt;
+    },
+
+    close() {
+      goDown();
+      server.close();
+    },
+  };
+}

@@ -1,0 +1,12 @@
+// A measure resolves lines: `{ label, unit, figures, targets? }`, with a figure for each contender.
+
+/** Throughline's `figure` may be at most `limit` times `base`, which `of` names. */
+export function atMost(limit, of, figure, base) {
+  const ratio = figure / base;
+  return { target: `≤ ${limit} × ${of}`, result: `${ratio.toFixed(2)} ×`, met: ratio <= limit };
+}
+
+export function atLeast(limit, of, figure, base) {
+  const ratio = figure / base;
+  return { target: `≥ ${limit} × ${of}`, result: `${ratio.toFixed(2)} ×`, met: ratio >= limit };
+}
