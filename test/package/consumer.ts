@@ -1,0 +1,111 @@
+// A user's project, outside the checkout.
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cp, mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+import sirv from 'sirv';
+import { listen } from '../support/ports.ts';
+
+export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
+
+// `npm run` puts the checkout's tools on PATH, and its own settings in the environment.
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(
+    ([name]) => !/^npm_(package|lifecycle|config_local)/.test(name),
+  ),
+);
+env.PATH = env.PATH.split(':')
+  .filter((folder) => !folder.includes('node_modules'))
+  .join(':');
+
+export async function run(cwd, command, ...args) {
+  const running = promisify(execFile)(command, args, { cwd, env, maxBuffer: 2 ** 26 });
+  const { stdout } = await running.catch((error) => {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  });
+  return stdout;
+}
+
+export class Workspace {
+  #cleanups = [];
+
+  static async create() {
+    return Object.assign(new Workspace(), { root: await mkdtemp(join(tmpdir(), 'throughline-')) });
+  }
+
+  async tarball() {
+    const name = await run(CHECKOUT, 'npm', 'pack', '--silent', '--pack-destination', this.root);
+    return join(this.root, name.trim());
+  }
+
+  /** A repository of the files as they are now, committed or not. */
+  async gitUrl() {
+    const repository = join(this.root, 'repository');
+    const listed = await run(CHECKOUT, 'git', 'ls-files', '-z', '-co', '--exclude-standard');
+    const deleted = (await run(CHECKOUT, 'git', 'ls-files', '-z', '-d')).split('\0');
+    for (const file of listed.split('\0').filter((each) => !deleted.includes(each))) {
+      await cp(join(CHECKOUT, file), join(repository, file));
+    }
+    const author = ['-c', 'user.name=test', '-c', 'user.email=test@example.invalid'];
+    await run(repository, 'git', 'init');
+    await run(repository, 'git', 'add', '.');
+    await run(repository, 'git', ...author, 'commit', '--no-gpg-sign', '-m', 'Snapshot');
+    return `git+${pathToFileURL(repository)}`;
+  }
+
+  async write(folder, files) {
+    for (const [name, text] of Object.entries(files)) {
+      const path = join(this.root, folder, name);
+      await mkdir(dirname(path), { recursive: true });
+      await writeFile(path, text);
+    }
+    return join(this.root, folder);
+  }
+
+  /** Serves a folder that may not exist yet, and resolves its origin. */
+  async serve(folder) {
+    const server = createServer(sirv(folder, { dev: true }));
+    this.#cleanups.push(() => server.close().closeAllConnections());
+    return `http://localhost:${await listen(server)}`;
+  }
+
+  /** Runs `npx <args>` until the workspace is removed, and resolves the URL that it prints. */
+  async npx(cwd, ...args) {
+    const child = spawn('npx', ['--no', '--', ...args], {
+      cwd,
+      env: { ...env, NO_COLOR: '1' },
+      detached: true,
+    });
+    const closed = once(child, 'close');
+    this.#cleanups.push(() => child.exitCode === null && process.kill(-child.pid) && closed);
+    let output = '';
+    child.stderr.on('data', (data) => (output += data));
+    return new Promise((resolve, reject) => {
+      child.stdout.on('data', (data) => {
+        const url = /http:\/\/[\w.]+:\d+(?=\D)/.exec((output += data));
+        if (url) resolve(url[0]);
+      });
+      child.on('close', () => reject(new Error(`npx ${args[0]} ended:\n${output}`)));
+    });
+  }
+
+  async remove() {
+    for (const cleanup of this.#cleanups) await cleanup();
+    await rm(this.root, { recursive: true, force: true });
+  }
+}
+
+/** A page's code blocks that start with a file's name in a comment, by that name. */
+export async function snippets(page) {
+  const text = await readFile(join(CHECKOUT, page), 'utf8');
+  return Object.fromEntries(
+    Array.from(text.matchAll(/```\w+\n(\/\/ ([\w.]+\.\w+)\n.*?)```/gs), ([, code, name]) => [
+      name,
+      code,
+    ]),
+  );
+}

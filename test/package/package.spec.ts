@@ -1,0 +1,164 @@
+import { cp, readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { test as base, expect } from '@playwright/test';
+import { build } from 'vite';
+import manifest from '../../package.json' with { type: 'json' };
+import { freePort } from '../support/ports.ts';
+import { CHECKOUT, run, snippets, Workspace } from './consumer.ts';
+
+const INSTALL = ['install', '--no-audit', '--no-fund', '--prefer-offline'];
+const BUNDLERS = ['vite@8.4.6', 'webpack@5.114.2', 'webpack-cli@6'];
+const DOCUMENTED_HOST = 'http://localhost:4870';
+
+const test = base.extend({
+  async workspace({}, use) {
+    const workspace = await Workspace.create();
+    await use(workspace);
+    await workspace.remove();
+  },
+});
+
+const page = (script) =>
+  `<!doctype html><meta charset="utf-8"><body><script type="module" src="${script}"></script>`;
+
+async function prompt(tab, text) {
+  await tab.getByRole('textbox', { name: 'Prompt' }).fill(text);
+  await tab.keyboard.press('Enter');
+}
+
+/** Opens `url`, and then in a second tab the URL that the first has moved to. */
+async function twoTabs(context, url) {
+  const [first, second] = [await context.newPage(), await context.newPage()];
+  await first.goto(url);
+  await first.waitForURL(/#./);
+  await second.goto(first.url());
+  return [first, second];
+}
+
+for (const source of ['tarball', 'gitUrl']) {
+  test(`installed from a ${source}, the command and the README's snippet work`, async ({
+    workspace,
+    context,
+  }) => {
+    const project = await workspace.write('project', { 'package.json': '{ "type": "module" }' });
+    await run(project, 'npm', ...INSTALL, await workspace[source](), ...BUNDLERS);
+    expect(await readdir(join(project, 'node_modules'))).not.toContain('react');
+    expect(await run(project, 'npx', '--no', '--', 'throughline', '--version')).toContain(
+      manifest.version,
+    );
+
+    const devPort = await freePort();
+    const origins = {
+      vite: await workspace.serve(join(project, 'dist')),
+      webpack: await workspace.serve(join(project, 'webpack')),
+      'vite dev': `http://localhost:${devPort}`,
+    };
+    const allowed = Object.values(origins).flatMap((origin) => ['--allow-origin', origin]);
+    const url = await workspace.npx(project, 'throughline', '--port', '0', ...allowed);
+
+    const app = await context.newPage();
+    await app.goto(url);
+    await app.getByRole('button', { name: 'New session' }).click();
+    await app.waitForURL(/\/s\//);
+    await prompt(app, 'installed');
+    await expect(app.getByRole('log')).toContainText('You said: installed');
+
+    const files = await snippets('README.md');
+    files['sync.worker.js'] = files['sync.worker.js'].replace(DOCUMENTED_HOST, url);
+    await workspace.write('project', {
+      ...files,
+      'index.html': page('./main.js'),
+      'webpack/index.html': page('./main.js'),
+    });
+    await run(project, 'npx', '--no', '--', 'vite', 'build');
+    await run(
+      project,
+      'npx',
+      '--no',
+      '--',
+      'webpack',
+      './main.js',
+      '--mode',
+      'production',
+      '-o',
+      'webpack',
+    );
+    await workspace.npx(project, 'vite', '--host', '127.0.0.1', '--port', `${devPort}`);
+
+    for (const [bundler, origin] of Object.entries(origins)) {
+      // Each tab sends one prompt, so each must show a reply to the other's.
+      for (const tab of await twoTabs(context, origin)) {
+        await expect(tab.locator('body'), bundler).toContainText(/(You said: Hello.*){2}/s);
+      }
+    }
+  });
+}
+
+for (const example of ['plain', 'assistant-ui']) {
+  test(`the ${example} example syncs two tabs`, async ({ workspace, context }, testInfo) => {
+    const project = join(workspace.root, example);
+    const filter = (path) => !/node_modules|dist$/.test(path.slice(CHECKOUT.length));
+    await cp(join(CHECKOUT, 'examples', example), project, { recursive: true, filter });
+    await run(project, 'npm', ...INSTALL, `throughline@${await workspace.tarball()}`);
+
+    const origin = await workspace.serve(join(project, 'dist'));
+    const url = await workspace.npx(
+      project,
+      'throughline',
+      '--port',
+      '0',
+      '--allow-origin',
+      origin,
+    );
+    const worker = await readFile(join(project, 'sync.worker.js'), 'utf8');
+    await workspace.write(example, { 'sync.worker.js': worker.replace(DOCUMENTED_HOST, url) });
+    await run(project, 'npm', 'run', 'build');
+
+    const [first, second] = await twoTabs(context, origin);
+    await expect(first.getByRole('status')).toHaveText('online');
+    await prompt(first, '<b>héllo</b> 🌍');
+    await expect(second.getByRole('log')).toContainText('You said: <b>héllo</b> 🌍');
+    await second.screenshot({ path: testInfo.outputPath('example.png') });
+  });
+}
+
+test('publint and attw pass', async ({ workspace }) => {
+  const tarball = await workspace.tarball();
+  const npx = (...args) => run(CHECKOUT, 'npx', '--no', '--', ...args);
+  expect(await npx('publint', '--strict', tarball)).toContain('All good');
+  expect(await npx('attw', tarball, '--profile', 'esm-only')).toContain('throughline/worker');
+});
+
+/** Adding a name here promises it for good. */
+const EXPORTS = {
+  '.': ['ThroughlineError', 'connect', 'offlineShell'],
+  './react': ['useSession', 'useSessions', 'useStatus', 'useStore'],
+  './worker': ['ThroughlineError', 'startWorker'],
+  './hosts/embedded': ['embedded'],
+  './hosts/kandev': ['kandev'],
+  './hosts/deepseek': ['deepseek'],
+  './hosts/opencode': ['opencode'],
+  './testing': ['conformance', 'memoryHost'],
+};
+
+test("each entry point exports what is promised, and pulls in nothing of the server's", async () => {
+  expect(Object.keys(manifest.exports)).toEqual([...Object.keys(EXPORTS), './package.json']);
+  for (const [name, promised] of Object.entries(EXPORTS)) {
+    const entry = join(CHECKOUT, manifest.exports[name]);
+    const lib = { entry, formats: ['es'] };
+    const [{ output }] = await build({
+      configFile: false,
+      logLevel: 'error',
+      build: { write: false, lib },
+    });
+    expect(output[0].exports.toSorted(), name).toEqual(promised);
+
+    const modules = output.flatMap((chunk) => chunk.moduleIds).filter((id) => !id.startsWith('\0'));
+    const libraries = `comlink|idb|valibot|workbox-window|eventsource-parser${name === './react' ? '|react' : ''}`;
+    const allowed = new RegExp(`/dist/src/|/node_modules/(${libraries})/`);
+    expect(
+      modules.filter((id) => !allowed.test(id)),
+      name,
+    ).toEqual([]);
+  }
+});
