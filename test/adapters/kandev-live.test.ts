@@ -96,7 +96,7 @@ describe('the list', () => {
   const linkOf = (http) => ({ call: async () => ({ workspaces: [{ id: 'w' }] }), http });
 
   test('a broadcast during a pull outlasts the pull’s older answer', async () => {
-    const directory = new Directory(() => {}, new Set());
+    const directory = new Directory(() => {}, new Map());
     const link = linkOf(async () => {
       directory.hear('session.state_changed', state('s', 'RUNNING'));
       return { tasks: [{ ...task, primary_session_state: 'WAITING_FOR_INPUT' }], total: 1 };
@@ -106,7 +106,7 @@ describe('the list', () => {
 
   test('a session that was never listed costs one pull', () => {
     const events = [];
-    const directory = new Directory((event) => events.push(event), new Set());
+    const directory = new Directory((event) => events.push(event), new Map());
     for (const next of ['STARTING', 'RUNNING']) {
       directory.hear('session.state_changed', state('s', next));
     }
@@ -124,7 +124,7 @@ describe('the list', () => {
       if (page === 2 && tasks.length === 150) tasks.shift();
       return { tasks: tasks.slice((page - 1) * 100, page * 100), total: tasks.length };
     });
-    const listed = await new Directory(() => {}, new Set()).pull(link);
+    const listed = await new Directory(() => {}, new Map()).pull(link);
     expect(listed.map(({ address }) => address)).toEqual(tasks.map(({ id }) => id));
   });
 });
@@ -141,6 +141,7 @@ describe('a route', () => {
     ['idle with an unanswered prompt', { messages: [boot, prompt] }, 'starting'],
     ['idle with a prompt in the queue', { entries: [1] }, 'starting'],
     ['idle with a prompt leaving the queue', { dequeuing: true }, 'starting'],
+    ['idle with our prompt paused by a stop', { dequeuing: true, auto_run: false }, 'starting'],
     ['booting for a prompt', { state: 'STARTING', messages: [prompt] }, 'wait'],
     ['waiting for permission', { pending_action: 'permission' }, 'wait'],
     ['running', { state: 'RUNNING' }, 'queue'],

@@ -246,6 +246,19 @@ describe('on real Kandev', () => {
       await heard({ type: 'deleted' });
     });
 
+    test('names an untitled chat by its first prompt', async () => {
+      const client = await connect(host.url);
+      const chat = await open(client, await client.create({}));
+      for (const text of ['Mend the build\nIt fails on Mondays.', 'And the docs']) {
+        await chat.send(text);
+        await chat.said(`You said: ${text}`);
+      }
+      const named = { id: chat.id, title: 'Mend the build', blank: false };
+      expect(client.listed.findLast(({ id }) => id === chat.id)).toMatchObject(named);
+      const later = await (await connect(host.url)).list();
+      expect(later.find(({ id }) => id === chat.id)).toMatchObject(named);
+    });
+
     test('reaches board tasks beyond the first page, in a second workspace', async () => {
       const client = await connect(host.url);
       const { id: workspace_id } = await client.call('workspace.create', { name: 'Second' });
@@ -258,7 +271,8 @@ describe('on real Kandev', () => {
         const seeded = await host.api('/_test/task-sessions', { task_id, state: 'IDLE' });
         ids.push(seeded.session_id);
       }
-      expect((await client.list()).filter(({ id }) => ids.includes(id))).toMatchObject(
+      const listed = await client.list();
+      expect(ids.map((id) => listed.find((summary) => summary.id === id))).toMatchObject(
         [0, 51, 102].map((n) => ({ title: `Task ${n}`, blank: false, running: false })),
       );
     });

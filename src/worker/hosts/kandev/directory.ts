@@ -6,8 +6,8 @@ import { Bell } from '../../../shared/async.ts';
 import type { CreateOptions } from '../../../shared/model.ts';
 import type { ListEvent, SessionRef, SessionSummary } from '../../connection/contract.ts';
 import { ask, type Link, text } from './link.ts';
-import { allTasks, eachFew, isUnused, sessionsIn, Task } from './listing.ts';
-import { titleOf } from './rows.ts';
+import { allTasks, eachFew, firstLine, openingOf, sessionsIn, Task } from './listing.ts';
+import { type Message, titleOf } from './rows.ts';
 import { createChat, readSession, type Session } from './sessions.ts';
 import { epochMs } from './stamps.ts';
 
@@ -24,13 +24,16 @@ const Broadcast = v.object({
 });
 type Broadcast = v.InferOutput<typeof Broadcast>;
 
+/** What Kandev calls every chat that was given no title. */
+const UNTITLED = 'Quick Chat';
+
 type TaskFacts = Pick<Task, 'title' | 'workflow_id'>;
 
 export class Directory {
   /** Rings when a session's state changes. */
   readonly changed = new Bell();
   readonly #emit: (event: ListEvent) => void;
-  readonly #used: Set<string>;
+  readonly #used: Map<string, string>;
   readonly #tasks = new Map<string, TaskFacts>();
   readonly #sessions = new Map<string, Session>();
   /** The task of each unlisted session heard of. Each costs one pull, not one per broadcast. */
@@ -38,8 +41,8 @@ export class Directory {
   /** Per read in flight, the broadcasts to replay over its result. */
   readonly #journals = new Set<[string, Broadcast][]>();
 
-  /** `used` holds the ids of chats that are not blank, and outlives the connection. */
-  constructor(emit: (event: ListEvent) => void, used: Set<string>) {
+  /** `used` has the opening line of each chat that is not blank, and outlives the connection. */
+  constructor(emit: (event: ListEvent) => void, used: Map<string, string>) {
     this.#emit = emit;
     this.#used = used;
   }
@@ -58,8 +61,9 @@ export class Directory {
       const found: [Task, Session][] = [];
       await eachFew(await allTasks(link), async (task) => {
         for (const session of await sessionsIn(link, task)) {
-          const open = !task.workflow_id && !this.#used.has(session.id);
-          if (open && !(await isUnused(link, session.id))) this.#used.add(session.id);
+          const unread = !task.workflow_id && !this.#used.get(session.id);
+          const opening = unread ? await openingOf(link, session.id) : undefined;
+          if (opening !== undefined) this.#use(session.id, opening);
           found.push([task, session]);
         }
       });
@@ -85,10 +89,18 @@ export class Directory {
     for (const event of this.#apply(action, output)) this.#emit(event);
   }
 
-  markUsed(id: string): void {
-    if (this.#used.has(id)) return;
-    this.#used.add(id);
-    this.#emit({ type: 'status', id, blank: false });
+  saw(sessionId: string, message: Message): void {
+    if (message.type !== 'message' || !this.#use(sessionId, firstLine(message))) return;
+    const session = this.#sessions.get(sessionId);
+    if (session) this.#emit(this.#status(session));
+  }
+
+  /** Says whether that was news. */
+  #use(sessionId: string, opening: string): boolean {
+    const known = this.#used.get(sessionId);
+    if (known || known === opening) return false;
+    this.#used.set(sessionId, opening);
+    return true;
   }
 
   async #read(fetch: () => Promise<[Task, Session][]>): Promise<SessionSummary[]> {
@@ -114,7 +126,7 @@ export class Directory {
         return this.#dropTask(broadcast.task_id, 'deleted');
       case 'session.state_changed': {
         const { new_state: state, name, updated_at } = broadcast;
-        if (state === 'RUNNING') this.#used.add(broadcast.session_id);
+        if (state === 'RUNNING') this.#use(broadcast.session_id, '');
         return this.#setSession(broadcast, {
           ...(state && { state }),
           ...(name !== undefined && { name }),
@@ -180,7 +192,8 @@ export class Directory {
 
   #summary(session: Session): SessionSummary {
     const task = this.#tasks.get(session.task_id);
-    const title = titleOf(task?.title ?? '', session.name);
+    const opening = task?.title === UNTITLED && this.#used.get(session.id);
+    const title = titleOf(opening || (task?.title ?? ''), session.name);
     const needsAnswer = !!session.pending_action;
     return {
       id: session.id,

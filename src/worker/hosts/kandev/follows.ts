@@ -11,15 +11,13 @@ import type { Permission } from './permissions.ts';
 import type { Message } from './rows.ts';
 
 const PROTOCOL = 2;
-const Acknowledgement = v.variant('success', [
-  v.object({
-    success: v.literal(true),
-    protocol_version: v.number(),
-    epoch: v.string(),
-    revision: v.string(),
-  }),
-  v.object({ success: v.literal(false), error: v.object({ code: text, message: text }) }),
-]);
+const Acknowledgement = v.object({
+  success: v.boolean(),
+  protocol_version: v.optional(v.number()),
+  epoch: text,
+  revision: text,
+  error: v.optional(v.object({ code: text, message: text })),
+});
 const Scoped = v.object({ scope_id: v.string() });
 
 export interface FollowsListener {
@@ -40,7 +38,8 @@ export class Follows {
   }
 
   hear(payload: unknown): void {
-    if (v.is(Scoped, payload)) this.#scopes.get(payload.scope_id)?.conversation.hear(payload);
+    const { success, output } = v.safeParse(Scoped, payload);
+    if (success) this.#scopes.get(output.scope_id)?.conversation.hear(payload);
   }
 
   track(sessionId: string, permission: Permission): void {
@@ -82,8 +81,8 @@ export class Follows {
       const reply = await subscribing;
       if (signal.aborted) throw abortError(signal);
       if (!reply.success) {
-        const code = reply.error.code === 'not_found' ? 'gone' : 'host-error';
-        throw new ThroughlineError(code, `Kandev: ${reply.error.message}`);
+        const code = reply.error?.code === 'not_found' ? 'gone' : 'host-error';
+        throw new ThroughlineError(code, `Kandev: ${reply.error?.message ?? 'It gave no reason.'}`);
       }
       if (reply.protocol_version !== PROTOCOL) {
         const found = `This Kandev speaks conversation protocol ${reply.protocol_version}`;

@@ -10,22 +10,20 @@ import { keyOf, type Message, readMessage, toRow } from './rows.ts';
 const MOST_ROWS = 100;
 const Messages = v.object({ messages: listOf(v.unknown()), has_more: v.boolean() });
 
-export interface Batch {
-  /** The newest first. */
+interface Batch {
   readonly messages: readonly Message[];
   readonly more: boolean;
 }
 
-export async function newest(
-  link: Link,
-  sessionId: string,
-  limit = MOST_ROWS,
-  before?: string,
-): Promise<Batch> {
-  // Kandev sorts before it applies the limit, so only a descending page is the newest.
-  const query = { session_id: sessionId, limit: Math.min(limit, MOST_ROWS), before, sort: 'desc' };
-  const reply = await ask(link, 'message.list', query, Messages);
+/** From the oldest on, unless `query` sorts otherwise. */
+export async function listMessages(link: Link, sessionId: string, query: object): Promise<Batch> {
+  const reply = await ask(link, 'message.list', { session_id: sessionId, ...query }, Messages);
   return { messages: reply.messages.map(readMessage), more: reply.has_more };
+}
+
+/** The newest first: Kandev sorts before it applies the limit. */
+export function newest(link: Link, sessionId: string, limit: number, before?: string) {
+  return listMessages(link, sessionId, { limit: Math.min(limit, MOST_ROWS), before, sort: 'desc' });
 }
 
 /** Every message, from the newest down, fetched as the caller goes on. */

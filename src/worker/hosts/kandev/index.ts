@@ -24,7 +24,7 @@ export interface KandevOptions {
 
 /** The adapter for Kandev 0.95. `sync.call(action, payload)` sends any action of its WebSocket. */
 export function kandev({ url, credentials }: KandevOptions): Adapter {
-  const usedChats = new Set<string>();
+  const usedChats = new Map<string, string>();
   return {
     connect: async (listener, signal) =>
       connect(url, await credentials?.(), usedChats, listener, signal),
@@ -34,7 +34,7 @@ export function kandev({ url, credentials }: KandevOptions): Adapter {
 async function connect(
   url: string,
   token: string | undefined,
-  usedChats: Set<string>,
+  usedChats: Map<string, string>,
   listener: HostListener,
   signal: AbortSignal,
 ): Promise<HostConnection> {
@@ -42,7 +42,7 @@ async function connect(
   const follows = new Follows({
     message(sessionId, message) {
       prompts.saw(sessionId, message);
-      if (message.type === 'message') directory.markUsed(sessionId);
+      directory.saw(sessionId, message);
     },
     isRunning: (sessionId) => directory.isRunning(sessionId),
     lost: () => listener.list({ type: 'break' }),

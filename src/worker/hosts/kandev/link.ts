@@ -29,7 +29,7 @@ const Failure = v.fallback(v.object({ code: v.string(), message: v.string() }), 
   code: '',
   message: 'It gave no reason.',
 });
-const Health = v.object({ service: v.literal('kandev'), version: v.optional(v.string(), '') });
+const Health = v.object({ service: v.string(), version: v.optional(v.string()) });
 
 const CODES: Readonly<Record<string, ErrorCode>> = {
   BAD_REQUEST: 'rejected',
@@ -114,13 +114,13 @@ async function checkHost(
   const response = await request(endpoint(url, '/health'), { headers, signal });
   if (response.status >= 500) throw await statusError(response, 'offline');
   const health = v.safeParse(Health, await readJson(response, 'incompatible-host').catch(notJson));
-  if (!health.success) {
+  if (!health.success || health.output.service !== 'kandev') {
     const answer = response.ok ? 'does not name Kandev' : `answered ${response.status}`;
     throw incompatible(`${url} is not a Kandev server: its /health ${answer}.`);
   }
   const { version } = health.output;
   // Earlier releases lack the revisions that reveal a lost frame.
-  if (!(Number(/^v?0\.(\d+)\./.exec(version)?.[1]) >= 95)) {
+  if (!(Number(/^v?0\.(\d+)\./.exec(version ?? '')?.[1]) >= 95)) {
     const found = version ? `Kandev ${version}` : 'a Kandev that states no version';
     throw incompatible(`${url} runs ${found}. This adapter needs 0.95 or a later 0.x.`);
   }

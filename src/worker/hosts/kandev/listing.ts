@@ -3,8 +3,9 @@
 import * as v from 'valibot';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import { parse } from '../../../shared/wire/http.ts';
-import { newest } from './history.ts';
+import { listMessages } from './history.ts';
 import { type Link, listOf, text } from './link.ts';
+import type { Message } from './rows.ts';
 import { type Session, sessionsOf, workspacesOf } from './sessions.ts';
 
 export const Task = v.object({
@@ -68,10 +69,18 @@ export async function sessionsIn(link: Link, task: Task): Promise<Session[]> {
   ];
 }
 
-/** Kandev does not say whether a chat has been used, so its rows are asked. */
-export async function isUnused(link: Link, sessionId: string): Promise<boolean> {
-  const { messages, more } = await newest(link, sessionId, FIRST_ROWS);
-  return !more && !messages.some(({ type }) => type === 'message');
+/**
+ * The first line of a chat's first prompt, which is empty if it began otherwise, or undefined if
+ * the chat is unused. Kandev does not say which chats are, so their rows are asked.
+ */
+export async function openingOf(link: Link, sessionId: string): Promise<string | undefined> {
+  const { messages, more } = await listMessages(link, sessionId, { limit: FIRST_ROWS });
+  const first = messages.find(({ type }) => type === 'message');
+  return first ? firstLine(first) : more ? '' : undefined;
+}
+
+export function firstLine({ author_type, content }: Message): string {
+  return (author_type === 'user' && content?.match(/.{1,80}/u)?.[0]) || '';
 }
 
 export async function eachFew<T>(items: readonly T[], visit: (item: T) => Promise<void>) {

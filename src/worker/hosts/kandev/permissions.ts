@@ -8,10 +8,10 @@ import { type Link, text } from './link.ts';
 import type { Message } from './rows.ts';
 import type { Session } from './sessions.ts';
 
-const Unanswered = v.object({
+const Request = v.object({
   request_id: text,
   pending_id: v.string(),
-  status: v.nullish(v.picklist(['', 'pending'])),
+  status: text,
   options: v.array(v.object({ option_id: v.string(), name: text, kind: text })),
   action_details: v.nullish(v.object({ raw_input: v.optional(v.unknown()) })),
 });
@@ -25,8 +25,8 @@ export interface Permission {
 /** The request that a message holds, unless it has been answered. */
 export function permissionOf(message: Message): Permission | undefined {
   if (message.type !== 'permission_request') return undefined;
-  const { success, output } = v.safeParse(Unanswered, message.metadata);
-  if (!success) return undefined;
+  const { success, output } = v.safeParse(Request, message.metadata);
+  if (!success || (output.status || 'pending') !== 'pending') return undefined;
   const input = output.action_details?.raw_input;
   return {
     turnId: message.turn_id,

@@ -28,7 +28,7 @@ export function chooseRoute(now: Situation): 'direct' | 'queue' | 'wait' | 'star
     return queue.auto_run && hasRoom && staysApart ? 'queue' : 'wait';
   }
   const unanswered = now.messages.find((message) => !isStartup(message))?.author_type === 'user';
-  if (!unanswered && !(queue.auto_run && (queued > 0 || now.dequeuing))) return 'direct';
+  if (!unanswered && !now.dequeuing && !(queue.auto_run && queued > 0)) return 'direct';
   return session.state === 'STARTING' ? 'wait' : 'starting';
 }
 

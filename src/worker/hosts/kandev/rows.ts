@@ -12,12 +12,11 @@ const Message = v.object({
   turn_id: text,
   author_type: text,
   type: text,
-  content: v.fallback(v.nullable(v.string()), null),
-  metadata: v.fallback(v.record(v.string(), v.unknown()), {}),
+  content: v.fallback(v.nullish(v.string()), null),
   created_at: text,
   updated_at: text,
 });
-export type Message = v.InferOutput<typeof Message>;
+export type Message = v.InferOutput<typeof Message> & { readonly metadata: JsonObject };
 
 const Ids = v.fallback(v.array(v.string()), []);
 const Todos = v.fallback(v.array(v.object({ text, done: v.optional(v.unknown()) })), []);
@@ -32,7 +31,8 @@ const TOOL_STATES: Readonly<Record<string, ToolPart['state']>> = {
 };
 
 export function readMessage(value: unknown): Message {
-  return v.parse(Message, objectOf(value));
+  const fields = objectOf(value);
+  return { ...v.parse(Message, fields), metadata: objectOf(fields.metadata) };
 }
 
 export function keyOf({ id, created_at }: Message): string | undefined {
@@ -78,7 +78,7 @@ export function titleOf(task: string, session: string): string {
 
 function partOf(message: Message): Part {
   const { type, content } = message;
-  if (content === null || !keyOf(message)) return placeholder('malformed');
+  if (content == null || !keyOf(message)) return placeholder('malformed');
   if (type.startsWith('tool_')) return toolOf(message, content);
   switch (type) {
     case '':
