@@ -31,5 +31,5 @@ test('the tabs use the kind of worker that the browser has', async ({
 }) => {
   for (const tab of [await open(), await open()]) await tab.online();
   const kinds = (await workers.list()).map(({ type }) => type);
-  expect(kinds).toEqual([workerMode === 'fallback' ? 'worker' : 'shared_worker']);
+  expect(kinds).toEqual(workerMode === 'fallback' ? ['worker', 'worker'] : ['shared_worker']);
 });

@@ -13,15 +13,29 @@ export async function controlWorkers(browser, origin) {
     );
   }
 
-  async function only() {
+  /** The worker that runs the engine. Without SharedWorker, every tab has a candidate. */
+  async function owner() {
     let targets;
-    await expect.poll(async () => (targets = await list()), 'one worker runs').toHaveLength(1);
+    await expect(async () => {
+      targets = await list();
+      if (targets.length > 1) {
+        const owns = await Promise.all(targets.map((each) => evaluate(ownsAccount, null, each)));
+        targets = targets.filter((_, index) => owns[index]);
+      }
+      expect(targets, 'one worker owns the account').toHaveLength(1);
+    }).toPass({ timeout: 45_000 });
     return targets[0];
   }
 
-  /** Attaches to `target`, or to the only worker. */
+  /** Runs `fn(arg)` in `target`, or in the owner, and resolves its result. */
+  async function evaluate(fn, arg?, target?) {
+    const worker = await attach(target);
+    return worker.evaluate(fn, arg).finally(worker.detach);
+  }
+
+  /** Attaches to `target`, or to the owner. */
   async function attach(target?) {
-    const { targetId } = target ?? (await only());
+    const { targetId } = target ?? (await owner());
     const worker = await session(cdp, targetId);
     attached.add(worker);
     return worker;
@@ -35,14 +49,10 @@ export async function controlWorkers(browser, origin) {
   return {
     list,
     attach,
-    /** Runs `fn(arg)` in the only worker, and resolves its result. */
-    async evaluate(fn, arg?) {
-      const worker = await attach();
-      return worker.evaluate(fn, arg).finally(worker.detach);
-    },
-    /** Ends `target`, or the only worker, with no warning to its tabs. */
+    evaluate,
+    /** Ends `target`, or the owner, with no warning to its tabs. */
     async kill(target?) {
-      const { targetId, type } = target ?? (await only());
+      const { targetId, type } = target ?? (await owner());
       // While a debugger is attached to a shared worker, its successor waits for that debugger.
       await detachAll();
       if (type === 'shared_worker') await cdp.send('Target.closeTarget', { targetId });
@@ -60,6 +70,16 @@ export async function controlWorkers(browser, origin) {
       await cdp.detach();
     },
   };
+}
+
+/** Runs in a worker. Only a lock of its own tells it its client id. */
+function ownsAccount() {
+  const probe = `probe:${crypto.randomUUID()}`;
+  return navigator.locks.request(probe, async () => {
+    const { held } = await navigator.locks.query();
+    const self = held.find(({ name }) => name === probe).clientId;
+    return held.some(({ name, clientId }) => name.includes(':owner:') && clientId === self);
+  });
 }
 
 async function session(cdp, targetId) {
