@@ -1,5 +1,6 @@
 import { type Remote } from 'comlink';
 import { abortable, deferred, ignore, onAbort } from '../../shared/async.ts';
+import { openBroadcast } from '../../shared/broadcast.ts';
 import { fromInfo } from '../../shared/errors.ts';
 import type { CandidateApi, Identity, LobbyMessage, Scope } from '../../shared/protocol.ts';
 import { remoteOf } from '../../shared/remote.ts';
@@ -81,7 +82,7 @@ function findLeader(name: string, attempt: Attempt): Promise<Welcome> {
 }
 
 function openChannel(name: string, signal: AbortSignal): BroadcastChannel {
-  const channel = new BroadcastChannel(name);
+  const channel = openBroadcast(name);
   // A microtask later, so that the goodbye is posted first.
   onAbort(signal, () => queueMicrotask(() => channel.close()));
   return channel;

@@ -1,4 +1,5 @@
 import { onAbort } from '../../shared/async.ts';
+import { openBroadcast } from '../../shared/broadcast.ts';
 import type { LobbyMessage } from '../../shared/protocol.ts';
 
 /** Without SharedWorker, the elected worker gives each tab that says hello a channel of its own. */
@@ -16,7 +17,7 @@ export function answerLobby(
     if (data.type !== 'hello' || welcomed.includes(data.tab)) return;
     welcomed = [...welcomed.slice(-200), data.tab];
     const channel = `throughline:${worker}:${data.tab}`;
-    serve(new BroadcastChannel(channel));
+    serve(openBroadcast(channel));
     post({ type: 'welcome', tab: data.tab, worker, channel });
   });
   post({ type: 'elected', worker });
