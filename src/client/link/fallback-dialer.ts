@@ -11,8 +11,7 @@ import type { Registry } from './registry.ts';
 interface Candidate {
   readonly worker: Worker;
   readonly remote: Remote<CandidateApi>;
-  readonly identity: Promise<Identity>;
-  /** Whether silence would be this worker's own: it has yet to answer, or it leads. */
+  /** Whether the end of an attempt may mean this worker's death: it has yet to answer, or it leads. */
   suspect: boolean;
 }
 
@@ -30,22 +29,15 @@ export function fallbackDialer(start: () => Worker, registry: Registry, scope: S
 
   function nominate(): Candidate {
     const worker = start();
-    const remote = remoteOf<CandidateApi>(worker);
-    const identity = new Promise<Identity>((resolve, reject) => {
-      worker.addEventListener('error', () => reject(cannotStart()));
-      remote.identify().then(resolve, reject);
-    });
-    identity.catch(hangUp);
-    return { worker, remote, identity, suspect: true };
+    return { worker, remote: remoteOf<CandidateApi>(worker), suspect: true };
   }
 
   return {
     hangUp,
     async dial(attempt) {
-      if (attempt.afterSilence && candidate?.suspect) hangUp();
+      if (candidate?.suspect) hangUp();
       const own = (candidate ??= nominate());
-      const { id, build } = await abortable(own.identity, attempt.signal);
-      own.suspect = false;
+      const { id, build } = await identify(own, attempt);
       const steal = registry.enter(`dedicated:${build}`) || attempt.afterSilence;
       const lobby = registry.name(build);
       own.remote.stand(scope, lobby, steal).then((result) => {
@@ -57,6 +49,17 @@ export function fallbackDialer(start: () => Worker, registry: Registry, scope: S
       return openChannel(welcome.channel, attempt.signal);
     },
   };
+}
+
+/** Asked on every attempt, because nothing else shows the death of a worker that only waits. */
+async function identify(own: Candidate, attempt: Attempt): Promise<Identity> {
+  const failed = (): void => attempt.end(cannotStart());
+  own.suspect = true;
+  own.worker.addEventListener('error', failed);
+  const identity = await abortable(own.remote.identify(), attempt.signal);
+  own.worker.removeEventListener('error', failed);
+  own.suspect = false;
+  return identity;
 }
 
 type Welcome = Extract<LobbyMessage, { type: 'welcome' }>;
