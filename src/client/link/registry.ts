@@ -49,6 +49,8 @@ export class Registry {
   check(): void {
     const { build, signOuts } = this.#read();
     if (signOuts > this.#signOuts) throw signedOut();
+    // Site data was cleared, and later tabs meet under another name.
+    if (signOuts < this.#signOuts) throw outdated();
     if (this.#build !== undefined && build !== undefined && build !== this.#build) throw outdated();
   }
 
