@@ -34,6 +34,12 @@ export interface CandidateApi {
   stand(scope: Scope, lobby: string, steal: boolean): Promise<Result<void>>;
 }
 
+/** Without SharedWorker, what a dedicated worker asks of its own tab. */
+export interface NominatorApi {
+  /** Fails if the tab was signed out, or became outdated, while its worker waited for election. */
+  confirm(): Promise<Result<void>>;
+}
+
 export interface WorkerApi {
   identify(): Identity;
   /** `tabLock` is held by the tab for as long as it lives. Resolves the worker's own such lock. */

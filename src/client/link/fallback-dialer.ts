@@ -1,8 +1,15 @@
-import { type Remote } from 'comlink';
+import { expose, type Remote } from 'comlink';
 import { abortable, deferred, ignore, onAbort } from '../../shared/async.ts';
 import { openBroadcast } from '../../shared/broadcast.ts';
 import { fromInfo } from '../../shared/errors.ts';
-import type { CandidateApi, Identity, LobbyMessage, Scope } from '../../shared/protocol.ts';
+import {
+  toResult,
+  type CandidateApi,
+  type Identity,
+  type LobbyMessage,
+  type NominatorApi,
+  type Scope,
+} from '../../shared/protocol.ts';
 import { remoteOf } from '../../shared/remote.ts';
 import { realRuntime } from '../../shared/runtime.ts';
 import { cannotStart, workerLost, type Attempt, type Dialer } from './dialer.ts';
@@ -29,6 +36,7 @@ export function fallbackDialer(start: () => Worker, registry: Registry, scope: S
 
   function nominate(): Candidate {
     const worker = start();
+    expose({ confirm: () => toResult(() => registry.check()) } satisfies NominatorApi, worker);
     return { worker, remote: remoteOf<CandidateApi>(worker), suspect: true };
   }
 

@@ -1,3 +1,4 @@
+import { digest } from '../../shared/digest.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import { PROTOCOL_VERSION } from '../../shared/protocol.ts';
 
@@ -27,12 +28,7 @@ export class Registry {
   constructor(account: string, shelf: () => Shelf) {
     this.#account = account;
     this.#shelf = shelf;
-    // It outlives a sign-out, so it must not name the account.
-    const digest = Array.from(account).reduce(
-      (hash, char) => Math.imul(hash ^ char.codePointAt(0)!, 0x01000193),
-      0x811c9dc5,
-    );
-    this.#key = `throughline:${(digest >>> 0).toString(36)}`;
+    this.#key = `throughline:${digest(account)}`;
     this.#signOuts = this.#read().signOuts;
   }
 

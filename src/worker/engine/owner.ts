@@ -1,3 +1,4 @@
+import { abortable, childOf } from '../../shared/async.ts';
 import { ThroughlineError, toInfo } from '../../shared/errors.ts';
 import type { Dismissal, Scope } from '../../shared/protocol.ts';
 import { deadline } from '../../shared/runtime.ts';
@@ -18,7 +19,10 @@ export interface OwnerEvents {
 
 interface Claim {
   readonly account: string;
+  /** Aborting it gives up the lock. */
   readonly lifetime: AbortController;
+  /** Aborting it ends the engine alone. */
+  readonly serving: AbortController;
   readonly engine: Promise<Engine>;
   /** Whether it waits in line for the lock. */
   queued: boolean;
@@ -38,15 +42,19 @@ export class Owner {
     this.#events = events;
   }
 
-  /** Resolves once this worker owns the account. Without `steal` it waits for the owner to end. */
-  async claim(scope: Scope, steal: boolean): Promise<Engine> {
+  /**
+   * Resolves once this worker owns the account. Without `steal` it waits for the owner to end.
+   * `confirm` runs once the lock is held, and may refuse before anything is opened.
+   */
+  async claim(scope: Scope, steal: boolean, confirm?: () => Promise<void>): Promise<Engine> {
     if (this.#signedOut) throw new ThroughlineError('signed-out', 'This account has signed out.');
     if (this.#claim && !(steal && this.#claim.queued)) return this.#claim.engine;
     this.#claim?.lifetime.abort();
 
     const lifetime = new AbortController();
-    const engine = this.#start(scope, steal, lifetime);
-    const claim = { account: scope.account, lifetime, engine, queued: !steal };
+    const serving = childOf(lifetime.signal);
+    const engine = this.#start(scope, steal, { lifetime, serving }, confirm);
+    const claim = { account: scope.account, lifetime, serving, engine, queued: !steal };
     this.#claim = claim;
     try {
       return await engine;
@@ -67,12 +75,14 @@ export class Owner {
     if (unsent > 0 && !discardUnsent) {
       throw new ThroughlineError('unsent-prompts', `Prompts that have not been sent: ${unsent}.`);
     }
-    const { account, lifetime } = this.#claim!;
+    const { account, serving } = this.#claim!;
     const { disk, runtime } = this.#platform;
     this.#signedOut = true;
-    lifetime.abort(new ThroughlineError('signed-out', 'This account has signed out.'));
+    // The lock is kept, or a worker that waits for it would fill the databases again.
+    serving.abort(new ThroughlineError('signed-out', 'This account has signed out.'));
     try {
-      const removals = Object.values(schemasFor(account)).map(({ name }) => disk.remove(name));
+      const { cache, outbox } = schemasFor(account);
+      const removals = [cache, outbox].map(({ name }) => disk.remove(name));
       await deadline(runtime, Promise.all(removals), WIPE_LIMIT_MS, 'IndexedDB');
     } catch (error) {
       const message = `Signed out, but what is stored may remain: ${toInfo(error).message}`;
@@ -86,11 +96,12 @@ export class Owner {
   async #start(
     { account, params }: Scope,
     steal: boolean,
-    lifetime: AbortController,
+    { lifetime, serving }: Pick<Claim, 'lifetime' | 'serving'>,
+    confirm: (() => Promise<void>) | undefined,
   ): Promise<Engine> {
     const { runtime, disk } = this.#platform;
     const events = this.#events;
-    const { signal } = lifetime;
+    const { signal } = serving;
     const displaced = (): void => {
       if (signal.aborted) return;
       lifetime.abort(new ThroughlineError('worker-lost', 'Another worker has taken over.'));
@@ -99,7 +110,9 @@ export class Owner {
     };
 
     const locks = this.#platform.locks ?? leaseLocks(disk, schemasFor(account).lease, runtime);
-    await locks.hold(`throughline:owner:${account}`, { signal, steal, onStolen: displaced });
+    const request = { signal: lifetime.signal, steal, onStolen: displaced };
+    await locks.hold(`throughline:owner:${account}`, request);
+    if (confirm) await abortable(confirm(), signal);
     signal.throwIfAborted();
     return new Engine({
       account,

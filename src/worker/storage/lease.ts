@@ -1,4 +1,5 @@
 import { ignore } from '../../shared/async.ts';
+import { digest } from '../../shared/digest.ts';
 import type { LockRequest, Locks } from '../../shared/locks.ts';
 import { sleep, type Runtime } from '../../shared/runtime.ts';
 import type { Disk, Schema } from './database.ts';
@@ -17,13 +18,14 @@ export function leaseLocks(disk: Disk, schema: Schema, runtime: Runtime): Locks 
   return {
     async hold(name: string, { signal, steal, onStolen }: LockRequest) {
       const db = new ReopeningDatabase({ disk, runtime, signal }, schema);
+      const key = digest(name);
       const holder = runtime.uuid();
 
       const take = (may: (lease: Lease) => boolean): Promise<boolean> =>
         db
-          .transact<Lease, boolean>('readwrite', name, (lease) => async (tx) => {
+          .transact<Lease, boolean>('readwrite', key, (lease) => async (tx) => {
             if (lease && lease.holder !== holder && !may(lease)) return false;
-            tx.put(name, { holder, renewedAt: runtime.now() } satisfies Lease);
+            tx.put(key, { holder, renewedAt: runtime.now() } satisfies Lease);
             return true;
           })
           // Without IndexedDB nobody can be elected, and there is nothing stored to protect.

@@ -8,6 +8,7 @@ export function schemasFor(account: string): Record<'cache' | 'outbox' | 'lease'
     cache: { name: `throughline:cache:${account}`, version: CACHE_FORMAT, durable: false },
     // No version: its format only grows, so that every release opens what any other wrote.
     outbox: { name: `throughline:outbox:${account}`, durable: true },
-    lease: { name: `throughline:lease:${account}`, durable: false },
+    // One for all accounts: the lease is held through a sign-out's wipe.
+    lease: { name: 'throughline:lease', durable: false },
   };
 }

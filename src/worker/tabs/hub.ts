@@ -2,10 +2,12 @@ import { expose, type Endpoint } from 'comlink';
 import { Bell, ignore, onAbort } from '../../shared/async.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import {
+  fromResult,
   toResult,
   type CandidateApi,
   type Dismissal,
   type Identity,
+  type NominatorApi,
   type Scope,
   type TabApi,
   type WorkerApi,
@@ -68,9 +70,11 @@ export class Hub {
 
   /** Without SharedWorker: lets the tab that started this worker put it up for election. */
   offer(endpoint: Endpoint): void {
+    const confirm = async (): Promise<void> =>
+      fromResult(await remoteOf<NominatorApi>(endpoint).confirm());
     const api: CandidateApi = {
       identify: () => this.#identity,
-      stand: (scope, lobby, steal) => toResult(() => this.#stand(scope, lobby, steal)),
+      stand: (scope, lobby, steal) => toResult(() => this.#stand(scope, lobby, steal, confirm)),
     };
     expose(api, endpoint);
   }
@@ -145,8 +149,13 @@ export class Hub {
     return tab;
   }
 
-  async #stand(scope: Scope, lobby: string, steal: boolean): Promise<void> {
-    const { signal } = await this.#owner.claim(scope, steal);
+  async #stand(
+    scope: Scope,
+    lobby: string,
+    steal: boolean,
+    confirm: () => Promise<void>,
+  ): Promise<void> {
+    const { signal } = await this.#owner.claim(scope, steal, confirm);
     if (this.#lobbyFor === signal) return;
     this.#lobbyFor = signal;
     answerLobby(lobby, this.#identity.id, signal, (port) => this.serve(port, signal));

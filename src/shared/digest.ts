@@ -1,0 +1,8 @@
+/** Stands for an account in what outlives its sign-out, and so must not name it. */
+export function digest(text: string): string {
+  const hash = Array.from(text).reduce(
+    (sum, char) => Math.imul(sum ^ char.codePointAt(0)!, 0x01000193),
+    0x811c9dc5,
+  );
+  return (hash >>> 0).toString(36);
+}
