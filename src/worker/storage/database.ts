@@ -30,7 +30,8 @@ export interface Schema {
 }
 
 export interface Disk {
-  open(schema: Schema): Promise<Database>;
+  /** `onLost` is called when anything but `close` ends the connection. */
+  open(schema: Schema, onLost?: () => void): Promise<Database>;
   remove(name: string): Promise<void>;
 }
 

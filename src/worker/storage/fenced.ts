@@ -21,8 +21,9 @@ export class FencedDatabase {
   readonly #onWiped: () => void;
   #claimed = false;
 
-  constructor(tenure: Tenure, schema: Schema, onWiped: () => void) {
-    this.#db = new ReopeningDatabase(tenure, schema);
+  /** `onWiped` follows the write that finds a deletion. `onLost` comes at once, when there may be one. */
+  constructor(tenure: Tenure, schema: Schema, onWiped: () => void, onLost?: () => void) {
+    this.#db = new ReopeningDatabase(tenure, schema, onLost);
     this.#tenure = tenure;
     this.#onWiped = onWiped;
   }

@@ -5,20 +5,20 @@ import type { Database, Disk, Interval, Schema, Transaction } from './database.t
 const STORE = 'records';
 
 export const indexedDb: Disk = {
-  async open(schema) {
+  async open(schema, onLost = ignore) {
     try {
-      return await open(schema);
+      return await open(schema, onLost);
     } catch (error) {
       // A later release wrote it, and this one was rolled back to.
       if ((error as Error).name !== 'VersionError') throw error;
       await deleteDB(schema.name);
-      return open(schema);
+      return open(schema, onLost);
     }
   },
   remove: (name) => deleteDB(name),
 };
 
-async function open({ name, version, durable }: Schema): Promise<Database> {
+async function open({ name, version, durable }: Schema, onLost: () => void): Promise<Database> {
   const db: IDBPDatabase = await openDB(name, version, {
     upgrade(upgrading) {
       for (const store of Array.from(upgrading.objectStoreNames))
@@ -26,7 +26,11 @@ async function open({ name, version, durable }: Schema): Promise<Database> {
       upgrading.createObjectStore(STORE);
     },
     // Never hold up a deletion or an upgrade. The next transaction fails, and its caller reopens.
-    blocking: () => db.close(),
+    blocking() {
+      db.close();
+      onLost();
+    },
+    terminated: onLost,
   });
 
   return {

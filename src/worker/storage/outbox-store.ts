@@ -36,7 +36,7 @@ interface Receipt {
 export interface OutboxStoreEvents {
   /** Frees some disk, and says whether there was any to free. */
   makeRoom(): Promise<boolean>;
-  /** The database was deleted under us. */
+  /** The database was, or may have been, deleted under us. */
   wiped(): void;
   /** `failing` has changed. */
   changed(cause?: unknown): void;
@@ -50,7 +50,9 @@ export class OutboxStore {
   readonly #events: OutboxStoreEvents;
 
   constructor(tenure: Tenure, schema: Schema, events: OutboxStoreEvents) {
-    this.#db = new FencedDatabase(tenure, schema, () => events.wiped());
+    const wiped = (): void => events.wiped();
+    // Offline, no write would come to find that the waiting prompts are no longer saved.
+    this.#db = new FencedDatabase(tenure, schema, wiped, wiped);
     this.#tenure = tenure;
     this.#events = events;
   }

@@ -18,11 +18,13 @@ export interface DiskAccess {
 export class ReopeningDatabase {
   readonly #access: DiskAccess;
   readonly #schema: Schema;
+  readonly #onLost: (() => void) | undefined;
   #opening: Promise<Database> | undefined;
 
-  constructor(access: DiskAccess, schema: Schema) {
+  constructor(access: DiskAccess, schema: Schema, onLost?: () => void) {
     this.#access = access;
     this.#schema = schema;
+    this.#onLost = onLost;
     onAbort(access.signal, () => this.#close());
   }
 
@@ -47,7 +49,7 @@ export class ReopeningDatabase {
   ): Promise<T> {
     const { disk, runtime, signal } = this.#access;
     if (signal.aborted) throw abortError(signal);
-    const opening = (this.#opening ??= disk.open(this.#schema));
+    const opening = (this.#opening ??= disk.open(this.#schema, this.#onLost));
     const started = deferred();
     let abandoned = false;
 
