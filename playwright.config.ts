@@ -5,7 +5,12 @@ export default defineConfig({
   ...baseConfig,
   testDir: 'e2e',
   projects: [
-    { name: 'shared-worker', testIgnore: '**/e2e/hosts/**' },
-    { name: 'fallback', testMatch: '**/e2e/core/**/*.spec.ts', use: { workerMode: 'fallback' } },
+    { name: 'shared-worker', testIgnore: '**/e2e/hosts/**', grepInvert: /@fallback-only/ },
+    {
+      name: 'fallback',
+      testMatch: '**/e2e/{core,faults}/**/*.spec.ts',
+      use: { workerMode: 'fallback' },
+    },
+    { name: 'firefox', testMatch: '**/e2e/faults/engines/firefox.ts' },
   ],
 });

@@ -19,7 +19,11 @@
 //   holdPages(), releasePages()              pages are read at once, and their replies kept
 //   dropFrames(count = 1, stream = 'session' | 'list')   the next events never leave
 //   loseSendReply(count = 1)                 the next sends are taken, and never answered
+//   holdSendReplies(), releaseSendReplies()   sends are taken at once, and their replies kept
+//   queued(id)                               the text of each prompt that waits for its turn
 //   closeSockets(code = 1000)
+//   restart({ token?, data? })               comes back on the same port with these changed
+//   forgetRuns()                             `runs` counts from zero again
 //   counts()                                 { sockets, follows } open now; { pages, sends, bytes }
 //                                            so far; { heldPages } waiting
 import { fork } from 'node:child_process';
@@ -68,8 +72,9 @@ export async function start(options = {}) {
     await once(child, 'exit');
   }
 
-  async function restart() {
+  async function restart(changes) {
     await kill();
+    Object.assign(config, changes);
     child = fork(path('process.ts'), [JSON.stringify(config)], {
       execArgv: TSX,
       serialization: 'advanced',
@@ -108,6 +113,7 @@ export async function start(options = {}) {
       const lines = (await readFile(log, 'utf8').catch(() => '')).split('\n');
       return lines.filter((line) => line === JSON.stringify(text)).length;
     },
+    forgetRuns: () => rm(log, { force: true }),
     async stop() {
       await kill();
       await rm(scratch, { recursive: true, force: true, maxRetries: 3 });

@@ -55,6 +55,10 @@ const controls = {
     db.run('DELETE FROM rows WHERE id = ?', id);
     feed.session(session, { type: 'remove', id });
   },
+  queued: (session) =>
+    db
+      .all("SELECT body FROM prompts WHERE session = ? AND state = 'queued' ORDER BY seq", session)
+      .map(({ body }) => JSON.parse(body).parts[0].text),
   holdTurns: () => void (turnsHeld = true),
   releaseTurns() {
     turnsHeld = false;

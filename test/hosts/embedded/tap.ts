@@ -4,6 +4,7 @@ export function tapSockets(sockets) {
   const toLose = { session: 0, list: 0, send: 0 };
   const follows = new Map();
   let heldPages;
+  let heldReplies;
 
   const loses = (kind) => toLose[kind] > 0 && toLose[kind]-- > 0;
 
@@ -34,6 +35,7 @@ export function tapSockets(sockets) {
       if (method === 'send' && loses('send')) return;
       totals.bytes += Buffer.byteLength(data);
       if (method === 'page' && heldPages) heldPages.push(() => send(data, written));
+      else if (method === 'send' && heldReplies) heldReplies.push(() => send(data, written));
       else send(data, written);
     };
   });
@@ -43,6 +45,11 @@ export function tapSockets(sockets) {
     releasePages() {
       for (const release of heldPages ?? []) release();
       heldPages = undefined;
+    },
+    holdSendReplies: () => void (heldReplies ??= []),
+    releaseSendReplies() {
+      for (const release of heldReplies ?? []) release();
+      heldReplies = undefined;
     },
     dropFrames: (count = 1, stream = 'session') => void (toLose[stream] += count),
     loseSendReply: (count = 1) => void (toLose.send += count),

@@ -1,0 +1,117 @@
+import { words } from '../support/app.ts';
+import { countSockets, eventually, expect, hostHas, test, turns } from './support/fixtures.ts';
+
+test('a socket that goes silent is noticed and replaced, and the running state repaired', async ({
+  host,
+  network,
+  openTab,
+}) => {
+  const tab = await openTab();
+  const opened = countSockets(network);
+  const stop = network.tap(
+    (_, chunk) => chunk.includes(' word10"') && (stop(), network.blackHole()),
+  );
+  await tab.send('/stream 40 10');
+  await eventually(() => host.list()).toMatchObject([{ blank: false, running: false }]);
+  await tab.shows({ running: true });
+
+  // The socket that lost bytes stays open and silent. Only a new one gets through.
+  network.up();
+
+  await tab.shows({ running: false, texts: ['/stream 40 10', words(40)] });
+  expect((await tab.report()).connectionEvents).toMatchObject([
+    { state: 'online' },
+    { state: 'offline', error: { code: 'timeout' } },
+    { state: 'online' },
+  ]);
+  expect(opened()).toBe(1);
+});
+
+test('a clean close with code 1000 in mid-turn is followed by a reconnect', async ({
+  host,
+  network,
+  openTab,
+}) => {
+  const tab = await openTab();
+  const opened = countSockets(network);
+  await tab.send('/permission');
+  await tab.shows({ running: true, requests: [{}] });
+
+  await host.closeSockets(1000);
+
+  await eventually(opened).toBe(1);
+  await tab.online();
+  await tab.run(() => {
+    const [{ id }] = session.getSnapshot().requests;
+    return session.answer(id, { type: 'permission', optionId: 'allow' });
+  });
+  await tab.showsRow('Allowed');
+  await tab.equalsHost(host);
+});
+
+test('a prompt that the Host accepts, whose reply is lost with the worker, runs once', async ({
+  host,
+  openTab,
+  owner,
+}) => {
+  const tab = await openTab();
+  const { sends } = await host.counts();
+  await host.holdTurns();
+  await host.loseSendReply();
+  await tab.send('Exactly once');
+  await hostHas(host, { sends: sends + 1 });
+  await tab.shows({ pending: [{ state: 'sending' }] });
+
+  await owner.kill();
+
+  await tab.shows({ phase: 'live', pending: [{ state: 'queued' }] });
+  await host.releaseTurns();
+  await tab.turn('And the next');
+  await tab.shows({ texts: turns(['Exactly once', 'And the next']), pending: [] });
+  expect(await host.runs('Exactly once')).toBe(1);
+});
+
+const ORDERS = {
+  'before the reply': { before: (host) => host.holdSendReplies(), state: 'sending' },
+  'after the reply': { before: () => {}, state: 'queued' },
+  alone: { before: (host) => host.loseSendReply(), state: 'sending' },
+};
+
+for (const [order, { before, state }] of Object.entries(ORDERS)) {
+  test(`an echo that comes ${order} makes one row, which never remounts`, async ({
+    host,
+    id,
+    open,
+    deploy,
+  }) => {
+    await deploy('app', 'a');
+    const app = await open(id);
+    await app.phase('live');
+    await host.holdTurns();
+    await before(host);
+    const { sends } = await host.counts();
+    await app.log.evaluate((log) => {
+      window.mounted = new Set();
+      new MutationObserver(() => {
+        for (const text of log.querySelectorAll('[data-text]')) {
+          if (text.textContent === 'Echo me')
+            mounted.add(text.closest('[data-pending], [data-row-id]'));
+        }
+      }).observe(log, { subtree: true, childList: true, attributes: true });
+    });
+
+    await app.send('Echo me');
+    await hostHas(host, { sends: sends + 1 });
+    await expect(app.pending).toHaveAttribute('data-pending', state);
+    await host.releaseTurns();
+    await expect(app.row('You said: Echo me')).toBeVisible();
+    await host.releaseSendReplies();
+    await app.turn('Next');
+
+    await expect(app.row('Echo me')).toHaveCount(1);
+    await expect(app.pending).toHaveCount(0);
+    const connected = await app.page.evaluate(() => [...mounted].map((row) => row.isConnected));
+    expect(connected).toEqual([true]);
+    expect(await host.runs('Echo me')).toBe(1);
+  });
+}
