@@ -32,6 +32,15 @@ describe('sending', () => {
     expect(states(other)).toEqual(['waiting']);
   });
 
+  test('waits its turn on a slow disk for as long as the prompts before it are being saved', async () => {
+    const { browser, session } = await opened((puppet) => puppet.goOffline());
+    browser.diskFault = (database) =>
+      database === 'outbox' && new Promise((resolve) => setTimeout(resolve, 3000));
+    const burst = Array.from({ length: 10 }, (_, index) => session.send(`${index}`));
+    const results = await browser.outcome(Promise.all(burst), 35_000);
+    expect(results).toMatchObject(burst.map(() => ({ saved: true })));
+  });
+
   test('goes in order after a restart, with no tab on the session', async () => {
     const { browser, host, session } = await opened((puppet) => puppet.goOffline());
     await browser.outcome(Promise.all(['1', '2', '3'].map((text) => session.send(text))));

@@ -78,7 +78,12 @@ export function retried(record: StoredPrompt, newId: string): StoredPrompt {
   return { ...inState(record, 'waiting'), id: newId };
 }
 
+const views = new WeakMap<StoredPrompt, PendingPrompt>();
+
+/** One object for each record, so that a long queue is not compared anew at every change. */
 export function toPending({ record, saved }: Entry): PendingPrompt {
   const { id, parts, options, state, error } = record;
-  return { id, renderKey: id, parts, options, state, saved, error };
+  const view = views.get(record) ?? { id, renderKey: id, parts, options, state, saved, error };
+  views.set(record, view);
+  return view;
 }

@@ -1,5 +1,5 @@
 import { Bell, deferred, ignore } from '../../shared/async.ts';
-import { ThroughlineError, type ErrorInfo } from '../../shared/errors.ts';
+import { hasCode, ThroughlineError, type ErrorInfo } from '../../shared/errors.ts';
 import type { Prompt, PromptPart, Row } from '../../shared/model.ts';
 import type { Intake } from '../../shared/protocol.ts';
 import { backoffMs, deadline, sleep, type Runtime } from '../../shared/runtime.ts';
@@ -44,6 +44,7 @@ export class Outbox {
   readonly #carrying = new Map<string, Bell>();
   readonly #firstLoad = deferred();
   #unsent: number | undefined;
+  #writesDone = 0;
 
   constructor(context: OutboxContext) {
     this.#context = context;
@@ -164,8 +165,18 @@ export class Outbox {
     if (!(await this.#inTime(this.prompts.commit(entry, next)))) throw tooLate();
   }
 
-  #inTime<T>(write: Promise<T>): Promise<T> {
-    return deadline(this.#context.runtime, write, WRITE_LIMIT_MS, 'IndexedDB');
+  /** Gives up only on a queue that stands still: a write that is given up on may yet land. */
+  async #inTime<T>(write: Promise<T>): Promise<T> {
+    for (;;) {
+      const done = this.#writesDone;
+      try {
+        const result = await deadline(this.#context.runtime, write, WRITE_LIMIT_MS, 'IndexedDB');
+        this.#writesDone++;
+        return result;
+      } catch (error) {
+        if (!hasCode(error, 'timeout') || done === this.#writesDone) throw error;
+      }
+    }
   }
 
   /** One step at a time for each session, across breaks too, which keeps its prompts in order. */
