@@ -110,6 +110,8 @@ for (const [name, lose] of Object.entries(LOSSES)) {
     await tab.run(() => session.stop());
     await tab.equalsHost(host);
     const { texts } = await tab.snapshot();
+    // While the browser is still clearing, the worker may use memory for a moment.
+    await tab.status({ storage: 'disk' });
     await tab.stores(id, [texts.length]);
     expect(await storedText(tab.page)).not.toContain('The first database');
 

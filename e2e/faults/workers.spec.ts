@@ -156,7 +156,7 @@ test('a new tab takes over from a frozen leader, which cannot write on waking @f
   await leader.send('Saved by the leader');
   const worker = await owner.attach();
   await worker.evaluate(() => {
-    const { put } = IDBObjectStore.prototype;
+    const put = Reflect.get(IDBObjectStore.prototype, 'put');
     const witness = new BroadcastChannel('writes');
     IDBObjectStore.prototype.put = function (value, key) {
       witness.postMessage(key);

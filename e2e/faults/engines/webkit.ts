@@ -49,7 +49,7 @@ const test = base.extend({
       if (!response.ok) throw new Error(`${path}: ${value.error}: ${value.message}`);
       return value;
     });
-    process.kill(-child.pid);
+    process.kill(-Number(child.pid));
     await once(child, 'exit');
   },
 
