@@ -54,7 +54,7 @@ export class Workspace {
     await run(repository, 'git', 'init');
     await run(repository, 'git', 'add', '.');
     await run(repository, 'git', ...author, 'commit', '--no-gpg-sign', '-m', 'Snapshot');
-    return `git+${pathToFileURL(repository)}`;
+    return `git+${pathToFileURL(repository).href}`;
   }
 
   async write(folder, files) {
@@ -81,7 +81,9 @@ export class Workspace {
       detached: true,
     });
     const closed = once(child, 'close');
-    this.#cleanups.push(() => child.exitCode === null && process.kill(-child.pid) && closed);
+    this.#cleanups.push(
+      () => child.exitCode === null && process.kill(-Number(child.pid)) && closed,
+    );
     let output = '';
     child.stderr.on('data', (data) => (output += data));
     return new Promise((resolve, reject) => {

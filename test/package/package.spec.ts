@@ -47,6 +47,10 @@ for (const source of ['tarball', 'gitUrl']) {
       manifest.version,
     );
 
+    const rendering = `import { connect } from 'throughline';
+      console.log(connect({ account: 'me', worker() {} }).session('s').getSnapshot().phase);`;
+    expect(await run(project, 'node', '--input-type=module', '-e', rendering)).toBe('loading\n');
+
     const devPort = await freePort();
     const origins = {
       vite: await workspace.serve(join(project, 'dist')),
