@@ -55,6 +55,10 @@ Object.assign(globalThis, {
 // With it Comlink posts messages when garbage is collected, which no seed decides.
 Reflect.deleteProperty(globalThis, 'FinalizationRegistry');
 
+// Only Comlink draws on it, for ids, and small numbers become text far faster.
+let draws = 0;
+Math.random = () => (draws = (draws + 1) % 2 ** 30) / 2 ** 52;
+
 process.on('uncaughtException', thrown);
 process.on('unhandledRejection', thrown);
 console.error = (error) => {

@@ -10,12 +10,13 @@ export function drawTraits(random: Random) {
     [38, 260],
     [2, 1400],
   ]);
+  const provisionalRows = random.chance(0.3);
   return {
     versions: random.chance(0.5),
     /** By route. Each deduplicates alone. */
     deduplicates: random.pick([[true], [false], [true, true], [true, false], [false, false]]),
-    lookup: random.chance(0.6),
-    provisionalRows: random.chance(0.35),
+    lookup: provisionalRows || random.chance(0.5),
+    provisionalRows,
     clientSessionIds: random.chance(0.4),
     /** A cursor names a row, and is refused once that is deleted. */
     fragileCursors: random.chance(0.4),

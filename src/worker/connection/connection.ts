@@ -1,5 +1,11 @@
 import { abortable, Bell, deferred, ignore, onAbort } from '../../shared/async.ts';
-import { fromInfo, hasCode, toInfo, type ErrorInfo } from '../../shared/errors.ts';
+import {
+  fromInfo,
+  hasCode,
+  ThroughlineError,
+  toInfo,
+  type ErrorInfo,
+} from '../../shared/errors.ts';
 import { backoffMs, deadline, sleep, type Runtime } from '../../shared/runtime.ts';
 import type { Report, WorkerStatus } from '../../shared/snapshots.ts';
 import type { Adapter, ListEvent } from './contract.ts';
@@ -106,6 +112,9 @@ export class Connection {
       const opening = abortable(this.#adapter.connect({ list, closed: end }, signal), signal);
       const raw = await deadline(runtime, opening, CONNECT_LIMIT_MS, 'The Host');
       signal.throwIfAborted();
+      if (this.#adapter.provisionalRows && !raw.lookup) {
+        throw new ThroughlineError('invalid', 'An adapter with `provisionalRows` needs `lookup`.');
+      }
       onlineAt = runtime.now();
       const host = guard(raw, signal, runtime, { heard, needsAuth: end });
       this.host = host;

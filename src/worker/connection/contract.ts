@@ -22,7 +22,8 @@ export interface Adapter {
   readonly clientSessionIds?: boolean;
   /**
    * A prompt's row can be seen before the Host has stored it. The prompt's text is then kept until
-   * the adapter reports it `stored`. Without this flag, seeing the row is enough.
+   * the adapter reports it `stored`. Without this flag, seeing the row is enough. It needs `lookup`,
+   * since a break can swallow that report.
    */
   readonly provisionalRows?: boolean;
   /**

@@ -93,7 +93,7 @@ export class Courier {
     const { route, state } = record;
     if (entry.durable) return this.#prompts.note(entry, undefined);
 
-    const found = route && (await channel.host.lookup?.(channel.ref(), promptOf(record), route));
+    const found = route && (await lookUp(entry, channel, route));
     // An answer that straddles a break is asked for again.
     if (channel.signal.aborted) return;
     entry.checkedUnder = channel.signal;
@@ -114,8 +114,10 @@ export class Courier {
     if (!(await this.#prompts.commit(entry, attempt)) || channel.signal.aborted) return;
     try {
       const delivery = await this.#send(entry, channel, route);
-      // With no lookup, the first attempt may have arrived long ago, and then no echo will come.
-      if (delivery === 'stored' && !channel.host.lookup) this.learn(entry, delivery);
+      // The first attempt may have arrived long ago, and then no echo will come. One is sure to
+      // only if a lookup, which has just found no row, finds one now.
+      const echoless = delivery === 'stored' && !(await lookUp(entry, channel, route));
+      if (echoless) this.learn(entry, delivery);
       else this.#replied(entry, attempt, delivery);
     } catch (error) {
       if (!hasCode(error, 'rejected', 'gone')) throw error;
@@ -147,6 +149,10 @@ export class Courier {
   #noteAcceptance(entry: Entry): void {
     if (entry.attempted) this.#onAccepted(entry.record.sessionId);
   }
+}
+
+async function lookUp(entry: Entry, channel: Channel, route: Route): Promise<Delivery | undefined> {
+  return channel.host.lookup?.(channel.ref(), promptOf(entry.record), route);
 }
 
 function promptOf({ id, parts, options }: Prompt): Prompt {

@@ -38,8 +38,9 @@ export function isUnsent({ record }: Entry): boolean {
   return record.state !== 'accepted' && record.state !== 'queued';
 }
 
-function holdsThoseBehind({ record }: Entry): boolean {
-  return record.state === 'uncertain' || record.state === 'rejected';
+/** One whose row was seen has had its place in the order, and that row hides it from the user. */
+function holdsThoseBehind({ record, rowSeen }: Entry): boolean {
+  return (record.state === 'uncertain' && !rowSeen) || record.state === 'rejected';
 }
 
 /** Whether any prompt of a session will move without the user. */

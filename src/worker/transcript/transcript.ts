@@ -295,8 +295,14 @@ export class Transcript {
 
   /** The lowest edge of any window, or the span's end if none shows anything. */
   #lowestEdge(): string {
-    let lowest = this.history.span?.until ?? START;
-    for (const { from } of this.#windows) if (from !== undefined && from < lowest) lowest = from;
+    const { span } = this.history;
+    let lowest = span?.until ?? START;
+    for (const window of this.#windows) {
+      if (window.from === undefined) continue;
+      // To say that nothing is older is to show all of history, whatever the first row's key.
+      const from = window.hasOlder(span) ? window.from : START;
+      if (from < lowest) lowest = from;
+    }
     return lowest;
   }
 
