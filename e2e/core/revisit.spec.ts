@@ -69,6 +69,7 @@ test('a live row that lands before the page is read fakes no overlap', async ({
   });
   await tab.select(id);
   await asked;
+  await expect(tab.row('Row 40')).toBeVisible();
   const received = network.bytes.toClient;
   await host.seed(id, 1);
   await expect.poll(() => network.bytes.toClient).toBeGreaterThan(received);
@@ -83,6 +84,7 @@ test('a live row that overtakes the page is kept', async ({ left, host }) => {
   await host.holdPages();
   await tab.select(id);
   await expect.poll(async () => (await host.counts()).heldPages).toBe(1);
+  await expect(tab.row('Row 40')).toBeVisible();
   await host.seed(id, 1);
   await host.releasePages();
 
@@ -99,6 +101,37 @@ test('a reload with the gap on disk still reaches every row', async ({ left, hos
   expect([stored.includes('Row 40'), stored.includes(SIBLING_PROMPT)]).toEqual([true, false]);
 
   await tab.page.reload();
+  await tab.phase('live');
+  await expectEveryRowOnce(left, host);
+});
+
+async function expectGap(tab) {
+  await tab.offline();
+  await expect(tab.row('Row 197')).toBeVisible();
+  await expect(async () => {
+    await tab.log.evaluate((log) => log.scrollTo({ top: 0, behavior: 'instant' }));
+    expect(await tab.log.textContent()).toMatch(/need a connection|Start of the session/);
+  }).toPass();
+  expect(await tab.log.getAttribute('data-row-count')).toBe('100');
+  await expect(tab.log).toContainText('Older messages need a connection');
+}
+
+// Online, paging reads stored rows again, which would mend a hole before anyone saw it.
+test('offline, the transcript ends at the gap and says so', async ({ left, host, network }) => {
+  const { tab, id } = left;
+  await host.holdPages();
+  await tab.select(id);
+  await expect(tab.row('Row 40')).toBeVisible();
+  await host.releasePages();
+  await untilStored(tab.page, id, 'Row 197');
+  await tab.shellReady();
+
+  network.down();
+  await expectGap(tab);
+  await tab.page.reload();
+  await expectGap(tab);
+
+  network.up();
   await tab.phase('live');
   await expectEveryRowOnce(left, host);
 });
