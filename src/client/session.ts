@@ -36,10 +36,11 @@ export function createSession(
       await calls.repeating('loadOlder', { sessionId }, signal);
       const { rows, hasOlder } = store.getSnapshot();
       const isNew = (key: string): boolean => edge === undefined || key < edge;
-      if (until && rows.some((row) => isNew(row.key) && until(row)))
-        return { stopped: 'satisfied' };
+      const found = rows.some((row) => isNew(row.key) && (!until || until(row)));
+      if (until && found) return { stopped: 'satisfied' };
       if (!hasOlder) return { stopped: 'start' };
-      if (!until) return { stopped: 'satisfied' };
+      // A call that moved to a new worker may only have brought the window back to where it was.
+      if (found) return { stopped: 'satisfied' };
     }
     return { stopped: 'bound' };
   }
