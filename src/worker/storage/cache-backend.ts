@@ -69,9 +69,9 @@ export class CacheBackend {
   }
 
   #evict(evenKept: boolean): Promise<boolean> {
-    return this.#disk.write(async (tx) => {
+    return this.#disk.purge(async (tx) => {
       const victims = chooseVictims(await listUsage(tx), (await totalBytes(tx)) / 4, evenKept);
-      if (victims.length > 0) await deleteHistories(tx, victims);
+      if (victims.length > 0) deleteHistories(tx, victims);
       return victims.length > 0;
     });
   }

@@ -113,7 +113,7 @@ export class Cache {
   forget(id: string): Promise<void> {
     return this.#backend.write(async (tx) => {
       const usage = await readUsage(tx, id);
-      if (usage) await deleteHistories(tx, [usage]);
+      if (usage) deleteHistories(tx, [usage]);
     });
   }
 
@@ -146,7 +146,7 @@ export class Cache {
       const spare = usages.reduce((sum, usage) => sum + (usage.kept ? 0 : usage.bytes), 0);
       if (spare <= this.#budgetBytes) return;
       // Going a tenth below the budget spares the next write another eviction.
-      await deleteHistories(tx, chooseVictims(usages, spare - 0.9 * this.#budgetBytes, false));
+      deleteHistories(tx, chooseVictims(usages, spare - 0.9 * this.#budgetBytes, false));
     });
   }
 }

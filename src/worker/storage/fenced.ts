@@ -33,21 +33,30 @@ export class FencedDatabase {
   }
 
   async write<T>(work: Work<T>): Promise<T> {
-    const { epoch, onFenced } = this.#tenure;
+    const { epoch } = this.#tenure;
     let wiped = false;
     const result = await this.#db.transact<string, T>('readwrite', EPOCH, (stored) => (tx) => {
       wiped = this.#claimed && stored === undefined;
-      if (stored !== epoch) {
-        if (this.#claimed && !wiped) {
-          onFenced();
-          throw new ThroughlineError('worker-lost', 'Another worker has taken this account over.');
-        }
-        tx.put(EPOCH, epoch);
-      }
+      this.#check(stored);
+      if (stored !== epoch) tx.put(EPOCH, epoch);
       return work(tx);
     });
     this.#claimed = true;
     if (wiped) this.#onWiped();
     return result;
+  }
+
+  /** A write that only deletes. It commits no epoch, for which a full disk would have no room. */
+  purge<T>(work: Work<T>): Promise<T> {
+    return this.#db.transact<string, T>('readwrite', EPOCH, (stored) => {
+      this.#check(stored);
+      return work;
+    });
+  }
+
+  #check(stored: string | undefined): void {
+    if (!this.#claimed || stored === undefined || stored === this.#tenure.epoch) return;
+    this.#tenure.onFenced();
+    throw new ThroughlineError('worker-lost', 'Another worker has taken this account over.');
   }
 }

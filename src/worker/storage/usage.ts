@@ -23,7 +23,8 @@ export function listUsage(tx: Transaction): Promise<Usage[]> {
 }
 
 export async function totalBytes(tx: Transaction): Promise<number> {
-  return (await tx.get<number>(TOTAL)) ?? 0;
+  const total = await tx.get<number>(TOTAL);
+  return total ?? (await listUsage(tx)).reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
 /** Marks a session as read now, and returns the new total. */
@@ -44,14 +45,13 @@ export async function recordUsage(
   return total + growth;
 }
 
-export async function deleteHistories(tx: Transaction, usages: readonly Usage[]): Promise<void> {
-  let total = await totalBytes(tx);
-  for (const { id, bytes } of usages) {
+/** It puts nothing: past its quota, Chromium refuses every transaction that does. */
+export function deleteHistories(tx: Transaction, usages: readonly Usage[]): void {
+  for (const { id } of usages) {
     deleteAllChunks(tx, id);
     tx.delete(USAGE + id);
-    total -= bytes;
   }
-  tx.put(TOTAL, total);
+  tx.delete(TOTAL);
 }
 
 /** Least recently read first, until `bytes` are freed. Kept sessions go last, if at all. */
