@@ -1,5 +1,7 @@
+import { ignore } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import type { CreateOptions, Json, PendingPrompt, Prompt } from '../../shared/model.ts';
+import { backoffMs, sleep } from '../../shared/runtime.ts';
 import { isQuotaError, under, type Schema, type Work } from './database.ts';
 import { FencedDatabase, type Tenure } from './fenced.ts';
 
@@ -36,7 +38,7 @@ interface Receipt {
 export interface OutboxStoreEvents {
   /** Frees some disk, and says whether there was any to free. */
   makeRoom(): Promise<boolean>;
-  /** The database was, or may have been, deleted under us. */
+  /** The database may lack what was written to it. */
   wiped(): void;
   /** `failing` has changed. */
   changed(cause?: unknown): void;
@@ -48,6 +50,8 @@ export class OutboxStore {
   readonly #db: FencedDatabase;
   readonly #tenure: Tenure;
   readonly #events: OutboxStoreEvents;
+  #recovering = false;
+  #retries = 0;
 
   constructor(tenure: Tenure, schema: Schema, events: OutboxStoreEvents) {
     const wiped = (): void => events.wiped();
@@ -117,5 +121,18 @@ export class OutboxStore {
     if (failing === this.failing || this.#tenure.signal.aborted) return;
     this.failing = failing;
     this.#events.changed(cause);
+    if (failing && !this.#recovering) this.#recover().catch(ignore);
+  }
+
+  /** Waits until writes work again, since no other may come to show it, and has all saved anew. */
+  async #recover(): Promise<void> {
+    const { runtime, signal } = this.#tenure;
+    this.#recovering = true;
+    while (this.failing) {
+      await sleep(runtime, backoffMs(runtime, this.#retries++), signal);
+      if (this.failing) await this.#write(async () => {}).catch(ignore);
+    }
+    this.#recovering = false;
+    this.#events.wiped();
   }
 }
