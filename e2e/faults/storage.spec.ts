@@ -230,10 +230,11 @@ test('when the quota is full, old history goes, the outbox stays, and sending wo
     await host.addRow(each, { role: 'agent', parts: [{ type: 'text', text: noise(400_000) }] });
     await tab.show(each);
     await tab.stores(each, [1]);
+    await tab.status({ storage: 'disk' });
   }
   const stored = (await tab.report()).stored.map((each) => each.id);
   expect(stored).not.toContain(filled[0]);
-  await tab.status({ storage: 'disk' });
+  expect(stored).toContain(filled[9]);
 
   await tab.show(id);
   network.down();

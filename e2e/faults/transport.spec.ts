@@ -72,12 +72,12 @@ test('a prompt that the Host accepts, whose reply is lost with the worker, runs 
 });
 
 const ORDERS = {
-  'before the reply': { before: (host) => host.holdSendReplies(), state: 'sending' },
-  'after the reply': { before: () => {}, state: 'queued' },
-  alone: { before: (host) => host.loseSendReply(), state: 'sending' },
+  'before the reply': { before: 'holdSendReplies', state: 'sending', after: 'releaseSendReplies' },
+  'after the reply': { state: 'queued' },
+  alone: { before: 'loseSendReply', state: 'sending', after: 'closeSockets' },
 };
 
-for (const [order, { before, state }] of Object.entries(ORDERS)) {
+for (const [order, { before, state, after }] of Object.entries(ORDERS)) {
   test(`an echo that comes ${order} makes one row, which never remounts`, async ({
     host,
     id,
@@ -88,7 +88,7 @@ for (const [order, { before, state }] of Object.entries(ORDERS)) {
     const app = await open(id);
     await app.phase('live');
     await host.holdTurns();
-    await before(host);
+    if (before) await host[before]();
     const { sends } = await host.counts();
     await app.log.evaluate((log) => {
       window.mounted = new Set();
@@ -105,7 +105,8 @@ for (const [order, { before, state }] of Object.entries(ORDERS)) {
     await expect(app.pending).toHaveAttribute('data-pending', state);
     await host.releaseTurns();
     await expect(app.row('You said: Echo me')).toBeVisible();
-    await host.releaseSendReplies();
+    await expect(app.pending).toHaveCount(0);
+    if (after) await host[after]();
     await app.turn('Next');
 
     await expect(app.row('Echo me')).toHaveCount(1);
