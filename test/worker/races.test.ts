@@ -42,3 +42,51 @@ test('a window does not take the start of history on the word of the cache', asy
   await browser.outcome(again.loadOlder());
   expect(draw(again.now.rows)).toBe('1..101');
 });
+
+test('a session that its latest page lets go of leaves no dead follow to send on', async () => {
+  const { browser, host, tab, session } = await opened();
+  const { id } = await browser.outcome(session.send('one'));
+  await session.close();
+  host.store([row(1, { role: 'user', promptId: id })]);
+  host.disconnect();
+  await browser.wait(1000);
+
+  let writes = 0;
+  const following = host.hold('follow');
+  browser.diskFault = (database) => database === 'outbox' && ++writes > 5 && new Error('Enough');
+  await browser.outcome(tab.session('s').send('two'));
+  expect(writes).toBe(1);
+  following.release();
+  await browser.wait();
+  expect(host.sent).toEqual(['one', 'two']);
+});
+
+/** A prompt that was sent from memory, and that its tab has handed to the next worker. */
+async function recovered() {
+  const context = await opened(undefined, { host: { provisionalRows: true } });
+  const { browser, session } = context;
+  browser.diskFault = (database) => database === 'outbox' && new Error('Broken');
+  const { id } = await browser.outcome(session.send('one'));
+  browser.diskFault = undefined;
+  browser.killWorker();
+  await browser.wait(2000);
+  return { ...context, id };
+}
+
+test('a recovered prompt, which cannot be looked up, is settled by its row', async () => {
+  const { browser, host, tab, id } = await recovered();
+  host.echo(id, 1);
+  await browser.wait();
+  expect((await browser.outcome(tab.inspect())).outbox).toEqual([]);
+});
+
+test.each([
+  ['lost', (promptId) => ({ type: 'delivery', promptId, delivery: 'lost' })],
+  ['uncertain', () => ({ type: 'break' })],
+])('a recovered prompt that the Host has queued can become %s', async (state, event) => {
+  const { browser, host, session, id } = await recovered();
+  host.emit({ type: 'delivery', promptId: id, delivery: 'queued' });
+  host.emit(event(id));
+  await browser.wait(1000);
+  expect(states(session)).toEqual([state]);
+});

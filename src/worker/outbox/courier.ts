@@ -3,7 +3,7 @@ import type { Prompt, Row } from '../../shared/model.ts';
 import type { Delivery, Route, SessionRef } from '../connection/contract.ts';
 import type { Host } from '../connection/host.ts';
 import type { StoredPrompt } from '../storage/outbox-store.ts';
-import { inState, type Entry, type Step } from './entry.ts';
+import { inState, isWithHost, type Entry, type Step } from './entry.ts';
 import type { Prompts } from './prompts.ts';
 
 /** After this many errors of the Host for one prompt, the user decides. */
@@ -58,7 +58,8 @@ export class Courier {
   learn(entry: Entry, delivery: Delivery | 'lost'): void {
     const { record } = entry;
     if (delivery === 'lost') {
-      if (record.route) this.#prompts.note(entry, inState(record, 'lost', DROPPED));
+      const wasSent = record.route !== undefined || isWithHost(entry);
+      if (wasSent) this.#prompts.note(entry, inState(record, 'lost', DROPPED));
       return;
     }
     this.#noteAcceptance(entry);
@@ -102,7 +103,7 @@ export class Courier {
     if (found) return this.learn(entry, found);
     if (state === 'uncertain' || state === 'lost') return;
 
-    if (state !== 'sending' && channel.host.lookup) return this.learn(entry, 'lost');
+    if (state !== 'sending' && route && channel.host.lookup) return this.learn(entry, 'lost');
     if (route?.deduplicates) return this.#resend(entry, channel, route);
     this.#prompts.note(entry, inState(record, 'uncertain', UNCONFIRMED));
   }

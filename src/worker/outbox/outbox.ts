@@ -1,4 +1,4 @@
-import { Bell, deferred, ignore } from '../../shared/async.ts';
+import { Bell, deferred, ignore, onAbort } from '../../shared/async.ts';
 import { hasCode, ThroughlineError, type ErrorInfo } from '../../shared/errors.ts';
 import type { Prompt, PromptPart, Row } from '../../shared/model.ts';
 import type { Intake } from '../../shared/protocol.ts';
@@ -111,7 +111,8 @@ export class Outbox {
   /** Prompts leave only while their session is followed, so that no echo can be missed. */
   open(sessionId: string, channel: Channel): void {
     this.#channels.set(sessionId, channel);
-    channel.signal.addEventListener('abort', () => {
+    // It may be over already, if the latest page settled the last prompt of a session without tabs.
+    onAbort(channel.signal, () => {
       if (this.#channels.get(sessionId) === channel) this.#channels.delete(sessionId);
     });
     this.#carrying.get(sessionId)?.ring();
@@ -123,7 +124,8 @@ export class Outbox {
       const entry = this.#find(sessionId, promptId);
       if (!entry) continue;
       entry.rowSeen = true;
-      const provisional = this.#context.provisionalRows && !entry.durable;
+      // One that a tab handed back has no route to look it up by, so its row must do.
+      const provisional = this.#context.provisionalRows && !entry.durable && entry.record.route;
       if (provisional && entry.record.state === 'accepted') continue;
       this.#courier.learn(entry, provisional ? 'accepted' : 'stored');
     }
