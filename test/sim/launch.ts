@@ -1,0 +1,101 @@
+// Seeds run in a thread, so that one which never yields can be named. They run from a bundle, which
+// is faster than a loader, and lets a mutant differ from the source without touching it.
+
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Worker } from 'node:worker_threads';
+import { build, type Plugin } from 'esbuild';
+
+/** In CPU time, so that a busy machine is not taken for a loop. A seed needs a hundredth of it. */
+const STUCK_SECONDS = 20;
+
+export interface Job {
+  readonly seeds: number;
+  readonly from: number;
+  readonly seconds: number;
+  /** Stop after this many. */
+  readonly failures: number;
+  readonly trace: boolean;
+}
+
+export interface Summary {
+  seeds: number;
+  steps: number;
+  readonly failed: { seed: number; invariant: string }[];
+}
+
+/** In a file under `src/`, replaces a text that is there exactly once. */
+export type Edit = readonly [file: string, text: string, replacement: string];
+
+export async function launch(
+  job: Job,
+  print: (text: string) => void,
+  edits: readonly Edit[] = [],
+): Promise<Summary> {
+  const folder = await mkdtemp(join(tmpdir(), 'throughline-sim-'));
+  const outfile = join(folder, 'seeds.mjs');
+  try {
+    await build({
+      entryPoints: [join(import.meta.dirname, 'seeds.ts')],
+      outfile,
+      bundle: true,
+      format: 'esm',
+      platform: 'node',
+      // The package says that it has no side effects, and `globals.ts` is nothing else.
+      ignoreAnnotations: true,
+      plugins: [await editing(edits)],
+    });
+    return await supervise(outfile, job, print);
+  } finally {
+    await rm(folder, { recursive: true });
+  }
+}
+
+export async function edited(edits: readonly Edit[]): Promise<Map<string, string>> {
+  const sources = new Map<string, string>();
+  for (const [file, text, replacement] of edits) {
+    const path = join(import.meta.dirname, '../../src', file);
+    const pieces = (sources.get(path) ?? (await readFile(path, 'utf8'))).split(text);
+    if (pieces.length !== 2) throw new Error(`src/${file} does not have this once: ${text}`);
+    sources.set(path, pieces.join(replacement));
+  }
+  return sources;
+}
+
+async function editing(edits: readonly Edit[]): Promise<Plugin> {
+  const sources = await edited(edits);
+  return {
+    name: 'edits',
+    setup: (bundler) =>
+      bundler.onLoad({ filter: /\.ts$/ }, ({ path }) =>
+        sources.has(path) ? { contents: sources.get(path), loader: 'ts' } : undefined,
+      ),
+  };
+}
+
+function supervise(script: string, job: Job, print: (text: string) => void): Promise<Summary> {
+  const running = new Float64Array(new SharedArrayBuffer(8));
+  const thread = new Worker(script, {
+    workerData: { job, running },
+    execArgv: [],
+    resourceLimits: { maxYoungGenerationSizeMb: 192 },
+  });
+  let watch: NodeJS.Timeout;
+  return new Promise<Summary>((resolve, reject) => {
+    let last = { seed: NaN, usage: process.cpuUsage() };
+    watch = setInterval(() => {
+      const [seed] = running;
+      if (seed !== last.seed) last = { seed, usage: process.cpuUsage() };
+      if (process.cpuUsage(last.usage).user < STUCK_SECONDS * 1e6) return;
+      print(`Seed ${seed} breaks "progress": one of its steps never ends.`);
+      resolve({ seeds: seed - job.from + 1, steps: 0, failed: [{ seed, invariant: 'progress' }] });
+    }, 1000);
+    thread.on('message', (value) => (typeof value === 'string' ? print(value) : resolve(value)));
+    thread.on('error', reject);
+    thread.on('exit', () => reject(new Error(`The thread ended during seed ${running[0]}.`)));
+  }).finally(() => {
+    clearInterval(watch);
+    void thread.terminate();
+  });
+}
