@@ -1,5 +1,5 @@
 import { deleteDB } from 'idb';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { realRuntime } from '../../src/shared/runtime.ts';
 import { FencedDatabase } from '../../src/worker/storage/fenced.ts';
 import { indexedDb } from '../../src/worker/storage/indexed-db.ts';
@@ -36,11 +36,16 @@ describe.each([
   test('reads intervals in order, without their end', async () => {
     const db = await filled();
     const read = (tx) =>
-      Promise.all([tx.scan(['a', 'c']), tx.last(['a', 'c']), tx.last(['d', 'e']), tx.get('z')]);
+      Promise.all([
+        tx.scan(['a', 'c']),
+        tx.last(['a', 'c'], 2),
+        tx.last(['d', 'e'], 2),
+        tx.get('z'),
+      ]);
     expect(await db.transact('readonly', read)).toEqual([
       ['a', 'b', 'b\0'],
-      'b\0',
-      undefined,
+      ['b\0', 'b'],
+      [],
       undefined,
     ]);
   });
@@ -236,4 +241,13 @@ describe('under pressure', () => {
       undefined,
     ]);
   });
+});
+
+test('stored rows are read where getAll cannot go backwards', async () => {
+  const { browser } = await opened((host) => host.store(rows(1, 100)));
+  const { prototype } = IDBObjectStore;
+  const modern = Object.getOwnPropertyDescriptor(prototype, 'getAllRecords');
+  delete prototype.getAllRecords;
+  onTestFinished(() => void Object.defineProperty(prototype, 'getAllRecords', modern));
+  expect(draw((await reopenOffline(browser)).now.rows)).toBe('1..100');
 });

@@ -7,7 +7,8 @@ export interface Transaction {
   get<T>(key: string): Promise<T | undefined>;
   /** Ascending. */
   scan<T>(interval: Interval): Promise<T[]>;
-  last<T>(interval: Interval): Promise<T | undefined>;
+  /** Descending from the end. `count` is a wish: unless there are none, at least one comes. */
+  last<T>(interval: Interval, count: number): Promise<T[]>;
   put(key: string, value: unknown): void;
   delete(keys: string | Interval): void;
 }

@@ -46,7 +46,15 @@ async function open({ name, version, durable }: Schema, onLost: () => void): Pro
       const transaction: Transaction = {
         get: (key) => store.get(key),
         scan: (interval) => store.getAll(range(interval)),
-        last: async (interval) => (await store.openCursor(range(interval), 'prev'))?.value,
+        async last(interval, count) {
+          const query = range(interval);
+          // `getAll` learned to go backwards when `getAllRecords` came. A cursor takes a trip a record.
+          if ('getAllRecords' in IDBObjectStore.prototype) {
+            return store.getAll({ query, count, direction: 'prev' } as never);
+          }
+          const cursor = await store.openCursor(query, 'prev');
+          return cursor ? [cursor.value] : [];
+        },
         put: (key, value) => void store.put(value, key).catch(ignore),
         delete: (keys) =>
           void store.delete(typeof keys === 'string' ? keys : range(keys)).catch(ignore),

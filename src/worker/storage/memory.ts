@@ -19,10 +19,11 @@ export class MemoryDatabase implements Database {
       const tx: Transaction = {
         get: async (key) => read(key),
         scan: async (interval) => this.#within(interval).map((key) => read(key)),
-        last: async ([from, until]) => {
-          const key = this.#keys[this.#indexAt(until) - 1];
-          return key !== undefined && key >= from ? read(key) : undefined;
-        },
+        last: async (interval, count) =>
+          this.#within(interval)
+            .slice(-count)
+            .reverse()
+            .map((key) => read(key)),
         put: write,
         delete: (keys) => {
           for (const key of typeof keys === 'string' ? [keys] : this.#within(keys)) {

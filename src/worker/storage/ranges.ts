@@ -14,6 +14,9 @@ import {
 } from './chunks.ts';
 import type { Transaction } from './database.ts';
 
+/** A page of rows usually lies in two full chunks and a part of one. */
+const CHUNKS_PER_READ = 3;
+
 export interface RangeQuery {
   /** Read the range that reaches up to this key. Without it, the newest range. */
   readonly below?: string;
@@ -39,8 +42,13 @@ export async function readRange(
   let until = below;
   let edge = below;
   let count = 0;
+  let ahead: ChunkRecord[] = [];
   while (edge !== START && (count < minRows || (downTo !== undefined && downTo < edge!))) {
-    const chunk = await lastChunk(tx, sessionId, edge);
+    if (ahead.length === 0) {
+      ahead = await tx.last(chunksWithin(sessionId, START, edge), CHUNKS_PER_READ);
+    }
+    const record = ahead.shift();
+    const chunk = record && (await loadChunk(tx, sessionId, record));
     if (!chunk || (until !== undefined && chunk.record.until < edge!)) break;
     if (!chunk.span) {
       damaged.push(chunk.record.from);
@@ -65,14 +73,15 @@ export async function editRanges(
   edit: RangeEdit,
 ): Promise<number> {
   if (edit.type === 'row') {
-    const chunk = await lastChunk(tx, sessionId, justAbove(edit.row.key));
+    const record = await chunkAt(tx, sessionId, edit.row.key);
+    const chunk = record && (await loadChunk(tx, sessionId, record));
     if (!chunk?.span || !covers(chunk.span, edit.row.key)) return 0;
     return saveSpan(tx, sessionId, withRow(chunk.span, edit.row), [chunk]);
   }
 
   const { span, head } = edit;
   const [first, rest] = await Promise.all([
-    tx.last<ChunkRecord>(chunksWithin(sessionId, START, justAbove(span.from))),
+    chunkAt(tx, sessionId, span.from),
     head || justAbove(span.from) < span.until
       ? tx.scan<ChunkRecord>(
           chunksWithin(sessionId, justAbove(span.from), head ? undefined : span.until),
@@ -117,11 +126,11 @@ export async function listRanges(tx: Transaction, sessionId: string): Promise<Ra
   return ranges;
 }
 
-async function lastChunk(
+/** The last chunk that starts at or below `key`. */
+async function chunkAt(
   tx: Transaction,
   sessionId: string,
-  startingBelow: string | undefined,
-): Promise<Chunk | undefined> {
-  const record = await tx.last<ChunkRecord>(chunksWithin(sessionId, START, startingBelow));
-  return record && loadChunk(tx, sessionId, record);
+  key: string,
+): Promise<ChunkRecord | undefined> {
+  return (await tx.last<ChunkRecord>(chunksWithin(sessionId, START, justAbove(key)), 1))[0];
 }

@@ -28,7 +28,7 @@ export class ReopeningDatabase {
     onAbort(access.signal, () => this.#close());
   }
 
-  /** `work` runs once the transaction has read `firstKey`, and is handed its value. */
+  /** Reading `firstKey` shows that it has started. A write waits for that, and is handed the value. */
   async transact<First, T>(
     mode: 'readonly' | 'readwrite',
     firstKey: string,
@@ -55,11 +55,14 @@ export class ReopeningDatabase {
 
     const result = opening.then((db) =>
       db.transact(mode, async (tx) => {
-        const first = await tx.get<First>(firstKey);
-        // The caller was told that nothing was written, so a late start must write nothing.
-        if (abandoned || signal.aborted) throw new ThroughlineError('aborted', 'Abandoned.');
-        started.resolve();
-        return work(first)(tx);
+        const first = tx.get<First>(firstKey).then((value) => {
+          // The caller was told that nothing was written, so a late start must write nothing.
+          if (abandoned || signal.aborted) throw new ThroughlineError('aborted', 'Abandoned.');
+          started.resolve();
+          return value;
+        });
+        if (mode === 'readwrite') return work(await first)(tx);
+        return (await Promise.all([first, work(undefined)(tx)]))[1];
       }),
     );
     result.catch(started.reject);
