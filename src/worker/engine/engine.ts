@@ -116,8 +116,11 @@ export class Engine {
     });
 
     // These reject only once the engine is disposed of.
-    cache.claim().catch(ignore);
-    list.restore().catch(ignore);
+    cache
+      .open()
+      // The sessions that tabs have asked for meanwhile are read first, however long the list.
+      .then(() => Promise.all([cache.claim(), list.restore()]))
+      .catch(ignore);
     outbox.load().catch(ignore);
     connection.run().catch(ignore);
   }

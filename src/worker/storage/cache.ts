@@ -51,6 +51,10 @@ export class Cache {
     return this.#backend.inMemory;
   }
 
+  open(): Promise<void> {
+    return this.#backend.read(async () => {});
+  }
+
   /** Commits this owner's epoch, which fences the last one out. */
   claim(): Promise<void> {
     return this.#backend.write(async () => {});
