@@ -1,5 +1,4 @@
-import { useRef } from 'react';
-import type { Session, SessionSnapshot } from 'throughline';
+import { type Session, type SessionSnapshot, ThroughlineError } from 'throughline';
 import { count } from '../format.ts';
 import { Icon } from '../ui/Icon.tsx';
 import { Problem } from '../ui/Problem.tsx';
@@ -13,24 +12,21 @@ export function KeepOffline({
   snapshot: SessionSnapshot;
 }) {
   const { keptOffline, download } = snapshot;
-  const fetching = useRef<AbortController>(undefined);
   const keeping = useAction();
   const releasing = useAction();
 
   function keep(): void {
     releasing.dismiss();
-    keeping.run(async () => {
-      const { signal } = (fetching.current = new AbortController());
-      await session.keepOffline({ signal }).catch((error: unknown) => {
-        if (!signal.aborted) throw error;
-      });
-    });
+    keeping.run(() =>
+      session.keepOffline().catch((error: unknown) => {
+        if (!(error instanceof ThroughlineError && error.code === 'aborted')) throw error;
+      }),
+    );
   }
 
+  /** Unlike an abort signal, this also cancels a download that another tab began. */
   function release(): void {
-    fetching.current?.abort();
     keeping.dismiss();
-    // The download may be another tab's, which our signal does not reach.
     releasing.run(() => session.stopKeepingOffline());
   }
 

@@ -7,7 +7,7 @@ import { draftOf } from './drafts.ts';
 
 const COMMANDS = [
   ['/help', 'List the commands'],
-  ['/stream 200 20', 'Stream 200 pieces, 20 ms apart'],
+  ['/stream 200 20', 'Stream 200 words, 20 ms apart'],
   ['/tools 5', 'Call five tools'],
   ['/markdown', 'Answer in Markdown'],
   ['/permission', 'Ask for permission'],

@@ -31,7 +31,7 @@ export const PartView = memo(function PartView({ id, part, markdown }: Props) {
         <Fold
           id={id}
           name={part.name}
-          detail={part.title === part.name ? undefined : part.title}
+          detail={afterName(part.name, part.title)}
           mark={<ToolState state={part.state} />}
         >
           {part.input !== undefined && <Output label="Input" value={part.input} />}
@@ -54,6 +54,12 @@ export const PartView = memo(function PartView({ id, part, markdown }: Props) {
       );
   }
 });
+
+/** Titles often begin with the tool's name: "read", "Read notes.md". */
+function afterName(name: string, title = ''): string {
+  const repeats = `${title} `.toLowerCase().startsWith(`${name} `.toLowerCase());
+  return repeats ? title.slice(name.length + 1) : title;
+}
 
 function ToolState({ state }: { state: string }) {
   if (state === 'done') return null;

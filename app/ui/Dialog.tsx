@@ -1,4 +1,5 @@
 import { type ReactNode, useEffect, useId, useRef } from 'react';
+import { createPortal } from 'react-dom';
 import { Icon } from './Icon.tsx';
 
 interface Props {
@@ -18,7 +19,7 @@ export function Dialog({ title, className, onClose, children }: Props) {
     field?.setSelectionRange(field.value.length, field.value.length);
   }, []);
 
-  return (
+  return createPortal(
     <dialog ref={dialog} className={className} aria-labelledby={titleId} onClose={onClose}>
       <div className="dialog-head">
         <h2 id={titleId}>{title}</h2>
@@ -27,6 +28,7 @@ export function Dialog({ title, className, onClose, children }: Props) {
         </button>
       </div>
       {children}
-    </dialog>
+    </dialog>,
+    document.body,
   );
 }

@@ -1,5 +1,5 @@
 import { expect, test } from '../support/fixtures.ts';
-import { button, openSession } from './helpers.ts';
+import { button, openSession, withWorkerPrelude } from './helpers.ts';
 
 test('Enter sends once, and neither with Shift nor in a composition', async ({
   host,
@@ -87,20 +87,28 @@ test('waiting prompts can be edited and discarded, and become rows in place', as
   expect(prompts.map(({ text }) => text)).toEqual(['first', 'last']);
 });
 
-test('a rejected prompt keeps its text for a retry', async ({ host, open, network }) => {
-  const { id, app } = await openSession({ host, open });
-  network.down();
-  await app.offline();
-  await app.send('Too late');
-  await host.deleteSession(id);
-  network.up();
-  await expect(app.log).toContainText('This session is gone');
-  await expect(app.pending).toHaveAttribute('data-pending', 'rejected');
-  await expect(app.pending).toContainText('Too late');
+test.describe('when the Host refuses the first prompt', () => {
+  test.use(
+    withWorkerPrelude(() => {
+      const { prototype } = WebSocket;
+      const send = Reflect.get(prototype, 'send');
+      prototype.send = function (frame) {
+        const spoiled = frame.replace('"type":"text"', '"type":"x-voice"');
+        if (spoiled !== frame) prototype.send = send;
+        send.call(this, spoiled);
+      };
+    }),
+  );
 
-  await host.createSession({ id });
-  await button(app, 'Retry').click();
-  await expect.poll(() => host.runs('Too late')).toBe(1);
+  test('it stays with the reason, holds the next, and can be retried', async ({ host, open }) => {
+    const { app } = await openSession({ host, open });
+    await app.send('first');
+    await app.send('second');
+    await expect(app.pending).toHaveText([/first.*Rejected.*takes only text/, /second.*Waiting/]);
+    await button(app, 'Retry').click();
+    await expect(app.row('You said: second')).toBeVisible();
+    expect(await host.runs('first')).toBe(1);
+  });
 });
 
 test('a permission is marked in the list, and answered from another tab', async ({

@@ -75,8 +75,7 @@ test('shows who sent a prompt, and parts that it does not know', async ({ host, 
     await host.seedSiblingPrompt(id, 'Check the changelog', sibling);
     await host.addRow(id, { role: 'agent', parts: [{ type: 'x-chart', points: 42 }] });
   });
-  await app.page.getByRole('button', { name: '1 step' }).click();
-  await expect(app.log.locator('.step')).toBeVisible();
+  await expect(app.log).toContainText('cannot be shown: x-chart');
 
   await app.row('Check the changelog').getByRole('link', { name: 'From Release <b>' }).click();
   await expect(app.log).toHaveAttribute('data-session-id', sibling);

@@ -1,3 +1,6 @@
+import { cp, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { expect } from '../support/fixtures.ts';
 
 export const say = (text, role = 'agent') => ({ role, parts: [{ type: 'text', text }] });
@@ -29,3 +32,26 @@ export const hasRows = (app, count) =>
 
 export const distanceToEnd = (app) =>
   app.log.evaluate((log) => Math.round(log.scrollHeight - log.clientHeight - log.scrollTop));
+
+/** For `test.use`: the Host serves the app that `make(folder)` puts in an empty folder. */
+export const withApp = (make) => ({
+  async hostOptions({}, provide) {
+    const appFolder = await mkdtemp(join(tmpdir(), 'throughline-app-'));
+    await make(appFolder);
+    await provide({ appFolder });
+    await rm(appFolder, { recursive: true });
+  },
+});
+
+/** For `test.use`: runs `prelude` at the top of the worker, which init scripts do not reach. */
+export const withWorkerPrelude = (prelude) =>
+  withApp(async (folder) => {
+    await cp('dist/app', folder, { recursive: true });
+    const names = await readdir(join(folder, 'assets'));
+    const worker = join(
+      folder,
+      'assets',
+      names.find((name) => name.startsWith('sync.worker')),
+    );
+    await writeFile(worker, `(${prelude})();${await readFile(worker, 'utf8')}`);
+  });

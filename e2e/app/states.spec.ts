@@ -1,5 +1,5 @@
 import { expect, test } from '../support/fixtures.ts';
-import { button, hasRows, openSession } from './helpers.ts';
+import { button, hasRows, openSession, withWorkerPrelude } from './helpers.ts';
 
 test('says what needs a connection, and goes on when it returns', async ({
   host,
@@ -23,30 +23,35 @@ test('says what needs a connection, and goes on when it returns', async ({
   await hasRows(app, 150);
 });
 
-test('says when nothing is saved, and what the browser lacks', async ({
-  host,
-  open,
-  context,
-  network,
-}) => {
-  await context.addInitScript(() => {
-    delete window.SharedWorker;
-    delete Navigator.prototype.serviceWorker;
-  });
-  await context.route('**/sync.worker-*.js', async (route) => {
-    const response = await route.fetch();
-    const broken = 'indexedDB.open = () => { throw new Error("Blocked"); };';
-    await route.fulfill({ response, body: broken + (await response.text()) });
-  });
-  const { app } = await openSession({ host, open });
-  await expect(app.page.locator('[data-banner=missing]')).toContainText('will not load offline');
-  await expect(app.page.locator('[data-banner=missing]')).toContainText('SharedWorker');
-  await expect(app.page.locator('[data-banner=memory]')).toContainText('Not saved');
+test.describe('without IndexedDB', () => {
+  test.use(
+    withWorkerPrelude(() => {
+      indexedDB.open = () => {
+        throw new DOMException('Blocked', 'SecurityError');
+      };
+    }),
+  );
 
-  network.down();
-  await app.offline();
-  await app.send('Only in memory');
-  await expect(app.pending).toContainText('Not saved');
+  test('says that nothing is saved, and what the browser lacks', async ({
+    host,
+    open,
+    context,
+    network,
+  }) => {
+    await context.addInitScript(() => {
+      delete window.SharedWorker;
+      delete Navigator.prototype.serviceWorker;
+    });
+    const { app } = await openSession({ host, open });
+    await expect(app.page.locator('[data-banner=missing]')).toContainText('will not load offline');
+    await expect(app.page.locator('[data-banner=missing]')).toContainText('SharedWorker');
+    await expect(app.page.locator('[data-banner=memory]')).toContainText('Not saved');
+
+    network.down();
+    await app.offline();
+    await app.send('Only in memory');
+    await expect(app.pending).toContainText('Not saved');
+  });
 });
 
 test.describe('with a token', () => {
@@ -71,11 +76,12 @@ test.describe('with a token', () => {
     expect(await stored()).not.toContain('open-sesame');
 
     const other = await open(id);
-    await other.prompt.fill('A private draft');
+    await other.online();
     network.down();
     await app.offline();
     await app.send('Unsent');
-    expect(await stored()).toContain('A private draft');
+    await other.prompt.fill('A private draft');
+    await expect.poll(stored).toContain('A private draft');
     await button(app, 'Sign out').click();
     await button(app, 'Sign out and erase').click();
     await button(app, 'Discard and sign out').click();
@@ -93,13 +99,13 @@ test('keeps a session offline, with progress and a way to cancel', async ({
   open,
   network,
 }) => {
-  const { app } = await openSession({ host, open }, (id) => host.seed(id, 450));
+  const { id, app } = await openSession({ host, open }, (id) => host.seed(id, 450));
   await app.shellReady();
   const keep = button(app, 'Keep offline');
   await host.holdPages();
   await keep.click();
   await expect(app.page.getByRole('progressbar')).toHaveText(/\d+ rows/);
-  await button(app, 'Cancel download').click();
+  await button(await open(id), 'Cancel download').click();
   await expect(keep).toHaveAttribute('aria-pressed', 'false');
   await expect(app.page.getByRole('alert')).toHaveCount(0);
 

@@ -1,24 +1,18 @@
 // StrictMode mounts twice only in React's development build, so this builds the app with that.
 import { execFile } from 'node:child_process';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from '../support/fixtures.ts';
-import { openSession } from './helpers.ts';
+import { openSession, withApp } from './helpers.ts';
 
-test.use({
-  async hostOptions({}, use) {
-    const appFolder = await mkdtemp(join(tmpdir(), 'throughline-development-'));
-    await promisify(execFile)(
+test.use(
+  withApp((folder) =>
+    promisify(execFile)(
       process.execPath,
-      ['node_modules/vite/bin/vite.js', 'build', '--outDir', appFolder],
+      ['node_modules/vite/bin/vite.js', 'build', '--outDir', folder],
       { env: { ...process.env, NODE_ENV: 'development' } },
-    );
-    await use({ appFolder });
-    await rm(appFolder, { recursive: true });
-  },
-});
+    ),
+  ),
+);
 
 test('under StrictMode the hooks open a session once, and release it', async ({
   host,

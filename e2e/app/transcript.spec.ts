@@ -24,24 +24,23 @@ test('keeps its place when older rows load, also while new ones arrive', async (
 
 test('follows a stream only while at the bottom', async ({ host, open }) => {
   const { id, app } = await openSession({ host, open }, (id) => host.seed(id, 60));
-  await app.send('/stream 100000 2');
-  await expect(app.log).toContainText('word300 ');
+  await app.send('/stream 100000 5');
+  await expect(app.log).toContainText('word100 ');
   await expect.poll(() => distanceToEnd(app)).toBe(0);
 
   await app.log.hover();
-  await app.page.mouse.wheel(0, -1500);
+  await app.page.mouse.wheel(0, -400);
   await expect(button(app, 'Jump to latest')).toBeVisible();
+  const offset = () => app.log.evaluate((log) => log.scrollTop);
+  await expect.poll(() => distanceToEnd(app)).toBeGreaterThan(450);
+  const before = await offset();
+  await expect.poll(() => distanceToEnd(app)).toBeGreaterThan((await distanceToEnd(app)) + 50);
   await button(app, 'Stop').click();
   await app.idle();
-  const reading = app.log
-    .locator('[data-row-id]')
-    .filter({ hasText: /Row \d+/ })
-    .first();
-  const before = [await reading.getAttribute('data-row-id'), await top(reading)];
   await host.seed(id, 20, { text: 'Later' });
   await hasRows(app, (await host.rows(id)).length);
   await painted(app);
-  expect([await reading.getAttribute('data-row-id'), await top(reading)]).toEqual(before);
+  expect(await offset()).toBe(before);
 
   await button(app, 'Jump to latest').click();
   await host.addRow(id, say('The newest'));
