@@ -1,5 +1,5 @@
 import { expect, test } from '../support/fixtures.ts';
-import { button, openSession, say } from './helpers.ts';
+import { openSession, say } from './helpers.ts';
 
 test('leaves raw HTML, script links and images inert', async ({ host, open, context }) => {
   const requests = [];

@@ -13,9 +13,9 @@ export const tool = (name = 'read') => ({
 export const button = (app, name) => app.page.getByRole('button', { name, exact: true });
 
 /** Opens a tab on a new session, once `fill(id)` has given it a history. */
-export async function openSession({ host, open }, fill = () => {}) {
+export async function openSession({ host, open }, fill?) {
   const id = await host.createSession({ title: 'Notes' });
-  await fill(id);
+  await fill?.(id);
   const app = await open(id);
   await app.phase('live');
   return { id, app };

@@ -161,7 +161,7 @@ test('a cached page moves to the Host that the server has now', async ({ open, c
   await app.shellReady();
   await app.page.waitForFunction(() => navigator.serviceWorker.controller);
   await context.addInitScript(() => {
-    const { fetch } = window;
+    const fetch = window.fetch.bind(window);
     window.fetch = async (url, init) =>
       url === '/host.json' ? Response.json({ kind: 'opencode' }) : fetch(url, init);
   });
