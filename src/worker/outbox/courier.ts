@@ -48,8 +48,8 @@ export class Courier {
       if (passing || ++entry.failures < MAX_FAILURES) return false;
       const { record } = entry;
       entry.checkedUnder = channel.signal;
-      const state = record.state === 'waiting' ? 'rejected' : 'uncertain';
-      this.#prompts.note(entry, inState(record, state, toInfo(error)));
+      if (record.state !== 'waiting') this.#doubt(entry, channel, toInfo(error));
+      else this.#prompts.note(entry, inState(record, 'rejected', toInfo(error)));
       return true;
     }
   }
@@ -105,7 +105,7 @@ export class Courier {
 
     if (state !== 'sending' && route && channel.host.lookup) return this.learn(entry, 'lost');
     if (route?.deduplicates) return this.#resend(entry, channel, route);
-    this.#prompts.note(entry, inState(record, 'uncertain', UNCONFIRMED));
+    this.#doubt(entry, channel, UNCONFIRMED);
   }
 
   /** Only on the first attempt's route: it may yet arrive, and each route deduplicates alone. */
@@ -123,9 +123,18 @@ export class Courier {
     } catch (error) {
       if (!hasCode(error, 'rejected', 'gone')) throw error;
       // The refusal speaks for this attempt alone.
-      if (entry.record !== attempt) return;
-      this.#prompts.note(entry, inState(attempt, 'uncertain', toInfo(error)));
+      if (entry.record === attempt) this.#doubt(entry, channel, toInfo(error));
     }
+  }
+
+  /** A row proves delivery. It also hides its prompt, so the user could never settle a doubt. */
+  #doubt(entry: Entry, channel: Channel, error: ErrorInfo): void {
+    const { record } = entry;
+    const shown = channel.freshRows().some(({ promptId }) => promptId === record.id);
+    this.#prompts.note(
+      entry,
+      shown ? inState(record, 'accepted') : inState(record, 'uncertain', error),
+    );
   }
 
   async #send(entry: Entry, channel: Channel, route: Route): Promise<Delivery> {
