@@ -16,3 +16,20 @@ test.each(['is missing', 'keeps failing'])(
     expect([host.sent, tab.status.getSnapshot().unsent]).toEqual([['one', 'two'], 0]);
   },
 );
+
+test('signing out does not wipe an outbox that it could not read', async () => {
+  const { browser, session } = await opened((host) => host.goOffline());
+  await browser.outcome(session.send('one'));
+  browser.quit();
+  browser.diskFault = (database) => database === 'outbox' && new Error('Broken');
+  const tab = await browser.tab();
+  expect(await browser.outcome(tab.signOut())).toBe('unsent-prompts');
+  expect(await browser.outcome(tab.signOut({ discardUnsent: true }))).toBeUndefined();
+});
+
+test('signing out counts a prompt that is still being saved', async () => {
+  const { browser, tab, session } = await opened((host) => host.goOffline());
+  const sending = session.send('one');
+  expect(await browser.outcome(tab.signOut())).toBe('unsent-prompts');
+  expect(await sending).toMatchObject({ saved: true });
+});

@@ -69,12 +69,8 @@ export class Owner {
 
   /** Disposes of the engine and wipes the account. This worker then serves nobody. */
   async signOut(engine: Engine, discardUnsent: boolean): Promise<void> {
-    await engine.outbox.opened;
+    if (!discardUnsent) await engine.outbox.requireAllSent();
     engine.signal.throwIfAborted();
-    const { unsent } = engine.outbox;
-    if (unsent > 0 && !discardUnsent) {
-      throw new ThroughlineError('unsent-prompts', `Prompts that have not been sent: ${unsent}.`);
-    }
     const { account, serving } = this.#claim!;
     const { disk, runtime } = this.#platform;
     this.#signedOut = true;

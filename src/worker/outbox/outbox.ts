@@ -42,6 +42,7 @@ export class Outbox {
   readonly #channels = new Map<string, Channel>();
   /** The sessions whose prompts are being carried. Ringing cuts a wait between attempts short. */
   readonly #carrying = new Map<string, Bell>();
+  /** Resolves once the stored prompts are read, or once that has failed for the first time. */
   readonly #firstLoad = deferred();
   #unsent: number | undefined;
   #writesDone = 0;
@@ -58,11 +59,6 @@ export class Outbox {
       changed: () => context.creationsChanged(),
     });
     this.#courier = new Courier(this.prompts, (sessionId) => context.accepted(sessionId));
-  }
-
-  /** Resolves once the stored prompts are read, or once that has failed for the first time. */
-  get opened(): Promise<void> {
-    return this.#firstLoad.promise;
   }
 
   get unsent(): number {
@@ -85,12 +81,21 @@ export class Outbox {
     }
   }
 
+  async requireAllSent(): Promise<void> {
+    const known = await this.#inTime(this.#firstLoad.promise.then(() => this.prompts.complete()));
+    if (known && this.unsent === 0) return;
+    const count = known ? this.unsent : 'unknown, as the outbox cannot be read';
+    throw new ThroughlineError('unsent-prompts', `Prompts that have not been sent: ${count}.`);
+  }
+
   isOnItsWay(sessionId: string): boolean {
     return isOnItsWay(this.prompts.lane(sessionId));
   }
 
   add(sessionId: string, prompt: Prompt, intake: Intake): Promise<boolean> {
-    return this.#inTime(this.opened.then(() => this.prompts.add(sessionId, prompt, intake)));
+    return this.#inTime(
+      this.#firstLoad.promise.then(() => this.prompts.add(sessionId, prompt, intake)),
+    );
   }
 
   async retry(id: string, newId: string, edit: readonly PromptPart[] | undefined): Promise<void> {

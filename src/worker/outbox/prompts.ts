@@ -129,6 +129,11 @@ export class Prompts {
     this.#changed(sessionId);
   }
 
+  /** Waits for the writes so far, and resolves whether every stored prompt is among the entries. */
+  complete(): Promise<boolean> {
+    return this.#writes.run(async () => this.#loaded);
+  }
+
   saveAgain(): void {
     for (const [id, { saved }] of this.#byId) if (saved) this.#writeBehind(id);
   }
