@@ -1,6 +1,7 @@
 // Ways in which a prompt could be lost, run twice, or wait where the user cannot reach it.
 import { expect, test } from 'vitest';
-import { opened } from '../support/browser.ts';
+import { LIMITS } from '../../src/shared/limits.ts';
+import { Browser, opened } from '../support/browser.ts';
 
 test.each(['is missing', 'keeps failing'])(
   'a prompt whose row shows is not unsent, and holds up no other, when the lookup %s',
@@ -32,4 +33,20 @@ test('signing out counts a prompt that is still being saved', async () => {
   const sending = session.send('one');
   expect(await browser.outcome(tab.signOut())).toBe('unsent-prompts');
   expect(await sending).toMatchObject({ saved: true });
+});
+
+test('a deleted session rejects a full outbox', async () => {
+  const browser = new Browser();
+  const waiting = Array.from({ length: LIMITS.pendingPrompts }, (_, order) => [
+    `prompt:${order}`,
+    { id: `${order}`, sessionId: 's', order, state: 'waiting', parts: [] },
+  ]);
+  await browser.tamper('outbox', waiting);
+  browser.host.hold('follow');
+  const session = await (await browser.tab()).open();
+  // Spares the test as many writes.
+  browser.diskFault = () => new Promise(() => {});
+  browser.host.emitList({ type: 'deleted', id: 's' });
+  await browser.wait();
+  expect(new Set(session.now.pending.map(({ state }) => state))).toEqual(new Set(['rejected']));
 });

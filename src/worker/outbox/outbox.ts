@@ -45,6 +45,7 @@ export class Outbox {
   /** Resolves once the stored prompts are read, or once that has failed for the first time. */
   readonly #firstLoad = deferred();
   #unsent: number | undefined;
+  #stopping = false;
   #writesDone = 0;
 
   constructor(context: OutboxContext) {
@@ -143,11 +144,15 @@ export class Outbox {
 
   /** The session is deleted. Its prompts stop, and keep their text. */
   gone(sessionId: string, error: ErrorInfo): void {
+    // Each change below leads back here, which for a long lane would overflow the stack.
+    if (this.#stopping) return;
+    this.#stopping = true;
     for (const entry of this.prompts.lane(sessionId)) {
       const { record } = entry;
       if (record.state === 'waiting') this.prompts.note(entry, inState(record, 'rejected', error));
       else if (isWithHost(entry)) this.prompts.note(entry, inState(record, 'uncertain', error));
     }
+    this.#stopping = false;
   }
 
   /** The database was deleted under us. */
