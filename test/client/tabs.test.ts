@@ -243,3 +243,12 @@ describe('signing out', () => {
     expect(status(await browser.tab()).connection).toBe('online');
   });
 });
+
+test('without Web Locks, a tab that is fed without pause is not taken for dead', async () => {
+  const { browser, host } = await opened(undefined, { webLocks: false });
+  for (const each of rows(1, 160)) {
+    host.upsert(each);
+    await browser.wait(1000);
+  }
+  expect(host.callsTo('follow')).toHaveLength(1);
+});

@@ -2,7 +2,8 @@ import { onAbort } from '../../shared/async.ts';
 import type { Runtime } from '../../shared/runtime.ts';
 
 const TICK_MS = 1000;
-const TICKS_BEFORE_PING = 2;
+/** Also while batches arrive: without Web Locks, pings are how the worker knows that the tab lives. */
+const TICKS_PER_PING = 2;
 
 /**
  * Notices a worker that has stopped answering. It counts ticks and not time, so that a tab which
@@ -15,9 +16,10 @@ export class Watchdog {
 
   constructor(runtime: Runtime, signal: AbortSignal, patienceTicks: number, onSilent: () => void) {
     let cancel: () => void;
+    let ticks = 0;
     const tick = (): void => {
       if (++this.#silentTicks >= patienceTicks) return onSilent();
-      if (this.#silentTicks === TICKS_BEFORE_PING) void this.ping?.().then(() => this.heard());
+      if (++ticks % TICKS_PER_PING === 0) void this.ping?.().then(() => this.heard());
       cancel = runtime.after(TICK_MS, tick);
     };
     cancel = runtime.after(TICK_MS, tick);
