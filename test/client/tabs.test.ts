@@ -252,3 +252,13 @@ test('without Web Locks, a tab that is fed without pause is not taken for dead',
   }
   expect(host.callsTo('follow')).toHaveLength(1);
 });
+
+test('a list that keeps failing is tried no more often for having been refreshed', async () => {
+  const { browser, host, tab } = await opened();
+  for (let count = 0; count < 100; count++) host.hold('list').fail('host-error');
+  for (let count = 0; count < 8; count++) await browser.outcome(tab.refresh(), 100);
+  await browser.wait(10_000);
+  const before = host.callsTo('list').length;
+  await browser.wait(20_000);
+  expect(host.callsTo('list').length - before).toBe(2);
+});

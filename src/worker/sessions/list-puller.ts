@@ -86,9 +86,11 @@ export class ListPuller {
       }
     } catch (error) {
       if (this.#pull === pull) {
-        this.#finish(toInfo(error));
+        const failure = toInfo(error);
+        this.#finish(failure);
+        // Only the latest failure tries again, or each refresh would start a loop of its own.
         sleep(this.#runtime, backoffMs(this.#runtime, this.#failures++), host.signal)
-          .then(() => (this.error ? this.refresh() : undefined))
+          .then(() => (this.error === failure ? this.refresh() : undefined))
           .catch(ignore);
         throw error;
       }
