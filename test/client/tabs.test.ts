@@ -262,3 +262,16 @@ test('a list that keeps failing is tried no more often for having been refreshed
   await browser.wait(20_000);
   expect(host.callsTo('list').length - before).toBe(2);
 });
+
+test('paging waits for the first attempt to connect, as other calls do', async () => {
+  const { browser, host } = await opened((puppet) => puppet.store(rows(1, 250)));
+  await browser.wait(1000);
+  browser.quit();
+  const connecting = host.hold('connect');
+  const session = await (await browser.tab()).open();
+  const paging = session.loadOlder();
+  expect(await browser.outcome(paging, 1000)).toBe('still waiting');
+  connecting.release();
+  await browser.outcome(paging, 1000);
+  expect(draw(session.now.rows)).toBe('51..250');
+});

@@ -31,8 +31,17 @@ export class OpenSession {
     };
   }
 
-  loadOlder(signal: AbortSignal): Promise<void> {
-    return this.#transcript.loadOlder(this.#window, signal);
+  async loadOlder(signal: AbortSignal): Promise<void> {
+    const { connection } = this.#engine;
+    const load = (): Promise<void> => this.#transcript.loadOlder(this.#window, signal);
+    try {
+      await load();
+    } catch (error) {
+      // Stored rows need no connection, so the first attempt is waited for only now.
+      if (connection.state !== 'connecting' || signal.aborted) throw error;
+      await connection.required();
+      await load();
+    }
   }
 
   repair(): void {
