@@ -16,9 +16,10 @@ import { TopicStore } from './topic-store.ts';
 export class Stores {
   readonly mirror = new Mirror();
   readonly status: Cell<Status>;
-  readonly list = new TopicStore<SessionListSnapshot>(this.mirror, {
+  readonly list: TopicStore<SessionListSnapshot> = new TopicStore(this.mirror, {
     initial: { phase: 'loading', rows: [] },
     topic: () => ({ type: 'sessions' }),
+    released: () => this.#ended && this.list.failed(this.#ended, false),
   });
   readonly #sessions = new Map<string, TopicStore<SessionSnapshot>>();
   readonly #recover: (sessionId: string, prompt: PendingPrompt) => void;

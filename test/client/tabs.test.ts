@@ -275,3 +275,12 @@ test('paging waits for the first attempt to connect, as other calls do', async (
   await browser.outcome(paging, 1000);
   expect(draw(session.now.rows)).toBe('51..250');
 });
+
+test('the list of a closed connection says so to a later subscriber', async () => {
+  const sync = connect({ account: 'me', worker: () => expect.unreachable() });
+  const leave = sync.sessions.subscribe(() => {});
+  sync.close();
+  leave();
+  await Promise.resolve();
+  expect(sync.sessions.getSnapshot()).toMatchObject({ phase: 'error', error: { code: 'closed' } });
+});
