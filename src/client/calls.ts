@@ -8,6 +8,7 @@ import {
   type Result,
 } from '../shared/protocol.ts';
 import { sleep, type Runtime } from '../shared/runtime.ts';
+import { check } from './input.ts';
 import { workerLost } from './link/dialer.ts';
 import type { Attachment, Link } from './link/link.ts';
 
@@ -65,6 +66,7 @@ export class Calls {
   }
 
   async #attachment(signal: AbortSignal | undefined): Promise<Attachment> {
+    check(!signal || typeof signal.aborted === 'boolean', '`signal` must be an AbortSignal.');
     const link = this.#link;
     if (!link.attachment) {
       await sleep(this.#runtime, ATTACH_LIMIT_MS, signal, link.attached.next(link.signal));

@@ -1,9 +1,9 @@
-import { ThroughlineError } from '../shared/errors.ts';
 import type { Prompt } from '../shared/model.ts';
 import { toPromptParts } from '../shared/prompts.ts';
 import type { SessionSnapshot } from '../shared/snapshots.ts';
 import type { LoadOlderOptions, LoadOlderResult, SendResult, Session, Store } from './api.ts';
 import type { Calls } from './calls.ts';
+import { check, jsonCopy } from './input.ts';
 import { workerLost } from './link/dialer.ts';
 
 const DEFAULT_MAX_PAGES = 10;
@@ -30,7 +30,7 @@ export function createSession(
 
   async function loadOlder(options: LoadOlderOptions = {}): Promise<LoadOlderResult> {
     const { until, maxPages = DEFAULT_MAX_PAGES, signal } = options;
-    if (!(maxPages >= 1)) throw new ThroughlineError('invalid', '`maxPages` must be at least 1.');
+    check(maxPages >= 1, '`maxPages` must be at least 1.');
     for (let pages = 0; pages < maxPages; pages++) {
       const edge = store.getSnapshot().rows[0]?.key;
       await calls.repeating('loadOlder', { sessionId }, signal);
@@ -50,12 +50,24 @@ export function createSession(
     ...store,
     loadOlder,
     send: async (prompt, { options, signal } = {}) =>
-      send({ id: uuid(), parts: toPromptParts(prompt), options }, signal),
+      send(
+        { id: uuid(), parts: toPromptParts(jsonCopy(prompt)), options: jsonCopy(options) },
+        signal,
+      ),
     stop: (options) => calls.once('stop', { sessionId }, options?.signal),
-    answer: (requestId, answer, options) =>
-      calls.once('answer', { sessionId, requestId, answer }, options?.signal),
+    async answer(requestId, answer, options) {
+      check(
+        typeof answer?.type === 'string',
+        "An answer is an object such as { type: 'permission', optionId }.",
+      );
+      await calls.once(
+        'answer',
+        { sessionId, requestId, answer: jsonCopy(answer) },
+        options?.signal,
+      );
+    },
     async retry(promptId, { edit, signal } = {}) {
-      const parts = edit === undefined ? undefined : toPromptParts(edit);
+      const parts = edit === undefined ? undefined : toPromptParts(jsonCopy(edit));
       await calls.once('retry', { promptId, newId: uuid(), edit: parts }, signal);
     },
     discard: (promptId, options) => calls.once('discard', { promptId }, options?.signal),

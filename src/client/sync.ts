@@ -3,6 +3,7 @@ import { hasCode, ThroughlineError } from '../shared/errors.ts';
 import type { Status } from '../shared/snapshots.ts';
 import type { Store, Sync } from './api.ts';
 import { Calls } from './calls.ts';
+import { check, jsonCopy } from './input.ts';
 import { Link, type LinkOptions } from './link/link.ts';
 import { signedOut } from './link/registry.ts';
 import { createSession } from './session.ts';
@@ -30,14 +31,21 @@ export function createSync(
     status: readOnly(stores.status),
     sessions: readOnly(stores.list.cell),
     session(id) {
-      if (typeof id !== 'string' || id === '') {
-        throw new ThroughlineError('invalid', 'A session id is a string that is not empty.');
-      }
+      check(typeof id === 'string' && id !== '', 'A session id is a string that is not empty.');
       return createSession(id, stores.session(id), calls, () => runtime.uuid());
     },
-    create: ({ signal, ...request } = {}) => calls.once('create', request, signal),
+    async create(request = {}) {
+      const sound = typeof request === 'object' && typeof (request.title ?? '') === 'string';
+      check(sound, "`create` takes an object such as { title: 'A title' }.");
+      return calls.once(
+        'create',
+        jsonCopy({ title: request.title, options: request.options }),
+        request.signal,
+      );
+    },
     refresh: ({ signal } = {}) => calls.repeating('refresh', undefined, signal),
-    call: (method, params, { signal } = {}) => calls.once('call', { method, params }, signal),
+    call: async (method, params, { signal } = {}) =>
+      calls.once('call', jsonCopy({ method, params }), signal),
     inspect: ({ signal } = {}) => calls.repeating('inspect', undefined, signal),
     async signOut({ discardUnsent = false, signal } = {}) {
       try {

@@ -1,0 +1,43 @@
+// A developer's mistakes get an error that names them, and wedge nothing.
+import { expect, test } from 'vitest';
+import { connect } from '../../src/client/index.ts';
+import { opened } from '../support/browser.ts';
+
+const cycle = { list: [] };
+cycle.list.push(cycle);
+
+test.each([
+  ['a function', (_, session) => session.send('one', { options: { pick() {} } })],
+  ['a cycle', (_, session) => session.send([{ type: 'x-tree', cycle }])],
+  ['a BigInt', (_, session) => session.send('one', { options: { seed: 1n } })],
+  ['a Blob', (_, session) => session.send([{ type: 'x-file', file: new Blob(['one']) }])],
+  [
+    'a controller as a signal',
+    (_, session) => session.send('one', { signal: new AbortController() }),
+  ],
+  ['a Map in a call', (tab) => tab.call('method', new Map())],
+  ['a title without its object', (tab) => tab.create('Title')],
+  ['a title that is no string', (tab) => tab.create({ title: 1 })],
+  ['an answer without its object', (_, session) => session.answer('q', 'allow')],
+])('%s is refused, and nothing reaches the Host', async (_, call) => {
+  const { browser, host, tab, session } = await opened();
+  host.calls.length = 0;
+  expect([await browser.outcome(call(tab, session)), host.calls]).toEqual(['invalid', []]);
+});
+
+test('reactive state is sent as it was at the time of the call', async () => {
+  const { browser, host, session } = await opened();
+  const parts = new Proxy([{ type: 'text', text: 'one' }], {});
+  const sending = session.send(parts);
+  parts.length = 0;
+  await browser.outcome(sending);
+  expect(host.sent).toEqual(['one']);
+});
+
+test.each([
+  [{ credentials: 'token' }, '`credentials`'],
+  [{ fallback: {} }, '`fallback`'],
+  [{ params: { url() {} } }, '`url`'],
+])('connect refuses %o', (options, named) => {
+  expect(() => connect({ account: 'me', worker() {}, ...options })).toThrow(named);
+});
