@@ -72,7 +72,7 @@ export class Calls {
       await sleep(this.#runtime, ATTACH_LIMIT_MS, signal, link.attached.next(link.signal));
     }
     if (link.signal.aborted) throw abortError(link.signal);
-    if (!link.attachment) throw workerLost('No worker could be started.');
+    if (!link.attachment) throw link.failure ?? workerLost('No worker could be started.');
     return link.attachment;
   }
 }

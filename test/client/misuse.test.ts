@@ -1,7 +1,7 @@
 // A developer's mistakes get an error that names them, and wedge nothing.
 import { expect, test } from 'vitest';
 import { connect } from '../../src/client/index.ts';
-import { opened } from '../support/browser.ts';
+import { Browser, opened } from '../support/browser.ts';
 
 const cycle = { list: [] };
 cycle.list.push(cycle);
@@ -40,4 +40,18 @@ test.each([
   [{ params: { url() {} } }, '`url`'],
 ])('connect refuses %o', (options, named) => {
   expect(() => connect({ account: 'me', worker() {}, ...options })).toThrow(named);
+});
+
+test.each([
+  [{ host: () => expect.unreachable('No URL') }, 'No URL'],
+  [{ host: async () => ({ connect() {} }) }, '`host`'],
+  [{ host: undefined }, '`host`'],
+  [{ cacheBytes: '1 GB' }, '`cacheBytes`'],
+])('a worker started with %o fails calls with the cause', async (worker, named) => {
+  const browser = new Browser({ worker });
+  const tab = await browser.tab();
+  const failure = { code: 'invalid', message: expect.stringContaining(named) };
+  const refreshing = tab.refresh().catch((error) => error);
+  expect(await browser.outcome(refreshing, 1000)).toMatchObject(failure);
+  expect(tab.status.getSnapshot().error).toMatchObject(failure);
 });

@@ -167,7 +167,11 @@ export class Browser {
       const life = { dead: new AbortController(), frozen: false, inbox: [] };
       const host = ({ credentials }) => this.host.adapter(credentials, life.dead.signal);
       const platform = { ...this.#platform(life), disk: this.#disk(life.dead.signal) };
-      life.hub = new Hub(platform, { host, cacheBytes: this.#options.cacheBytes }, { build, name });
+      life.hub = new Hub(
+        platform,
+        { host, cacheBytes: this.#options.cacheBytes, ...this.#options.worker },
+        { build, name },
+      );
       this.#workers.set(key, life);
     }
     return this.#workers.get(key);

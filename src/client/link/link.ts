@@ -46,6 +46,9 @@ export interface LinkOptions {
 /** Keeps a tab attached to a worker: it starts one, watches it, and replaces it. */
 export class Link {
   attachment: Attachment | undefined;
+  /** Why no worker could be had, until one is. */
+  failure: ThroughlineError | undefined;
+  /** Rings on attaching, and on a failure that waiting will not mend. */
   readonly attached = new Bell();
 
   readonly #options: LinkOptions;
@@ -102,7 +105,11 @@ export class Link {
       }
       if (served || afterSilence) continue;
       // One failure is usually a worker that was replaced at that very moment.
-      if (failures > 1) this.#events.detached(cause);
+      if (failures > 1) {
+        this.failure = cause;
+        this.#events.detached(cause);
+        if (cause.code !== 'worker-lost') this.attached.ring();
+      }
       await sleep(runtime, backoffMs(runtime, failures - 1), running);
     }
   }
@@ -162,6 +169,7 @@ export class Link {
       // No engine reports a closed port, but a lock that comes free shows its holder's death.
       if (workerLock) locks?.hold(workerLock, { signal }).then(() => end(workerLost()), ignore);
       served = true;
+      this.failure = undefined;
       this.attachment = { remote, signal };
       onAbort(signal, () => {
         this.attachment = undefined;

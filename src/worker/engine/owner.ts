@@ -5,7 +5,7 @@ import { deadline } from '../../shared/runtime.ts';
 import { leaseLocks } from '../storage/lease.ts';
 import { schemasFor } from '../storage/schemas.ts';
 import { Engine } from './engine.ts';
-import type { Platform, WorkerOptions } from './platform.ts';
+import { configure, type Platform, type WorkerOptions } from './platform.ts';
 
 const WIPE_LIMIT_MS = 10_000;
 
@@ -112,9 +112,8 @@ export class Owner {
     signal.throwIfAborted();
     return new Engine({
       account,
-      adapter: this.#options.host({ account, params, credentials: () => events.credentials() }),
+      ...configure(this.#options, { account, params, credentials: () => events.credentials() }),
       tenure: { disk, runtime, signal, epoch: runtime.uuid(), onFenced: displaced },
-      cacheBytes: this.#options.cacheBytes,
       changed: () => events.changed(),
       logError: (error) => events.logError(error),
     });

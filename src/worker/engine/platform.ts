@@ -1,3 +1,4 @@
+import { fromInfo, toInfo } from '../../shared/errors.ts';
 import type { Locks } from '../../shared/locks.ts';
 import type { JsonObject } from '../../shared/model.ts';
 import type { Runtime } from '../../shared/runtime.ts';
@@ -21,4 +22,19 @@ export interface WorkerOptions {
   }) => Adapter;
   /** How much history to store, not counting sessions kept offline. The default is 256 MiB. */
   readonly cacheBytes?: number;
+}
+
+/** Not checked by `startWorker`, because nobody sees what a SharedWorker throws as it starts. */
+export function configure(
+  { host, cacheBytes }: WorkerOptions,
+  context: Parameters<WorkerOptions['host']>[0],
+): { adapter: Adapter; cacheBytes: number | undefined } {
+  try {
+    if (!((cacheBytes ?? 0) >= 0)) throw new Error('`cacheBytes` must be a number of bytes.');
+    const adapter = host?.(context);
+    if (!adapter?.connect) throw new Error('`host` must return an adapter, synchronously.');
+    return { adapter, cacheBytes };
+  } catch (error) {
+    throw fromInfo(toInfo(error, 'invalid'));
+  }
 }
