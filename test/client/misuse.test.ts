@@ -55,3 +55,17 @@ test.each([
   expect(await browser.outcome(refreshing, 1000)).toMatchObject(failure);
   expect(tab.status.getSnapshot().error).toMatchObject(failure);
 });
+
+test('credentials that throw are logged', async () => {
+  const browser = new Browser({ host: { asksForToken: true } });
+  await browser.tab({ credentials: () => expect.unreachable('No token') });
+  expect(browser.logged.join()).toContain('`credentials`');
+});
+
+test('slow credentials are waited for when no other tab has any', async () => {
+  const browser = new Browser({ host: { asksForToken: true } });
+  const credentials = () => new Promise((resolve) => setTimeout(resolve, 8000, 'token'));
+  await browser.tab({ credentials });
+  await browser.wait(9000);
+  expect(browser.host.tokens).toEqual(['token']);
+});

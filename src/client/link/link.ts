@@ -153,7 +153,7 @@ export class Link {
           if (batch.number === ++batches) this.#events.batch(batch);
           else end(workerLost('A batch of patches went missing.'));
         },
-        credentials: async () => credentials?.(),
+        credentials: () => tokenFrom(credentials),
         dismiss: (reason) => {
           displaced = reason === 'displaced';
           end(reason === 'signed-out' ? signedOut() : workerLost());
@@ -182,5 +182,15 @@ export class Link {
       end(fromInfo(toInfo(error, 'worker-lost')));
     }
     return { cause: abortError(signal), served, displaced };
+  }
+}
+
+/** The worker only moves on to the next tab, so a failure would go unseen. */
+async function tokenFrom(credentials: LinkOptions['credentials']): Promise<string | undefined> {
+  try {
+    return await credentials?.();
+  } catch (error) {
+    console.error('Throughline: `credentials` failed.', error);
+    return undefined;
   }
 }

@@ -3,6 +3,8 @@ import { deadline, type Runtime } from '../../shared/runtime.ts';
 import type { Tab } from './tab.ts';
 
 const ANSWER_LIMIT_MS = 5000;
+/** With nobody left to ask, a slow refresh may take most of the time allowed for connecting. */
+const LAST_ANSWER_LIMIT_MS = 14_000;
 
 /**
  * Asks one tab at a time, so that a token is refreshed once. A tab that is frozen, fails or has no
@@ -12,9 +14,11 @@ export async function askForCredentials(
   tabs: Set<Tab>,
   runtime: Runtime,
 ): Promise<string | undefined> {
-  for (const tab of Array.from(tabs)) {
+  const inTurn = Array.from(tabs);
+  for (const tab of inTurn) {
     if (!tabs.has(tab)) continue;
-    const asking = deadline(runtime, tab.remote.credentials(), ANSWER_LIMIT_MS, 'A tab');
+    const limitMs = tab === inTurn.at(-1) ? LAST_ANSWER_LIMIT_MS : ANSWER_LIMIT_MS;
+    const asking = deadline(runtime, tab.remote.credentials(), limitMs, 'A tab');
     const token = await asking.catch(ignore);
     if (token) return token;
     if (tabs.delete(tab)) tabs.add(tab);
