@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { connect } from '../../src/client/index.ts';
 import { Browser, opened } from '../support/browser.ts';
+import { draw, row } from '../support/puppet-host.ts';
 
 const cycle = { list: [] };
 cycle.list.push(cycle);
@@ -68,4 +69,25 @@ test('slow credentials are waited for when no other tab has any', async () => {
   await browser.tab({ credentials });
   await browser.wait(9000);
   expect(browser.host.tokens).toEqual(['token']);
+});
+
+test.each([{ key: undefined }, { key: 2 }, { id: undefined }])(
+  'a live row with %o is reported, and leaves no hole',
+  async (fields) => {
+    const { browser, host, session } = await opened((puppet) => puppet.store([row(1)]));
+    host.store([row(2)]);
+    host.emit({ type: 'upsert', row: row(2, fields) });
+    host.upsert(row(3));
+    await browser.wait();
+    expect(session.now.error?.code).toBe('host-error');
+    await browser.wait(1000);
+    expect(draw(session.now.rows)).toBe('1..3');
+  },
+);
+
+test('a row that cannot be posted to a tab shows as a placeholder', async () => {
+  const { browser, host, session } = await opened();
+  host.upsert(row(1, { data: { format() {} } }));
+  await browser.wait();
+  expect(session.now.rows).toMatchObject([{ parts: [{ reason: 'malformed' }] }]);
 });

@@ -8,12 +8,14 @@ import type { Page } from '../connection/contract.ts';
 import type { RowPage } from './reconcile.ts';
 
 export function admitRow(row: HostRow): Row {
-  const renderKey = row.promptId ?? row.id;
-  const problem = !Array.isArray(row.parts)
-    ? 'malformed'
-    : countChars(row) > LIMITS.rowChars && 'oversized';
-  if (!problem) return { ...row, renderKey };
   const { id, key, version, role, time, promptId } = row;
+  if (typeof id !== 'string' || typeof key !== 'string' || key === '') {
+    throw new ThroughlineError('host-error', 'The adapter gave a row without a string id and key.');
+  }
+  const renderKey = promptId ?? id;
+  const chars = Array.isArray(row.parts) ? countChars(row) : NaN;
+  if (chars <= LIMITS.rowChars) return { ...row, renderKey };
+  const problem = Number.isNaN(chars) ? 'malformed' : 'oversized';
   return { id, key, version, role, time, promptId, renderKey, parts: [placeholder(problem)] };
 }
 
@@ -28,7 +30,9 @@ export function admitPage({ rows, older }: Page): RowPage {
   return { rows: rows.map(admitRow), older };
 }
 
+/** NaN if it holds a function, which would stop the feed of every tab that shows the row. */
 function countChars(value: unknown): number {
+  if (typeof value === 'function') return NaN;
   if (typeof value === 'string') return value.length;
   if (typeof value !== 'object' || value === null) return 1;
   let chars = 0;

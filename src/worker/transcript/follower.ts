@@ -94,9 +94,14 @@ export class Follower {
       if (event.type === 'break') return follow.abort();
       if (event.type === 'gone') return fail(gone());
       if (event.type === 'delivery') return context.delivery(event);
-      if (event.type === 'upsert') history.live({ type: 'upsert', row: admitRow(event.row) });
-      else if (event.type === 'remove') history.live(event);
-      else requests.receive(event);
+      try {
+        if (event.type === 'upsert') history.live({ type: 'upsert', row: admitRow(event.row) });
+        else if (event.type === 'remove') history.live(event);
+        else requests.receive(event);
+      } catch (error) {
+        // To go on without this event would leave a hole.
+        fail(error);
+      }
       context.changed();
     };
 
