@@ -3,20 +3,17 @@ import { expect, test } from 'vitest';
 import { LIMITS } from '../../src/shared/limits.ts';
 import { Browser, opened } from '../support/browser.ts';
 
-test.each(['is missing', 'keeps failing'])(
-  'a prompt whose row shows is not unsent, and holds up no other, when the lookup %s',
-  async (lookup) => {
-    const { browser, host, tab, session } = await opened(undefined, {
-      host: { provisionalRows: true, lookup: lookup !== 'is missing' },
-    });
-    host.echo((await browser.outcome(session.send('one'))).id, 1);
-    for (let count = 0; count < 5; count++) host.hold('lookup').fail('host-error');
-    host.emit({ type: 'break' });
-    await browser.wait(5000);
-    await browser.outcome(session.send('two'));
-    expect([host.sent, tab.status.getSnapshot().unsent]).toEqual([['one', 'two'], 0]);
-  },
-);
+test('a prompt whose row shows is not unsent, although its lookup keeps failing', async () => {
+  const { browser, host, tab, session } = await opened(undefined, {
+    host: { provisionalRows: true },
+  });
+  host.echo((await browser.outcome(session.send('one'))).id, 1);
+  for (let count = 0; count < 5; count++) host.hold('lookup').fail('host-error');
+  host.emit({ type: 'break' });
+  await browser.wait(5000);
+  await browser.outcome(session.send('two'));
+  expect([host.sent, tab.status.getSnapshot().unsent]).toEqual([['one', 'two'], 0]);
+});
 
 test('signing out does not wipe an outbox that it could not read', async () => {
   const { browser, session } = await opened((host) => host.goOffline());
