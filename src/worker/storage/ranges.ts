@@ -9,7 +9,6 @@ import {
   deleteChunk,
   loadChunk,
   saveSpan,
-  type Chunk,
   type ChunkRecord,
 } from './chunks.ts';
 import type { Transaction } from './database.ts';
