@@ -284,3 +284,17 @@ test('the list of a closed connection says so to a later subscriber', async () =
   await Promise.resolve();
   expect(sync.sessions.getSnapshot()).toMatchObject({ phase: 'error', error: { code: 'closed' } });
 });
+
+test.each(['refreshes', 'opens'])(
+  'a fresh token counts in the tab that %s, not only in the first',
+  async (how) => {
+    const browser = new Browser({ host: { asksForToken: true } });
+    await browser.tab({ credentials: () => 'stale' });
+    const openSecond = () => browser.tab({ credentials: () => 'fresh' });
+    const second = how === 'refreshes' && (await openSecond());
+    browser.host.goOffline('needs-auth');
+    await browser.wait(1000);
+    await (second ? browser.outcome(second.refresh()) : openSecond());
+    expect(browser.host.tokens.at(-1)).toBe('fresh');
+  },
+);

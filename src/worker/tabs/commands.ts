@@ -10,6 +10,8 @@ export interface CommandContext {
   /** Aborts when the tab cancels the call, or leaves. */
   readonly signal: AbortSignal;
   opened(sessionId: string): OpenSession | undefined;
+  /** Makes this tab the first to be asked for credentials. */
+  askFirst(): void;
   describe(): Pick<Report, 'worker' | 'tabs'>;
   signOut(discardUnsent: boolean): Promise<void>;
 }
@@ -20,7 +22,10 @@ type Handlers = {
 
 const handlers: Handlers = {
   create: (options, { engine }) => actions.create(engine, options),
-  refresh: (_, { engine }) => actions.refresh(engine),
+  refresh(_, context) {
+    context.askFirst();
+    return actions.refresh(context.engine);
+  },
   call: ({ method, params }, { engine }) => actions.call(engine, method, params),
   inspect: async (_, context) => ({
     ...(await actions.report(context.engine)),

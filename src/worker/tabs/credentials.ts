@@ -25,3 +25,8 @@ export async function askForCredentials(
   }
   return undefined;
 }
+
+/** The user may have just signed in there, while the other tabs go on giving a stale token. */
+export function askFirst(tabs: Set<Tab>, first: Tab): void {
+  for (const tab of Array.from(tabs)) if (tab !== first && tabs.delete(tab)) tabs.add(tab);
+}

@@ -17,7 +17,7 @@ import { sleep } from '../../shared/runtime.ts';
 import type { Report } from '../../shared/snapshots.ts';
 import { Owner } from '../engine/owner.ts';
 import type { Platform, WorkerOptions } from '../engine/platform.ts';
-import { askForCredentials } from './credentials.ts';
+import { askFirst, askForCredentials } from './credentials.ts';
 import { answerLobby } from './lobby.ts';
 import { Tab } from './tab.ts';
 
@@ -138,6 +138,7 @@ export class Hub {
     const tab: Tab = new Tab(this.#platform.runtime.uuid(), remoteOf<TabApi>(port), {
       engine,
       signal,
+      askFirst: () => askFirst(this.#tabs, tab),
       describe: () => this.#describe(tab),
       signOut: (discardUnsent) => this.#owner.signOut(engine, discardUnsent),
     });
@@ -145,7 +146,10 @@ export class Hub {
     this.#lifetimes.set(tab, lifetime);
     this.#joined.ring();
     // It may bring the credentials that the others lack.
-    if (engine.unreachable) engine.connection.wake();
+    if (engine.unreachable) {
+      askFirst(this.#tabs, tab);
+      engine.connection.wake();
+    }
     return tab;
   }
 

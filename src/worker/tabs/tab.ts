@@ -12,7 +12,7 @@ import { OpenSession } from '../engine/open-session.ts';
 import { runCommand, type CommandContext } from './commands.ts';
 import { Feed } from './feed.ts';
 
-export type TabContext = Pick<CommandContext, 'engine' | 'describe' | 'signOut'> & {
+export type TabContext = Pick<CommandContext, 'engine' | 'askFirst' | 'describe' | 'signOut'> & {
   /** Aborts when the tab leaves, dies or is sent away. */
   readonly signal: AbortSignal;
 };
