@@ -18,7 +18,7 @@ export function connect(options: ConnectOptions): Sync {
   const linkOptions = browserLinkOptions({ ...options, params: jsonCopy(params) });
   const { sync, link } = createSync(linkOptions, inBrowser ? missingFeatures() : []);
   if (inBrowser) {
-    watchPage(link, linkOptions.registry);
+    watchPage(link);
     link.resume();
   }
   return sync;

@@ -1,4 +1,4 @@
-import { abortError, ignore, onAbort } from '../shared/async.ts';
+import { ignore } from '../shared/async.ts';
 import { hasCode, ThroughlineError } from '../shared/errors.ts';
 import type { Status } from '../shared/snapshots.ts';
 import type { Store, Sync } from './api.ts';
@@ -23,9 +23,9 @@ export function createSync(
     attached: (attachment) => stores.mirror.attach(attachment),
     batch: (batch) => stores.mirror.apply(batch),
     detached: (failure) => stores.detached(failure),
+    ended: (reason) => stores.ended(reason),
   });
   const calls = new Calls(link, runtime);
-  onAbort(link.signal, () => stores.ended(abortError(link.signal)));
 
   const sync: Sync = {
     status: readOnly(stores.status),

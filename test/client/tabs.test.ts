@@ -298,3 +298,14 @@ test.each(['refreshes', 'opens'])(
     expect(browser.host.tokens.at(-1)).toBe('fresh');
   },
 );
+
+test('a sign-out empties an outdated tab too', async () => {
+  const { browser, tab: old, session } = await opened((host) => host.store([row(1)]));
+  const next = await browser.tab({ build: 'b' });
+  await browser.wait(1000);
+  old.hearStorageEvent();
+  expect([status(old).tab, draw(session.now.rows)]).toEqual(['outdated', '1']);
+  await browser.outcome(next.signOut());
+  old.hearStorageEvent();
+  expect([status(old).tab, session.now.rows, old.listRow()]).toEqual(['signed-out', [], undefined]);
+});

@@ -105,6 +105,7 @@ export class Browser {
       listRow: (id = 's') => sync.sessions.getSnapshot().rows.find((each) => each.id === id),
       open: (id = 's') => this.#open(sync, id),
       wake: () => void link.attachment.remote.wake(),
+      hearStorageEvent: () => link.recheck(),
       freeze: () => void (life.frozen = true),
       thaw: () => thaw(life),
       crash: () => life.dead.abort(),

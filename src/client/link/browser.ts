@@ -1,5 +1,5 @@
 import { onAbort } from '../../shared/async.ts';
-import { ThroughlineError } from '../../shared/errors.ts';
+import { hasCode, ThroughlineError } from '../../shared/errors.ts';
 import { webLocks } from '../../shared/locks.ts';
 import { realRuntime } from '../../shared/runtime.ts';
 import type { Status } from '../../shared/snapshots.ts';
@@ -37,7 +37,7 @@ export function browserLinkOptions(options: ConnectOptions): LinkOptions {
 }
 
 /** Ties the link to the page's life, and relays what a worker cannot see for itself. */
-export function watchPage(link: Link, registry: Registry): void {
+export function watchPage(link: Link): void {
   const listening = new AbortController();
   const options = { signal: listening.signal };
   onAbort(link.signal, () => listening.abort());
@@ -49,15 +49,9 @@ export function watchPage(link: Link, registry: Registry): void {
   addEventListener('offline', wake, options);
   document.addEventListener('visibilitychange', () => document.hidden || wake(), options);
   // An old worker that is frozen, or not the leader, would not say that another build has come.
-  addEventListener(
-    'storage',
-    () => {
-      try {
-        registry.check();
-      } catch (error) {
-        link.end(error as ThroughlineError);
-      }
-    },
-    options,
-  );
+  const recheck = (): void => link.recheck();
+  addEventListener('storage', recheck);
+  onAbort(link.signal, () => {
+    if (!hasCode(link.signal.reason, 'outdated')) removeEventListener('storage', recheck);
+  });
 }

@@ -32,6 +32,8 @@ export interface LinkEvents {
   batch(batch: Batch): void;
   /** `failure` is set when no worker could be had at all. */
   detached(failure: ThroughlineError | undefined): void;
+  /** May come again after `outdated`, when the account signs out. */
+  ended(reason: ThroughlineError): void;
 }
 
 export interface LinkOptions {
@@ -59,6 +61,7 @@ export class Link {
   constructor(options: LinkOptions, events: LinkEvents) {
     this.#options = options;
     this.#events = events;
+    onAbort(this.signal, () => events.ended(abortError(this.signal)));
   }
 
   /** Aborts with the final reason: `closed`, `outdated` or `signed-out`. */
@@ -83,6 +86,17 @@ export class Link {
     if (reason.code === 'signed-out') this.#options.registry.recordSignOut();
     this.#lifetime.abort(reason);
     this.suspend();
+  }
+
+  /** Another tab has written to the registry. An outdated tab still shows the account's text. */
+  recheck(): void {
+    try {
+      this.#options.registry.check();
+    } catch (error) {
+      const cause = error as ThroughlineError;
+      if (!this.signal.aborted) this.end(cause);
+      else if (cause.code === 'signed-out') this.#events.ended(cause);
+    }
   }
 
   async #run(running: AbortSignal): Promise<void> {
