@@ -47,3 +47,37 @@ test('a deleted session rejects a full outbox', async () => {
   await browser.wait();
   expect(new Set(session.now.pending.map(({ state }) => state))).toEqual(new Set(['rejected']));
 });
+
+test.each([
+  ['rejected', false, 'the same'],
+  ['uncertain', true, 'the same'],
+  ['uncertain', false, 'a new'],
+  ['lost', true, 'a new'],
+])('a %s prompt (deduplicated: %s) is retried under %s id', async (state, deduplicates, which) => {
+  const { browser, host, session } = await opened();
+  host.route = { name: 'direct', deduplicates };
+  const failures = {
+    rejected: ['rejected'],
+    uncertain: Array(deduplicates ? 5 : 1).fill('timeout'),
+  };
+  for (const code of failures[state] ?? []) host.hold('send').fail(code);
+  const { id } = await browser.outcome(session.send('one'));
+  if (state === 'lost') host.emit({ type: 'delivery', promptId: id, delivery: 'lost' });
+  await browser.wait(5000);
+  expect(session.now.pending).toMatchObject([{ state }]);
+  await browser.outcome(session.retry(id));
+  expect(session.now.pending).toMatchObject([{ state: 'accepted', parts: [{ text: 'one' }] }]);
+  expect(host.callsTo('send').at(-1).prompt.id === id).toBe(which === 'the same');
+});
+
+test('discarding an uncertain prompt releases those behind it, for good', async () => {
+  const { browser, host, session } = await opened();
+  host.hold('send').fail('timeout');
+  const { id } = await browser.outcome(session.send('one'));
+  await browser.outcome(session.send('two'), 1000);
+  expect(host.sent).toEqual(['one']);
+  await browser.outcome(session.discard(id));
+  browser.killWorker();
+  await browser.wait(1000);
+  expect([host.sent, session.now.pending.length]).toEqual([['one', 'two'], 1]);
+});

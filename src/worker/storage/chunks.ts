@@ -74,7 +74,7 @@ function decode(record: ChunkRecord, amendments: readonly string[]): Span | unde
   }
 }
 
-export function sizeOf({ record, amendments }: Omit<Chunk, 'span'>): number {
+function sizeOf({ record, amendments }: Omit<Chunk, 'span'>): number {
   return amendments.reduce((sum, text) => sum + text.length, String(record.rows).length);
 }
 
