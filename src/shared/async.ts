@@ -65,7 +65,7 @@ export class Queue {
 
   run<T>(task: () => Promise<T>): Promise<T> {
     const result = this.#last.then(task);
-    this.#last = result.catch(ignore);
+    this.#last = result.then(ignore, ignore);
     return result;
   }
 }
