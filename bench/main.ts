@@ -60,6 +60,9 @@ await import('../scripts/install-chromium.js');
 
 const busy = await busyShare(1000);
 const rig = await startRig();
+for (const signal of ['SIGINT', 'SIGTERM']) {
+  process.once(signal, () => void rig.close().finally(() => process.exit(130)));
+}
 const lines = [];
 try {
   for (const name of options.names) {

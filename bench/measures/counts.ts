@@ -28,7 +28,8 @@ async function withSessions(rig, count, run) {
 
 /** The bytes that reach `tab` and the disk because of `action`. */
 async function weighing(contender, tab, action) {
-  await pause(WRITE_BEHIND_MS);
+  const written = () => pause(WRITE_BEHIND_MS).then(() => tab.call('drain'));
+  await written();
   const worker = await contender.worker();
   await worker.evaluate(`{
     const weigh = ${weigh.toString()};
@@ -41,9 +42,10 @@ async function weighing(contender, tab, action) {
   }`);
   await tab.call('weighPatches');
   await action();
-  await pause(WRITE_BEHIND_MS);
+  await written();
   const bytes = { tab: await tab.call('patchBytes'), disk: await worker.evaluate('written') };
   await worker.detach();
+  if (bytes.tab === 0 || bytes.disk === 0) throw new Error('The change was not weighed.');
   return bytes;
 }
 

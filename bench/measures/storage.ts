@@ -60,6 +60,7 @@ async function seed(rig, lengths) {
 export async function open(rig, { quick, verbose }) {
   const lengths = { first: 100, second: 100, short: 1000, long: quick ? 20_000 : 100_000 };
   const { contenders, leave } = await seed(rig, lengths);
+  // The tab that did the storing stays open, and keeps the worker running.
   const tabs = {};
   for (const name of CONTENDERS) [tabs[name]] = await contenders[name].tabs(1);
 

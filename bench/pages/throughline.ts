@@ -51,9 +51,11 @@ probe(start, {
       if (phase !== 'live' || !right) throw new Error('The list is wrong.');
     }),
 
+  /** A report waits behind the writes that are under way. */
+  drain: () => sync.inspect().then(() => {}),
+
   async visit(ids, firstRow) {
     for (const id of ids) await globalThis.probe.open(id, firstRow);
-    // A report waits for what is still to be written.
     const { resident } = await sync.inspect();
     if (resident.length > 0) throw new Error('A session that was left is still resident.');
   },
