@@ -53,22 +53,25 @@ test.each([
   ['uncertain', true, 'the same'],
   ['uncertain', false, 'a new'],
   ['lost', true, 'a new'],
-])('a %s prompt (deduplicated: %s) is retried under %s id', async (state, deduplicates, which) => {
-  const { browser, host, session } = await opened();
-  host.route = { name: 'direct', deduplicates };
-  const failures = {
-    rejected: ['rejected'],
-    uncertain: Array(deduplicates ? 5 : 1).fill('timeout'),
-  };
-  for (const code of failures[state] ?? []) host.hold('send').fail(code);
-  const { id } = await browser.outcome(session.send('one'));
-  if (state === 'lost') host.emit({ type: 'delivery', promptId: id, delivery: 'lost' });
-  await browser.wait(5000);
-  expect(session.now.pending).toMatchObject([{ state }]);
-  await browser.outcome(session.retry(id));
-  expect(session.now.pending).toMatchObject([{ state: 'accepted', parts: [{ text: 'one' }] }]);
-  expect(host.callsTo('send').at(-1).prompt.id === id).toBe(which === 'the same');
-});
+])(
+  'a prompt that is %s (deduplicated: %s) is retried under %s id',
+  async (state, deduplicates, which) => {
+    const { browser, host, session } = await opened();
+    host.route = { name: 'direct', deduplicates };
+    const failures = {
+      rejected: ['rejected'],
+      uncertain: Array(deduplicates ? 5 : 1).fill('timeout'),
+    };
+    for (const code of failures[state] ?? []) host.hold('send').fail(code);
+    const { id } = await browser.outcome(session.send('one'));
+    if (state === 'lost') host.emit({ type: 'delivery', promptId: id, delivery: 'lost' });
+    await browser.wait(5000);
+    expect(session.now.pending).toMatchObject([{ state }]);
+    await browser.outcome(session.retry(id));
+    expect(session.now.pending).toMatchObject([{ state: 'accepted', parts: [{ text: 'one' }] }]);
+    expect(host.callsTo('send').at(-1).prompt.id === id).toBe(which === 'the same');
+  },
+);
 
 test('discarding an uncertain prompt releases those behind it, for good', async () => {
   const { browser, host, session } = await opened();
@@ -80,4 +83,17 @@ test('discarding an uncertain prompt releases those behind it, for good', async 
   browser.killWorker();
   await browser.wait(1000);
   expect([host.sent, session.now.pending.length]).toEqual([['one', 'two'], 1]);
+});
+
+test('a prompt that could not be saved stays ahead of the next, which could', async () => {
+  const { browser, host, session } = await opened((puppet) => puppet.goOffline());
+  let failures = 2;
+  browser.diskFault = (database) => database === 'outbox' && failures-- > 0 && new Error('Broken');
+  const sends = await browser.outcome(Promise.all([session.send('one'), session.send('two')]));
+  host.refusing = undefined;
+  await browser.wait(1000);
+  expect([sends.map(({ saved }) => saved), host.sent]).toEqual([
+    [false, true],
+    ['one', 'two'],
+  ]);
 });

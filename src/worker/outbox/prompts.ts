@@ -20,6 +20,8 @@ export class Prompts {
   readonly #byId = new Map<string, Entry>();
   readonly #lanes = new Map<string, readonly Entry[]>();
   readonly #views = new Map<string, readonly PendingPrompt[]>();
+  /** The order of each prompt that could not be saved, until its tab hands it in for memory. */
+  readonly #places = new Map<string, number>();
   #loaded = false;
   #lastOrder = 0;
 
@@ -77,9 +79,13 @@ export class Prompts {
         );
       }
       const state = intake === 'recovered' ? 'uncertain' : 'waiting';
-      const record = { ...prompt, sessionId, order: ++this.#lastOrder, state };
+      const order = this.#places.get(prompt.id) ?? ++this.#lastOrder;
+      this.#places.delete(prompt.id);
+      const record = { ...prompt, sessionId, order, state };
       if (intake === 'disk') {
         const added = this.#loaded ? await this.#store.add(record).catch(ignore) : undefined;
+        // Before the stored prompts are read, no order is known to lie behind theirs.
+        if (added === undefined && this.#loaded) this.#places.set(prompt.id, order);
         if (!added) return added === false;
       }
       this.#insert({ record, saved: intake === 'disk', failures: 0 });
