@@ -12,7 +12,7 @@ export interface WorkerStatus {
 }
 
 export interface Status extends WorkerStatus {
-  /** `outdated`, `signed-out` and `closed` are final: only a new `connect` syncs again. */
+  /** After `outdated`, `signed-out` or `closed`, only a new `connect` syncs again. */
   readonly tab: Open<'attaching' | 'attached' | 'outdated' | 'signed-out' | 'closed'>;
   readonly missing: readonly Open<'shared-worker' | 'web-locks' | 'service-worker'>[];
 }
