@@ -39,7 +39,11 @@ test('an outbox of format 1 opens whole, and its prompts go on', async () => {
   expect(pending(await tab.open('child'))).toEqual([['rejected', 'refused']]);
   host.refusing = undefined;
   await browser.wait(1000);
-  expect(host.sent.toSorted()).toEqual(['attempted', 'first', 'waiting 中文']);
+  expect(host.sent.toSorted((a, b) => (a < b ? -1 : 1))).toEqual([
+    'attempted',
+    'first',
+    'waiting 中文',
+  ]);
 });
 
 test('a cache of a later release is dropped', async () => {
