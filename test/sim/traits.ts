@@ -6,8 +6,8 @@ export type Traits = ReturnType<typeof drawTraits>;
 export function drawTraits(random: Random) {
   const rate = (...rates: number[]): number => random.pick([0, 0, ...rates]);
   const history = random.weighted([
-    [960, 12],
-    [38, 260],
+    [975, 12],
+    [23, 260],
     [2, 1400],
   ]);
   const provisionalRows = random.chance(0.3);
@@ -34,9 +34,9 @@ export function drawTraits(random: Random) {
     tabs: random.pick([1, 2, 2, 3]),
 
     actions: random.weighted([
-      [70, 20],
-      [28, 45],
-      [2, 200],
+      [60, 12],
+      [39, 30],
+      [1, 150],
     ]),
     lostFrames: rate(0.02, 0.1),
     failedCalls: rate(0.02, 0.1),

@@ -25,9 +25,10 @@ export class OpenSession {
     const { list, outbox, unreachable } = this.#engine;
     const transcript = this.#transcript.view(this.#window, unreachable);
     return {
+      // First, because V8 is far slower on an object that starts as a copy and then grows.
+      pending: withoutEchoed(outbox.prompts.view(this.id), transcript.rows),
       ...list.manager.session(this.id)!,
       ...transcript,
-      pending: withoutEchoed(outbox.prompts.view(this.id), transcript.rows),
     };
   }
 
