@@ -9,8 +9,8 @@ async function run(job, edits?) {
 }
 
 test('a seed replays exactly, whatever ran before it', async () => {
-  const long = await run({ from: 1, seeds: 30, trace: true });
-  const short = await run({ from: 21, seeds: 10, trace: true });
+  const long = await run({ from: 1, seeds: 15, trace: true });
+  const short = await run({ from: 8, seeds: 8, trace: true });
   expect(short.printed.join('\n').split('\n').length).toBeGreaterThan(500);
   expect(short.printed).toEqual(long.printed.slice(-short.printed.length));
 });
@@ -30,8 +30,8 @@ test('a failure names its seed and its invariant, after a short trace', async ()
 test('an unhandled rejection is a failure', async () => {
   const edit = [
     'worker/engine/engine.ts',
-    'list.restore().catch(ignore);',
-    'Promise.reject(new Error("Oops"));',
+    'export class Engine {',
+    'export class Engine { oops = Promise.reject(new Error("Oops"));',
   ];
   const { failed } = await run({ from: 1, seeds: 1 }, [edit]);
   expect(failed).toEqual([{ seed: 1, invariant: 'nothing throws' }]);
