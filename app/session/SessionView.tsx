@@ -36,7 +36,7 @@ export function SessionView({ id }: { id: string }) {
         <h1 dir="auto">{title}</h1>
         {parentId !== undefined && (
           <Link className="badge" href={sessionPath(parentId)}>
-            Subagent · open parent
+            <span className="wide-only">Subagent ·</span> Open parent
           </Link>
         )}
         {readable && <KeepOffline session={session} snapshot={snapshot} />}
