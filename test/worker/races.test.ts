@@ -90,3 +90,17 @@ test.each([
   await browser.wait(1000);
   expect(states(session)).toEqual([state]);
 });
+
+test('paging ends when its tab leaves the session, and fetches no more', async () => {
+  let latest;
+  const { browser, host, session } = await opened((puppet) => {
+    puppet.store(rows(1, 500));
+    latest = puppet.hold('page');
+  });
+  const paging = session.loadOlder();
+  await (await browser.tab()).open();
+  await session.close();
+  latest.release();
+  expect(await browser.outcome(paging, 1000)).toHaveProperty('stopped');
+  expect(host.callsTo('page')).toHaveLength(1);
+});

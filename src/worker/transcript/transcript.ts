@@ -141,6 +141,7 @@ export class Transcript {
   closeWindow(window: Window): void {
     this.#windows.delete(window);
     this.#resuming.delete(window);
+    this.#waiters.check();
     this.save();
     this.#trim();
   }
@@ -168,6 +169,7 @@ export class Transcript {
     if (window.from === undefined) await this.#afterDisk(this.#restoring, signal);
     const before = window.from;
     const done = (): boolean =>
+      !this.#windows.has(window) ||
       (window.from !== undefined && (before === undefined || window.from < before)) ||
       window.extend(this.history.span);
 
