@@ -11,6 +11,7 @@ export const hostActions: Action[] = [
   [6, onHost('appends to', ({ log }) => log.append())],
   [3, onHost('appends a burst to', burst)],
   [4, onHost('edits a row of', ({ log }, world) => log.edit(log.rows[anyRow(world, log)]?.id))],
+  [3, onHost('streams in', stream)],
   [3, onHost('deletes a row of', ({ log }, world) => log.remove(log.rows[anyRow(world, log)]?.id))],
   [2, onHost('commits late in', ({ log }, world) => log.commitLate(anyRow(world, log)))],
   [0.7, onHost('reverts', revert)],
@@ -35,6 +36,30 @@ export const faults: Action[] = [
   [0.7, fault('the disk breaks', (world) => (world.disk.brokenUntil = endOfSpell(world)))],
   [0.5, fault('the cache is deleted', ({ disk }) => disk.wipe(schemasFor(ACCOUNT).cache.name))],
 ];
+
+/** A prompt is at most risk for a few milliseconds, which faults at random times seldom hit. */
+export function ambush(world: World, sender: TabProcess): void {
+  const { sim } = world;
+  if (!sim.strikes(world.traits.ambushes)) return;
+  const strike = sim.random.pick([
+    () => cut(world),
+    () => world.host.crash(spell(world)),
+    () => anyWorker(world)?.kill(),
+    () => {
+      freezeTab(world, sender);
+      sim.outside.post(sim.latency(20), () => anyWorker(world)?.kill());
+    },
+    () => {
+      freeze(world, [anyWorker(world)]);
+      deploy(world);
+    },
+  ]);
+  sim.outside.post(sim.random.int(0, 25), () => {
+    if (!sim.stormy) return;
+    sim.trace?.(`a fault follows the send of ${sender.name}`);
+    strike();
+  });
+}
 
 /** How long something lasts. Some spells outlast the product's deadlines. */
 function spell({ sim }: World): number {
@@ -71,6 +96,11 @@ function anyRow({ sim }: World, { rows }: ModelSession['log']): number {
 function burst({ log, followers }: ModelSession, { sim, traits }: World): void {
   const most = followers.size > 0 ? 4 : 2 * traits.pageRows + 2;
   for (let count = sim.random.int(2, most); count > 0; count--) log.append();
+}
+
+function stream({ log }: ModelSession, { sim }: World): void {
+  const id = log.rows.at(-1)?.id;
+  for (let count = sim.random.int(2, 5); count > 0; count--) log.edit(id, { streaming: count > 1 });
 }
 
 function revert({ log }: ModelSession, { sim }: World): void {

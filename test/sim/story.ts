@@ -2,7 +2,7 @@
 
 import type { TabProcess } from './browser/browser.ts';
 import { unsettled } from './checks/settled.ts';
-import { faults, hostActions } from './faults.ts';
+import { ambush, faults, hostActions } from './faults.ts';
 import type { Failure } from './scheduler.ts';
 import { call, openSession, openTab, userActions, type Action } from './user.ts';
 import { World } from './world.ts';
@@ -37,6 +37,7 @@ async function storm(world: World): Promise<void> {
     for (let rows = random.int(1, traits.history); rows > 0; rows--) session.log.append();
     session.update({ blank: false });
   }
+  world.onSend = (tab) => ambush(world, tab);
   for (let count = 0; count < traits.tabs; count++) openTab(world);
 
   // Each seed leaves some actions out and favours others, which reaches further than an even mix.

@@ -38,6 +38,7 @@ export function drawTraits(random: Random) {
       [39, 30],
       [1, 150],
     ]),
+    ambushes: rate(0.2, 0.6),
     lostFrames: rate(0.02, 0.1),
     failedCalls: rate(0.02, 0.1),
     refusedPrompts: rate(0.1, 0.3),

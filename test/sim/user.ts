@@ -68,7 +68,9 @@ function leaveSession(tab: TabProcess, id: string): void {
   tab.open.delete(id);
 }
 
-function send({ prompts }: World, tab: TabProcess, session: Session): void {
+function send(world: World, tab: TabProcess, session: Session): void {
+  const { prompts } = world;
+  world.onSend?.(tab);
   const typed = prompts.type(session.id);
   call(tab, `send ${typed.text} to ${session.id}`, session.send(typed.text), ({ saved }) => {
     typed.saved = saved;

@@ -1,4 +1,4 @@
-import { Browser } from './browser/browser.ts';
+import { Browser, type TabProcess } from './browser/browser.ts';
 import { SimDisk, type Write } from './browser/disk.ts';
 import { PromptLedger } from './checks/prompts.ts';
 import { ModelHost } from './host/host.ts';
@@ -15,6 +15,7 @@ export class World {
   readonly host: ModelHost;
   readonly disk: SimDisk;
   readonly browser: Browser;
+  onSend: ((tab: TabProcess) => void) | undefined;
 
   constructor(seed: number) {
     const sim = new Scheduler(seed);
