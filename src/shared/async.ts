@@ -6,8 +6,16 @@ export function abortError(signal: AbortSignal): ThroughlineError {
     : new ThroughlineError('aborted', 'The call was aborted.', { cause: signal.reason });
 }
 
+let prepare: ((signal: AbortSignal) => void) | undefined;
+
+/** Lets a platform other than the browser prepare each signal before it is listened to. */
+export function beforeListening(callback: typeof prepare): void {
+  prepare = callback;
+}
+
 /** Calls back when `signal` aborts, or now if it has. Returns a function that stops listening. */
 export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {
+  if (signal) prepare?.(signal);
   if (signal?.aborted) callback();
   else signal?.addEventListener('abort', callback, { once: true });
   return () => signal?.removeEventListener('abort', callback);

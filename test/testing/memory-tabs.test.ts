@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { getEventListeners } from 'node:events';
 import { promisify } from 'node:util';
 import { memoryHost } from 'throughline/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -38,13 +39,37 @@ test('the outbox outlives the last tab', async () => {
   await eventually(open(host, id).texts).toEqual(['Kept', 'You said: Kept']);
 });
 
-test('a process ends by itself once its tabs are closed', async () => {
+function runInNode(body) {
   const entry = new URL('../../src/testing/index.ts', import.meta.url).href;
-  const script = `
-    const sync = (await import(${JSON.stringify(entry)})).memoryHost().connect();
-    console.log(await sync.session(await sync.create()).send('Hello'));
-    sync.close();`;
+  const script = `const host = (await import(${JSON.stringify(entry)})).memoryHost(); ${body}`;
   const args = ['--import', 'tsx', '--input-type=module', '--eval', script];
-  const { stdout } = await promisify(execFile)(process.execPath, args, { timeout: 50_000 });
+  return promisify(execFile)(process.execPath, args, { timeout: 50_000 });
+}
+
+test('a process with many sessions open gets no warning, and ends once its tabs close', async () => {
+  const { stdout, stderr } = await runInNode(`
+    const sync = host.connect();
+    for (let count = 0; count < 12; count++) {
+      const session = sync.session(await sync.create());
+      session.subscribe(() => {});
+      console.log(await session.send('Hello'));
+    }
+    sync.close();`);
   expect(stdout).toContain('saved: true');
+  expect(stderr).not.toContain('MaxListeners');
+});
+
+test('closed tabs leave no listeners behind in a worker that lives on', async () => {
+  const listen = vi.spyOn(AbortSignal.prototype, 'addEventListener');
+  onTestFinished(() => listen.mockRestore());
+  const host = memoryHost();
+  const id = host.create();
+  open(host, id);
+  for (let count = 0; count < 30; count++) {
+    const { sync, session } = open(host, id);
+    await session.send('Hello');
+    sync.close();
+  }
+  const counts = () => listen.mock.contexts.map((it) => getEventListeners(it, 'abort').length);
+  await eventually(() => Math.max(...counts())).toBeLessThan(30);
 });

@@ -1,3 +1,4 @@
+import { allowManyListeners } from '../listeners.ts';
 import { connectionCases } from './cases/connection.ts';
 import { historyCases } from './cases/history.ts';
 import { listCases } from './cases/list.ts';
@@ -8,6 +9,7 @@ import { Trial } from './trial.ts';
 
 /** The cases that apply to this driver, for any test runner. Listing them touches no Host. */
 export function conformance(driver: ConformanceDriver): ConformanceCase[] {
+  allowManyListeners();
   return [...connectionCases, ...listCases, ...historyCases, ...promptCases, ...requestCases]
     .filter(({ applies }) => !applies || applies(driver))
     .map(({ name, body }) => ({ name, run: () => new Trial(driver).run(body) }));

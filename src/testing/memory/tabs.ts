@@ -27,7 +27,8 @@ export class Tabs {
     const dial = async () => {
       const { port1, port2 } = new MessageChannel();
       hub.serve(port1);
-      onAbort(life.signal, () => port2.close());
+      const release = onAbort(life.signal, () => port2.close());
+      port2.addEventListener('close', release);
       return port2;
     };
     const { sync, link } = createSync(
