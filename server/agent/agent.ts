@@ -164,7 +164,9 @@ class Run {
   /** Words a failure for the transcript. */
   async #ask<Result>(request: Promise<Result>): Promise<Result> {
     try {
-      return await request;
+      const result = await request;
+      if (!result) throw new Error('it gave an empty answer.');
+      return result;
     } catch (error) {
       if (this.#connection.signal.aborted) throw await this.#process.ended;
       const data = error instanceof acp.RequestError && error.data;

@@ -4,6 +4,7 @@ import { ReadableStream as NodeStream } from 'node:stream/web';
 import { stripVTControlCharacters } from 'node:util';
 import * as acp from '@agentclientprotocol/sdk';
 import { deferred, ignore } from '../../src/shared/async.ts';
+import { isBrokenUpdate } from './updates.ts';
 
 const BABBLE_LINES = 100;
 const QUOTE_CHARS = 500;
@@ -67,7 +68,7 @@ export function startProcess(command: AgentCommand, babble: (line: string) => vo
         const message = toMessage(line);
         junk = message ? 0 : junk + 1;
         if (junk > BABBLE_LINES) throw new Error('it keeps writing text that is not the protocol');
-        if (message) yield message;
+        if (message && !isBrokenUpdate(message)) yield message;
         else if (line.trim()) babble(stripVTControlCharacters(line.slice(0, QUOTE_CHARS)));
       }
       // Normally it is exiting, and the exit gives the better reason.

@@ -67,6 +67,17 @@ test('an error, stray output and endless babble are each told in the transcript'
   ]);
 });
 
+test('an update or an answer that cannot be read is told, not dropped', async () => {
+  const { session } = await setUp();
+  for (const text of ['textless', 'nameless', 'null']) await session.turn(text);
+  const told = (await session.page()).rows.filter(({ role }) => role === 'system');
+  expect(told.map(textOf)).toEqual([
+    expect.stringMatching(/not the Agent Client Protocol: .*"text":7/),
+    expect.stringMatching(/not the Agent Client Protocol: .*"toolCallId":"t"/),
+    'The agent failed: it gave an empty answer.',
+  ]);
+});
+
 test('content that cannot be shown leaves a placeholder, and a plan is shown', async () => {
   const { session } = await setUp();
   await session.turn('odd');

@@ -35,6 +35,14 @@ function prompt(id, { sessionId, prompt: [{ text }] }) {
     case 'mutter':
       console.log('debug: 1\ndebug: 2');
       break;
+    case 'null':
+      return write({ id, result: null });
+    case 'textless':
+      chunk({ type: 'text', text: 7 });
+      break;
+    case 'nameless':
+      update({ sessionUpdate: 'tool_call', toolCallId: 't' });
+      break;
     case 'odd':
       chunk({ type: 'image', data: '', mimeType: 'image/png' });
       update({ sessionUpdate: 'tool_call', toolCallId: 't', title: 'x'.repeat(9_000_000) });
