@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
@@ -115,7 +115,7 @@ function readUpstream(flags: Flags): Upstream | undefined {
 
 function readEmbedded(flags: Flags, { THROUGHLINE_TOKEN, ...env }: NodeJS.ProcessEnv): Embedded {
   const cwd = resolve(flags.cwd ?? '.');
-  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+  if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
     throw new Error(`--cwd ${cwd} is not a folder.`);
   }
   return {

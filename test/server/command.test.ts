@@ -89,6 +89,7 @@ test.each([
   [['--host', ''], '--host needs a value'],
   [['--token', ''], '--token needs a value'],
   [['--cwd', 'no/such/folder'], 'is not a folder'],
+  [['--cwd', join(process.execPath, 'below-a-file')], 'is not a folder'],
   [['--allow-origin', '*'], '--allow-origin takes a URL'],
   [['--kandev', 'localhost:1'], '--kandev takes a URL'],
   [['--kandev', 'http://a.test', '--opencode', 'http://b.test'], 'Choose one Host'],
