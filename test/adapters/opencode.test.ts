@@ -270,6 +270,15 @@ test('once OpenCode has taken a prompt, no failure claims that it did not', asyn
   await expect(sent).rejects.toMatchObject({ code: 'host-error', message: 'Disk full' });
 });
 
+test.each([
+  ['{"name":"NotFoundError","data":{"message":"Session not found"}}', 'gone'],
+  ['404 page not found', 'host-error'],
+  ['{"message":"no route matched"}', 'host-error'],
+])("only OpenCode's own 404 confirms a deletion: %s is %s", async (body, code) => {
+  fakeOpenCode({ [`/session/${SESSION}`]: () => new Response(body, { status: 404 }) });
+  expect((await open()).view.error).toMatchObject({ code });
+});
+
 describe('ids', () => {
   test("a prompt's message sorts among OpenCode's own by its stamp, and gives the prompt back", () => {
     const id = messageIdOf('2aee35628001', 'a-prompt');

@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { ignore } from '../../../shared/async.ts';
 import { type ErrorCode, ThroughlineError } from '../../../shared/errors.ts';
 import { endpoint, readJson, request, statusError } from '../../../shared/wire/http.ts';
 
@@ -63,8 +64,12 @@ export class Api {
     if (response.ok) return response;
     const code = errors?.[response.status];
     if (!code) throw await statusError(response);
-    const reason = failureText(await readJson(response, code));
-    throw new ThroughlineError(code, reason ?? `OpenCode answered ${response.status}.`);
+    const failure = (await readJson(response).catch(ignore)) as { name?: unknown } | undefined;
+    // A gateway also answers 404 while it has no route, and `gone` erases the stored history.
+    throw new ThroughlineError(
+      code === 'gone' && failure?.name !== 'NotFoundError' ? 'host-error' : code,
+      failureText(failure) ?? `The Host answered ${response.status}.`,
+    );
   }
 
   async json(path: string, call?: Call): Promise<unknown> {
