@@ -2,12 +2,17 @@ import '../support/node-globals.ts';
 import { createServer } from 'node:http';
 import { deepseek } from 'throughline/hosts/deepseek';
 import { expect, onTestFinished, test } from 'vitest';
+import { Rpc } from '../../src/worker/hosts/deepseek/rpc.ts';
 import { listen } from '../support/ports.ts';
 
-async function connectTo(status, body, options) {
+async function serve(status, body) {
   const server = createServer((_, response) => response.writeHead(status).end(body));
   onTestFinished(() => server.close().closeAllConnections());
-  const url = `http://127.0.0.1:${await listen(server)}`;
+  return `http://127.0.0.1:${await listen(server)}`;
+}
+
+async function connectTo(status, body, options) {
+  const url = await serve(status, body);
   return deepseek({ url, ...options }).connect({}, new AbortController().signal);
 }
 
@@ -41,4 +46,19 @@ test.each([
   ['a Host whose sockets do not open', 200, described('0.0.1')],
 ])('%s is offline', async (_, status, body) => {
   await expect(connectTo(status, body)).rejects.toMatchObject({ code: 'offline' });
+});
+
+test('a token in any script reaches the proxy, which can then ask for another', async () => {
+  const credentials = async () => '“пароль” 🔑';
+  await expect(connectTo(401, '', { credentials })).rejects.toMatchObject({ code: 'needs-auth' });
+});
+
+// A proxy may answer 409 to the browser's repeat of a prompt whose first copy it has forwarded.
+test.each([
+  [409, 'host-error'],
+  [408, 'host-error'],
+  [413, 'rejected'],
+])('a prompt that is answered with %i is %s', async (status, code) => {
+  const rpc = new Rpc(await serve(status, ''), undefined, new AbortController().signal);
+  await expect(rpc.call('session.prompt', {}, 'p')).rejects.toMatchObject({ code });
 });

@@ -2,6 +2,7 @@ import '../support/node-globals.ts';
 import { createServer } from 'node:http';
 import { kandev } from 'throughline/hosts/kandev';
 import { expect, onTestFinished, test } from 'vitest';
+import { WebSocketServer } from 'ws';
 import { listen } from '../support/ports.ts';
 
 const health = (version) => JSON.stringify({ service: 'kandev', version });
@@ -23,4 +24,38 @@ test.each([
   const error = await adapter.connect({}, new AbortController().signal).catch((error) => error);
   expect(error).toMatchObject({ code, message: expect.stringContaining(cause) });
   expect(error.message).not.toContain('secret');
+});
+
+/** A Kandev whose socket knows no rows, and whose API answers through `api`. */
+async function connectTo(api, token) {
+  const server = createServer(({ url }, response) =>
+    url === '/health' ? response.end(health('v0.95.1')) : api(response),
+  );
+  const payload = { messages: null, has_more: false };
+  new WebSocketServer({ server }).on('connection', (socket) =>
+    socket.on('message', (data) =>
+      socket.send(JSON.stringify({ id: JSON.parse(data).id, type: 'response', payload })),
+    ),
+  );
+  const life = new AbortController();
+  onTestFinished(() => life.abort());
+  onTestFinished(() => server.close().closeAllConnections());
+  const url = `http://127.0.0.1:${await listen(server)}`;
+  return kandev({ url, credentials: async () => token }).connect({ closed() {} }, life.signal);
+}
+
+test('a token in any script reaches Kandev, which can then ask for another', async () => {
+  const host = await connectTo((response) => response.writeHead(401).end(), '“пароль” 🔑');
+  await expect(host.page({ id: 's' }, { limit: 1 })).rejects.toMatchObject({ code: 'needs-auth' });
+});
+
+test.each([
+  ['{"error":"task session not found"}', 'gone'],
+  ['404 page not found', 'rejected'],
+])("only Kandev's own 404 confirms a deletion: %s is %s", async (body, code) => {
+  const type = body.startsWith('{') ? 'application/json; charset=utf-8' : 'text/plain';
+  const host = await connectTo((response) =>
+    response.writeHead(404, { 'content-type': type }).end(body),
+  );
+  await expect(host.page({ id: 's' }, { limit: 1 })).rejects.toMatchObject({ code });
 });

@@ -15,6 +15,11 @@ export function endpoint(base: string | URL, path: string): string {
   return String(base).replace(/\/+$/, '') + path;
 }
 
+/** `fetch` refuses a header in another script, which would make a mistyped token look `offline`. */
+export function bearer(token: string | undefined): Record<string, string> {
+  return token ? { authorization: `Bearer ${token.replace(/[^ -~]+/g, encodeURI)}` } : {};
+}
+
 /**
  * Throws `offline` when the Host cannot be reached, directly or by a gateway, and `needs-auth` on
  * 401. What any other status means differs between Hosts, so the response is returned.

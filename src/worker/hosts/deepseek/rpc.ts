@@ -2,7 +2,14 @@
 
 import * as v from 'valibot';
 import { type ErrorCode, hasCode, ThroughlineError } from '../../../shared/errors.ts';
-import { endpoint, parse, readJson, request, statusError } from '../../../shared/wire/http.ts';
+import {
+  bearer,
+  endpoint,
+  parse,
+  readJson,
+  request,
+  statusError,
+} from '../../../shared/wire/http.ts';
 
 const SPEAKS = 'DeepSeek Harness 0.1.0-rc.8';
 /** What that release calls itself in `host.describe`. */
@@ -35,7 +42,7 @@ export class Rpc {
   constructor(url: string, token: string | undefined, signal: AbortSignal) {
     this.#url = url;
     this.#signal = signal;
-    this.#headers = token ? { authorization: `Bearer ${token}` } : {};
+    this.#headers = bearer(token);
   }
 
   /** A refusal carries the Host's own code as its `cause`. */
@@ -97,7 +104,9 @@ export class Rpc {
     });
     if (response.ok) return readJson(response);
     if (response.status !== 403) {
-      throw await statusError(response, response.status < 500 ? 'rejected' : 'host-error');
+      // Others prove nothing: a proxy may answer 409 to the repeat of a prompt that it forwarded.
+      const refused = [400, 404, 413].includes(response.status);
+      throw await statusError(response, refused ? 'rejected' : 'host-error');
     }
     throw new ThroughlineError(
       'rejected',

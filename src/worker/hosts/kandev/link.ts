@@ -3,14 +3,21 @@
 import * as v from 'valibot';
 import { abortError, ignore, onAbort } from '../../../shared/async.ts';
 import { type ErrorCode, ThroughlineError } from '../../../shared/errors.ts';
-import { endpoint, parse, readJson, request, statusError } from '../../../shared/wire/http.ts';
+import {
+  bearer,
+  endpoint,
+  parse,
+  readJson,
+  request,
+  statusError,
+} from '../../../shared/wire/http.ts';
 import { openSocket, Replies, socketUrl } from '../../../shared/wire/socket.ts';
 
 export interface Link {
   /** Aborts when the engine is done with this connection. */
   readonly signal: AbortSignal;
   call(action: string, payload?: unknown): Promise<unknown>;
-  /** Throws `gone` for 404 and `rejected` for the other refusals. */
+  /** Throws `gone` for Kandev's 404 and `rejected` for the other refusals. */
   http(path: string, json?: unknown): Promise<unknown>;
 }
 
@@ -47,13 +54,15 @@ export async function openLink(
   listener: LinkListener,
   signal: AbortSignal,
 ): Promise<Link> {
-  const headers: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
+  const headers = bearer(token);
   const replies = new Replies();
 
   async function http(path: string, json?: unknown): Promise<unknown> {
     const response = await request(endpoint(url, `/api/v1${path}`), { headers, json, signal });
     if (response.ok) return readJson(response);
-    const code = response.status === 404 ? 'gone' : 'rejected';
+    // A gateway also answers 404 while it has no route, and `gone` erases the stored history.
+    const own = response.headers.get('content-type')?.includes('json');
+    const code = own && response.status === 404 ? 'gone' : 'rejected';
     throw await statusError(response, response.status < 500 ? code : 'host-error');
   }
 
