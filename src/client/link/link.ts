@@ -57,6 +57,7 @@ export class Link {
   readonly #events: LinkEvents;
   readonly #lifetime = new AbortController();
   #running: AbortController | undefined;
+  #everServed = false;
 
   constructor(options: LinkOptions, events: LinkEvents) {
     this.#options = options;
@@ -108,7 +109,11 @@ export class Link {
       afterSilence = cause.code === 'timeout';
       failures = served ? 0 : failures + 1;
       try {
-        if (hasCode(cause, 'outdated', 'signed-out')) throw cause;
+        if (cause.code === 'signed-out' && registry.startedBlank && !this.#everServed) {
+          // With no count of sign-outs, it picked the name of an earlier sign-in's worker.
+          registry.check();
+          afterSilence = true;
+        } else if (hasCode(cause, 'outdated', 'signed-out')) throw cause;
         if (displaced) {
           await sleep(runtime, DISPLACED_PAUSE_MS, running);
           registry.checkAfterDisplacement();
@@ -182,7 +187,7 @@ export class Link {
       signal.throwIfAborted();
       // No engine reports a closed port, but a lock that comes free shows its holder's death.
       if (workerLock) locks?.hold(workerLock, { signal }).then(() => end(workerLost()), ignore);
-      served = true;
+      served = this.#everServed = true;
       this.failure = undefined;
       this.attachment = { remote, signal };
       onAbort(signal, () => {

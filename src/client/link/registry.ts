@@ -17,6 +17,8 @@ type Shelf = Pick<Storage, 'getItem' | 'setItem'>;
  * tab can read at once, also when it wakes from a long freeze and when IndexedDB is stuck.
  */
 export class Registry {
+  /** There was no record: this is a first visit, or site data is cleared or blocked. */
+  readonly startedBlank: boolean;
   readonly #account: string;
   readonly #shelf: () => Shelf;
   readonly #key: string;
@@ -30,6 +32,7 @@ export class Registry {
     this.#shelf = shelf;
     this.#key = `throughline:${digest(account)}`;
     this.#signOuts = this.#read().signOuts;
+    this.startedBlank = this.#stored() === undefined;
   }
 
   get generation(): number {
