@@ -9,6 +9,8 @@ export default defineConfig({
     {
       name: 'fallback',
       testMatch: '**/e2e/{core,faults}/**/*.spec.ts',
+      // Slow tests that the kind of worker has no part in.
+      grepInvert: /@shared-only/,
       use: { workerMode: 'fallback' },
     },
     { name: 'firefox', testMatch: '**/e2e/faults/engines/firefox.ts' },

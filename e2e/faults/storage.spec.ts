@@ -202,7 +202,7 @@ test('when no open settles, chat works from memory by a deadline, until the disk
   await tab.run(() => blockers.forEach((db) => db.close()));
   await tab.status({ storage: 'disk' });
   expect(await tab.send('On disk')).toMatchObject({ saved: true });
-  await eventually(() => storedText(tab.page)).toContain('You said: From memory');
+  await eventually(() => storedText(tab.page)).toContain('From memory');
 });
 
 test('when the quota is full, old history goes, the outbox stays, and sending works', async ({

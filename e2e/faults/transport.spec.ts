@@ -1,7 +1,7 @@
 import { words } from '../support/app.ts';
 import { countSockets, eventually, expect, hostHas, test, turns } from './support/fixtures.ts';
 
-test('a socket that goes silent is noticed and replaced, and the running state repaired', async ({
+test('a socket that goes silent is noticed and replaced, and the running state repaired @shared-only', async ({
   host,
   network,
   openTab,
@@ -78,7 +78,7 @@ const ORDERS = {
 };
 
 for (const [order, { before, state, after }] of Object.entries(ORDERS)) {
-  test(`an echo that comes ${order} makes one row, which never remounts`, async ({
+  test(`an echo that comes ${order} makes one row, which never remounts @shared-only`, async ({
     host,
     id,
     open,

@@ -143,44 +143,47 @@ test('five prompts that wait when the first tab closes run once each, in order',
 
 test('a new tab takes over from a frozen leader, which cannot write on waking @fallback-only', async ({
   host,
-  id,
   network,
+  visit,
   openTab,
   freezeTab,
   owner,
 }) => {
   const leader = await openTab();
   const deposed = await leader.workerId();
-  network.down();
-  await leader.offline();
-  await leader.send('Saved by the leader');
+  const witness = await visit({ manual: true });
+  await witness.run(() => {
+    window.writes = [];
+    window.channel = new BroadcastChannel('writes');
+    channel.addEventListener('message', ({ data }) => writes.push(data));
+  });
   const worker = await owner.attach();
   await worker.evaluate(() => {
     const put = Reflect.get(IDBObjectStore.prototype, 'put');
-    const witness = new BroadcastChannel('writes');
+    const channel = new BroadcastChannel('writes');
     IDBObjectStore.prototype.put = function (value, key) {
-      witness.postMessage(key);
+      channel.postMessage(key);
       return put.call(this, value, key);
     };
   });
-  const wake = await freezeTab(leader);
+  network.down();
+  await leader.offline();
+  const { id: saved } = await leader.send('Saved');
+  await eventually(() => witness.run(() => writes)).toContain(`prompt:${saved}`);
+  // On waking, the first thing that the leader finds is a prompt to save.
+  const wake = await freezeTab(leader, () => leader.run(() => void session.send('In its inbox')));
   network.up();
 
   const heir = await openTab();
-  await heir.shows({ texts: turns(['Saved by the leader']), running: false });
+  await heir.shows({ texts: turns(['Saved']), running: false });
   expect(await heir.workerId()).not.toBe(deposed);
-  await heir.stores(id, [2]);
-  await heir.run(() => {
-    window.writes = [];
-    window.witness = new BroadcastChannel('writes');
-    witness.addEventListener('message', ({ data }) => writes.push(data));
-  });
+  await witness.run(() => (writes.length = 0));
   await wake();
 
-  await leader.turn('From the woken tab');
+  await leader.shows({ texts: turns(['Saved', 'In its inbox']), pending: [] });
   expect(await leader.workerId()).toBe(await heir.workerId());
-  expect(await heir.run(() => writes)).toEqual([]);
-  expect(await host.runs('Saved by the leader')).toBe(1);
+  expect(await witness.run(() => writes)).toEqual([]);
+  expect(await runsOf(host, ['Saved', 'In its inbox'])).toEqual([1, 1]);
   await hostHas(host, { sockets: 1 });
 });
 

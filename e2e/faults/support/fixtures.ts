@@ -107,9 +107,12 @@ export const test = browserTest.extend({
     });
   },
 
-  /** Freezes a tab with its dedicated worker, as a browser does. Resolves a function that wakes both. */
+  /**
+   * Freezes a tab with its dedicated worker, as a browser does, and resolves a function that wakes
+   * both. `lastAct` runs when the worker is frozen and the page not yet.
+   */
   freezeTab: ({ workers }, use) =>
-    use(async ({ page }) => {
+    use(async ({ page }, lastAct?) => {
       const [own] = page.workers();
       await own?.evaluate(() => (self.toFreeze = true));
       let frozen;
@@ -119,6 +122,7 @@ export const test = browserTest.extend({
         else await worker.detach();
       }
       await frozen?.pause();
+      await lastAct?.();
       const wakePage = await freeze(page);
       return async () => {
         await frozen?.resume();
