@@ -130,3 +130,16 @@ test('signing out keeps unsent prompts unless told to discard them', async ({
   await other.status({ tab: 'signed-out' });
   expect(await host.runs('Unsent')).toBe(0);
 });
+
+test('signing out empties a tab of an earlier build too', async ({ openTab, deploy }) => {
+  const old = await openTab();
+  await old.turn('A secret');
+  await deploy('page', 'b');
+  const next = await openTab();
+  await old.status({ tab: 'outdated' });
+
+  await next.run(() => sync.signOut());
+
+  await old.status({ tab: 'signed-out' });
+  await old.shows({ texts: [] });
+});
