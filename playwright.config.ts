@@ -4,6 +4,7 @@ import { baseConfig } from './e2e/support/config.ts';
 export default defineConfig({
   ...baseConfig,
   testDir: 'e2e',
+  outputDir: 'test-results/suite',
   projects: [
     { name: 'shared-worker', testIgnore: '**/e2e/hosts/**', grepInvert: /@fallback-only/ },
     {

@@ -4,7 +4,7 @@ import { baseConfig } from '../support/config.ts';
 
 export default defineConfig({
   ...baseConfig,
-  outputDir: '../../test-results',
+  outputDir: '../../test-results/scripts',
   projects: [
     { name: 'webkit', testMatch: 'engines/webkit.ts' },
     {
