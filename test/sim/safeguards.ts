@@ -35,7 +35,11 @@ export const safeguards: Record<string, readonly Edit[]> = {
     ['worker/transcript/history.ts', 'head = this.fresh !== undefined;', 'head = true;'],
   ],
   're-reading below the fresh edge': [
-    ['worker/transcript/transcript.ts', ' || this.#lowestEdge() < this.history.fresh!.from', ''],
+    [
+      'worker/transcript/transcript.ts',
+      'this.#windows.lowestEdge() < this.history.fresh!.from',
+      'false',
+    ],
   ],
   'letting the higher version win': [
     ['shared/span.ts', 'if (known.version > incoming.version) return known;', ''],

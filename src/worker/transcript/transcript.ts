@@ -9,10 +9,12 @@ import { offline, type Host } from '../connection/host.ts';
 import type { Cache } from '../storage/cache.ts';
 import { Follower, type FollowerContext } from './follower.ts';
 import { History } from './history.ts';
+import { Keeper } from './keeper.ts';
 import { Requests } from './requests.ts';
 import { Saver } from './saver.ts';
 import { Waiters } from './waiters.ts';
-import { Window } from './window.ts';
+import type { Window } from './window.ts';
+import { Windows } from './windows.ts';
 
 /** How long a stored read may hold up asking the Host. It can be stuck behind a frozen worker. */
 const DISK_PATIENCE_MS = 500;
@@ -44,15 +46,12 @@ export class Transcript {
   readonly #id: string;
   readonly #context: TranscriptContext;
   readonly #saver: Saver;
-  readonly #windows = new Set<Window>();
-  /** Windows that wait for the stored rows that they had on an earlier worker. */
-  readonly #resuming = new Set<Window>();
+  readonly #windows: Windows;
+  readonly #keeper: Keeper;
   readonly #waiters = new Waiters();
   readonly #storedReads = new Queue();
   readonly #restoring: Promise<void>;
   #restored = false;
-  #kept = false;
-  readonly #downloads = new Set<AbortController>();
   #link: { host: Host; follower: Follower; stop: AbortController } | undefined;
 
   constructor(id: string, context: TranscriptContext) {
@@ -70,6 +69,8 @@ export class Transcript {
       leaving: () => this.save(),
       seen: (rows) => context.seen(rows),
     });
+    this.#windows = new Windows(this.history);
+    this.#keeper = new Keeper(id, cache, () => this.#changed());
     this.#restoring = this.#readStored().then(() => {
       this.#restored = true;
       this.#changed();
@@ -115,8 +116,8 @@ export class Transcript {
     this.error = toInfo(error);
     this.history.span = undefined;
     this.requests.list = [];
-    this.#kept = false;
-    for (const window of this.#windows) window.from = undefined;
+    this.#keeper.kept = false;
+    this.#windows.empty();
     this.save();
     this.#context.cache.forget(this.#id).catch(ignore);
     this.#context.gone();
@@ -124,13 +125,10 @@ export class Transcript {
   }
 
   openWindow(resumeFrom: string | undefined): Window {
-    const window = new Window();
-    this.#windows.add(window);
+    const window = this.#windows.open(resumeFrom !== undefined);
     if (resumeFrom !== undefined) {
-      this.#resuming.add(window);
       void this.#afterDisk(this.#readStored(resumeFrom)).then(() => {
-        const { span } = this.history;
-        if (this.#resuming.delete(window) && span) window.resume(span, resumeFrom);
+        this.#windows.resume(window, resumeFrom);
         this.#changed();
       });
     }
@@ -139,8 +137,7 @@ export class Transcript {
   }
 
   closeWindow(window: Window): void {
-    this.#windows.delete(window);
-    this.#resuming.delete(window);
+    this.#windows.close(window);
     this.#waiters.check();
     this.save();
     this.#trim();
@@ -150,7 +147,8 @@ export class Transcript {
   view(window: Window, unreachable: ErrorInfo | undefined): TranscriptView {
     const { span, fresh } = this.history;
     const shows = span !== undefined && window.from !== undefined;
-    const stuck = this.#restored && !this.#resuming.has(window);
+    const { kept, downloading } = this.#keeper;
+    const stuck = this.#restored && !this.#windows.isResuming(window);
     const error = shows ? this.error : stuck ? (this.error ?? unreachable) : undefined;
     const showing = fresh ? 'live' : 'cached';
     return {
@@ -158,8 +156,8 @@ export class Transcript {
       rows: window.rows(span),
       hasOlder: window.hasOlder(span),
       requests: this.requests.list,
-      keptOffline: this.#kept && this.#downloads.size === 0,
-      download: this.#downloads.size > 0 ? { rows: this.history.freshRows.length } : undefined,
+      keptOffline: kept && !downloading,
+      download: downloading ? { rows: this.history.freshRows.length } : undefined,
       error: this.isGone ? this.error : error,
     };
   }
@@ -169,7 +167,7 @@ export class Transcript {
     if (window.from === undefined) await this.#afterDisk(this.#restoring, signal);
     const before = window.from;
     const done = (): boolean =>
-      !this.#windows.has(window) ||
+      !this.#windows.isOpen(window) ||
       (window.from !== undefined && (before === undefined || window.from < before)) ||
       window.extend(this.history.span);
 
@@ -182,34 +180,19 @@ export class Transcript {
 
   /** Fetches the whole history, and spares it from eviction unless that fails. */
   async keepOffline(signal: AbortSignal): Promise<void> {
-    const { cache } = this.#context;
     await abortable(this.#restoring, signal);
-    const download = childOf(signal);
-    this.#downloads.add(download);
-    this.#changed();
-    try {
-      await cache.setKept(this.#id, true);
+    const store = async (downloading: AbortSignal): Promise<void> => {
       this.saveAgain();
       const done = (): boolean => this.history.fresh?.from === START;
-      if (!done()) await this.#fetchUntil(done, download.signal);
-      await abortable(this.#saver.flush(), download.signal);
-      if (cache.inMemory) throw new ThroughlineError('storage', 'The history could not be stored.');
-      this.#kept = true;
-    } finally {
-      download.abort();
-      this.#downloads.delete(download);
-      if (this.#downloads.size === 0 && !this.#kept) cache.setKept(this.#id, false).catch(ignore);
-      this.#trim();
-      this.#changed();
-    }
+      if (!done()) await this.#fetchUntil(done, downloading);
+      await abortable(this.#saver.flush(), downloading);
+    };
+    await this.#keeper.keep(store, signal).finally(() => this.#trim());
   }
 
   async stopKeepingOffline(): Promise<void> {
     await this.#restoring;
-    for (const download of this.#downloads) download.abort();
-    await this.#context.cache.setKept(this.#id, false);
-    this.#kept = false;
-    this.#changed();
+    await this.#keeper.release();
   }
 
   save(): void {
@@ -230,13 +213,11 @@ export class Transcript {
         ...context,
         history: this.history,
         requests: this.requests,
-        wantsOlder: () => this.#waiters.any || this.#lowestEdge() < this.history.fresh!.from,
+        wantsOlder: () =>
+          this.#waiters.any || this.#windows.lowestEdge() < this.history.fresh!.from,
         caughtUp: (signal) => {
-          const { span, fresh } = this.history;
           this.error = undefined;
-          for (const window of this.#windows) {
-            if (!this.#resuming.has(window)) window.meetLatest(span!, fresh!.from);
-          }
+          this.#windows.meetLatest();
           context.caughtUp(host, signal);
         },
         failed: (error) => {
@@ -280,7 +261,7 @@ export class Transcript {
         const query = { below, downTo, minRows: downTo === undefined ? PAGE_ROWS : 1 };
         const { span, kept } = await this.#context.cache.readRows(this.#id, query);
         if (this.isGone) return;
-        if (!this.#restored) this.#kept = kept;
+        if (!this.#restored) this.#keeper.kept = kept;
         if (span) history.applyStored(span, journal);
         this.#changed();
       });
@@ -295,30 +276,13 @@ export class Transcript {
     await waiting;
   }
 
-  /** The lowest edge of any window, or the span's end if none shows anything. */
-  #lowestEdge(): string {
-    const { span } = this.history;
-    let lowest = span?.until ?? START;
-    for (const window of this.#windows) {
-      if (window.from === undefined) continue;
-      // To say that nothing is older is to show all of history, whatever the first row's key.
-      const from = window.hasOlder(span) ? window.from : START;
-      if (from < lowest) lowest = from;
-    }
-    return lowest;
-  }
-
   #trim(): void {
-    if (this.#waiters.any || this.#resuming.size > 0) return;
-    this.history.trim(this.#lowestEdge(), TRIM_ROWS);
+    if (this.#waiters.any || this.#windows.anyResuming) return;
+    this.history.trim(this.#windows.lowestEdge(), TRIM_ROWS);
   }
 
   #changed(): void {
-    const { span, fresh } = this.history;
-    for (const window of this.#windows) {
-      if (!span || window.from !== undefined || this.#resuming.has(window)) continue;
-      window.start(span, fresh?.from);
-    }
+    this.#windows.start();
     this.#waiters.check();
     this.#link?.follower.wake();
     this.#context.changed();
