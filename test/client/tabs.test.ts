@@ -242,6 +242,15 @@ describe('signing out', () => {
     expect([status(tab).tab, status(frozen).tab]).toEqual(['signed-out', 'signed-out']);
     expect(status(await browser.tab()).connection).toBe('online');
   });
+
+  test('does not refuse a new tab after site data is cleared, while its worker lives', async () => {
+    const { browser, tab } = await opened();
+    await browser.outcome(tab.signOut());
+    browser.clearLocalStorage();
+    const next = await browser.tab();
+    await browser.wait(1000);
+    expect(status(next)).toMatchObject({ tab: 'attached', connection: 'online' });
+  });
 });
 
 test('without Web Locks, a tab that is fed without pause is not taken for dead', async () => {

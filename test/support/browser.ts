@@ -112,6 +112,10 @@ export class Browser {
     });
   }
 
+  clearLocalStorage() {
+    this.#shelf.clear();
+  }
+
   killWorker() {
     for (const worker of this.#workers.values()) worker.dead.abort();
     this.#workers.clear();
