@@ -52,7 +52,7 @@ export async function launch(
   }
 }
 
-async function edited(edits: readonly Edit[]): Promise<Map<string, string>> {
+export async function edited(edits: readonly Edit[]): Promise<Map<string, string>> {
   const sources = new Map<string, string>();
   for (const [file, text, replacement] of edits) {
     const path = join(import.meta.dirname, '../../src', file);

@@ -9,7 +9,7 @@ export const safeguards: Record<string, readonly Edit[]> = {
     ['worker/transcript/history.ts', 'proven = applyLive(proven, event, head);', ''],
   ],
   'checking the epoch in every write': [
-    ['worker/storage/fenced.ts', 'if (this.#claimed && !wiped) {', 'if (false) {'],
+    ['worker/storage/fenced.ts', 'if (!this.#claimed || ', 'if (true || '],
   ],
   'committing the attempt before sending': [
     [

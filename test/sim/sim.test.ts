@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { launch } from './launch.ts';
+import { edited, launch } from './launch.ts';
 import { safeguards } from './safeguards.ts';
 
 async function run(job, edits?) {
@@ -35,4 +35,8 @@ test('an unhandled rejection is a failure', async () => {
   ];
   const { failed } = await run({ from: 1, seeds: 1 }, [edit]);
   expect(failed).toEqual([{ seed: 1, invariant: 'nothing throws' }]);
+});
+
+test.each(Object.entries(safeguards))('%s can still be taken out', async (_name, edits) => {
+  await expect(edited(edits)).resolves.toHaveProperty('size', 1);
 });

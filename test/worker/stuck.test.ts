@@ -97,3 +97,17 @@ test('a prompt that could not be saved stays ahead of the next, which could', as
     ['one', 'two'],
   ]);
 });
+
+test('a resend whose attempt could not be saved is made once the disk works', async () => {
+  const { browser, host, session } = await opened(undefined, { host: { lookup: false } });
+  host.route = { name: 'direct', deduplicates: true };
+  await browser.outcome(session.send('one'));
+  expect(session.now.pending).toMatchObject([{ state: 'accepted' }]);
+  browser.diskFault = (database) => database === 'outbox' && new Error('Broken');
+  host.emit({ type: 'break' });
+  await browser.wait(2000);
+  expect(host.sent).toEqual(['one']);
+  browser.diskFault = undefined;
+  await browser.wait(15_000);
+  expect(host.sent).toEqual(['one', 'one']);
+});

@@ -110,6 +110,8 @@ export class Courier {
 
   /** Only on the first attempt's route: it may yet arrive, and each route deduplicates alone. */
   async #resend(entry: Entry, channel: Channel, route: Route): Promise<void> {
+    // Only sending settles it, so a commit that fails must lead here again.
+    entry.checkedUnder = undefined;
     // Committing again proves that this worker still owns the outbox.
     const attempt = inState(entry.record, 'sending');
     if (!(await this.#prompts.commit(entry, attempt)) || channel.signal.aborted) return;
