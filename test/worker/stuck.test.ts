@@ -111,3 +111,14 @@ test('a resend whose attempt could not be saved is made once the disk works', as
   await browser.wait(15_000);
   expect(host.sent).toEqual(['one', 'one']);
 });
+
+test('a prompt is sent although the worker that saved it had lost the lock before its first write', async () => {
+  const { browser, host, session } = await opened();
+  const parts = [{ type: 'text', text: 'one' }];
+  await browser.tamper('outbox', [
+    ['epoch', 'of the loser'],
+    ['prompt:1', { id: '1', sessionId: 's', order: 1, state: 'waiting', parts }],
+  ]);
+  await browser.wait(10_000);
+  expect([host.sent, session.now.pending.length]).toEqual([['one'], 1]);
+});

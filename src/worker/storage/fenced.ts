@@ -1,8 +1,10 @@
 import { ThroughlineError } from '../../shared/errors.ts';
+import { sleep } from '../../shared/runtime.ts';
 import type { Schema, Work } from './database.ts';
 import { ReopeningDatabase, type DiskAccess } from './reopening.ts';
 
 const EPOCH = 'epoch';
+const WATCH_MS = 5000;
 
 export interface Tenure extends DiskAccess {
   /** Unique to one engine. A counter would restart, and so collide, when the database is deleted. */
@@ -52,6 +54,18 @@ export class FencedDatabase {
       this.#check(stored);
       return work;
     });
+  }
+
+  /**
+   * A worker that was robbed of the lock before its first write can commit its epoch after the
+   * thief's, and write on for a moment. An idle thief would never come to read what it left.
+   */
+  async watch(): Promise<void> {
+    const { runtime, signal } = this.#tenure;
+    for (;;) {
+      await sleep(runtime, WATCH_MS, signal);
+      this.#check(await this.read((tx) => tx.get<string>(EPOCH)).catch(() => undefined));
+    }
   }
 
   #check(stored: string | undefined): void {

@@ -62,8 +62,8 @@ export class OutboxStore {
   }
 
   /** A write, so that the last owner is fenced out at the very point where its records are read. */
-  load(): Promise<{ prompts: StoredPrompt[]; creations: StoredCreation[] }> {
-    return this.#write(async (tx) => {
+  async load(): Promise<{ prompts: StoredPrompt[]; creations: StoredCreation[] }> {
+    const stored = await this.#write(async (tx) => {
       const [format, prompts, creations, receipts] = await Promise.all([
         tx.get(FORMAT),
         tx.scan<StoredPrompt>(under(PROMPT)),
@@ -75,6 +75,8 @@ export class OutboxStore {
       for (const { id, at } of receipts) if (at < oldest) tx.delete(RECEIPT + id);
       return { prompts, creations };
     });
+    this.#db.watch().catch(ignore);
+    return stored;
   }
 
   /** Resolves false, and writes nothing, if that prompt has been through the outbox already. */
