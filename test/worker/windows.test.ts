@@ -168,6 +168,8 @@ describe('live rows', () => {
   test.each([
     ['oversized', { text: 'x'.repeat(LIMITS.rowChars + 1) }],
     ['malformed', { parts: null }],
+    ['malformed', { time: 1n }],
+    ['malformed', { data: { size: 1n } }],
   ])('one that is %s becomes a placeholder', async (reason, fields) => {
     const { browser, host, session } = await having(1, 1);
     host.upsert(row(2, fields));

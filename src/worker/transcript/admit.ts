@@ -16,7 +16,11 @@ export function admitRow(row: HostRow): Row {
   const chars = Array.isArray(row.parts) ? countChars(row) : NaN;
   if (chars <= LIMITS.rowChars) return { ...row, renderKey };
   const problem = Number.isNaN(chars) ? 'malformed' : 'oversized';
-  return { id, key, version, role, time, promptId, renderKey, parts: [placeholder(problem)] };
+  const sound = Object.entries({ version, role, time, promptId, renderKey }).filter(
+    ([, value]) => !Number.isNaN(countChars(value)),
+  );
+  const bare = { id, key, role: 'system', time: 0, renderKey: id };
+  return { ...bare, ...Object.fromEntries(sound), parts: [placeholder(problem)] };
 }
 
 /** Refuses a page that could not prove an interval. */
@@ -30,9 +34,9 @@ export function admitPage({ rows, older }: Page): RowPage {
   return { rows: rows.map(admitRow), older };
 }
 
-/** NaN if it holds a function, which would stop the feed of every tab that shows the row. */
+/** NaN if it holds a function, which no tab could be sent, or a bigint, which cannot be stored. */
 function countChars(value: unknown): number {
-  if (typeof value === 'function') return NaN;
+  if (typeof value === 'function' || typeof value === 'bigint') return NaN;
   if (typeof value === 'string') return value.length;
   if (typeof value !== 'object' || value === null) return 1;
   let chars = 0;
