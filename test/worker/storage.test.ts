@@ -110,6 +110,20 @@ describe('chunks', () => {
     expect((await reopenOffline(browser)).now.rows[0].parts[0].text).toBe(text);
   });
 
+  test('a busy session is written once a second, and soon after it falls quiet', async () => {
+    const { browser, host } = await opened();
+    const stored = async () => (await chunks(browser)).map(([, { count }]) => count);
+    const seen = new Set();
+    for (const each of rows(1, 25)) {
+      host.upsert(each);
+      await browser.wait(50);
+      seen.add(String(await stored()));
+    }
+    expect([...seen]).toEqual(['0', '20']);
+    await browser.wait(50);
+    expect(await stored()).toEqual([25]);
+  });
+
   test.each([
     ['is missing', () => undefined],
     [

@@ -3,8 +3,11 @@ import type { Row } from '../../shared/model.ts';
 import type { Runtime } from '../../shared/runtime.ts';
 import { between, newer, type Span } from '../../shared/span.ts';
 import type { RangeEdit } from '../storage/ranges.ts';
+import type { ChangeCause } from './history.ts';
 
-const DELAY_MS = { page: 0, live: 100, stream: 1000 };
+const LONGEST_DELAY_MS = 1000;
+/** A settled row is written sooner, at the first pause this long. */
+const LULL_MS = 100;
 
 /** Without `until`, it reaches past the span's end. */
 interface Dirty {
@@ -20,6 +23,7 @@ export class Saver {
   #dirty: Dirty[] = [];
   readonly #passedOver = new Map<string, Row>();
   #timer: { dueAt: number; cancel: () => void } | undefined;
+  #cancelLull: (() => void) | undefined;
   #writing: Promise<void> = Promise.resolve();
 
   constructor(
@@ -32,7 +36,7 @@ export class Saver {
     this.#write = write;
   }
 
-  changed(from: string, until: string | undefined, cause: keyof typeof DELAY_MS): void {
+  changed(from: string, until: string | undefined, cause: ChangeCause): void {
     let merged: Dirty = { from, until };
     this.#dirty = this.#dirty.filter((other) => {
       if (endsBelow(other, merged.from) || endsBelow(merged, other.from)) return true;
@@ -46,18 +50,22 @@ export class Saver {
       return false;
     });
     this.#dirty.push(merged);
-    this.#schedule(DELAY_MS[cause]);
+    this.#schedule(cause === 'page' ? 0 : LONGEST_DELAY_MS);
+    if (cause !== 'live' && !this.#cancelLull) return;
+    this.#cancelLull?.();
+    this.#cancelLull = this.#flushAfter(LULL_MS);
   }
 
   passedOver(row: Row): void {
     this.#passedOver.set(row.id, newer(this.#passedOver.get(row.id), row));
-    this.#schedule(DELAY_MS.stream);
+    this.#schedule(LONGEST_DELAY_MS);
   }
 
   /** Hands everything to the cache now, and resolves when it is written. */
   flush(): Promise<void> {
     this.#timer?.cancel();
-    this.#timer = undefined;
+    this.#cancelLull?.();
+    this.#timer = this.#cancelLull = undefined;
     const edits = Array.from(this.#passedOver.values(), (row): RangeEdit => ({ type: 'row', row }));
     this.#passedOver.clear();
     const span = this.#span();
@@ -78,9 +86,12 @@ export class Saver {
     const dueAt = this.#runtime.now() + delayMs;
     if (this.#timer && this.#timer.dueAt <= dueAt) return;
     this.#timer?.cancel();
+    this.#timer = { dueAt, cancel: this.#flushAfter(delayMs) };
+  }
+
+  #flushAfter(delayMs: number): () => void {
     // Waiting for the last write lets a slow disk take larger batches.
-    const cancel = this.#runtime.after(delayMs, () => void this.#writing.then(() => this.flush()));
-    this.#timer = { dueAt, cancel };
+    return this.#runtime.after(delayMs, () => void this.#writing.then(() => this.flush()));
   }
 }
 
