@@ -16,6 +16,8 @@ type ItemStep =
 
 type Fields = Readonly<Record<string, unknown>>;
 
+const PLAIN_FIELD = { configurable: true, enumerable: true, writable: true };
+
 /** Undefined when the two are equal. An undefined field counts as absent. */
 export function diff(before: unknown, after: unknown): Patch | undefined {
   if (Object.is(before, after)) return undefined;
@@ -41,13 +43,14 @@ export function apply<T>(before: T | undefined, patch: Patch): T {
     });
     return ([] as unknown[]).concat(...pieces) as T;
   }
-  // A Map, because the keys come from Hosts and one of them may be `__proto__`.
-  const fields = new Map(Object.entries(before as Fields));
+  const fields: Record<string, unknown> = { ...(before as Fields) };
   for (const [key, change] of patch.keys) {
-    if (change) fields.set(key, apply(fields.get(key), change));
-    else fields.delete(key);
+    if (!change) delete fields[key];
+    else if (Object.hasOwn(fields, key)) fields[key] = apply(fields[key], change);
+    // The keys come from Hosts, and assigning to a new `__proto__` would set the prototype.
+    else Object.defineProperty(fields, key, { ...PLAIN_FIELD, value: apply(undefined, change) });
   }
-  return Object.fromEntries(fields) as T;
+  return fields as T;
 }
 
 export function equal(a: unknown, b: unknown): boolean {
@@ -63,7 +66,9 @@ export function share<T>(before: T, after: T): T {
 function diffFields(before: Fields, after: Fields): Patch | undefined {
   const keys: [string, Patch?][] = [];
   for (const key of Object.keys(after)) {
-    const patch = after[key] === undefined ? undefined : diff(own(before, key), after[key]);
+    const value = after[key];
+    if (value === undefined || value === before[key]) continue;
+    const patch = diff(own(before, key), value);
     if (patch) keys.push([key, patch]);
   }
   for (const key of Object.keys(before)) {

@@ -60,5 +60,7 @@ export const safeguards: Record<string, readonly Edit[]> = {
   'keeping a prompt until its row is durable': [
     ['worker/engine/engine.ts', 'adapter.provisionalRows ?? false', 'false'],
   ],
-  'patching away a field that has gone': [['shared/patch.ts', 'else fields.delete(key);', '']],
+  'patching away a field that has gone': [
+    ['shared/patch.ts', 'if (!change) delete fields[key];', 'if (!change);'],
+  ],
 };

@@ -22,8 +22,8 @@ export interface EngineOptions {
   /** Aborting its signal disposes of the engine. */
   readonly tenure: Tenure;
   readonly cacheBytes?: number;
-  /** Something that a tab shows may have changed. */
-  changed(): void;
+  /** Something that a tab shows may have changed. With `sessionId`, only that session's snapshot. */
+  changed(sessionId?: string): void;
   logError(error: unknown): void;
 }
 
@@ -44,8 +44,8 @@ export class Engine {
     const { adapter, tenure } = options;
     const { runtime, signal } = tenure;
     const schemas = schemasFor(options.account);
-    const changed = (): void => {
-      if (!signal.aborted) options.changed();
+    const changed = (sessionId?: string): void => {
+      if (!signal.aborted) options.changed(sessionId);
     };
     const storageChanged = (cause: unknown): void => {
       if (cause) options.logError(new Error(`IndexedDB failed: ${toInfo(cause).message}`));
@@ -67,7 +67,7 @@ export class Engine {
       wiped: () => this.outbox.saveAgain(),
       changed: storageChanged,
     });
-    const list = new SessionList(cache, runtime, signal, changed);
+    const list = new SessionList(cache, runtime, signal, () => changed());
     const { manager, puller } = list;
 
     const outbox = new Outbox({

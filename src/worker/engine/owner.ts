@@ -12,7 +12,7 @@ const WIPE_LIMIT_MS = 10_000;
 export interface OwnerEvents {
   /** The engine is gone, and its tabs must let go of it. */
   ended(reason: Dismissal): void;
-  changed(): void;
+  changed(sessionId?: string): void;
   credentials(): Promise<string | undefined>;
   logError(error: unknown): void;
 }
@@ -114,7 +114,7 @@ export class Owner {
       account,
       ...configure(this.#options, { account, params, credentials: () => events.credentials() }),
       tenure: { disk, runtime, signal, epoch: runtime.uuid(), onFenced: displaced },
-      changed: () => events.changed(),
+      changed: (sessionId) => events.changed(sessionId),
       logError: (error) => events.logError(error),
     });
   }

@@ -13,7 +13,7 @@ export interface ResidentsContext {
   readonly connection: Connection;
   readonly manager: Manager;
   readonly outbox: Outbox;
-  changed(): void;
+  changed(sessionId: string): void;
 }
 
 interface Resident {
@@ -90,7 +90,7 @@ export class Residents {
       seen: (rows) => outbox.seen(id, rows),
       delivery: ({ promptId, delivery }) => outbox.delivered(id, promptId, delivery),
       gone: () => this.review(id),
-      changed: () => context.changed(),
+      changed: () => context.changed(id),
     });
     const resident = { transcript, lifetime, holders: 0 };
     this.#byId.set(id, resident);

@@ -4,6 +4,8 @@ import type { Batch } from '../../shared/protocol.ts';
 
 interface Source {
   readonly view: () => unknown;
+  readonly sessionId: string | undefined;
+  stale: boolean;
   sent?: unknown;
 }
 
@@ -25,25 +27,34 @@ export class Feed {
     this.#signal = signal;
   }
 
-  add(subscription: number, view: () => unknown): void {
-    this.#sources.set(subscription, { view });
-    this.invalidate();
+  add(subscription: number, view: () => unknown, sessionId?: string): void {
+    this.#sources.set(subscription, { view, sessionId, stale: true });
+    this.#schedule();
   }
 
   remove(subscription: number): void {
     this.#sources.delete(subscription);
   }
 
-  invalidate(): void {
-    this.#stale = true;
-    if (this.#busy) return;
-    this.#busy = true;
-    void this.#run();
+  /** With `sessionId`, nothing but that session has changed. */
+  invalidate(sessionId?: string): void {
+    for (const source of this.#sources.values()) {
+      if (sessionId !== undefined && sessionId !== source.sessionId) continue;
+      source.stale = true;
+      this.#schedule();
+    }
   }
 
   /** Resolves once every change so far has been posted. */
   async flushed(): Promise<void> {
     if (this.#stale) await this.#posted.next(this.#signal).catch(ignore);
+  }
+
+  #schedule(): void {
+    this.#stale = true;
+    if (this.#busy) return;
+    this.#busy = true;
+    void this.#run();
   }
 
   async #run(): Promise<void> {
@@ -66,6 +77,8 @@ export class Feed {
   #collect(): [number, Patch][] {
     const patches: [number, Patch][] = [];
     for (const [subscription, source] of this.#sources) {
+      if (!source.stale) continue;
+      source.stale = false;
       const view = source.view();
       const patch = diff(source.sent, view);
       source.sent = view;

@@ -48,7 +48,7 @@ export class Hub {
     this.#startedAt = runtime.now();
     this.#owner = new Owner(platform, options, {
       ended: (reason) => this.#dismissAll(reason),
-      changed: () => this.#tabs.forEach(({ feed }) => feed.invalidate()),
+      changed: (sessionId) => this.#tabs.forEach(({ feed }) => feed.invalidate(sessionId)),
       credentials: async () => {
         // The engine starts a moment before its first tab is attached.
         if (this.#tabs.size === 0)

@@ -54,7 +54,7 @@ export class Tab {
     if (topic.type === 'sessions') return this.feed.add(subscription, () => engine.sessions());
     const session = new OpenSession(engine, topic.id, topic.from);
     this.#sessions.set(subscription, session);
-    this.feed.add(subscription, () => session.view());
+    this.feed.add(subscription, () => session.view(), topic.id);
   }
 
   unsubscribe(subscription: number): void {

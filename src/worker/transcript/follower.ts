@@ -65,7 +65,7 @@ export class Follower {
 
   /** Call when `wantsOlder` may have become true. */
   wake(): void {
-    this.#wanted.ring();
+    if (this.#needsPage()) this.#wanted.ring();
   }
 
   /** Treats this moment as a break. */
@@ -115,14 +115,17 @@ export class Follower {
       await latest;
       for (;;) {
         signal.throwIfAborted();
-        if (history.fresh?.cursor !== undefined && context.wantsOlder())
-          await this.#fetchPage(signal);
+        if (this.#needsPage()) await this.#fetchPage(signal);
         else await this.#wanted.next(signal);
       }
     } catch (error) {
       fail(error);
     }
     return failure;
+  }
+
+  #needsPage(): boolean {
+    return this.#context.history.fresh?.cursor !== undefined && this.#context.wantsOlder();
   }
 
   #fetchPage(signal: AbortSignal): Promise<void> {

@@ -18,17 +18,22 @@ let latest: Views;
 export function watchFeeds(): void {
   // oxlint-disable-next-line typescript/unbound-method -- It is called on each feed.
   const { add } = Feed.prototype;
-  Feed.prototype.add = function (subscription, view) {
+  Feed.prototype.add = function (subscription, view, sessionId) {
     const { witness } = Scheduler.active.current as WorkerProcess;
     const views = viewsByFeed.get(this) ?? new Map();
     viewsByFeed.set(this, views);
-    add.call(this, subscription, () => {
-      const value: any = view();
-      if (value.pending) witness.checkSession(value);
-      else if (value.rows) witness.checkList(value);
-      latest = views.set(subscription, value);
-      return value;
-    });
+    add.call(
+      this,
+      subscription,
+      () => {
+        const value: any = view();
+        if (value.pending) witness.checkSession(value);
+        else if (value.rows) witness.checkList(value);
+        latest = views.set(subscription, value);
+        return value;
+      },
+      sessionId,
+    );
   };
 
   Port.tap = {
