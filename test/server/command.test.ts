@@ -7,15 +7,17 @@ import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { readOptions } from '../../server/options.ts';
 import { checkUpstream } from '../../server/upstream.ts';
-import { runTs } from '../hosts/embedded/index.ts';
 import { freePort, listen } from '../support/ports.ts';
 import { connect, expectCode, http, scratch, until } from './support.ts';
 
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
 function run(args, { cwd = scratch(), env } = {}) {
-  const [node, ...before] = runTs(path('../../server/main.ts'));
-  const child = spawn(node, [...before, ...args], { cwd, env: { ...process.env, ...env } });
+  const before = ['--import', import.meta.resolve('tsx'), path('../../server/main.ts')];
+  const child = spawn(process.execPath, [...before, ...args], {
+    cwd,
+    env: { ...process.env, ...env },
+  });
   onTestFinished(() => void child.kill('SIGKILL'));
   const output = { stdout: '', stderr: '' };
   for (const name of Object.keys(output)) child[name].on('data', (data) => (output[name] += data));

@@ -32,12 +32,9 @@ import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { bundled } from '../../support/bundled.ts';
 
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
-const TSX = ['--import', import.meta.resolve('tsx')];
-
-/** The arguments that run a TypeScript file from any folder. */
-export const runTs = (file) => [process.execPath, ...TSX, file];
 
 export async function start(options = {}) {
   const scratch = await mkdtemp(join(tmpdir(), 'throughline-embedded-'));
@@ -50,11 +47,12 @@ export async function start(options = {}) {
     appFolder: options.appFolder ?? path('../../../dist/app'),
     agent: {
       label: 'Scripted agent',
-      argv: [...runTs(path('counted-agent.ts')), log],
+      argv: [process.execPath, await bundled(path('counted-agent.ts')), log],
       cwd: scratch,
       ...options.agent,
     },
   };
+  const script = await bundled(path('process.ts'));
   const calls = new Map();
   let count = 0;
   let child;
@@ -75,8 +73,8 @@ export async function start(options = {}) {
   async function restart(changes) {
     await kill();
     Object.assign(config, changes);
-    child = fork(path('process.ts'), [JSON.stringify(config)], {
-      execArgv: TSX,
+    child = fork(script, [JSON.stringify(config)], {
+      execArgv: [],
       serialization: 'advanced',
     });
     child.on('message', ({ id, result, error }) => {
