@@ -17,12 +17,12 @@ const FLAGS = [
   '--disable-background-timer-throttling',
   '--disable-backgrounding-occluded-windows',
   '--disable-renderer-backgrounding',
-  // A spare process would start in the middle of a measure, and a cached page would hold its locks.
-  '--disable-features=SpareRendererForSitePerProcess,BackForwardCache',
 ];
+// A spare process would start in the middle of a measure, and a cached page would hold its locks.
+const DISABLED_FEATURES = ['SpareRendererForSitePerProcess', 'BackForwardCache'];
 
 export async function launch(profile) {
-  const { executablePath, args } = launchOptions();
+  const { executablePath, args } = launchOptions(DISABLED_FEATURES);
   const child = spawn(
     executablePath,
     [...args, ...FLAGS, `--user-data-dir=${profile}`, 'about:blank'],

@@ -71,6 +71,7 @@ export class App {
 
   /** Goes to a session by its list row, with no reload. */
   async select(sessionId) {
+    await this.page.bringToFront();
     const back = this.page.getByRole('link', { name: 'Back to sessions' });
     if (await back.isVisible()) await back.click();
     await this.listRow(sessionId).click();
@@ -108,6 +109,8 @@ export class App {
 
   /** Scrolls up until the start of history is loaded. */
   async scrollToStart() {
+    // A tab in the background draws one frame a second.
+    await this.page.bringToFront();
     await expect(async () => {
       await this.log.evaluate((log) => log.scrollTo({ top: 0, behavior: 'instant' }));
       const more = this.log.getByRole('button', { name: 'Load older messages' });
