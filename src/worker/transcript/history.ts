@@ -25,12 +25,9 @@ export interface Journal {
   readonly edge: Edge | undefined;
 }
 
-/** `live` is a settled row, and `stream` one that is still growing. */
-export type ChangeCause = 'page' | 'live' | 'stream';
-
 export interface HistoryObserver {
   /** The span has changed within these keys. Without `until`, also above its end. */
-  changed(from: string, until: string | undefined, cause: ChangeCause): void;
+  changed(from: string, until: string | undefined, cause: 'page' | 'live' | 'stream'): void;
   /** A live row lies outside the span. A range on disk may cover it. */
   passedOver(row: Row): void;
   /** Rows are about to leave the span without having been deleted. */

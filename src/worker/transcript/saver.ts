@@ -3,9 +3,9 @@ import type { Row } from '../../shared/model.ts';
 import type { Runtime } from '../../shared/runtime.ts';
 import { between, newer, type Span } from '../../shared/span.ts';
 import type { RangeEdit } from '../storage/ranges.ts';
-import type { ChangeCause } from './history.ts';
 
-const LONGEST_DELAY_MS = 1000;
+/** The pages of a download wait a moment, so that they share transactions. */
+const DELAY_MS = { page: 0, download: 30, live: 1000, stream: 1000 };
 /** A settled row is written sooner, at the first pause this long. */
 const LULL_MS = 100;
 
@@ -36,7 +36,7 @@ export class Saver {
     this.#write = write;
   }
 
-  changed(from: string, until: string | undefined, cause: ChangeCause): void {
+  changed(from: string, until: string | undefined, cause: keyof typeof DELAY_MS): void {
     let merged: Dirty = { from, until };
     this.#dirty = this.#dirty.filter((other) => {
       if (endsBelow(other, merged.from) || endsBelow(merged, other.from)) return true;
@@ -50,7 +50,7 @@ export class Saver {
       return false;
     });
     this.#dirty.push(merged);
-    this.#schedule(cause === 'page' ? 0 : LONGEST_DELAY_MS);
+    this.#schedule(DELAY_MS[cause]);
     if (cause !== 'live' && !this.#cancelLull) return;
     this.#cancelLull?.();
     this.#cancelLull = this.#flushAfter(LULL_MS);
@@ -58,7 +58,7 @@ export class Saver {
 
   passedOver(row: Row): void {
     this.#passedOver.set(row.id, newer(this.#passedOver.get(row.id), row));
-    this.#schedule(LONGEST_DELAY_MS);
+    this.#schedule(DELAY_MS.stream);
   }
 
   /** Hands everything to the cache now, and resolves when it is written. */

@@ -64,7 +64,10 @@ export class Transcript {
       (edits) => cache.writeRows(id, edits),
     );
     this.history = new History({
-      changed: (from, until, cause) => this.#saver.changed(from, until, cause),
+      changed: (from, until, cause) => {
+        const downloaded = cause === 'page' && this.#keeper.downloading;
+        this.#saver.changed(from, until, downloaded ? 'download' : cause);
+      },
       passedOver: (row) => this.#saver.passedOver(row),
       leaving: () => this.save(),
       seen: (rows) => context.seen(rows),
