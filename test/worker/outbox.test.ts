@@ -277,6 +277,26 @@ describe('after a lost reply', () => {
     expect(await browser.outcome(sending, 3000)).toMatchObject({ saved: true });
     expect(host.sent).toEqual(['one']);
   });
+
+  test('nor does it while the receipt cannot be written, which is written later', async () => {
+    const { browser, host, tab, session } = await opened();
+    await (await browser.tab()).open();
+    const sending = session.send('one');
+    await Promise.resolve().then().then();
+    tab.freeze();
+    await browser.wait();
+    browser.killWorker();
+    await browser.wait(3000);
+    const { id } = host.callsTo('send')[0].prompt;
+    browser.diskFault = (database) => database === 'outbox' && new Error('Broken');
+    host.echo(id, 1);
+    await browser.wait();
+    browser.diskFault = undefined;
+    tab.thaw();
+    expect(await browser.outcome(sending, 3000)).toMatchObject({ saved: true });
+    expect([host.sent, session.now.pending]).toEqual([['one'], []]);
+    expect(await storedPrompts(browser)).toEqual([]);
+  });
 });
 
 describe('offline', () => {

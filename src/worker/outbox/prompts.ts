@@ -22,6 +22,8 @@ export class Prompts {
   readonly #views = new Map<string, readonly PendingPrompt[]>();
   /** The order of each prompt that could not be saved, until its tab hands it in for memory. */
   readonly #places = new Map<string, number>();
+  /** Prompts that have left, while the disk has no receipt to stop a repeated `send`. */
+  readonly #unreceipted = new Set<string>();
   #loaded = false;
   #lastOrder = 0;
 
@@ -71,7 +73,7 @@ export class Prompts {
   /** Resolves false if the prompt cannot be saved, and was not taken. */
   add(sessionId: string, prompt: Prompt, intake: Intake): Promise<boolean> {
     const add = async (): Promise<boolean> => {
-      if (this.#byId.has(prompt.id)) return true;
+      if (this.#byId.has(prompt.id) || this.#unreceipted.has(prompt.id)) return true;
       if (this.#byId.size >= LIMITS.pendingPrompts && intake !== 'recovered') {
         throw new ThroughlineError(
           'limit',
@@ -131,6 +133,7 @@ export class Prompts {
     if (this.#byId.get(id) !== entry) return;
     if (next) entry.record = next;
     else this.#remove(entry);
+    if (entry.saved && !next) this.#unreceipted.add(id);
     if (entry.saved) this.#writeBehind(id);
     this.#changed(sessionId);
   }
@@ -142,10 +145,16 @@ export class Prompts {
 
   saveAgain(): void {
     for (const [id, { saved }] of this.#byId) if (saved) this.#writeBehind(id);
+    for (const id of this.#unreceipted) this.#writeBehind(id);
   }
 
   #writeBehind(id: string): void {
-    this.#writes.run(() => this.#store.replace(id, this.#byId.get(id)?.record)).catch(ignore);
+    const write = async (): Promise<void> => {
+      const record = this.#byId.get(id)?.record;
+      await this.#store.replace(id, record);
+      if (!record) this.#unreceipted.delete(id);
+    };
+    this.#writes.run(write).catch(ignore);
   }
 
   #insert(entry: Entry): void {
