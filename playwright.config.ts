@@ -10,7 +10,8 @@ export default defineConfig({
     {
       name: 'fallback',
       testMatch: '**/e2e/{core,faults}/**/*.spec.ts',
-      // Slow tests that the kind of worker has no part in.
+      // The kind of worker has no part in these.
+      testIgnore: '**/e2e/faults/{history,limits,storage}.spec.ts',
       grepInvert: /@shared-only/,
       use: { workerMode: 'fallback' },
     },

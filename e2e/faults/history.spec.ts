@@ -111,7 +111,7 @@ for (const [which, after] of [
   ['a frame in the middle', 1],
   ['the last frame', 0],
 ]) {
-  test(`when ${which} is dropped on a healthy socket, its row appears once @shared-only`, async ({
+  test(`when ${which} is dropped on a healthy socket, its row appears once`, async ({
     host,
     id,
     network,

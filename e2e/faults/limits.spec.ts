@@ -59,7 +59,7 @@ test('a 1 MiB prompt and a 4 MiB row arrive unchanged, and are stored', async ({
   expect([texts[0] === row, texts[1] === prompt]).toEqual([true, true]);
 });
 
-test('a prompt past the limit is refused, and its text stays in the composer @shared-only', async ({
+test('a prompt past the limit is refused, and its text stays in the composer', async ({
   host,
   id,
   open,
@@ -84,7 +84,7 @@ test('a prompt past the limit is refused, and its text stays in the composer @sh
   await hostHas(host, { sends });
 });
 
-test('the outbox takes prompts up to its limit, refuses the next, and delivers all in order @shared-only', async ({
+test('the outbox takes prompts up to its limit, refuses the next, and delivers all in order', async ({
   host,
   id,
   network,
