@@ -10,6 +10,7 @@ export const alias = [
   { find: /^throughline$/, replacement: path('src/client/index.ts') },
   { find: /^throughline\/react$/, replacement: path('src/client/react/index.ts') },
   { find: /^throughline\/(worker|testing)$/, replacement: path('src/$1/index.ts') },
+  { find: /^throughline\/server$/, replacement: path('server/index.ts') },
   { find: /^throughline\/hosts\/(\w+)$/, replacement: path('src/worker/hosts/$1/index.ts') },
 ];
 

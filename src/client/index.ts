@@ -10,8 +10,11 @@ export type {
   Part,
   PendingPrompt,
   PendingRequest,
+  Preview,
   PromptPart,
   Row,
+  Setting,
+  SlashCommand,
 } from '../shared/model.ts';
 export type {
   Report,

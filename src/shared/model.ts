@@ -18,21 +18,68 @@ export interface TextPart {
   readonly text: string;
 }
 
+/** What a tool call does or did, in a form that a person can check. */
+export type Preview =
+  /** A file's text before and after. A new file has no `oldText`. */
+  | {
+      readonly type: 'diff';
+      readonly path: string;
+      readonly oldText?: string;
+      readonly newText: string;
+    }
+  /** A unified diff, from a Host that gives neither whole text. */
+  | { readonly type: 'patch'; readonly path?: string; readonly patch: string }
+  | { readonly type: 'command'; readonly command: string; readonly cwd?: string }
+  /** Prose, such as a plan. */
+  | { readonly type: 'text'; readonly text: string }
+  | CustomPart;
+
 export interface ToolPart {
   readonly type: 'tool';
+  /** The agent's id for this call. */
+  readonly id?: string;
   readonly name: string;
-  readonly state: Open<'pending' | 'running' | 'done' | 'failed'>;
+  readonly state: Open<'pending' | 'running' | 'done' | 'failed' | 'denied' | 'stopped'>;
   readonly title?: string;
   readonly input?: Json;
   readonly output?: string;
+  /** What the tool returned, where that is more than text. */
+  readonly result?: Json;
+  readonly previews?: readonly Preview[];
+}
+
+export interface FilePart {
+  readonly type: 'file';
+  readonly name?: string;
+  readonly mediaType?: string;
+  /** Where the agent says that it is: a `data:` URL, a link or a path. Treat it as untrusted. */
+  readonly url?: string;
+}
+
+export interface PlanPart {
+  readonly type: 'plan';
+  readonly entries: readonly {
+    readonly text: string;
+    readonly state: Open<'pending' | 'running' | 'done'>;
+  }[];
 }
 
 export type Part =
   | TextPart
   | ToolPart
+  | FilePart
+  | PlanPart
   | { readonly type: 'reasoning'; readonly text: string }
+  /** A page or a document that the agent cites or links to. */
+  | { readonly type: 'source'; readonly url?: string; readonly title?: string }
+  /** A value that an agent streams for the app's own use. */
+  | { readonly type: 'data'; readonly name: string; readonly id?: string; readonly data: Json }
   /** Something the Host says about the session, such as an agent's crash. */
-  | { readonly type: 'notice'; readonly level: Open<'info' | 'error'>; readonly text: string }
+  | {
+      readonly type: 'notice';
+      readonly level: Open<'info' | 'warning' | 'error'>;
+      readonly text: string;
+    }
   /** Stands for content that could not be shown, so that it leaves no hole. */
   | {
       readonly type: 'placeholder';
@@ -101,11 +148,16 @@ export type PendingRequest =
       readonly type: 'permission';
       readonly id: string;
       readonly title: string;
+      /** The call's input as plain text, for a reader that knows no `previews`. */
       readonly detail?: string;
+      /** What will happen if it is allowed. */
+      readonly previews?: readonly Preview[];
       readonly options: readonly {
         readonly id: string;
         readonly label: string;
         readonly allows: boolean;
+        /** Whether the choice also holds for later calls. Absent if the Host does not say. */
+        readonly lasting?: boolean;
       }[];
     }
   | { readonly type: 'question'; readonly id: string; readonly questions: readonly Question[] }
@@ -121,4 +173,27 @@ export interface CreateOptions {
   readonly title?: string;
   /** Host-specific, such as a working directory. */
   readonly options?: JsonObject;
+}
+
+/** One entry of a session's `settings` projection: something to choose, such as a mode or a model. */
+export interface Setting {
+  readonly id: string;
+  readonly name: string;
+  readonly category?: Open<'mode' | 'model'>;
+  readonly value: string;
+  readonly options: readonly {
+    readonly value: string;
+    readonly name: string;
+    readonly description?: string;
+    /** With this choice the agent acts without asking first. */
+    readonly unattended?: boolean;
+  }[];
+}
+
+/** One entry of a session's `commands` projection. A prompt runs it by starting with `/name`. */
+export interface SlashCommand {
+  readonly name: string;
+  readonly description?: string;
+  /** What to type after the name. */
+  readonly hint?: string;
 }

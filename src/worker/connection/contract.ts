@@ -41,6 +41,13 @@ export interface HostListener {
 
 /** Any method may throw `needs-auth`, which ends the connection. */
 export interface HostConnection {
+  /**
+   * Whose data this connection serves: one Host's store, as one user sees it. Any string that is
+   * the same on every connection to them, and holds no secret. Each identity has a store of its own
+   * in the browser. If another Host or user may answer a later call, that call must fail with
+   * `offline` and do nothing.
+   */
+  readonly identity?: string;
   /** Resolves if the Host is alive on every channel that carries events. */
   probe(): Promise<void>;
   /** Every session, subagents included, in any order. */
@@ -62,6 +69,13 @@ export interface HostConnection {
    * every event delivered before the call. Throws `bad-cursor` if the Host refuses the cursor.
    */
   page(session: SessionRef, request: PageRequest): Promise<Page>;
+  /** The rows on both sides of a key, under the rules of `page`. The key need not be a row's. */
+  pageAt?(session: SessionRef, request: KeyPageRequest): Promise<KeyPage>;
+  /**
+   * Stands in for the latest page, and under its rules, on a Host that can vouch for what has not
+   * changed. It needs `pageAt`.
+   */
+  changes?(session: SessionRef, request: ChangesRequest): Promise<Changes>;
   /**
    * Picks the way to send a prompt, which the engine commits to disk before calling `send`. It may
    * wait for a moment at which sending is safe, or throw `busy` to be asked again.
@@ -78,7 +92,11 @@ export interface HostConnection {
    * neither. Called only while following, perhaps on a later connection than the send.
    */
   lookup?(session: SessionRef, prompt: Prompt, route: Route): Promise<Delivery | undefined>;
-  stop(session: SessionRef): Promise<void>;
+  /**
+   * `seen` is the key of the newest row that the user had seen. A turn whose prompt lies above it
+   * began later, and must go on. The engine checks that too, but only the Host can without a race.
+   */
+  stop(session: SessionRef, seen?: string): Promise<void>;
   /** The requests that wait now. Called once after each follow. */
   requests(session: SessionRef): Promise<readonly PendingRequest[]>;
   /** Throws `not-pending` if the request was answered or withdrawn already. */
@@ -143,6 +161,8 @@ export type SessionEvent =
   | { readonly type: 'request-closed'; readonly id: string }
   /** News of a sent prompt. Report `stored` after its row. `lost` means that the Host dropped it. */
   | { readonly type: 'delivery'; readonly promptId: string; readonly delivery: Delivery | 'lost' }
+  /** Every change up to this token has been delivered, so `changes` may be asked from it. */
+  | { readonly type: 'token'; readonly token: string }
   /** Events may have been missed. Deliver it after all that came before the loss. Ends the follow. */
   | { readonly type: 'break' }
   /** A confirmed deletion. */
@@ -160,6 +180,44 @@ export interface Page {
   readonly rows: readonly HostRow[];
   /** Opaque. It reaches the rows just below this page's first, and is absent at the start. */
   readonly older?: string;
+}
+
+/** The counts are wishes, but a side that is asked for and has rows must give at least one. */
+export interface KeyPageRequest {
+  readonly key: string;
+  /** How many rows below `key`. */
+  readonly before: number;
+  /** How many rows from `key` upward, its own included. */
+  readonly after: number;
+}
+
+export interface KeyPage {
+  /** Ascending, with none left out between them and `key`. */
+  readonly rows: readonly HostRow[];
+  /** Whether there are rows below both `key` and this page. */
+  readonly hasOlder: boolean;
+  /** Whether there are rows from `key` upward that this page lacks. */
+  readonly hasNewer: boolean;
+}
+
+export interface ChangesRequest {
+  /** From earlier `changes`, or a `token` event, perhaps on another connection. */
+  readonly since?: string;
+  readonly limit: number;
+}
+
+export interface Changes {
+  /** Stands for the transcript as this answer shows it. */
+  readonly token: string;
+  /**
+   * No row below this key was added, changed or removed after `since`. It is empty when the Host
+   * cannot tell, as with no token or one from before a restored backup.
+   */
+  readonly changedFrom: string;
+  /** The newest rows from `changedFrom` upward, ascending. None, if nothing has changed. */
+  readonly rows: readonly HostRow[];
+  /** Whether rows between `changedFrom` and the first of `rows` were left out. */
+  readonly partial: boolean;
 }
 
 export interface Route {

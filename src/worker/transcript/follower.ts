@@ -97,7 +97,7 @@ export class Follower {
       try {
         if (event.type === 'upsert') history.live({ type: 'upsert', row: admitRow(event.row) });
         else if (event.type === 'remove') history.live(event);
-        else requests.receive(event);
+        else if (event.type !== 'token') requests.receive(event);
       } catch (error) {
         // To go on without this event would leave a hole.
         fail(error);
