@@ -8,7 +8,7 @@ const path = (relative: string): string => fileURLToPath(new URL(relative, impor
 /** The package's own entry points, from source. */
 export const alias = [
   { find: /^throughline$/, replacement: path('src/client/index.ts') },
-  { find: /^throughline\/react$/, replacement: path('src/client/react/index.ts') },
+  { find: /^throughline\/(react|ai-sdk)$/, replacement: path('src/client/$1/index.ts') },
   { find: /^throughline\/(worker|testing)$/, replacement: path('src/$1/index.ts') },
   { find: /^throughline\/server$/, replacement: path('server/index.ts') },
   { find: /^throughline\/hosts\/(\w+)$/, replacement: path('src/worker/hosts/$1/index.ts') },
@@ -31,6 +31,7 @@ const contentSecurityPolicy: Plugin = {
 
 export default defineConfig({
   root: path('app'),
+  base: './',
   plugins: [
     react(),
     contentSecurityPolicy,
@@ -41,7 +42,7 @@ export default defineConfig({
       injectRegister: false,
       manifest: false,
       injectManifest: {
-        globPatterns: ['**/*.{html,js,css,svg,png,webmanifest}'],
+        globPatterns: ['**/*.{html,js,css,svg,png,webmanifest,woff2}'],
         rollupFormat: 'iife',
       },
     }),

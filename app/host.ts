@@ -32,7 +32,7 @@ export const host = createStore<Host>({
 
 /** Asks the server what it serves now, and reloads if that is another kind of Host. */
 export async function checkHost(): Promise<void> {
-  const served = await fetch('/host.json', { cache: 'no-store' })
+  const served = await fetch('host.json', { cache: 'no-store' })
     .then((response) => response.json() as Promise<Partial<Host> | null>)
     // Offline, what was remembered will do.
     .catch(() => null);

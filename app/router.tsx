@@ -1,32 +1,30 @@
+// The page stays at the root of its prefix, and the query says what is open. So relative URLs hold
+// under any prefix, and a session's id can be anything, `..` included.
 import type { ComponentProps, MouseEvent } from 'react';
 import { useStore } from 'throughline/react';
 import { createStore } from './store.ts';
 
-const path = createStore(location.pathname);
-addEventListener('popstate', () => path.set(location.pathname));
+const query = createStore(location.search);
+addEventListener('popstate', () => query.set(location.search));
 
-export const sessionPath = (id: string): string => `/s/${encodeURIComponent(id)}`;
+export const LIST_PATH = './';
+export const sessionPath = (id: string): string => `./?${new URLSearchParams({ s: id })}`;
 
 export function navigate(to: string): void {
-  if (to !== location.pathname) history.pushState(null, '', to);
-  path.set(location.pathname);
+  if (new URL(to, location.href).href !== location.href) history.pushState(null, '', to);
+  query.set(location.search);
 }
 
 export function useOpenSessionId(): string | undefined {
-  const encoded = /^\/s\/([^/]+)\/?$/.exec(useStore(path))?.[1];
-  try {
-    return encoded && decodeURIComponent(encoded);
-  } catch {
-    // A mangled link names a session that the Host does not have.
-    return encoded;
-  }
+  return new URLSearchParams(useStore(query)).get('s') || undefined;
 }
 
-export function Link(props: ComponentProps<'a'> & { href: string }) {
-  function follow(event: MouseEvent): void {
+export function Link({ onClick, ...props }: ComponentProps<'a'> & { href: string }) {
+  function follow(event: MouseEvent<HTMLAnchorElement>): void {
     if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
     navigate(props.href);
+    onClick?.(event);
   }
   return <a {...props} onClick={follow} />;
 }

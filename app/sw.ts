@@ -1,5 +1,5 @@
 import { createHandlerBoundToURL, precacheAndRoute, type PrecacheEntry } from 'workbox-precaching';
-import { NavigationRoute, registerRoute } from 'workbox-routing';
+import { registerRoute } from 'workbox-routing';
 
 // TypeScript cannot load the DOM's types and a service worker's in one project.
 declare const self: {
@@ -11,10 +11,19 @@ declare const self: {
 };
 
 precacheAndRoute(self.__WB_MANIFEST);
+
+// Only the app's own addresses are answered here. Any other may be a login proxy's.
+const root = new URL('.', location.href);
 registerRoute(
-  new NavigationRoute(createHandlerBoundToURL('/index.html'), {
-    denylist: [/^\/host(\.json)?([/?]|$)/],
-  }),
+  ({ request, url }) => request.mode === 'navigate' && url.pathname === root.pathname,
+  createHandlerBoundToURL('index.html'),
+);
+registerRoute(
+  ({ request, url }) => request.mode === 'navigate' && url.href.startsWith(`${root.href}s/`),
+  async ({ url }) => {
+    const id = url.pathname.slice(root.pathname.length).split('/')[1] ?? '';
+    return Response.redirect(`${root.href}?s=${id}`);
+  },
 );
 
 self.addEventListener('activate', () => void self.clients.claim());

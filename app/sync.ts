@@ -16,7 +16,7 @@ export const sync = connect({
   fallback: () => new Worker(new URL('./sync.worker.ts', import.meta.url), { type: 'module' }),
 });
 
-export const shell = offlineShell('/sw.js');
+export const shell = offlineShell('sw.js');
 
 export function signIn(secret: string): Promise<void> {
   token = secret;

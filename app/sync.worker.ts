@@ -14,7 +14,8 @@ startWorker({
       const kind = JSON.stringify(params?.kind);
       throw new ThroughlineError('incompatible-host', `This app has no adapter for ${kind}.`);
     }
-    return adapter({ url: new URL('/host', location.href).href, credentials });
+    // This script is served from assets/, under whatever prefix the app has.
+    return adapter({ url: new URL('../host', location.href).href, credentials });
   },
 });
 

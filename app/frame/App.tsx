@@ -1,7 +1,7 @@
 import { useStatus } from 'throughline/react';
 import { InspectorButton } from '../inspector/Inspector.tsx';
 import { SessionList } from '../list/SessionList.tsx';
-import { Link, navigate, sessionPath, useOpenSessionId } from '../router.tsx';
+import { Link, LIST_PATH, navigate, sessionPath, useOpenSessionId } from '../router.tsx';
 import { SessionView } from '../session/SessionView.tsx';
 import { sync } from '../sync.ts';
 import { Empty } from '../ui/Empty.tsx';
@@ -24,8 +24,8 @@ export function App() {
   return (
     <div className="app" data-pane={openId || creation.busy ? 'session' : 'list'}>
       <header className="top">
-        <Link className="brand" href="/">
-          <img src="/icon.svg" alt="" width={24} height={24} />
+        <Link className="brand" href={LIST_PATH}>
+          <img src="icon.svg" alt="" width={24} height={24} />
           <span>Throughline</span>
         </Link>
         <Connection status={status} />
@@ -67,7 +67,7 @@ export function App() {
 function Welcome() {
   return (
     <div className="empty">
-      <img src="/icon.svg" alt="" width={56} height={56} />
+      <img src="icon.svg" alt="" width={56} height={56} />
       <h1>Pick a session, or start one</h1>
       <p>What you read stays on this device, and what you write is sent when the Host is there.</p>
     </div>

@@ -1,5 +1,6 @@
 import { useState } from 'react';
 import { ThroughlineError } from 'throughline';
+import { LIST_PATH } from '../router.tsx';
 import { sync } from '../sync.ts';
 import { Dialog } from '../ui/Dialog.tsx';
 import { Icon } from '../ui/Icon.tsx';
@@ -59,14 +60,14 @@ function Confirmation() {
 export function SignedOut() {
   return (
     <main className="empty signed-out">
-      <img src="/icon.svg" alt="" width={56} height={56} />
+      <img src="icon.svg" alt="" width={56} height={56} />
       <h1>
         <span role="status" data-tab="signed-out">
           Signed out
         </span>
       </h1>
       <p>Your sessions and drafts have been erased from this browser.</p>
-      <button className="primary" onClick={() => location.assign('/')}>
+      <button className="primary" onClick={() => location.assign(LIST_PATH)}>
         Start again
       </button>
     </main>

@@ -1,7 +1,7 @@
 import { useCallback, useEffect, useMemo, useRef } from 'react';
 import { useSession } from 'throughline/react';
 import { titleOf } from '../format.ts';
-import { Link, sessionPath } from '../router.tsx';
+import { Link, LIST_PATH, sessionPath } from '../router.tsx';
 import { sync } from '../sync.ts';
 import { Transcript, type TranscriptHandle } from '../transcript/Transcript.tsx';
 import { Icon } from '../ui/Icon.tsx';
@@ -30,7 +30,11 @@ export function SessionView({ id }: { id: string }) {
   return (
     <>
       <div className="session-head">
-        <Link className="button quiet square narrow-only" href="/" aria-label="Back to sessions">
+        <Link
+          className="button quiet square narrow-only"
+          href={LIST_PATH}
+          aria-label="Back to sessions"
+        >
           <Icon name="back" />
         </Link>
         <h1 dir="auto">{title}</h1>

@@ -163,7 +163,7 @@ test('a cached page moves to the Host that the server has now', async ({ open, c
   await context.addInitScript(() => {
     const fetch = window.fetch.bind(window);
     window.fetch = async (url, init) =>
-      url === '/host.json' ? Response.json({ kind: 'opencode' }) : fetch(url, init);
+      url === 'host.json' ? Response.json({ kind: 'opencode' }) : fetch(url, init);
   });
   await app.page.goto('/s/any', { waitUntil: 'commit' });
   await expect(app.prompt).toHaveAttribute('placeholder', 'Message OpenCode');

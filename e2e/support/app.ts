@@ -14,7 +14,7 @@ export class App {
   /** Opens a tab on the list, or on a session. It does not wait for a connection. */
   static async open(context, origin, sessionId?) {
     const page = await context.newPage();
-    await page.goto(origin + (sessionId ? `/s/${encodeURIComponent(sessionId)}` : '/'));
+    await page.goto(origin + (sessionId ? `/?s=${encodeURIComponent(sessionId)}` : '/'));
     return new App(page);
   }
 
@@ -62,8 +62,8 @@ export class App {
     await this.online();
     const before = this.page.url();
     await this.page.getByRole('button', { name: 'New session' }).click();
-    await this.page.waitForURL((url) => url.href !== before && url.pathname.startsWith('/s/'));
-    const id = decodeURIComponent(new URL(this.page.url()).pathname.slice('/s/'.length));
+    await this.page.waitForURL((url) => url.href !== before && url.searchParams.has('s'));
+    const id = new URL(this.page.url()).searchParams.get('s');
     await expect(this.log).toHaveAttribute('data-session-id', id);
     await this.phase('live');
     return id;

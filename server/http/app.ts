@@ -32,15 +32,23 @@ export function appHandler(
     response.setHeader('cache-control', hashed ? 'max-age=31536000, immutable' : 'no-cache');
     // A worker obeys the policy that comes with its own script, so every file carries it.
     response.setHeader('content-security-policy', policy(request.headers.host));
-    if (path === '/index.html' || path.startsWith('/s/')) return sendPage(response);
+    if (path === '/index.html') return sendPage(response);
+    if (path.startsWith('/s/')) return redirectToRoot(response, path, `?s=${path.split('/')[2]}`);
     // Nothing here is large enough for ranges, and sirv throws on a backward one.
     delete request.headers.range;
     files(request, response, () => {
       // A missing script must not be answered with the page, which a cache would then keep.
       if (hashed || extname(path)) sendText(response, 404, 'Not found.');
-      else sendPage(response);
+      else if (path === '/') sendPage(response);
+      else redirectToRoot(response, path, '');
     });
   };
+}
+
+/** The page's URLs are relative, and so is this one: a proxy in front may have added a prefix. */
+function redirectToRoot(response: ServerResponse, path: string, query: string): void {
+  const depth = path.split('/').length - 2;
+  response.writeHead(302, { location: `./${'../'.repeat(depth)}${query}` }).end();
 }
 
 function policy(host = ''): string {

@@ -25,15 +25,29 @@ async function serve(allowOrigins = []) {
   return (path, options) => http(server.url, path, options);
 }
 
-test('the page names its Host, at the root and at any deep link', async () => {
+test('the page names its Host', async () => {
   const get = await serve();
-  for (const path of ['/', '/?x=1', '/index.html', '/s/a.b', '/s/%E0%A4%A', '/hostile']) {
+  for (const path of ['/', '/?x=1', '/index.html']) {
     expect(await get(path)).toMatchObject({
       body: '<meta name="throughline-host" content="kandev">',
       headers: { 'cache-control': 'no-cache', 'content-type': 'text/html; charset=utf-8' },
     });
   }
   expect((await get('/host.json')).body).toBe('{"kind":"kandev"}');
+});
+
+test('any other address leads to the page, under whatever prefix a proxy has added', async () => {
+  const get = await serve();
+  for (const [path, target] of [
+    ['/s/a.b', '/agent/?s=a.b'],
+    ['/s/a%2Fb/', '/agent/?s=a%2Fb'],
+    ['/s/%E0%A4%A', '/agent/?s=%E0%A4%A'],
+    ['/hostile', '/agent/'],
+    ['//elsewhere/x', '/agent/'],
+  ]) {
+    const { location } = (await get(path)).headers;
+    expect(new URL(location, `http://proxy/agent${path}`).href).toBe(`http://proxy${target}`);
+  }
 });
 
 test('only hashed assets are cached for good, and workers get the policy too', async () => {
@@ -107,7 +121,7 @@ test('the guard covers the app, the Host and upgrades', async () => {
 test('another site may link to the app, but not to the Host', async () => {
   const get = await serve();
   const headers = { 'sec-fetch-site': 'cross-site' };
-  expect((await get('/s/1', { headers })).status).toBe(200);
+  expect((await get('/?s=1', { headers })).status).toBe(200);
   expect((await get('/host/x', { headers })).status).toBe(403);
 });
 

@@ -1,0 +1,91 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { createProxyServer } from 'httpxy';
+import { listen } from '../../test/support/ports.ts';
+import { App } from '../support/app.ts';
+import { expect, test as base } from '../support/fixtures.ts';
+import { say } from './helpers.ts';
+
+const test = base.extend({
+  /** Serves the Host under `prefix`. Once `session` is set, it wants that cookie from `/login`. */
+  async gateway({ host }, use) {
+    const proxy = createProxyServer({ target: host.url });
+    const sockets = new Set();
+    const gateway = {
+      prefix: '',
+      session: '',
+      cut: () => sockets.forEach((socket) => socket.destroy()),
+    };
+    const admitted = ({ headers }) =>
+      !gateway.session || headers.cookie?.includes(`gateway=${gateway.session}`);
+    function stripPrefix(request) {
+      if (!request.url.startsWith(`${gateway.prefix}/`)) return false;
+      request.url = request.url.slice(gateway.prefix.length);
+      return true;
+    }
+
+    const server = createServer((request, response) => {
+      const { pathname, searchParams } = new URL(request.url, gateway.url);
+      const next = searchParams.get('next') ?? '/';
+      if (pathname === '/login') {
+        response.writeHead(200, { 'content-type': 'text/html' });
+        response.end(`<a href="/enter?next=${encodeURIComponent(next)}">Enter</a>`);
+      } else if (pathname === '/enter') {
+        response.writeHead(302, { 'set-cookie': `gateway=${gateway.session}`, location: next });
+        response.end();
+      } else if (!admitted(request)) {
+        response.writeHead(302, { location: `/login?next=${encodeURIComponent(request.url)}` });
+        response.end();
+      } else if (stripPrefix(request)) proxy.web(request, response).catch(() => response.destroy());
+      else response.writeHead(404).end();
+    });
+    server.on('connection', (socket) => sockets.add(socket));
+    server.on('upgrade', (request, socket, head) => {
+      if (!admitted(request) || !stripPrefix(request)) socket.destroy();
+      else proxy.ws(request, socket, {}, head).catch(() => socket.destroy());
+    });
+    gateway.url = `http://127.0.0.1:${await listen(server)}`;
+    await use(gateway);
+    gateway.cut();
+    await once(server.close(), 'close');
+  },
+});
+
+test('works under a path prefix, offline too, whatever a session is called', async ({
+  host,
+  gateway,
+  context,
+}) => {
+  gateway.prefix = '/agent';
+  const id = await host.createSession({ id: '..', title: 'Dots' });
+  const app = await App.open(context, `${gateway.url}/agent`);
+  await app.select(id);
+  await app.turn('Hello');
+  await app.shellReady();
+  const cdp = await context.newCDPSession(app.page);
+  const { manifest } = await cdp.send('Page.getAppManifest');
+  expect(manifest.startUrl).toBe(`${gateway.url}/agent/`);
+
+  await host.kill();
+  await app.page.reload();
+  await expect(app.row('You said: Hello')).toBeVisible();
+  await expect(app.page.locator('.brand img')).not.toHaveJSProperty('naturalWidth', 0);
+});
+
+test('a link of the form /s/<id> opens its session, offline too', async ({
+  host,
+  network,
+  context,
+}) => {
+  const id = await host.createSession({ id: 'a/b c+d' });
+  await host.addRow(id, say('Found'));
+  const app = new App(await context.newPage());
+  const link = `${network.url}/s/${encodeURIComponent(id)}`;
+  await app.page.goto(link);
+  await expect(app.row('Found')).toBeVisible();
+  await app.shellReady();
+
+  network.down();
+  await app.page.goto(link);
+  await expect(app.log).toHaveAttribute('data-session-id', id);
+});
