@@ -1,0 +1,61 @@
+import { ThroughlineError } from '../../../src/shared/errors.ts';
+import type { Runner, RunnerSession } from '../../host/agent.ts';
+import { Conversation } from './conversation.ts';
+import { Peer } from './peer.ts';
+import type { AgentCommand } from './process.ts';
+
+export type { AgentCommand };
+
+/**
+ * An Agent Client Protocol agent. One process serves all sessions. It starts when a session needs
+ * it, and ends when none is open.
+ */
+export function acp(command: AgentCommand): Runner {
+  const conversations = new Map<string, Conversation>();
+  const peers = new Set<Peer>();
+  let closed = false;
+
+  function usablePeer(): Peer {
+    if (closed) throw new ThroughlineError('closed', 'The server is stopping.');
+    const running = [...peers].find(({ usable }) => usable);
+    if (running) return running;
+    const peer = new Peer(command);
+    peers.add(peer);
+    void peer.ended.then(() => peers.delete(peer));
+    return peer;
+  }
+
+  function conversationOf(session: RunnerSession): Conversation {
+    const conversation = conversations.get(session.id) ?? new Conversation(session, usablePeer);
+    conversations.set(session.id, conversation);
+    conversation.session = session;
+    return conversation;
+  }
+
+  return {
+    run: (turn) => conversationOf(turn.session).run(turn),
+    async call(session, method, { id, value }) {
+      if (method === 'prepare') await conversationOf(session).prepare();
+      else if (method !== 'configure') {
+        throw new ThroughlineError('unsupported', `There is no method "${method}".`);
+      } else if (typeof id !== 'string' || typeof value !== 'string') {
+        throw new ThroughlineError('invalid', '"configure" needs a setting’s id and a value.');
+      } else await conversationOf(session).configure(id, value);
+      return undefined;
+    },
+    forget(sessionId) {
+      conversations.get(sessionId)?.forget();
+      conversations.delete(sessionId);
+    },
+    async close() {
+      closed = true;
+      for (const peer of peers) peer.end('The server is stopping.');
+    },
+  };
+}
+
+/** Starts the agent, greets it and ends it. Rejects with what to mend if it cannot be used. */
+export async function checkAgent(command: AgentCommand): Promise<void> {
+  const peer = new Peer(command);
+  await peer.hold(() => peer.capabilities());
+}

@@ -1,0 +1,16 @@
+import * as v from 'valibot';
+import type { RunnerSession } from '../../host/agent.ts';
+
+const Memory = v.object({
+  /** The agent's id for the session. Absent before the first prompt, until which few agents keep one. */
+  id: v.optional(v.string()),
+  /** The value of each setting, since agents go back to their defaults when they load a session. */
+  settings: v.optional(v.record(v.string(), v.string())),
+});
+
+export type Memory = v.InferOutput<typeof Memory>;
+
+export function recall({ memory }: RunnerSession): Memory {
+  // Version 1 of the database held the id alone.
+  return typeof memory === 'string' ? { id: memory } : v.parse(Memory, memory ?? {});
+}

@@ -1,0 +1,207 @@
+import * as acp from '@agentclientprotocol/sdk';
+import { ignore } from '../../../src/shared/async.ts';
+import { ThroughlineError, toInfo } from '../../../src/shared/errors.ts';
+import { startProcess, type AgentCommand, type AgentProcess } from './process.ts';
+
+const START_MS = 60_000;
+const AUTH_REQUIRED = -32000;
+
+const CAPABILITIES: acp.ClientCapabilities = {
+  // Without this, Codex puts its warnings among its own words.
+  session: { notices: {} },
+  // Without this, Claude Code turns its question tool off.
+  elicitation: { form: {} },
+};
+
+/** Hears what the agent says in one of its sessions. */
+export interface SessionListener {
+  update(update: acp.SessionUpdate): void;
+  permission(
+    request: acp.RequestPermissionRequest,
+    withdrawn: AbortSignal,
+  ): Promise<acp.RequestPermissionOutcome>;
+  elicit(
+    request: acp.CreateElicitationRequest,
+    withdrawn: AbortSignal,
+  ): Promise<acp.CreateElicitationResponse>;
+  babble(line: string): void;
+  /** The process has ended, and the session with it. */
+  lost(): void;
+}
+
+/** One agent process, and the sessions that are open in it. */
+export class Peer {
+  readonly cwd: string;
+  readonly #process: AgentProcess;
+  readonly #connection: acp.ClientConnection;
+  readonly #started: Promise<acp.InitializeResponse>;
+  readonly #listeners = new Map<string, SessionListener>();
+  /** Updates that came ahead of the answer which names their session. */
+  readonly #early = new Set<acp.SessionNotification[]>();
+  #authMethods: readonly acp.AuthMethod[] = [];
+  #holds = 0;
+  #retired = false;
+
+  constructor(command: AgentCommand) {
+    this.cwd = command.cwd;
+    this.#process = startProcess(command, (line, sessionId) => {
+      for (const [id, listener] of this.#listeners) {
+        if (id === (sessionId ?? id)) listener.babble(line);
+      }
+    });
+    this.#connection = acp
+      .client({ name: 'throughline' })
+      .onNotification('session/update', ({ params }) => {
+        const listener = this.#listeners.get(params.sessionId);
+        if (listener) listener.update(params.update);
+        else for (const early of this.#early) early.push(params);
+      })
+      .onRequest('session/request_permission', async ({ params, signal }) => {
+        const outcome = await this.#listeners.get(params.sessionId)?.permission(params, signal);
+        return { outcome: outcome ?? { outcome: 'cancelled' } };
+      })
+      .onRequest('elicitation/create', async ({ params, signal }) => {
+        const listener = 'sessionId' in params && this.#listeners.get(String(params.sessionId));
+        return listener ? listener.elicit(params, signal) : { action: 'cancel' };
+      })
+      .connect(this.#process.stream);
+    void this.#connection.closed.then(() => this.#loseSessions());
+    this.#started = this.#initialize();
+    // Whoever needs the agent hears of a failed start from `capabilities`.
+    this.#started.catch(ignore);
+  }
+
+  /** Whether it takes more sessions. */
+  get usable(): boolean {
+    return !this.#retired && !this.#connection.signal.aborted;
+  }
+
+  get ended(): Promise<Error> {
+    return this.#process.ended;
+  }
+
+  async capabilities(): Promise<acp.AgentCapabilities> {
+    return (await this.#started).agentCapabilities ?? {};
+  }
+
+  /** Keeps the process for as long as `work` takes. */
+  async hold<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.#holds++;
+    try {
+      return await work();
+    } finally {
+      this.#holds--;
+      this.#endIfUnneeded();
+    }
+  }
+
+  /** Takes no more sessions, and ends the process as soon as no turn runs in it. */
+  retire(): void {
+    this.#retired = true;
+    this.#endIfUnneeded();
+  }
+
+  end(reason: string): void {
+    this.#process.end(reason);
+    this.#connection.close();
+    this.#loseSessions();
+  }
+
+  async newSession(listener: SessionListener): Promise<acp.NewSessionResponse> {
+    const early: acp.SessionNotification[] = [];
+    this.#early.add(early);
+    try {
+      const created = await this.ask((agent) =>
+        agent.request('session/new', { cwd: this.cwd, mcpServers: [] }),
+      );
+      this.listen(created.sessionId, listener);
+      for (const { sessionId, update } of early) {
+        if (sessionId === created.sessionId) listener.update(update);
+      }
+      return created;
+    } finally {
+      this.#early.delete(early);
+    }
+  }
+
+  listen(sessionId: string, listener: SessionListener): void {
+    this.#listeners.set(sessionId, listener);
+  }
+
+  unlisten(sessionId: string): void {
+    this.#listeners.delete(sessionId);
+  }
+
+  /** Stops listening to a session, and has the agent free what it holds for it. */
+  async closeSession(sessionId: string): Promise<void> {
+    if (!this.#listeners.delete(sessionId)) return;
+    this.#endIfUnneeded();
+    if (!(await this.capabilities()).sessionCapabilities?.close) return;
+    // If this fails, the memory goes with the process.
+    await this.#connection.agent.request('session/close', { sessionId }).catch(ignore);
+  }
+
+  cancel(sessionId: string): void {
+    // It fails only if the process has ended, which stops the turn too.
+    this.#connection.agent.notify('session/cancel', { sessionId }).catch(ignore);
+  }
+
+  /** Sends a request, and words its failure for the user. The agent's own error is the `cause`. */
+  async ask<Result>(send: (agent: acp.ClientContext) => Promise<Result>): Promise<Result> {
+    try {
+      return await send(this.#connection.agent);
+    } catch (error) {
+      if (this.#connection.signal.aborted) throw await this.#process.ended;
+      throw new ThroughlineError('host-error', this.#explain(error), { cause: error });
+    }
+  }
+
+  #explain(error: unknown): string {
+    const failed = `The agent failed: ${toInfo(error).message}`;
+    if (!(error instanceof acp.RequestError)) return failed;
+    const detail = error.data ? ` ${JSON.stringify(error.data).slice(0, 500)}` : '';
+    const ways = error.code === AUTH_REQUIRED ? this.#authMethods : [];
+    const hints = ways.map(
+      (way) => `\n- ${[way.name, way.description].filter(Boolean).join(': ')}`,
+    );
+    const advice = ways.length ? '\nSign in with the agent’s own command. It offers:' : '';
+    return failed + detail + advice + hints.join('');
+  }
+
+  async #initialize(): Promise<acp.InitializeResponse> {
+    const late = `The agent did not answer within ${START_MS / 1000} s. Does it speak the Agent Client Protocol?`;
+    const timer = setTimeout(() => this.end(late), START_MS);
+    try {
+      const answer = await this.ask((agent) =>
+        agent.request('initialize', {
+          protocolVersion: acp.PROTOCOL_VERSION,
+          clientCapabilities: CAPABILITIES,
+        }),
+      );
+      if (answer?.protocolVersion !== acp.PROTOCOL_VERSION) {
+        throw new ThroughlineError(
+          'host-error',
+          `The agent speaks version ${answer?.protocolVersion} of the Agent Client Protocol, not ${acp.PROTOCOL_VERSION}.`,
+        );
+      }
+      this.#authMethods = answer.authMethods ?? [];
+      return answer;
+    } catch (error) {
+      this.end(toInfo(error).message);
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  #endIfUnneeded(): void {
+    if (this.#holds > 0 || (this.#listeners.size > 0 && !this.#retired)) return;
+    this.end('The agent was ended.');
+  }
+
+  #loseSessions(): void {
+    const listeners = [...this.#listeners.values()];
+    this.#listeners.clear();
+    for (const listener of listeners) listener.lost();
+  }
+}

@@ -1,0 +1,156 @@
+import type * as acp from '@agentclientprotocol/sdk';
+import type { Part, PlanPart } from '../../../src/shared/model.ts';
+import type { RowWriter, RunnerSession } from '../../host/agent.ts';
+import { bounded, CONTENT_CHARS, toPart } from './content.ts';
+import { ToolCall } from './tool-call.ts';
+
+/** Between turns nothing marks the end of a message, so a pause of this length stands for it. */
+const PAUSE_MS = 1500;
+
+const PLAN_STATES = { pending: 'pending', in_progress: 'running', completed: 'done' } as const;
+
+/** What each kind of chunk starts. */
+const VOICES = {
+  agent_message_chunk: (text: string): Part => ({ type: 'text', text }),
+  agent_thought_chunk: (text: string): Part => ({ type: 'reasoning', text }),
+  // The user did not type it here, so it is not shown as theirs.
+  user_message_chunk: (text: string): Part => ({
+    type: 'notice',
+    level: 'info',
+    text: `The agent was also told: ${text}`,
+  }),
+};
+
+type Chunk = Extract<acp.SessionUpdate, { sessionUpdate: keyof typeof VOICES }>;
+
+interface OpenMessage {
+  readonly row: RowWriter;
+  readonly voice: Chunk['sessionUpdate'];
+  readonly messageId: string | undefined;
+  chars: number;
+}
+
+interface RecordedTurn {
+  readonly prompt: string;
+  readonly stop: AbortSignal;
+  babbled: boolean;
+}
+
+/** Turns what an agent says, in a turn or between turns, into one row for each message and call. */
+export class Recorder {
+  readonly #session: () => RunnerSession;
+  readonly #calls = new Map<string, ToolCall>();
+  /** Some agents number their calls afresh in each turn. */
+  readonly #idsOfThisTurn = new Set<string>();
+  #turn: RecordedTurn | undefined;
+  #message: OpenMessage | undefined;
+  #plan: RowWriter | undefined;
+  #pause: NodeJS.Timeout | undefined;
+
+  constructor(session: () => RunnerSession) {
+    this.#session = session;
+  }
+
+  get hasRunningCommand(): boolean {
+    return [...this.#calls.values()].some((call) => call.runsInTerminal);
+  }
+
+  beginTurn(prompt: string, stop: AbortSignal): void {
+    this.#endMessage();
+    this.#plan = undefined;
+    this.#idsOfThisTurn.clear();
+    this.#turn = { prompt, stop, babbled: false };
+  }
+
+  endTurn(): void {
+    const turn = this.#turn;
+    this.#turn = undefined;
+    this.#endMessage();
+    for (const call of this.#calls.values()) {
+      const stopped = turn?.stop.aborted && this.#idsOfThisTurn.has(call.id);
+      if (call.runsInTerminal && !stopped) call.detach();
+      else if (call.unfinished) call.mark('stopped');
+    }
+  }
+
+  /** Nothing more will be heard of what is unfinished. */
+  close(): void {
+    this.#endMessage();
+    for (const call of this.#calls.values()) if (call.unfinished) call.mark('stopped');
+    this.#calls.clear();
+  }
+
+  chunk({ sessionUpdate: voice, content, messageId: id }: Chunk): void {
+    if (content.type !== 'text') return this.#add([bounded(toPart(content))]).end();
+    const { text } = content;
+    const isEcho = voice === 'user_message_chunk' && this.#turn?.prompt.includes(text);
+    if (!text || isEcho) return;
+    const messageId = id ?? undefined;
+    const open = this.#message;
+    const continues = open?.voice === voice && open.messageId === messageId;
+    if (continues && open.chars + text.length <= CONTENT_CHARS) {
+      open.row.append(0, text);
+      open.chars += text.length;
+    } else {
+      const row = this.#add([bounded(VOICES[voice](text))]);
+      this.#message = { row, voice, messageId, chars: text.length };
+    }
+    if (this.#turn) return;
+    clearTimeout(this.#pause);
+    this.#pause = setTimeout(() => this.#message?.row.end(), PAUSE_MS).unref();
+  }
+
+  /** `announces` is false for an update that can only be about an earlier call. */
+  tool(update: acp.ToolCallUpdate, announces: boolean): ToolCall {
+    const id = update.toolCallId;
+    let call = this.#calls.get(id);
+    if (!call || (announces && !call.unfinished && !this.#idsOfThisTurn.has(id))) {
+      call = new ToolCall(id, (parts) => this.#add(parts));
+      this.#calls.set(id, call);
+      this.#idsOfThisTurn.add(id);
+    }
+    call.update(update, this.#turn?.stop.aborted);
+    return call;
+  }
+
+  /** Each update holds the whole plan, so a turn has one row for it. */
+  plan({ entries }: acp.Plan): void {
+    const plan: PlanPart = {
+      type: 'plan',
+      entries: entries.map(({ content, status }) => ({
+        text: content,
+        state: PLAN_STATES[status],
+      })),
+    };
+    if (this.#plan) return this.#plan.setPart(0, bounded(plan));
+    if (entries.length === 0) return;
+    this.#plan = this.#add([bounded(plan)]);
+    this.#plan.end();
+  }
+
+  notice(level: string, text: string): void {
+    this.#add([bounded({ type: 'notice', level, text })]).end();
+  }
+
+  /** Quotes a turn's first line that is not the protocol. */
+  babble(line: string): void {
+    if (!this.#turn || this.#turn.babbled) return;
+    this.#turn.babbled = true;
+    this.notice(
+      'error',
+      `The agent wrote something that is not the Agent Client Protocol: ${line}`,
+    );
+  }
+
+  #add(parts: Part[]): RowWriter {
+    this.#endMessage();
+    const role = parts[0]?.type === 'notice' ? 'system' : 'agent';
+    return this.#session().addRow({ role, parts });
+  }
+
+  #endMessage(): void {
+    clearTimeout(this.#pause);
+    this.#message?.row.end();
+    this.#message = undefined;
+  }
+}

@@ -1,0 +1,200 @@
+import type * as acp from '@agentclientprotocol/sdk';
+import * as v from 'valibot';
+import type { Json, Part, Preview, ToolPart } from '../../../src/shared/model.ts';
+import type { RowWriter } from '../../host/agent.ts';
+import { bounded, CONTENT_CHARS, sizeOf, toPart } from './content.ts';
+
+/** The rest of the row is left for the call's input. */
+const OUTPUT_CHARS = CONTENT_CHARS / 2;
+const CUT = '\n[The rest of the output is too long to keep.]';
+
+const STATES = {
+  pending: 'pending',
+  in_progress: 'running',
+  completed: 'done',
+  failed: 'failed',
+} as const;
+
+const CommandInput = v.object({
+  command: v.union([v.string(), v.array(v.string())]),
+  cwd: v.fallback(v.optional(v.string()), undefined),
+});
+const PlanInput = v.object({ plan: v.string() });
+
+// Codex sends a command's output and its end only in `_meta`.
+const TerminalOutput = v.object({ terminal_output_delta: v.object({ data: v.string() }) });
+const TerminalExit = v.object({ terminal_exit: v.object({ exit_code: v.number() }) });
+
+/** All that the agent has said of one tool call, and the row that shows it. */
+export class ToolCall {
+  readonly #addRow: (parts: Part[]) => RowWriter;
+  #row: RowWriter | undefined;
+  #call: acp.ToolCallUpdate;
+  #terminal = '';
+  #verdict: 'denied' | 'stopped' | undefined;
+  #appendable = false;
+
+  constructor(toolCallId: string, addRow: (parts: Part[]) => RowWriter) {
+    this.#call = { toolCallId };
+    this.#addRow = addRow;
+  }
+
+  get id(): string {
+    return this.#call.toolCallId;
+  }
+
+  get unfinished(): boolean {
+    return this.#state === 'pending' || this.#state === 'running';
+  }
+
+  /** A command in a terminal can go on after the turn that started it. */
+  get runsInTerminal(): boolean {
+    return this.#state === 'running' && this.#content.some(({ type }) => type === 'terminal');
+  }
+
+  /** `stopping` says that the user has stopped the turn, which agents report as a failure. */
+  update({ _meta: meta, ...fields }: acp.ToolCallUpdate, stopping = false): void {
+    // A field that is absent or null is unchanged. Any other value replaces the one before.
+    const changes = Object.entries(fields).filter(
+      ([name, value]) => value != null && name !== 'sessionUpdate' && name !== 'toolCallId',
+    );
+    const printed = this.#print(meta);
+    if (changes.length === 0 && this.#appendable) return this.#row?.append(0, printed);
+    this.#call = { ...this.#call, ...Object.fromEntries(changes) };
+    if (this.#verdict === 'stopped' && fields.status !== 'failed') this.#verdict = undefined;
+    if (stopping && fields.status === 'failed') this.#verdict ??= 'stopped';
+    this.#write();
+  }
+
+  /** ACP has no state for either, so the agent's own word for it is overruled. */
+  mark(verdict: 'denied' | 'stopped' | undefined): void {
+    if (verdict === this.#verdict) return;
+    this.#verdict = verdict;
+    this.#write();
+  }
+
+  /** Keeps the Host from marking the call as stopped when the turn ends. */
+  detach(): void {
+    this.#row?.end();
+  }
+
+  /** What a request for this call shows. */
+  describe(): { title: string; detail?: string; previews: Preview[] } {
+    const { title, name, kind, rawInput, locations } = this.#call;
+    const previews = this.#previews();
+    const prose = this.#texts().filter(
+      (text) => !previews.some((p) => 'text' in p && p.text === text),
+    );
+    return {
+      title: title ?? name ?? kind ?? 'Use a tool',
+      detail:
+        JSON.stringify(rawInput, undefined, 2) ?? locations?.map(({ path }) => path).join('\n'),
+      previews: [...previews, ...prose.map((text) => ({ type: 'text', text }) as const)],
+    };
+  }
+
+  get #state(): ToolPart['state'] {
+    return this.#verdict ?? STATES[this.#call.status ?? 'pending'];
+  }
+
+  get #content(): readonly acp.ToolCallContent[] {
+    return this.#call.content ?? [];
+  }
+
+  /** Adds what a terminal printed, and returns the addition. */
+  #print(meta: unknown): string {
+    if (this.#terminal.length > OUTPUT_CHARS) return '';
+    let text = v.is(TerminalOutput, meta) ? meta.terminal_output_delta.data : '';
+    const code = v.is(TerminalExit, meta) ? meta.terminal_exit.exit_code : 0;
+    if (code !== 0)
+      text += `${/[^\n]$/.test(text || this.#terminal) ? '\n' : ''}[Exit code ${code}]`;
+    text = cut(text, OUTPUT_CHARS - this.#terminal.length);
+    this.#terminal += text;
+    return text;
+  }
+
+  #write(): void {
+    let room = CONTENT_CHARS;
+    const parts = [this.#part(), ...this.#attachments()].map((whole) => {
+      const part = bounded(whole, room);
+      room -= sizeOf(part);
+      return part;
+    });
+    if (this.#row) parts.forEach((part, index) => this.#row?.setPart(index, part));
+    this.#row ??= this.#addRow(parts);
+    if (!this.unfinished) this.#row.end();
+    this.#appendable =
+      this.#terminal !== '' && this.#verdict !== 'stopped' && parts[0]?.type === 'tool';
+  }
+
+  #part(): ToolPart {
+    const { toolCallId, name, kind, title, rawInput, rawOutput, locations } = this.#call;
+    const previews = this.#previews();
+    const text = cut(this.#texts().join('\n'), OUTPUT_CHARS);
+    const output = [text, this.#terminal].filter(Boolean).join('\n');
+    // `rawOutput` repeats the content in the tool's own format, so it shows only in its absence.
+    const raw = output || this.#content.length > 0 ? undefined : (rawOutput as Json | undefined);
+    const paths = locations?.length ? { paths: locations.map(({ path }) => path) } : undefined;
+    return {
+      type: 'tool',
+      id: toolCallId,
+      name: name ?? kind ?? 'tool',
+      state: this.#state,
+      title: title ?? undefined,
+      input: (rawInput as Json | undefined) ?? paths,
+      output: typeof raw === 'string' ? cut(raw, OUTPUT_CHARS) : output || undefined,
+      result: typeof raw === 'string' ? undefined : raw,
+      previews: previews.length > 0 ? previews : undefined,
+    };
+  }
+
+  #previews(): Preview[] {
+    const { kind, rawInput } = this.#call;
+    const previews: Preview[] = this.#content
+      .filter((item) => item.type === 'diff')
+      .map(({ path, oldText, newText }) => ({
+        type: 'diff',
+        path,
+        oldText: oldText ?? undefined,
+        newText,
+      }));
+    const shell = v.safeParse(CommandInput, rawInput);
+    if (kind === 'execute' && shell.success) {
+      const { command, cwd } = shell.output;
+      const line = typeof command === 'string' ? command : command.map(quoteWord).join(' ');
+      previews.push({ type: 'command', command: line, cwd });
+    }
+    if (kind === 'switch_mode' && v.is(PlanInput, rawInput)) {
+      previews.push({ type: 'text', text: rawInput.plan });
+    }
+    return previews;
+  }
+
+  #blocks(): acp.ContentBlock[] {
+    return this.#content.flatMap((item) => (item.type === 'content' ? [item.content] : []));
+  }
+
+  #texts(): string[] {
+    return this.#blocks().flatMap((block) => textOf(block) ?? []);
+  }
+
+  #attachments(): Part[] {
+    return this.#blocks()
+      .filter((block) => textOf(block) === undefined)
+      .map(toPart);
+  }
+}
+
+function textOf(block: acp.ContentBlock): string | undefined {
+  if (block.type === 'text') return block.text;
+  return block.type === 'resource' && 'text' in block.resource ? block.resource.text : undefined;
+}
+
+function cut(text: string, room: number): string {
+  return text.length > room ? text.slice(0, room) + CUT : text;
+}
+
+/** As a shell would need it, so that the reader sees where each argument ends. */
+function quoteWord(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+}
