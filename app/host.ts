@@ -30,12 +30,22 @@ export const host = createStore<Host>({
   agent: readLocal(agentKey(kind)) ?? NAMES[kind] ?? 'Agent',
 });
 
+/** Whether a login proxy in front of the server has turned this browser away. */
+export const loginExpired = createStore(false);
+
+/** No cache answers it, so a visit meets that proxy's login. The server then returns to the app. */
+export const LOGIN_URL = 'host/sign-in';
+
+async function askServer(): Promise<Partial<Host> | null> {
+  const response = await fetch('host.json', { cache: 'no-store', redirect: 'manual' });
+  loginExpired.set(response.type === 'opaqueredirect' || [401, 403].includes(response.status));
+  return response.json() as Promise<Partial<Host> | null>;
+}
+
 /** Asks the server what it serves now, and reloads if that is another kind of Host. */
 export async function checkHost(): Promise<void> {
-  const served = await fetch('host.json', { cache: 'no-store' })
-    .then((response) => response.json() as Promise<Partial<Host> | null>)
-    // Offline, what was remembered will do.
-    .catch(() => null);
+  // Offline, what was remembered will do.
+  const served = await askServer().catch(() => null);
   if (!served?.kind) return;
 
   const remembered = writeLocal(KIND_KEY, served.kind);

@@ -3,6 +3,7 @@ import { createRoot } from 'react-dom/client';
 import './ui/theme.css';
 import './ui/controls.css';
 import { App } from './frame/App.tsx';
+import { RequireSignIn } from './frame/SignIn.tsx';
 import { checkHost } from './host.ts';
 import { shell, sync } from './sync.ts';
 
@@ -22,6 +23,8 @@ void checkHost();
 
 createRoot(document.getElementById('root')!).render(
   <StrictMode>
-    <App />
+    <RequireSignIn>
+      <App />
+    </RequireSignIn>
   </StrictMode>,
 );

@@ -1,15 +1,31 @@
-import { connect, offlineShell } from 'throughline';
+import { connect, offlineShell, ThroughlineError } from 'throughline';
+import { endCookie, startCookie, takeLinkToken } from './cookie.ts';
 import { host } from './host.ts';
 
 const { kind } = host.getSnapshot();
 
-/** In this tab's memory only. A tab without it is covered by any other that has it. */
-let token: string | undefined;
+/** A proxied Host's own password. In memory only: a tab without it is covered by any that has it. */
+let password: string | undefined;
+
+async function followLink(): Promise<boolean> {
+  const token = takeLinkToken();
+  // If the server is down, the form asks once it is back.
+  return token !== undefined && startCookie(token).catch(() => false);
+}
+
+const linkFollowed = followLink();
+// Opening the link in a tab that shows the app already does not load the page again.
+addEventListener('hashchange', () => {
+  // The connection's status shows how it went.
+  followLink()
+    .then((signedIn) => (signedIn ? sync.refresh() : undefined))
+    .catch(() => {});
+});
 
 export const sync = connect({
   account: kind,
   params: { kind },
-  credentials: () => token,
+  credentials: () => linkFollowed.then(() => password),
   // Bundlers find the worker only if `new URL(…)` is written inline.
   worker: ({ name }) =>
     new SharedWorker(new URL('./sync.worker.ts', import.meta.url), { type: 'module', name }),
@@ -18,9 +34,31 @@ export const sync = connect({
 
 export const shell = offlineShell('sw.js');
 
-export function signIn(secret: string): Promise<void> {
-  token = secret;
-  return sync.refresh();
+/** Takes the server's token, or the password of the Host behind it. */
+export async function signIn(secret: string): Promise<void> {
+  if (await startCookie(secret)) {
+    if (await connects()) return;
+    throw new Error('The token is right. Now enter the Host’s own password or token.');
+  }
+  // A space at either end is usually a slip in copying, but a password may really have one.
+  for (password of new Set([secret.trim(), secret])) if (await connects()) return;
+  password = undefined;
+  throw new Error('That token or password is wrong.');
+}
+
+async function connects(): Promise<boolean> {
+  try {
+    await sync.refresh();
+    return true;
+  } catch (error) {
+    if (error instanceof ThroughlineError && error.code === 'needs-auth') return false;
+    throw error;
+  }
+}
+
+export async function signOut(options: { discardUnsent?: boolean }): Promise<void> {
+  await sync.signOut(options);
+  endCookie();
 }
 
 /** Runs in every tab, whichever of them signed out. */
@@ -30,4 +68,4 @@ export function onSignOut(forget: () => void): void {
   });
 }
 
-onSignOut(() => (token = undefined));
+onSignOut(() => (password = undefined));

@@ -1,10 +1,12 @@
 import { existsSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { basename, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { parseArgsStringToArgv } from 'string-argv';
 import type { AgentCommand } from './agent/process.ts';
 import { isLoopback, type Access } from './http/guard.ts';
+import { cleanToken } from './token.ts';
 
 export const HELP = `Usage: throughline [options]
 
@@ -12,17 +14,19 @@ Serves the Throughline app, with the embedded Host or in front of another.
 
   --port N            port to listen on; 0 picks a free one (default 4870)
   --host ADDRESS      address to listen on (default 127.0.0.1); beyond
-                      loopback it needs --token, or a Host with its own login
+                      loopback it needs a token, or a Host with its own login
   --allow-origin URL  let pages of this origin connect, and answer to its
                       name; may be repeated
+  --token TOKEN       what clients must give to connect; or set
+                      THROUGHLINE_TOKEN, which process lists do not show
+                      (default with --agent: one kept in the data folder)
+  --no-token          let anyone on this machine connect
 
 The embedded Host:
   --data DIR          where sessions are kept (default .throughline)
   --agent "COMMAND"   an Agent Client Protocol agent, such as "opencode acp"
                       (default: a scripted agent that needs no key)
   --cwd DIR           the agent's working folder (default: this one)
-  --token TOKEN       what clients must give to connect; or set
-                      THROUGHLINE_TOKEN, which process lists do not show
 
 Another Host:
   --kandev URL        Kandev
@@ -33,7 +37,7 @@ Another Host:
   -v, --version       show the version`;
 
 const PROXIED = ['kandev', 'deepseek', 'opencode'] as const;
-const EMBEDDED_ONLY = ['data', 'agent', 'cwd', 'token'] as const;
+const EMBEDDED_ONLY = ['data', 'agent', 'cwd'] as const;
 
 const FLAGS = {
   port: { type: 'string' },
@@ -43,6 +47,7 @@ const FLAGS = {
   agent: { type: 'string' },
   cwd: { type: 'string' },
   token: { type: 'string' },
+  'no-token': { type: 'boolean' },
   kandev: { type: 'string' },
   deepseek: { type: 'string' },
   opencode: { type: 'string' },
@@ -64,9 +69,13 @@ interface Embedded {
   readonly token: string | undefined;
 }
 
+/** The user's own token, or the data folder in which the command keeps one. */
+type TokenSource = { readonly chosen: string } | { readonly keptIn: string };
+
 export interface Options extends Access {
   readonly port: number;
   readonly host: Embedded | Upstream;
+  readonly token: TokenSource | undefined;
 }
 
 /** Throws an error whose message is for the user. */
@@ -79,11 +88,15 @@ export function readOptions(args: string[], env: NodeJS.ProcessEnv): Options | '
     throw new Error(`--port takes a number from 0 to 65535, not "${port}".`);
   }
   const host = readUpstream(flags) ?? readEmbedded(flags, env);
-  if (host.kind === 'embedded' && !host.token && !isLoopback(bind)) {
+  if (flags['no-token'] && !isLoopback(bind)) {
+    throw new Error(`--no-token is for loopback only, and cannot go with --host ${bind}.`);
+  }
+  const token = readToken(flags, env, host);
+  if (host.kind === 'embedded' && !token && !isLoopback(bind)) {
     throw new Error(`--host ${bind} opens the agent to other machines, so it needs --token.`);
   }
   const allowOrigins = (flags['allow-origin'] ?? []).map((u) => readUrl('allow-origin', u).origin);
-  return { port: Number(port), bind, allowOrigins, host };
+  return { port: Number(port), bind, allowOrigins, host, token };
 }
 
 function readFlags(args: string[]): Flags {
@@ -100,6 +113,21 @@ function readFlags(args: string[]): Flags {
   return flags;
 }
 
+function readToken(
+  flags: Flags,
+  env: NodeJS.ProcessEnv,
+  host: Options['host'],
+): TokenSource | undefined {
+  if (flags['no-token']) {
+    if (flags.token) throw new Error('Choose one: --token or --no-token.');
+    return undefined;
+  }
+  const chosen = cleanToken(flags.token ?? env.THROUGHLINE_TOKEN ?? '');
+  if (chosen) return { chosen };
+  if (flags.token ?? env.THROUGHLINE_TOKEN) throw new Error('The token is blank. Choose another.');
+  return host.kind === 'embedded' && flags.agent ? { keptIn: host.data } : undefined;
+}
+
 function readUpstream(flags: Flags): Upstream | undefined {
   const [kind, second] = PROXIED.filter((name) => flags[name] !== undefined);
   if (!kind) return undefined;
@@ -114,13 +142,13 @@ function readUpstream(flags: Flags): Upstream | undefined {
 }
 
 function readEmbedded(flags: Flags, { THROUGHLINE_TOKEN, ...env }: NodeJS.ProcessEnv): Embedded {
-  const cwd = resolve(flags.cwd ?? '.');
+  const cwd = readPath('cwd', flags.cwd ?? '.');
   if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
     throw new Error(`--cwd ${cwd} is not a folder.`);
   }
   return {
     kind: 'embedded',
-    data: resolve(flags.data ?? '.throughline'),
+    data: readPath('data', flags.data ?? '.throughline'),
     agent: { ...readAgent(flags.agent), cwd, env },
     token: flags.token ?? (THROUGHLINE_TOKEN || undefined),
   };
@@ -135,7 +163,16 @@ function readAgent(command: string | undefined): Pick<AgentCommand, 'label' | 'a
   if (!file) throw new Error('--agent needs a command.');
   // The label is served without a token, and arguments can hold keys. A path is meant from where it
   // was typed, not from --cwd.
-  return { label: basename(file), argv: [basename(file) === file ? file : resolve(file), ...args] };
+  const program = basename(file) === file ? file : readPath('agent', file);
+  return { label: basename(file), argv: [program, ...args] };
+}
+
+/** A shell leaves `~` as it is after `=` and inside quotes. */
+function readPath(flag: string, text: string): string {
+  if (!/^~([/\\]|$)/.test(text)) return resolve(text);
+  throw new Error(
+    `Your shell did not expand the ~ in --${flag}. Write ${homedir()}${text.slice(1)}`,
+  );
 }
 
 function readUrl(flag: string, text: string): URL {

@@ -9,7 +9,6 @@ import { Icon } from '../ui/Icon.tsx';
 import { useAction } from '../ui/useAction.ts';
 import { Banner, Banners } from './Banners.tsx';
 import { Connection } from './Connection.tsx';
-import { SignIn } from './SignIn.tsx';
 import { SignedOut, SignOutButton } from './SignOut.tsx';
 import './frame.css';
 
@@ -36,7 +35,6 @@ export function App() {
       </header>
 
       <aside className="banners" aria-label="Notices">
-        {status.connection === 'needs-auth' && status.tab !== 'outdated' && <SignIn />}
         <Banners status={status} />
         {creation.error && (
           <Banner kind="error" action="Dismiss" onAction={creation.dismiss}>

@@ -1,34 +1,58 @@
-import { useState } from 'react';
-import { signIn } from '../sync.ts';
+import { type ReactNode, useEffect, useRef } from 'react';
+import { useStatus, useStore } from 'throughline/react';
+import { LOGIN_URL, loginExpired } from '../host.ts';
+import { signIn, sync } from '../sync.ts';
 import { Problem } from '../ui/Problem.tsx';
 import { useAction } from '../ui/useAction.ts';
+import { Connection } from './Connection.tsx';
+import { SignOutButton } from './SignOut.tsx';
+import './sign-in.css';
 
-/** Sits above the sessions, so that what is stored stays readable. */
-export function SignIn() {
-  const [secret, setSecret] = useState('');
+/** While the Host refuses, the form is all there is, so a token cannot be typed into a prompt. */
+export function RequireSignIn({ children }: { children: ReactNode }) {
+  const status = useStatus(sync);
+  const atProxy = useStore(loginExpired);
+  const ended = status.tab === 'outdated' || status.tab === 'signed-out';
+  if (status.connection !== 'needs-auth' || ended) return children;
+  return (
+    <main className="sign-in-screen">
+      <h1>Sign in to Throughline</h1>
+      {atProxy ? (
+        <p>
+          Your login has expired. <a href={LOGIN_URL}>Log in again</a>
+        </p>
+      ) : (
+        <TokenForm />
+      )}
+      <footer>
+        <Connection status={status} />
+        <SignOutButton />
+      </footer>
+    </main>
+  );
+}
+
+function TokenForm() {
+  const field = useRef<HTMLInputElement>(null);
   const { run, busy, error } = useAction();
+  useEffect(() => field.current?.focus(), []);
 
   return (
     <form
-      className="sign-in"
       onSubmit={(event) => {
         event.preventDefault();
-        run(() => signIn(secret));
+        // After a refusal, typing replaces what was refused.
+        field.current?.select();
+        run(() => signIn(field.current?.value ?? ''));
       }}
     >
       <p>
-        <strong>This Host asks who you are.</strong> Prompts wait until you sign in. What you enter
-        is never stored.
+        Open the link that the server printed when it started, or enter its token. Your prompts wait
+        until then.
       </p>
       <label>
         Token or password
-        <input
-          type="password"
-          autoComplete="current-password"
-          required
-          value={secret}
-          onChange={(event) => setSecret(event.target.value)}
-        />
+        <input ref={field} type="password" autoComplete="current-password" required />
       </label>
       <button className="primary">{busy ? 'Signing in…' : 'Sign in'}</button>
       <Problem>{error}</Problem>

@@ -33,14 +33,16 @@ test.describe(() => {
     await app.phase('live');
     await app.shellReady();
 
+    await host.kill();
+    await app.offline();
+    await app.send('While expired');
     await host.restart({ token: SECOND });
 
     await app.connection('needs-auth');
-    await app.send('While expired');
     const reloaded = await app.page.reload();
     expect(reloaded.fromServiceWorker()).toBe(true);
     await app.connection('needs-auth');
-    await expect(app.pending).toHaveAttribute('data-pending', 'waiting');
+    await expect(app.status).toHaveAttribute('data-unsent', '1');
     await hostHas(host, { sends: 0 });
 
     await enter(SECOND);

@@ -6,9 +6,11 @@ import { freePort } from '../../test/support/ports.ts';
 const MAIN = fileURLToPath(new URL('../../dist/server/main.js', import.meta.url));
 
 /** Runs the built `throughline` command, and resolves once it has printed its URL. */
-export async function startCommand(args) {
-  const port = await freePort();
-  const child = spawn(process.execPath, [MAIN, '--port', String(port), ...args]);
+export async function startCommand(args, { env, port: wanted } = {}) {
+  const port = wanted ?? (await freePort());
+  const child = spawn(process.execPath, [MAIN, '--port', String(port), ...args], {
+    env: { ...process.env, ...env },
+  });
   const exited = once(child, 'exit');
   let output = '';
   child.stderr.on('data', (data) => (output += data));
@@ -17,7 +19,10 @@ export async function startCommand(args) {
     child.on('close', () => reject(new Error(`The command ended:\n${output}`)));
   });
   return {
+    port,
     url: `http://127.0.0.1:${port}`,
+    /** Only when the command has made the token. */
+    signInUrl: /^Sign in at (\S+)/m.exec(output)?.[1],
     async stop() {
       child.kill();
       await exited;

@@ -2,8 +2,11 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { isIPv6, type AddressInfo, type Socket } from 'node:net';
 import { appHandler } from './app.ts';
+import { admitToProxy } from './credentials.ts';
+import type { Gate } from './gate.ts';
 import { isBlindCrossSite, refusal, type Access } from './guard.ts';
 import { pathOf, refuseUpgrade, sendJson, sendText } from './respond.ts';
+import { signIn } from './sign-in.ts';
 
 /** What is served under `/host`. It sees URLs without that prefix. */
 export interface Backend {
@@ -19,6 +22,8 @@ export interface ServerOptions extends Access {
   readonly port: number;
   readonly appFolder: string;
   readonly backend: Backend;
+  /** Absent when the server has no token. */
+  readonly gate?: Gate;
 }
 
 export interface Server {
@@ -28,7 +33,7 @@ export interface Server {
 }
 
 export async function startServer(options: ServerOptions): Promise<Server> {
-  const { backend, bind } = options;
+  const { backend, bind, gate } = options;
   const app = appHandler(options.appFolder, backend.about.kind);
   const sockets = new Set<Socket>();
 
@@ -37,7 +42,12 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     sockets.add(socket);
     socket.on('close', () => sockets.delete(socket));
   });
-  server.on('request', (request, response) => {
+
+  /** The embedded Host asks the gate itself, since its clients give the token inside the socket. */
+  const admits = async (request: IncomingMessage): Promise<boolean> =>
+    backend.about.kind === 'embedded' || admitToProxy(request, gate);
+
+  async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     response.setHeader('x-content-type-options', 'nosniff');
     const reason = refusal(request.headers, options);
     if (reason) return sendText(response, 403, reason);
@@ -45,13 +55,25 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     if (pathOf(request) === '/host.json') return sendJson(response, backend.about);
     if (!stripPrefix(request)) return app(request, response);
     if (isBlindCrossSite(request.headers)) return sendText(response, 403, 'Not from other sites.');
-    backend.request(request, response);
+    if (pathOf(request) === '/sign-in') return signIn(request, response, gate);
+    if (await admits(request)) backend.request(request, response);
+    else sendText(response, 401, 'This server needs its token.');
+  }
+
+  async function upgrade(request: IncomingMessage, socket: Socket, head: Buffer): Promise<void> {
+    if (refusal(request.headers, options)) refuseUpgrade(socket, 403);
+    else if (!stripPrefix(request)) refuseUpgrade(socket, 404);
+    else if (await admits(request)) backend.upgrade(request, socket, head);
+    else refuseUpgrade(socket, 401);
+  }
+
+  // These fail when a client hangs up in mid-request, and then there is nobody to tell.
+  server.on('request', (request, response) => {
+    answer(request, response).catch(() => response.destroy());
   });
   server.on('upgrade', (request, socket: Socket, head) => {
     socket.on('error', () => socket.destroy());
-    if (refusal(request.headers, options)) refuseUpgrade(socket, 403);
-    else if (stripPrefix(request)) backend.upgrade(request, socket, head);
-    else refuseUpgrade(socket, 404);
+    upgrade(request, socket, head).catch(() => socket.destroy());
   });
 
   try {

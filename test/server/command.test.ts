@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
@@ -95,7 +96,13 @@ test.each([
   [['--allow-origin', '*'], '--allow-origin takes a URL'],
   [['--kandev', 'localhost:1'], '--kandev takes a URL'],
   [['--kandev', 'http://a.test', '--opencode', 'http://b.test'], 'Choose one Host'],
-  [['--deepseek', 'http://a.test', '--token', 't'], '--token is for the embedded Host'],
+  [['--token', '\u200b'], 'The token is blank'],
+  [['--token', 't', '--no-token'], 'Choose one'],
+  [['--agent', 'a', '--no-token', '--host', '0.0.0.0'], '--no-token is for loopback only'],
+  [['--data=~/x'], `did not expand the ~ in --data. Write ${homedir()}/x`],
+  [['--cwd=~'], 'did not expand the ~ in --cwd'],
+  [['--agent', '~/bin/agent acp'], 'did not expand the ~ in --agent'],
+  [['--deepseek', 'http://a.test', '--data', 'd'], '--data is for the embedded Host'],
   [['--opencode', 'http://me:pw@a.test'], 'Leave the password out'],
 ])('%j is refused', (args, message) => {
   expect(() => readOptions(args, {})).toThrow(message);
