@@ -1,0 +1,119 @@
+// Runs a developer's function as the Host's agent.
+
+import { abortable, childOf } from '../../../src/shared/async.ts';
+import type { JsonObject } from '../../../src/shared/model.ts';
+import {
+  type MessageRow,
+  toUIMessages,
+  type UIMessage,
+  type UIPart,
+} from '../../../src/shared/ui-messages/index.ts';
+import type { Runner, RunnerSession, Turn } from '../../host/agent.ts';
+import { readChunk } from './chunks.ts';
+import { readOutput } from './output.ts';
+import { Reply } from './reply.ts';
+import type { ToolCall } from './tool-calls.ts';
+
+export type { UIMessage };
+
+export interface AgentContext {
+  /**
+   * The history as the AI SDK's UI messages, ending with this prompt. Once the user has answered a
+   * reply's approvals the function is called again, and the history then ends with that reply.
+   */
+  readonly messages: UIMessage[];
+  /** The prompt's text. */
+  readonly text: string;
+  /** As `authenticate` named them. */
+  readonly user: string;
+  readonly sessionId: string;
+  /** The session's options with the prompt's laid over them. The client chose both. */
+  readonly options: JsonObject;
+  /** Aborts when the turn is over: stopped, failed or finished. */
+  readonly signal: AbortSignal;
+}
+
+/** A piece of text, or a chunk of the AI SDK's UI message stream. */
+type Piece = string | { readonly type: string };
+type Output = string | AsyncIterable<Piece> | ReadableStream<Piece>;
+
+export type AgentFunction = (context: AgentContext) => Output | PromiseLike<Output>;
+
+export function functionRunner(agent: AgentFunction): Runner {
+  return {
+    async run(turn) {
+      const reply = new Reply(turn.session, `${turn.prompt.id}-reply`);
+      const over = childOf(turn.signal);
+      try {
+        // A stop ends the turn at once, also if the function pays no heed to its signal.
+        await abortable(converse(agent, { ...turn, signal: over.signal }, reply), over.signal);
+      } catch (error) {
+        if (!turn.signal.aborted) throw error;
+      } finally {
+        over.abort();
+        reply.close();
+      }
+    },
+  };
+}
+
+async function converse(agent: AgentFunction, turn: Turn, reply: Reply): Promise<void> {
+  const { session, prompt, signal } = turn;
+  const history = await session.rows();
+  const text = prompt.parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n');
+  const options = { ...session.options, ...prompt.options };
+  const context = { text, user: session.user, sessionId: session.id, options, signal };
+
+  while (!signal.aborted) {
+    const messages = messagesFor([...history, ...reply.rows]);
+    await readOutput(await agent({ ...context, messages }), signal, (piece) => {
+      if (typeof piece === 'string') return reply.write(piece);
+      const chunk = readChunk(piece);
+      if (chunk) reply.apply(chunk);
+    });
+    const calls = reply.awaitingApproval;
+    if (calls.length === 0 || signal.aborted) return;
+    await Promise.all(calls.map((call) => askApproval(session, call, reply, signal)));
+  }
+}
+
+/**
+ * A copy, because the function may change what it is given. It goes through JSON because the SDK
+ * takes some fields that are present but undefined for values.
+ */
+function messagesFor(rows: readonly MessageRow[]): UIMessage[] {
+  const messages = toUIMessages(rows).map((message) => ({
+    ...message,
+    parts: message.parts.filter(canBeConverted),
+  }));
+  return JSON.parse(JSON.stringify(messages)) as UIMessage[];
+}
+
+/** `convertToModelMessages` throws at a file that another kind of agent named by its path. */
+function canBeConverted(part: UIPart): boolean {
+  return part.type !== 'file' || URL.canParse(part.url);
+}
+
+async function askApproval(
+  session: RunnerSession,
+  { toolCallId, toolName, title, input, approval }: ToolCall,
+  reply: Reply,
+  signal: AbortSignal,
+): Promise<void> {
+  const why = approval?.requestReason;
+  const request = {
+    type: 'permission',
+    toolId: toolCallId,
+    title: `${title ?? toolName}${why ? `: ${why}` : ''}`,
+    detail: JSON.stringify(input, undefined, 2),
+    options: [
+      { id: 'allow', label: 'Allow', allows: true, lasting: false },
+      { id: 'deny', label: 'Deny', allows: false, lasting: false },
+    ],
+  } as const;
+  const answer = await session.ask(request, signal);
+  if (signal.aborted || !approval) return;
+  const { optionId, reason } = (answer ?? {}) as { optionId?: string; reason?: string };
+  const approved = optionId === 'allow';
+  reply.apply({ type: 'tool-approval-response', approvalId: approval.id, approved, reason });
+}

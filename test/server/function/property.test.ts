@@ -1,0 +1,135 @@
+import fc from 'fast-check';
+import { describe, expect, test, vi } from 'vitest';
+import { deferred } from '../../../src/shared/async.ts';
+import { toUIMessages } from '../../../src/shared/ui-messages/index.ts';
+import { readPartialJson } from '../../../src/shared/ui-messages/partial-json.ts';
+import { startChat } from './chat.ts';
+import { SDKS } from './sdks.ts';
+import { faults, streams } from './streams.ts';
+
+// Shrinking would wait out a timeout at every try.
+const RUNS = {
+  endOnFailure: true,
+  seed: Number(process.env.SEED ?? 1),
+  numRuns: Number(process.env.RUNS ?? 100),
+};
+const STOPPED = 'The turn ended before this call had finished.';
+
+const eventually = (check) => vi.waitFor(check, { interval: 2, timeout: 5000 });
+const noticesIn = (rows) =>
+  rows.flatMap((row) => row.parts).filter(({ type }) => type === 'notice');
+
+/** What the SDK's own client makes of the chunks, as JSON, and what it complains of. */
+async function assemble({ ai, version }, chunks) {
+  const errors = [];
+  const stream = ai.simulateReadableStream({
+    chunks: structuredClone(chunks),
+    initialDelayInMs: null,
+    chunkDelayInMs: null,
+  });
+  let message;
+  for await (message of ai.readUIMessageStream({ stream, onError: (e) => errors.push(e) }));
+  message = JSON.parse(JSON.stringify(message));
+  if (version === 6) {
+    // Version 6 calls a refused input `rawInput`, and 7 `input`. Both give either to the model.
+    for (const part of message.parts.filter((p) => p.state === 'output-error' && 'rawInput' in p)) {
+      part.input = part.rawInput;
+      delete part.rawInput;
+    }
+  }
+  return { message, errors };
+}
+
+/** The one intended difference: when a turn is over, nothing in it waits or streams any more. */
+function ended(message) {
+  const parts = message.parts.map((part) => {
+    if (part.state === 'streaming') return { ...part, state: 'done' };
+    const unfinished = /^(input-available|approval-)/.test(part.state) || part.preliminary;
+    if (!unfinished) return part;
+    const { output: _output, preliminary: _preliminary, ...call } = part;
+    if (!part.approval || part.approval.approved) {
+      return { ...call, state: 'output-error', errorText: STOPPED };
+    }
+    const approval = { ...part.approval, approved: false, reason: STOPPED };
+    return { ...call, state: 'output-denied', approval };
+  });
+  return { ...message, parts };
+}
+
+/** An agent that streams `chunks` and then waits, and that notes what its next turn is given. */
+function replaying(chunks) {
+  const release = deferred();
+  const next = deferred();
+  async function* agent({ text, messages }) {
+    if (text === 'Next') return next.resolve(messages);
+    yield* chunks;
+    await release.promise;
+  }
+  return { agent, release: release.resolve, given: next.promise };
+}
+
+describe.each(SDKS)('with version $version of the AI SDK', (sdk) => {
+  test('another device and the next turn get the message that the SDK assembles', () =>
+    fc.assert(
+      fc.asyncProperty(streams(sdk.version), fc.boolean(), async (chunks, stops) => {
+        const { message, errors } = await assemble(sdk, chunks);
+        const { agent, release, given } = replaying(chunks);
+        const chat = await startChat(agent);
+        const turn = chat.run('First');
+        await eventually(async () => expect(toUIMessages(await chat.rows())[1]).toEqual(message));
+
+        const asks = message.parts.filter(({ state }) => state === 'approval-requested');
+        if (!stops) release();
+        if (!stops)
+          await eventually(async () => expect(await chat.requests()).toHaveLength(asks.length));
+        if (stops || asks.length > 0) await chat.stop();
+        await turn;
+        const rows = await chat.rows();
+        expect(toUIMessages(rows)[1]).toEqual(ended(message));
+        const shown = noticesIn(rows).filter(({ level }) => level === 'error');
+        expect(shown.map(({ text }) => text)).toEqual(errors.map((error) => error.message));
+
+        await chat.run('Next');
+        const prompt = (text) => ({
+          id: expect.any(String),
+          role: 'user',
+          parts: [{ type: 'text', text }],
+        });
+        expect(await given).toEqual([prompt('First'), ended(message), prompt('Next')]);
+        const history = await sdk.ai.convertToModelMessages(await given);
+        const content = history
+          .flatMap((each) => each.content)
+          .filter((part) => !part.providerExecuted);
+        const results = content.filter(({ type }) => type === 'tool-result');
+        for (const { toolCallId } of content.filter(({ type }) => type === 'tool-call')) {
+          expect(results).toContainEqual(expect.objectContaining({ toolCallId }));
+        }
+      }),
+      RUNS,
+    ));
+
+  test('a stream that breaks the rules keeps what came before, and ends with a notice', () =>
+    fc.assert(
+      fc.asyncProperty(streams(sdk.version), faults, async (valid, fault) => {
+        const chunks = [...valid, fault, { type: 'data-late', data: 1 }];
+        const { message, errors } = await assemble(sdk, chunks);
+        expect(errors.at(-1).name).toBe('AI_UIMessageStreamError');
+        const chat = await startChat(replaying(chunks).agent);
+        await chat.run('First');
+        const rows = await chat.rows();
+        expect(toUIMessages(rows)[1]).toEqual(ended(message));
+        expect(rows.at(-1).parts).toEqual([
+          { type: 'notice', level: 'error', text: expect.stringContaining(fault.type) },
+        ]);
+      }),
+      { ...RUNS, numRuns: RUNS.numRuns / 4 },
+    ));
+
+  test("a tool's input reads as the SDK reads it, wherever it is cut", async () => {
+    const whole = String.raw`{"a b": [1, -2.5e-3, true, null, {"c": "x\n\u00e9\\\"y"}, []], "d": {}, "e": false}`;
+    for (let length = 0; length <= whole.length; length++) {
+      const text = whole.slice(0, length);
+      expect(readPartialJson(text), text).toEqual((await sdk.ai.parsePartialJson(text)).value);
+    }
+  });
+});
