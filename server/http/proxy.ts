@@ -1,6 +1,7 @@
 import { ServerResponse, type IncomingMessage } from 'node:http';
 import { createProxyServer } from 'httpxy';
 import { ignore } from '../../src/shared/async.ts';
+import { UPSTREAM_HEADER } from '../../src/shared/wire/peer.ts';
 import { forwardOnce } from './forward-once.ts';
 import { refuseUpgrade, sendText } from './respond.ts';
 import type { Backend } from './server.ts';
@@ -47,6 +48,12 @@ export function proxyTo(kind: string, url: string): Backend {
   return {
     about: { kind },
     request(request, response) {
+      response.setHeader(UPSTREAM_HEADER, url);
+      // A page that was connected through an earlier command on this port still makes calls.
+      if ((request.headers[UPSTREAM_HEADER] ?? url) !== url) {
+        return sendText(response, 412, 'This server is now in front of another Host.');
+      }
+      delete request.headers[UPSTREAM_HEADER];
       asOwnPage(request);
       if (request.method === 'POST' && request.headers['idempotency-key']) once(request, response);
       else proxy.web(request, response).catch(ignore);
@@ -59,6 +66,7 @@ export function proxyTo(kind: string, url: string): Backend {
 function clean({ headers }: Pick<IncomingMessage, 'headers'>): void {
   // The app asks for credentials itself. With this header the browser would raise its own dialog.
   delete headers['www-authenticate'];
+  delete headers[UPSTREAM_HEADER];
   for (const name of Object.keys(headers)) {
     if (name.startsWith('access-control-')) delete headers[name];
   }

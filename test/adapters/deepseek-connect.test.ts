@@ -23,7 +23,6 @@ test.each([
   ['another API', 200, '{"healthy":true}', 'reply cannot be read'],
   ['a wrong path', 404, 'no such page', '404: no such page'],
   ['a refused origin', 403, 'forbidden', 'its own origin'],
-  ['a sign-in', 401, '', 'sign-in'],
   ['another version', 200, described('0.2.0'), 'reports version 0.2.0'],
 ])(
   '%s is named as the cause, beside the release that is spoken',
@@ -35,10 +34,11 @@ test.each([
   },
 );
 
-test('a refused token needs auth', async () => {
-  await expect(connectTo(401, '', { credentials: async () => 'old' })).rejects.toMatchObject({
-    code: 'needs-auth',
-  });
+test.each([
+  ['token', async () => 'old'],
+  ['cookie', undefined],
+])('a refused %s needs auth', async (_, credentials) => {
+  await expect(connectTo(401, '', { credentials })).rejects.toMatchObject({ code: 'needs-auth' });
 });
 
 test.each([
@@ -59,6 +59,6 @@ test.each([
   [408, 'host-error'],
   [413, 'rejected'],
 ])('a prompt that is answered with %i is %s', async (status, code) => {
-  const rpc = new Rpc(await serve(status, ''), undefined, new AbortController().signal);
+  const rpc = new Rpc({ url: await serve(status, '') }, new AbortController().signal);
   await expect(rpc.call('session.prompt', {}, 'p')).rejects.toMatchObject({ code });
 });

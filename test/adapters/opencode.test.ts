@@ -293,3 +293,15 @@ describe('ids', () => {
       expect(timeOf('2aee35628001', time + days * 864e5)).toBe(time);
   });
 });
+
+test.each([
+  ['a proxy', {}, undefined],
+  ['OpenCode itself', { 'www-authenticate': 'Basic realm="Secure Area"' }, 'omit'],
+])('cookies go along unless they could raise a dialog: %s asks', async (_, headers, mode) => {
+  const fake = fakeOpenCode({ '/global/health': () => new Response('', { status: 401, headers }) });
+  const spy = vi.spyOn(globalThis, 'fetch');
+  const adapter = opencode({ url, credentials: async () => undefined });
+  await expect(connect(adapter)).rejects.toMatchObject({ code: 'needs-auth' });
+  expect(fake.paths).toEqual(['/global/health', '/global/health']);
+  expect(spy.mock.lastCall[1].credentials).toBe(mode);
+});

@@ -16,7 +16,7 @@ export function conform(start, adapter, options = {}) {
     let host, proxy;
     beforeAll(async () => {
       host = await start();
-      proxy = await startProxy(host.url);
+      proxy = await startProxy(host.proxied ?? host.url);
     });
     afterAll(async () => {
       await proxy?.close();

@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort, startSink } from '../../support/ports.ts';
 import { install } from '../install.ts';
+import { startCommandProxy } from '../proxied.ts';
 import type { RealHost } from '../real-host.ts';
 import { startScriptedModel } from '../scripted-model.ts';
 
@@ -41,6 +42,8 @@ const DIALECT = {
 };
 
 export interface DeepSeekHost extends RealHost {
+  /** The Host behind a proxy that forwards a prompt once, without which the adapter sends none. */
+  proxied: string;
   /** Calls the Host without the adapter. */
   rpc(method: string, payload?: object, rpcId?: string): Promise<any>;
   /** A session's whole log. */
@@ -65,6 +68,7 @@ export async function start(): Promise<DeepSeekHost> {
     freePort(),
   ]);
   const url = `http://127.0.0.1:${port}`;
+  const proxy = await startCommandProxy('deepseek', url);
   const env = {
     PATH: '/usr/bin:/bin',
     HOME: home,
@@ -124,6 +128,7 @@ export async function start(): Promise<DeepSeekHost> {
   async function stop() {
     await kill();
     await model.close();
+    proxy.close();
     sink.close();
     await rm(home, { recursive: true, force: true });
   }
@@ -135,6 +140,7 @@ export async function start(): Promise<DeepSeekHost> {
 
   return {
     url,
+    proxied: proxy.url,
     home,
     dialect,
     rpc,

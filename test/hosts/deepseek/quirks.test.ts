@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { cp, rm } from 'node:fs/promises';
+import { access, cp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { startProxy } from '../../support/tcp-proxy.ts';
 import { connect, eventually, textOf } from './client.ts';
 import { CHILD_PROMPT, start } from './index.ts';
 
@@ -10,7 +11,7 @@ beforeAll(async () => void (host = await start()));
 afterAll(() => host?.stop());
 
 async function open() {
-  const client = await connect(host.url);
+  const client = await connect(host.proxied);
   return { client, connection: client.connection, session: await client.open() };
 }
 
@@ -23,7 +24,7 @@ async function openBusy() {
   return { ...opened, resume: () => opened.connection.answer(opened.session.ref, id, allow) };
 }
 
-const reopen = async ({ id }) => (await connect(host.url)).open({ id });
+const reopen = async ({ id }) => (await connect(host.proxied)).open({ id });
 const listed = async (connection, id) => (await connection.list()).find((s) => s.id === id);
 const unique = (text) => `${text} ${randomUUID()}`;
 const flush = ({ id }) =>
@@ -52,7 +53,7 @@ describe('the list', () => {
   });
 
   test('keeps a title that overtook the news of its session', async () => {
-    const client = await connect(host.url);
+    const client = await connect(host.proxied);
     client.gate = (_, channel) => (channel === 'host' ? 'hold' : 'pass');
     const { id } = await client.connection.create({ title: 'Early' });
     await eventually(() => expect(client.listEvents.some((e) => e.value === 'Early')).toBe(true));
@@ -68,7 +69,7 @@ describe('the list', () => {
 
   test('marks a session that waits for an answer, followed or not', async () => {
     const { session, resume } = await openBusy();
-    const other = await connect(host.url);
+    const other = await connect(host.proxied);
     await eventually(async () =>
       expect((await listed(other.connection, session.id)).needsAnswer).toBe(true),
     );
@@ -98,8 +99,8 @@ describe('the list', () => {
 
 describe('creating', () => {
   test('works where the Host was started, unless the adapter or the call says otherwise', async () => {
-    const plain = (await connect(host.url)).connection;
-    const placed = (await connect(host.url, { cwd: join(host.home, 'a') })).connection;
+    const plain = (await connect(host.proxied)).connection;
+    const placed = (await connect(host.proxied, { cwd: join(host.home, 'a') })).connection;
     const cwdOf = async (created) => (await listed(plain, (await created).id)).data.cwd;
     expect(await cwdOf(plain.create({}))).toBe(join(host.home, 'project'));
     expect(await cwdOf(placed.create({}))).toBe(join(host.home, 'a'));
@@ -111,7 +112,7 @@ describe('creating', () => {
     const { session } = await open();
     await session.send('Hello');
     await turnEnded(session);
-    const { connection } = await connect(host.url, { cwd: join(host.home, 'elsewhere') });
+    const { connection } = await connect(host.proxied, { cwd: join(host.home, 'elsewhere') });
     expect(await connection.create({ id: session.id })).toMatchObject({ blank: false });
   });
 });
@@ -183,7 +184,7 @@ describe('a socket that lags behind HTTP', () => {
   });
 
   test.each(['mux', 'host'])('holds the probe until the %s socket speaks again', async (silent) => {
-    const client = await connect(host.url);
+    const client = await connect(host.proxied);
     const session = await client.open();
     client.gate = (_, channel) => (channel === silent ? 'hold' : 'pass');
     await session.send('/permission');
@@ -257,12 +258,77 @@ describe('prompts', () => {
   test('a permission request shows the command, also to a later connection', async () => {
     const { session } = await openBusy();
     const request = await session.request();
-    expect(request.detail).toMatch(/^echo permitted\n\n.*The test asks for it/);
-    const later = await connect(host.url);
+    expect(request).toMatchObject({
+      detail: expect.stringMatching(/^echo permitted\n\n.*The test asks for it/),
+      previews: [
+        { type: 'command', command: 'echo permitted' },
+        { type: 'text', text: expect.stringContaining('The test asks for it') },
+      ],
+      options: [{ lasting: false }, { lasting: false }],
+    });
+    const later = await connect(host.proxied);
     await later.open(session.ref);
     await eventually(async () =>
       expect(await later.connection.requests(session.ref)).toEqual([request]),
     );
+  });
+
+  test('a request to edit shows the path and the lines that go', async () => {
+    const { permission } = host.dialect;
+    onTestFinished(() => void (host.dialect.permission = permission));
+    const { sandbox_permissions, justification } = permission.arguments;
+    const edit = { file_path: join(host.home, 'a.js'), old_string: 'check();', new_string: '' };
+    const args = { ...edit, sandbox_permissions, justification };
+    host.dialect.permission = { ...permission, name: 'edit', arguments: args };
+    const { session } = await openBusy();
+    expect((await session.request()).previews[0]).toEqual({
+      type: 'diff',
+      path: edit.file_path,
+      oldText: 'check();',
+      newText: '',
+    });
+  });
+
+  test('a tool that is refused is denied, and one that a stop cuts short is stopped', async () => {
+    const stateOf = (session) => session.rows().find(({ parts }) => parts[0].state).parts[0].state;
+    const { connection, session: refused } = await openBusy();
+    const { id } = await refused.request();
+    await connection.answer(refused.ref, id, { type: 'permission', optionId: 'rejected' });
+    await refused.said('Denied');
+    expect(stateOf(refused)).toBe('denied');
+
+    const { session: asking } = await openBusy();
+    const { permission } = host.dialect;
+    onTestFinished(() => void (host.dialect.permission = permission));
+    const args = { ...permission.arguments, command: 'touch begun; sleep 60' };
+    host.dialect.permission = { ...permission, arguments: args };
+    const { session: running, resume } = await openBusy();
+    await resume();
+    await eventually(() => access(join(host.home, 'project', 'begun')));
+    for (const session of [asking, running]) {
+      await connection.stop(session.ref);
+      await session.said('The turn was stopped.');
+      expect(stateOf(session)).toBe('stopped');
+    }
+  });
+
+  test('behind a proxy that would forward a repeat they wait, and the error names the cure', async () => {
+    const plain = await startProxy(host.url);
+    onTestFinished(() => plain.close());
+    const session = await (await connect(plain.url)).open();
+    await expect(session.send('Not through here')).rejects.toMatchObject({
+      code: 'busy',
+      message: expect.stringMatching(/throughline --deepseek.*Idempotency-Key/),
+    });
+    expect(await host.transcript(session.id)).toEqual([]);
+  });
+
+  test('a method with a slash in its name can be called', async () => {
+    const { connection, session } = await open();
+    const args = { agentId: session.id, line: '/goal', images: [] };
+    expect(await connection.call('commands/execute', { args })).toMatchObject({
+      result: { kind: 'success' },
+    });
   });
 
   test('a question takes an answer in the user’s own words', async () => {
@@ -291,7 +357,7 @@ describe('restarts', () => {
     const sent = await session.send(text);
     await flush(session);
     await host.restart();
-    const client = await connect(host.url);
+    const client = await connect(host.proxied);
     const later = await client.open({ id: session.id });
     expect((await later.page()).rows.slice(1).map(({ parts }) => parts[0])).toMatchObject([
       { type: 'tool', name: 'bash', state: 'failed' },
@@ -313,7 +379,7 @@ describe('restarts', () => {
     const { connection } = await open();
     const { id } = await connection.create({ title: 'Named just in time' });
     await host.restart();
-    const client = await connect(host.url);
+    const client = await connect(host.proxied);
     expect(await listed(client.connection, id)).not.toHaveProperty('title');
     await client.open({ id });
     expect(client.listEvents).toContainEqual(
@@ -328,7 +394,7 @@ describe('restarts', () => {
     const child = (await connection.list()).find(({ parentId }) => parentId === session.id);
     const { rows } = await (await reopen(child)).page();
     await host.restart();
-    const later = await (await connect(host.url)).open(child);
+    const later = await (await connect(host.proxied)).open(child);
     expect((await later.page()).rows).toEqual(rows);
   });
 

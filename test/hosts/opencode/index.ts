@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort } from '../../support/ports.ts';
 import type { RealHost } from '../real-host.ts';
+import type { Dialect } from '../scripted-model.ts';
 import { setUp } from './setup.ts';
 
 export { setUp };
@@ -12,6 +13,10 @@ const BOOT_MS = 180_000;
 export interface OpenCodeHost extends RealHost {
   /** The folder that it was started in. */
   cwd: string;
+  /** What the scripted model calls. A test may change it. */
+  dialect: Dialect;
+  /** While it is on, the model answers every call with a 429. */
+  limitRate(on: boolean): void;
   /** Calls its API without the adapter, and resolves the JSON reply. */
   api(method: string, path: string, body?: unknown): Promise<any>;
 }
@@ -75,6 +80,8 @@ export async function start({ password }: { password?: string } = {}): Promise<O
   return {
     url,
     cwd: setup.cwd,
+    dialect: setup.dialect,
+    limitRate: setup.limitRate,
     api,
     kill,
     restart,

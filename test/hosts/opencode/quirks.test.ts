@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { opencode } from 'throughline/hosts/opencode';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { connect, textOf, toolOf, watch } from '../../adapters/opencode-client.ts';
@@ -207,6 +207,22 @@ describe('sending', () => {
     ]);
   });
 
+  test('a reply that waits out a 429 says why and until when, also on a later connection', async () => {
+    server.limitRate(true);
+    onTestFinished(() => server.limitRate(false));
+    const { id, view, send } = await open();
+    await send('Too soon');
+    const waiting = [
+      { level: 'warning', text: expect.stringMatching(/Slow down.* tries again at .*\d:\d\d/) },
+    ];
+    await eventually(() => view.rows[1]?.parts).toMatchObject(waiting);
+    expect((await open(id)).view.rows[1].parts).toMatchObject(waiting);
+    server.limitRate(false);
+    await eventually(() => view.rows[1].parts).toEqual([
+      { type: 'text', text: 'You said: Too soon' },
+    ]);
+  });
+
   test('a file goes with a prompt, and its row names it', async () => {
     const { view, send } = await open();
     const file = {
@@ -233,16 +249,53 @@ describe('sending', () => {
 });
 
 describe('requests', () => {
-  test('a denied tool fails, and the list shows the wait', async () => {
+  test('a refused tool is denied, and the list shows the wait', async () => {
     const { id, host, view, send, request, summary } = await open();
     await send('/permission');
     const asked = await request();
-    expect(asked).toMatchObject({ title: 'Allow bash?', detail: 'echo permitted' });
+    expect(asked).toMatchObject({
+      title: 'Allow bash?',
+      detail: 'echo permitted',
+      previews: [{ type: 'command', command: 'echo permitted' }],
+      options: [{ lasting: false }, { id: 'always', lasting: true }, { lasting: false }],
+    });
     expect(await summary()).toMatchObject({ running: true, needsAnswer: true });
     await host.answer({ id }, asked.id, { type: 'permission', optionId: 'reject' });
     await eventually(() => view.texts().at(-1)).toBe('Denied');
-    expect(toolOf(view.rows).state).toBe('failed');
+    expect(toolOf(view.rows).state).toBe('denied');
     expect(await summary()).toMatchObject({ needsAnswer: false });
+  });
+
+  function callInstead(name, args) {
+    const { permission } = server.dialect;
+    onTestFinished(() => void (server.dialect.permission = permission));
+    server.dialect.permission = { ...permission, name, arguments: args };
+  }
+
+  test('a request to edit shows the path and the lines that go', async () => {
+    const filePath = `${server.cwd}/login.js`;
+    await writeFile(filePath, 'check(user);\nlogin();\n');
+    callInstead('edit', { filePath, oldString: 'check(user);\nlogin();', newString: 'login();' });
+    const { id, host, send, request } = await open();
+    await send('/permission');
+    expect((await request()).previews).toEqual([
+      { type: 'patch', path: filePath, patch: expect.stringContaining('\n-check(user);\n') },
+    ]);
+    await host.stop({ id });
+  });
+
+  test.each(['asks', 'runs'])('a tool is stopped by a stop while it %s', async (moment) => {
+    callInstead('bash', { command: 'echo begun; sleep 60', description: 'Wait' });
+    const { id, host, view, send, request } = await open();
+    await send('/permission');
+    const asked = await request();
+    if (moment === 'runs') {
+      await host.answer({ id }, asked.id, { type: 'permission', optionId: 'once' });
+      await eventually(() => toolOf(view.rows).output).toContain('begun');
+    }
+    await host.stop({ id });
+    await eventually(() => view.rows.at(-1).streaming).toBeUndefined();
+    await eventually(() => toolOf(view.rows).state).toBe('stopped');
   });
 
   test("a stopped turn's request, which OpenCode still lists, stays withdrawn in the next turn", async () => {

@@ -1,9 +1,11 @@
 // The pinned OpenCode binary, and an environment in which it reaches nothing but the scripted model.
 
 import { mkdir, mkdtemp, realpath, rm } from 'node:fs/promises';
+import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { startSink } from '../../support/ports.ts';
+import { createProxyServer } from 'httpxy';
+import { listen, startSink } from '../../support/ports.ts';
 import { install } from '../install.ts';
 import { type Dialect, startScriptedModel } from '../scripted-model.ts';
 
@@ -55,7 +57,9 @@ export async function setUp() {
   const cwd = join(home, 'project');
   await mkdir(cwd);
   const sink = await startSink();
-  const model = await startScriptedModel(DIALECT);
+  const dialect = { ...DIALECT };
+  const model = await startScriptedModel(dialect);
+  const gate = await startRateLimit(model.url);
   return {
     binary: join(modules, PACKAGE, 'bin', 'opencode'),
     cwd,
@@ -64,7 +68,7 @@ export async function setUp() {
       HOME: home,
       TMPDIR: home,
       OPENCODE_PURE: '1',
-      OPENCODE_CONFIG_CONTENT: JSON.stringify(config(model.url, sink.url)),
+      OPENCODE_CONFIG_CONTENT: JSON.stringify(config(gate.url, sink.url)),
       ...Object.fromEntries(DISABLED.map((name) => [`OPENCODE_DISABLE_${name}`, '1'])),
       OPENCODE_MODELS_URL: sink.url,
       HTTP_PROXY: sink.url,
@@ -74,12 +78,30 @@ export async function setUp() {
       npm_config_fetch_retries: '0',
     },
     model,
+    dialect,
+    limitRate: gate.limit,
     /** Call it once the binary has exited. */
     async close() {
       sink.close();
+      gate.close();
       await model.close();
       await rm(home, { recursive: true, force: true, maxRetries: 3 });
     },
+  };
+}
+
+async function startRateLimit(target: string) {
+  const proxy = createProxyServer({ target });
+  let limited = false;
+  const server = createServer((request, response) => {
+    if (!limited) return void proxy.web(request, response).catch(() => response.destroy());
+    response.writeHead(429, { 'content-type': 'application/json', 'retry-after': '2' });
+    response.end(JSON.stringify({ error: { message: 'Slow down' } }));
+  });
+  return {
+    url: `http://127.0.0.1:${await listen(server)}`,
+    limit: (on: boolean) => void (limited = on),
+    close: () => server.close().closeAllConnections(),
   };
 }
 
@@ -95,7 +117,7 @@ function config(modelUrl: string, sinkUrl: string) {
     enabled_providers: ['mock'],
     model: 'mock/m',
     small_model: 'mock/m',
-    permission: { bash: 'ask', webfetch: 'deny', websearch: 'deny' },
+    permission: { bash: 'ask', edit: 'ask', webfetch: 'deny', websearch: 'deny' },
     // By default a refusal ends the turn, and the model never gets to say "Denied".
     experimental: { continue_loop_on_deny: true },
     provider: {

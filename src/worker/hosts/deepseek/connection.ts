@@ -7,6 +7,7 @@ import type { HostConnection, Route, SessionRef } from '../../connection/contrac
 import { createSession } from './create.ts';
 import type { Feed } from './feed.ts';
 import { Follower } from './follower.ts';
+import { readLog } from './log.ts';
 import { refusedWith, type Rpc } from './rpc.ts';
 
 const Address = v.object({ parentSessionId: v.string() });
@@ -14,7 +15,19 @@ const Catalog = v.object({
   entries: v.array(v.object({ id: v.string(), mode: v.optional(v.string()) })),
 });
 
-export function connection(rpc: Rpc, feed: Feed, cwd: string | undefined): HostConnection {
+const REPEATS =
+  'Prompts wait, because the proxy in front of DeepSeek Harness could run one twice. Serve it with ' +
+  '`throughline --deepseek URL`, or have your proxy forward a repeated Idempotency-Key only once.';
+
+/** What was learned while connecting. */
+export interface Handshake {
+  readonly identity: string;
+  readonly cwd: string;
+  readonly forwardsOnce: boolean;
+}
+
+export function connection(rpc: Rpc, feed: Feed, handshake: Handshake): HostConnection {
+  const { identity, cwd, forwardsOnce } = handshake;
   const { followers, requests, directory, liveness } = feed;
 
   function following({ id }: SessionRef): Follower {
@@ -53,7 +66,16 @@ export function connection(rpc: Rpc, feed: Feed, cwd: string | undefined): HostC
     }
   }
 
+  /** A row's key starts with its sequence number. */
+  async function turnBeganAfter(sessionId: string, seen: string): Promise<boolean> {
+    const from = parseInt(seen, 10) || 0;
+    const { events } = await readLog(rpc, sessionId, { from });
+    return events.some(({ type, seq }) => type === 'turn/start' && seq > from);
+  }
+
   return {
+    identity,
+
     async probe() {
       for (const { sessionId, running, projections } of await liveness.probe()) {
         // No later event will reveal the loss of an idle session's last frame.
@@ -67,6 +89,7 @@ export function connection(rpc: Rpc, feed: Feed, cwd: string | undefined): HostC
     list: () => directory.list(),
 
     async create(request) {
+      await rpc.peer.confirm();
       const item = await createSession(rpc, request, cwd);
       return directory.summary({ ...item, running: directory.isRunning(item.sessionId) });
     },
@@ -91,14 +114,14 @@ export function connection(rpc: Rpc, feed: Feed, cwd: string | undefined): HostC
 
     page: async (session, request) => following(session).page(request),
 
-    route: ({ id }) => ({
-      name: 'prompt',
-      deduplicates: false,
-      data: { from: followers.get(id)?.next ?? 0 },
-    }),
+    route({ id }) {
+      if (!forwardsOnce) throw new ThroughlineError('busy', REPEATS);
+      return { name: 'prompt', deduplicates: false, data: { from: followers.get(id)?.next ?? 0 } };
+    },
 
     async send(session, prompt, route) {
       const { deliveries } = following(session);
+      await rpc.peer.confirmBeforeSend();
       const waits = directory.isRunning(session.id);
       // The prompt's events may overtake the reply.
       deliveries.watch(prompt.id, startOf(route));
@@ -113,8 +136,11 @@ export function connection(rpc: Rpc, feed: Feed, cwd: string | undefined): HostC
     lookup: async (session, prompt, route) =>
       following(session).deliveries.lookup(prompt.id, startOf(route)),
 
-    async stop(session) {
+    async stop(session, seen) {
+      await rpc.peer.confirm();
       try {
+        // The Host's cancel names no turn, so one that begins between these two calls is hit.
+        if (seen !== undefined && (await turnBeganAfter(session.id, seen))) return;
         await rpc.call('session.cancel', { sessionId: session.id });
       } catch (error) {
         // The Host does not find a session that is not loaded, and so not running.
@@ -136,7 +162,10 @@ export function connection(rpc: Rpc, feed: Feed, cwd: string | undefined): HostC
       feed.closeRequest(id, requestId);
     },
 
-    call: async (method, params) => (await rpc.call(method, params)) as Json | undefined,
+    async call(method, params) {
+      await rpc.peer.confirm();
+      return (await rpc.call(method, params)) as Json | undefined;
+    },
   };
 }
 

@@ -39,3 +39,10 @@ export function toToolPart(call: v.InferOutput<typeof ToolCall>): ToolPart {
   const title = v.is(Described, input) && { title: input.description };
   return { type: 'tool', name: call.name, state: 'running', input, ...title };
 }
+
+/** Only the Host's own words tell a refusal or a stop from a failure. */
+export function failureOf(output: string): ToolPart['state'] {
+  if (output.startsWith('Error: the user rejected ')) return 'denied';
+  const stopped = /^Error: (tool call aborted|approval for .* was cancelled)/.test(output);
+  return stopped ? 'stopped' : 'failed';
+}

@@ -11,7 +11,7 @@ const Created = v.object({ sessionId: v.string() });
 export async function createSession(
   rpc: Rpc,
   { id, title, options = {} }: CreateOptions & { readonly id?: string },
-  defaultCwd: string | undefined,
+  defaultCwd: string,
 ): Promise<Item> {
   const { workspaceId, agentPreset, cwd = workspaceId ? undefined : defaultCwd } = options;
   const { sessionId } = await rpc

@@ -59,6 +59,7 @@ export class Directory {
     const told = (this.#told = new Map<string, boolean>());
     const archivedBefore = this.#archived;
     const [items, archive] = await Promise.all([this.items(), this.#rpc.call('workspace.list')]);
+    await this.#rpc.peer.confirm();
     if (this.#archived === archivedBefore) {
       this.#archived = new Set(parse(Archive, archive, 'archive').archivedSessionIds);
     }

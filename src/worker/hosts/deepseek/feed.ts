@@ -67,7 +67,7 @@ export class Feed {
       case 'approval/requested':
       case 'question/requested': {
         const request = this.requests.open(id, { rpcId, payload }, follower);
-        follower?.emit({ type: 'request', request });
+        follower?.ask(request);
         return this.directory.requestsChanged(id);
       }
       case 'approval/resolved':

@@ -3,7 +3,15 @@
 import * as v from 'valibot';
 import type { HostRow, Json, Part } from '../../../shared/model.ts';
 import { placeholder } from '../../../shared/placeholder.ts';
-import { Blocks, ToolCall, ToolCallBlock, toParts, toText, toToolPart } from './content.ts';
+import {
+  Blocks,
+  ToolCall,
+  ToolCallBlock,
+  toParts,
+  toText,
+  toToolPart,
+  failureOf,
+} from './content.ts';
 import { isBoundary, type LogEvent } from './log.ts';
 
 const text = v.optional(v.string());
@@ -147,7 +155,8 @@ export class Fold {
     };
     const row = this.#running.get(toolCallId) ?? rowAt(event, 'agent', [toToolPart(asked)]);
     this.#running.delete(toolCallId);
-    return finished(row, { state: isError ? 'failed' : 'done', output: toText(content) });
+    const output = toText(content);
+    return finished(row, { state: isError ? failureOf(output) : 'done', output });
   }
 
   /** A reply that a crash or an error cut short keeps the text that it had. */

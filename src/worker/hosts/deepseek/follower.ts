@@ -4,7 +4,7 @@
 // event once and in sequence. What is emitted therefore never falls behind a page.
 
 import { ThroughlineError } from '../../../shared/errors.ts';
-import type { Json } from '../../../shared/model.ts';
+import type { Json, PendingRequest } from '../../../shared/model.ts';
 import type { Page, PageRequest, SessionEvent } from '../../connection/contract.ts';
 import { Deliveries } from './deliveries.ts';
 import { Fold, foldAll, nameOf } from './fold.ts';
@@ -49,6 +49,16 @@ export class Follower {
 
   inputOf(callId: string): Json | undefined {
     return this.#fold?.inputOf(callId);
+  }
+
+  /**
+   * A request shows its call, which it takes from the fold. While the fold is behind, the request is
+   * left to the engine's read of all requests, which comes after each follow.
+   */
+  ask(request: PendingRequest): void {
+    if (!this.#fold) return;
+    if (this.#ahead.size > 0) this.break();
+    else this.emit({ type: 'request', request });
   }
 
   stop(): void {

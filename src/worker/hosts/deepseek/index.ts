@@ -1,5 +1,4 @@
 import { childOf, onAbort } from '../../../shared/async.ts';
-import { hasCode } from '../../../shared/errors.ts';
 import { openSocket, socketUrl } from '../../../shared/wire/socket.ts';
 import type { Adapter, Credentials } from '../../connection/contract.ts';
 import { connection } from './connection.ts';
@@ -24,7 +23,7 @@ export function deepseek({ url, cwd, credentials }: DeepSeekOptions): Adapter {
     async connect(listener, signal) {
       const token = await credentials?.();
       const life = childOf(signal);
-      const rpc = new Rpc(url, token, life.signal);
+      const rpc = new Rpc({ url, token, cwd }, life.signal);
       const feed = new Feed(rpc, (event) => listener.list(event), life.signal);
       onAbort(life.signal, () => feed.followers.forEach((follower) => follower.stop()));
       let open = false;
@@ -41,16 +40,21 @@ export function deepseek({ url, cwd, credentials }: DeepSeekOptions): Adapter {
         );
 
       try {
-        await rpc.identify();
-        await Promise.all([listen('mux'), listen('host')]);
+        const host = await rpc.identify();
+        const [forwardsOnce] = await Promise.all([
+          rpc.forwardsOnce(),
+          listen('mux'),
+          listen('host'),
+        ]);
+        // The sockets must be those of the Host that was asked.
+        await rpc.peer.confirm();
         life.signal.throwIfAborted();
+        open = true;
+        return connection(rpc, feed, { ...host, forwardsOnce });
       } catch (error) {
         life.abort(error);
-        if (credentials || !hasCode(error, 'needs-auth')) throw error;
-        throw rpc.incompatible('It asks for a sign-in, as later versions and other Hosts do.');
+        throw error;
       }
-      open = true;
-      return connection(rpc, feed, cwd);
     },
   };
 }

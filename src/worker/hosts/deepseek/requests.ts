@@ -3,8 +3,10 @@
 import * as v from 'valibot';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import type { Answer, Json, PendingRequest } from '../../../shared/model.ts';
+import { commandPreview, contentPreviews, note } from '../../../shared/wire/previews.ts';
 import { notPending } from './rpc.ts';
 
+const Shell = v.object({ command: v.string() });
 const text = v.optional(v.string());
 const Approval = v.object({
   approvalId: v.string(),
@@ -12,7 +14,6 @@ const Approval = v.object({
   callId: text,
   reason: text,
 });
-const Shell = v.object({ command: v.string() });
 const Questions = v.object({
   questions: v.array(
     v.object({
@@ -26,8 +27,8 @@ const Questions = v.object({
 });
 
 const OUTCOMES = [
-  { id: 'allowed-once', label: 'Allow once', allows: true },
-  { id: 'rejected', label: 'Reject', allows: false },
+  { id: 'allowed-once', label: 'Allow once', allows: true, lasting: false },
+  { id: 'rejected', label: 'Reject', allows: false, lasting: false },
 ];
 
 /** A frame that asks. The answer quotes its `rpcId`. */
@@ -79,9 +80,18 @@ function toRequest({ rpcId, payload }: Asking, calls?: Calls): PendingRequest {
   if (v.is(Approval, payload)) {
     const { approvalId: id, toolName, callId = '', reason } = payload;
     const input = calls?.inputOf(callId);
-    const call = v.is(Shell, input) ? input.command : JSON.stringify(input, null, 2);
-    const detail = [call, reason].filter(Boolean).join('\n\n');
-    return { type: 'permission', id, title: `Run ${toolName}`, detail, options: OUTCOMES };
+    // Other tools have an argument called `command` too, such as an editor's "create".
+    const isShell = /^(bash|pwsh)$/.test(toolName) && v.is(Shell, input);
+    const call = isShell ? input.command : JSON.stringify(input, null, 2);
+    const shown = isShell ? commandPreview(input) : contentPreviews(input);
+    return {
+      type: 'permission',
+      id,
+      title: `Run ${toolName}`,
+      detail: [call, reason].filter(Boolean).join('\n\n'),
+      ...(shown.length > 0 && { previews: reason ? [...shown, note(reason)] : shown }),
+      options: OUTCOMES,
+    };
   }
   const asked = v.safeParse(Questions, payload);
   if (!asked.success) return { type: 'x-unreadable', id: rpcId };

@@ -2,14 +2,8 @@
 
 import * as v from 'valibot';
 import { type ErrorCode, hasCode, ThroughlineError } from '../../../shared/errors.ts';
-import {
-  bearer,
-  endpoint,
-  parse,
-  readJson,
-  request,
-  statusError,
-} from '../../../shared/wire/http.ts';
+import { bearer, endpoint, parse, readJson, statusError } from '../../../shared/wire/http.ts';
+import { Peer } from '../../../shared/wire/peer.ts';
 
 const SPEAKS = 'DeepSeek Harness 0.1.0-rc.8';
 /** What that release calls itself in `host.describe`. */
@@ -21,7 +15,14 @@ const Reply = v.object({
     v.object({ ok: v.literal(false), error: v.object({ code: v.string(), message: v.string() }) }),
   ]),
 });
-const Description = v.object({ version: v.string() });
+const Description = v.object({
+  version: v.string(),
+  home: v.optional(v.string(), ''),
+  cwd: v.optional(v.string(), ''),
+});
+type Description = v.InferOutput<typeof Description>;
+const Described = v.object({ result: v.object({ value: Description }) });
+const Echo = v.object({ rpcId: v.string() });
 const Receipt = v.object({ accepted: v.boolean(), reason: v.optional(v.string()) });
 
 /** Every other code is a refusal that left the Host as it was. */
@@ -33,13 +34,23 @@ const CODES = new Map<string, ErrorCode>([
   ['workspace-attach-failed', 'host-error'],
 ]);
 
+export interface Target {
+  readonly url: string;
+  readonly token?: string;
+  /** Where new sessions work, if not where the Host was started. */
+  readonly cwd?: string;
+}
+
 export class Rpc {
+  readonly peer = new Peer(async () => this.#revealed(await this.#describe()));
+  readonly #cwd: string | undefined;
   readonly #url: string;
   readonly #signal: AbortSignal;
   readonly #headers: Record<string, string>;
   #count = 0;
 
-  constructor(url: string, token: string | undefined, signal: AbortSignal) {
+  constructor({ url, token, cwd }: Target, signal: AbortSignal) {
+    this.#cwd = cwd;
     this.#url = url;
     this.#signal = signal;
     this.#headers = bearer(token);
@@ -51,14 +62,12 @@ export class Rpc {
     // A browser sends a POST again by itself when a kept-alive socket dies before the reply.
     // The key lets a proxy tell that from the user's retry.
     const once = promptId ? { 'idempotency-key': `${promptId}-${Math.random()}` } : undefined;
-    const reply = await this.#post(
-      method,
-      { type: 'client-request', rpcId, method, payload },
-      once,
-    );
+    const reply = await this.#post(method, envelope(method, rpcId, payload), once);
     const { result } = parse(Reply, reply, 'reply');
     if (result.ok) return result.value;
     const { code, message } = result.error;
+    // Another Host lacks the session too.
+    if (CODES.get(code) === 'gone') await this.peer.confirm();
     throw new ThroughlineError(CODES.get(code) ?? 'rejected', message, { cause: code });
   }
 
@@ -76,32 +85,62 @@ export class Rpc {
   async flush(sessionId: string): Promise<boolean> {
     const path = `/api/session.export?sessionId=${encodeURIComponent(sessionId)}`;
     const options = { method: 'HEAD', headers: this.#headers, signal: this.#signal };
-    return (await request(endpoint(this.#url, path), options)).ok;
+    return (await this.peer.request(endpoint(this.#url, path), options)).ok;
   }
 
   /** Throws `incompatible-host`, with the cause, unless this is the release that we speak. */
-  async identify(): Promise<void> {
-    let version: string;
-    try {
-      ({ version } = parse(Description, await this.call('host.describe'), 'description'));
-    } catch (error) {
-      if (!hasCode(error, 'rejected', 'host-error', 'gone')) throw error;
-      throw this.incompatible((error as Error).message);
-    }
-    if (version !== DESCRIBED_VERSION) throw this.incompatible(`It reports version ${version}.`);
+  async identify(): Promise<{ identity: string; cwd: string }> {
+    const description = await this.#describe().catch((error: Error) => {
+      throw hasCode(error, 'rejected', 'host-error') ? this.#incompatible(error.message) : error;
+    });
+    const { version } = description;
+    if (version !== DESCRIBED_VERSION) throw this.#incompatible(`It reports version ${version}.`);
+    const identity = this.peer.identify(this.#revealed(description));
+    return { identity, cwd: this.#cwd ?? description.cwd };
   }
 
-  incompatible(cause: string): ThroughlineError {
+  /**
+   * Whether a proxy keeps a repeated `Idempotency-Key` from the Host. The Host echoes a call's id,
+   * so the second of two harmless calls shows whether it got there.
+   */
+  async forwardsOnce(): Promise<boolean> {
+    const method = 'host.describe';
+    const headers = { 'idempotency-key': `check-${Date.now()}-${Math.random()}` };
+    await this.#post(method, envelope(method, 'first'), headers);
+    const repeat = await this.#request(method, envelope(method, 'repeat'), headers);
+    // The header's specification lets a proxy refuse a repeat with these.
+    if ([409, 422].includes(repeat.status)) return true;
+    if (!repeat.ok) throw await statusError(repeat);
+    return parse(Echo, await readJson(repeat), 'reply').rpcId === 'first';
+  }
+
+  async #describe(): Promise<Description> {
+    const reply = await this.#post('host.describe', envelope('host.describe', 'describe'));
+    return parse(Described, reply, 'reply').result.value;
+  }
+
+  /** The home holds the sessions, and the directory is the project that a new one works on. */
+  #revealed({ home, cwd }: Description): string[] {
+    return ['deepseek', home, this.#cwd ?? cwd];
+  }
+
+  #incompatible(cause: string): ThroughlineError {
     const message = `${this.#url} does not answer as ${SPEAKS}, which this adapter speaks. ${cause}`;
     return new ThroughlineError('incompatible-host', message);
   }
 
-  async #post(method: string, json: unknown, headers?: Record<string, string>): Promise<unknown> {
-    const response = await request(endpoint(this.#url, `/api/${encodeURIComponent(method)}`), {
+  #request(method: string, json: unknown, headers?: Record<string, string>): Promise<Response> {
+    // Some methods have a slash in their name, such as `commands/execute`.
+    const path = method.split('/').map(encodeURIComponent).join('/');
+    return this.peer.request(endpoint(this.#url, `/api/${path}`), {
       json,
       headers: { ...this.#headers, ...headers },
       signal: this.#signal,
     });
+  }
+
+  async #post(method: string, json: unknown, headers?: Record<string, string>): Promise<unknown> {
+    const response = await this.#request(method, json, headers);
     if (response.ok) return readJson(response);
     if (response.status !== 403) {
       // Others prove nothing: a proxy may answer 409 to the repeat of a prompt that it forwarded.
@@ -113,6 +152,10 @@ export class Rpc {
       'The Host answered 403. It serves only pages of its own origin, on a name that it trusts.',
     );
   }
+}
+
+function envelope(method: string, rpcId: string, payload: unknown = {}): object {
+  return { type: 'client-request', rpcId, method, payload };
 }
 
 export function refusedWith(error: unknown, hostCode: string): boolean {

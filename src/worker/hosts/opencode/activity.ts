@@ -1,8 +1,9 @@
 import * as v from 'valibot';
-import type { PendingRequest } from '../../../shared/model.ts';
+import type { Part, PendingRequest } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type { Api } from './api.ts';
 import { readMessage } from './messages.ts';
+import { retryNotice } from './retries.ts';
 import { Asked, readPermission, readQuestion } from './requests.ts';
 
 const Statuses = v.record(v.string(), v.unknown());
@@ -11,6 +12,7 @@ const Statuses = v.record(v.string(), v.unknown());
 export class Activity {
   readonly #running = new Set<string>();
   readonly #requests = new Map<string, { sessionId: string; request: PendingRequest }>();
+  readonly #retries = new Map<string, Part>();
   #runningAtStart: ReadonlySet<string> = new Set();
 
   /** Events that arrive meanwhile must be applied afterwards. */
@@ -21,7 +23,10 @@ export class Activity {
     ] as const;
     const statuses = parse(Statuses, await api.json('/session/status'), 'session statuses');
     this.#runningAtStart = new Set(Object.keys(statuses));
-    for (const id of this.#runningAtStart) this.#running.add(id);
+    for (const [id, status] of Object.entries(statuses)) {
+      this.#running.add(id);
+      this.setRetry(id, retryNotice(status));
+    }
     await Promise.all(
       lists.map(async ([path, read]) => {
         for (const asked of parse(v.array(v.unknown()), await api.json(path), 'requests')) {
@@ -40,6 +45,17 @@ export class Activity {
     const changed = running !== this.#running.has(sessionId);
     this.#running[running ? 'add' : 'delete'](sessionId);
     return changed;
+  }
+
+  /** Says whether there is a notice to show or to take back. */
+  setRetry(sessionId: string, notice: Part | undefined): boolean {
+    if (!notice) return this.#retries.delete(sessionId);
+    this.#retries.set(sessionId, notice);
+    return true;
+  }
+
+  retryOf(sessionId: string): Part | undefined {
+    return this.#retries.get(sessionId);
   }
 
   open(sessionId: string, request: PendingRequest): void {

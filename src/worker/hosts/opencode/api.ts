@@ -1,13 +1,16 @@
 import * as v from 'valibot';
 import { ignore } from '../../../shared/async.ts';
 import { type ErrorCode, ThroughlineError } from '../../../shared/errors.ts';
-import { endpoint, readJson, request, statusError } from '../../../shared/wire/http.ts';
+import { endpoint, parse, readJson, statusError } from '../../../shared/wire/http.ts';
+import { Peer } from '../../../shared/wire/peer.ts';
 
 export interface Target {
   readonly url: string;
   readonly directory?: string;
   readonly signal: AbortSignal;
   readonly login?: { readonly username: string; readonly password?: string };
+  /** A browser that may send cookies also answers a Basic challenge, with a dialog of its own. */
+  readonly omitCookies?: boolean;
 }
 
 export interface Call {
@@ -19,6 +22,7 @@ export interface Call {
   readonly errors?: Readonly<Partial<Record<number, ErrorCode>>>;
 }
 
+const Paths = v.object({ home: v.optional(v.string(), ''), directory: v.string() });
 const Failure = v.union([
   v.pipe(
     v.object({ data: v.object({ message: v.string() }) }),
@@ -40,22 +44,31 @@ export function sessionPath(id: string, messageId?: string): string {
 
 /** OpenCode's HTTP API, scoped to one directory. */
 export class Api {
-  readonly #target: Target;
+  readonly peer = new Peer(async () => revealed(await this.#paths()));
+  #target: Target;
 
   constructor(target: Target) {
     this.#target = target;
   }
 
+  /** Learns whose sessions these are, and scopes every later call to their directory. */
+  async identify(): Promise<{ identity: string; directory: string }> {
+    const paths = await this.#paths();
+    const { directory } = paths;
+    // Without a directory, the list also has sessions whose events the stream does not carry.
+    this.#target = { ...this.#target, directory };
+    return { identity: this.peer.identify(revealed(paths)), directory };
+  }
+
   async fetch(path: string, { errors, ...init }: Call = {}): Promise<Response> {
-    const { url, directory, signal, login } = this.#target;
+    const { url, directory, signal, login, omitCookies } = this.#target;
     const scope = directory
       ? `${path.includes('?') ? '&' : '?'}directory=${encodeURIComponent(directory)}`
       : '';
-    const response = await request(endpoint(url, path + scope), {
+    const response = await this.peer.request(endpoint(url, path + scope), {
       ...init,
       signal: init.signal ?? signal,
-      // Otherwise the browser answers a 401 with a password dialog of its own.
-      ...(login && { credentials: 'omit' }),
+      ...(omitCookies && { credentials: 'omit' }),
       headers: {
         ...init.headers,
         ...(login?.password && { authorization: basic(login.username, login.password) }),
@@ -65,11 +78,13 @@ export class Api {
     const code = errors?.[response.status];
     if (!code) throw await statusError(response);
     const failure = (await readJson(response).catch(ignore)) as { name?: unknown } | undefined;
-    // A gateway also answers 404 while it has no route, and `gone` erases the stored history.
-    throw new ThroughlineError(
-      code === 'gone' && failure?.name !== 'NotFoundError' ? 'host-error' : code,
-      failureText(failure) ?? `The Host answered ${response.status}.`,
-    );
+    const message = failureText(failure) ?? `The Host answered ${response.status}.`;
+    // A gateway without a route and another Host answer 404 too, and `gone` erases stored history.
+    if (code === 'gone') {
+      if (failure?.name !== 'NotFoundError') throw new ThroughlineError('host-error', message);
+      await this.peer.confirm();
+    }
+    throw new ThroughlineError(code, message);
   }
 
   async json(path: string, call?: Call): Promise<unknown> {
@@ -84,6 +99,14 @@ export class Api {
       },
     );
   }
+
+  async #paths(): Promise<v.InferOutput<typeof Paths>> {
+    return parse(Paths, await this.json('/path'), 'path');
+  }
+}
+
+function revealed({ home, directory }: v.InferOutput<typeof Paths>): string[] {
+  return ['opencode', home, directory];
 }
 
 function basic(username: string, password: string): string {

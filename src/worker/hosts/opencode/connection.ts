@@ -22,6 +22,7 @@ import { type Change, readChange } from './events.ts';
 import { Follow } from './follow.ts';
 import { HEALTH_PATH } from './handshake.ts';
 import { timeOf } from './ids.ts';
+import { turnBeganAfter } from './pages.ts';
 import { replyTo } from './requests.ts';
 import { routeAt, Sender } from './sending.ts';
 import type { EventStream, HostEvent } from './stream.ts';
@@ -30,6 +31,7 @@ import { describe, Session } from './summaries.ts';
 export interface Link {
   readonly api: Api;
   readonly stream: EventStream;
+  readonly identity: string;
   readonly directory: string;
   readonly activity: Activity;
   readonly drafts: Drafts;
@@ -38,6 +40,7 @@ export interface Link {
 }
 
 export class Connection implements HostConnection {
+  readonly identity: string;
   readonly #link: Link;
   readonly #sender: Sender;
   readonly #connectedAt: number;
@@ -45,6 +48,7 @@ export class Connection implements HostConnection {
   readonly #archived = new Set<string>();
 
   constructor(link: Link) {
+    this.identity = link.identity;
     this.#link = link;
     this.#sender = new Sender(link.api, link.signal);
     this.#connectedAt = timeOf(link.stream.stamp, Date.now());
@@ -68,6 +72,7 @@ export class Connection implements HostConnection {
   async list(): Promise<SessionSummary[]> {
     // This list has no cursor. One over the limit lets the engine tell that there are too many.
     const raw = await this.#link.api.json(`/session?limit=${LIMITS.sessions + 1}`);
+    await this.#link.api.peer.confirm();
     return parse(v.array(v.unknown()), raw, 'session list').flatMap((entry) => {
       const { success, output: session } = v.safeParse(Session, entry);
       if (!success) return [];
@@ -77,6 +82,7 @@ export class Connection implements HostConnection {
   }
 
   async create({ title, options }: CreateOptions): Promise<SessionSummary> {
+    await this.#link.api.peer.confirm();
     const raw = await this.#link.api.json('/session', {
       json: { ...options, title },
       errors: { 400: 'rejected' },
@@ -98,7 +104,14 @@ export class Connection implements HostConnection {
       onAbort(signal, () => life.abort(signal.reason)),
     );
     const [connectedAt, wasRunning] = [this.#connectedAt, activity.ranAtStart(id)];
-    const source = { api, drafts, directory, connectedAt, wasRunning };
+    const source = {
+      api,
+      drafts,
+      directory,
+      connectedAt,
+      wasRunning,
+      retry: () => activity.retryOf(id),
+    };
     const follow = new Follow(id, source, listener, life);
     this.#follows.set(id, follow);
     onAbort(life.signal, () => this.#follows.get(id) === follow && this.#follows.delete(id));
@@ -126,8 +139,12 @@ export class Connection implements HostConnection {
     return this.#sender.lookup(id, prompt, route);
   }
 
-  async stop({ id }: SessionRef): Promise<void> {
-    await this.#link.api.json(`${sessionPath(id)}/abort`, { method: 'POST' });
+  async stop({ id }: SessionRef, seen?: string): Promise<void> {
+    const { api } = this.#link;
+    await api.peer.confirm();
+    // OpenCode's abort names no turn, so one that begins between these two calls is hit.
+    if (seen !== undefined && (await turnBeganAfter(api, id, seen))) return;
+    await api.json(`${sessionPath(id)}/abort`, { method: 'POST' });
   }
 
   async requests({ id }: SessionRef): Promise<PendingRequest[]> {
@@ -148,6 +165,7 @@ export class Connection implements HostConnection {
       const usage = 'A call is a method and a path, as in "GET /agent", and a GET takes no params.';
       throw new ThroughlineError('invalid', usage);
     }
+    await this.#link.api.peer.confirm();
     const errors = { 400: 'rejected', 404: 'rejected', 409: 'rejected' };
     return (await this.#link.api.json(path, { method, json, errors })) as Json | undefined;
   }
@@ -194,6 +212,7 @@ export class Connection implements HostConnection {
         follow?.end('gone');
         return onList({ type: 'deleted', id });
       case 'running':
+        if (activity.setRetry(id, change.retry)) follow?.showRetry();
         if (!activity.setRunning(id, change.running)) return;
         // No event withdraws the requests of a turn that was stopped.
         if (!change.running) this.#closeRequests(id);

@@ -1,9 +1,10 @@
 import * as v from 'valibot';
-import type { PendingRequest } from '../../../shared/model.ts';
+import type { Part, PendingRequest } from '../../../shared/model.ts';
 import type { Drafts } from './drafts.ts';
 import { type Message, readInfo } from './messages.ts';
 import { FINISHED, type Piece, readPiece } from './parts.ts';
 import { Asked, readPermission, readQuestion } from './requests.ts';
+import { retryNotice } from './retries.ts';
 import type { HostEvent } from './stream.ts';
 import { Session } from './summaries.ts';
 
@@ -22,7 +23,7 @@ export type Change =
   | TranscriptChange
   | { readonly type: 'created' | 'updated'; readonly session: Session }
   | { readonly type: 'deleted' }
-  | { readonly type: 'running'; readonly running: boolean }
+  | { readonly type: 'running'; readonly running: boolean; readonly retry?: Part }
   | { readonly type: 'asked'; readonly request: PendingRequest }
   | { readonly type: 'answered'; readonly requestId: string };
 
@@ -41,7 +42,11 @@ export function readChange({ type, properties }: HostEvent, drafts: Drafts): Cha
       return { type: 'deleted' };
     case 'session.status': {
       const status = v.parse(v.object({ type: v.string() }), properties.status);
-      return { type: 'running', running: status.type !== 'idle' };
+      return {
+        type: 'running',
+        running: status.type !== 'idle',
+        retry: retryNotice(properties.status),
+      };
     }
     case 'session.error':
       return { type: 'error', error: properties.error };

@@ -1,6 +1,6 @@
 import { childOf, Queue } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
-import type { HostRow } from '../../../shared/model.ts';
+import type { HostRow, Part } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type { Page, PageRequest, SessionEvent } from '../../connection/contract.ts';
 import { type Api, sessionPath } from './api.ts';
@@ -23,6 +23,8 @@ export interface Source {
   readonly connectedAt: number;
   /** Whether the session was running then. */
   readonly wasRunning: boolean;
+  /** Why the reply stands still, while OpenCode waits to call the model again. */
+  retry(): Part | undefined;
 }
 
 /**
@@ -91,6 +93,12 @@ export class Follow {
   update({ revert }: Session): void {
     this.#inTurn(() => {
       if (JSON.stringify(revert) !== JSON.stringify(this.#session?.revert)) this.#endNow('break');
+    });
+  }
+
+  showRetry(): void {
+    this.#inTurn(() => {
+      for (const message of this.#writing()) this.#show(message);
     });
   }
 
@@ -214,7 +222,11 @@ export class Follow {
   }
 
   #row(message: Message): HostRow | undefined {
-    const context = { abandoned: this.#abandoned(message), parentId: this.#session?.parentID };
+    const context = {
+      abandoned: this.#abandoned(message),
+      parentId: this.#session?.parentID,
+      retry: this.#source.retry(),
+    };
     if (!this.#revertKey || message.key < this.#revertKey) return toRow(message, context);
     const { messageID, partID } = this.#session!.revert!;
     if (message.id !== messageID || !partID) return undefined;

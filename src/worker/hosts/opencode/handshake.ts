@@ -1,6 +1,7 @@
 import * as v from 'valibot';
+import { ignore } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
-import { parse, readJson } from '../../../shared/wire/http.ts';
+import { endpoint, readJson } from '../../../shared/wire/http.ts';
 import type { Api } from './api.ts';
 import { EventStream } from './stream.ts';
 
@@ -12,11 +13,20 @@ const NOT_THIS_API = Object.fromEntries(
   [400, 404, 405, 426, 501].map((status) => [status, 'incompatible-host']),
 );
 
+/** Whether the server itself asks for a password. A proxy in front of it may want a cookie. */
+export async function asksForPassword(url: string, signal: AbortSignal): Promise<boolean> {
+  const options = { credentials: 'omit', redirect: 'manual', cache: 'no-store', signal } as const;
+  // If it cannot be reached, the next call says so.
+  const response = await fetch(endpoint(url, HEALTH_PATH), options).catch(ignore);
+  response?.body?.cancel().catch(ignore);
+  return /^basic/i.test(response?.headers.get('www-authenticate') ?? '');
+}
+
 /** Checks that the server is an OpenCode that we speak to, and opens its events. */
 export async function handshake(
   api: Api,
   url: string,
-): Promise<{ stream: EventStream; directory: string }> {
+): Promise<{ stream: EventStream; identity: string; directory: string }> {
   const incompatible = (cause: string) =>
     new ThroughlineError('incompatible-host', `The server at ${url} ${cause}.`);
 
@@ -36,10 +46,12 @@ export async function handshake(
     );
   }
 
-  const { directory } = parse(v.object({ directory: v.string() }), await api.json('/path'), 'path');
+  const host = await api.identify();
   const stream = new EventStream(await api.fetch('/event'));
   if ((await stream.next())?.type !== 'server.connected' || !stream.stamp) {
     throw incompatible(`does not open its events as OpenCode 1.${OLDEST_MINOR} does`);
   }
-  return { stream, directory };
+  // The events must be those of the Host that was asked.
+  await api.peer.confirm();
+  return { stream, ...host };
 }

@@ -4,7 +4,7 @@ import { Activity } from './activity.ts';
 import { Api } from './api.ts';
 import { Connection } from './connection.ts';
 import { Drafts } from './drafts.ts';
-import { handshake } from './handshake.ts';
+import { asksForPassword, handshake } from './handshake.ts';
 
 export interface OpenCodeOptions {
   /** Where `opencode serve` listens. It may have a path prefix. */
@@ -27,18 +27,14 @@ export function opencode(options: OpenCodeOptions): Adapter {
       const { signal } = life;
       try {
         const login = credentials && { username, password: await abortable(credentials(), signal) };
-        const target = { url, login, signal };
-        const { stream, directory } = await handshake(
-          new Api({ ...target, directory: options.directory }),
-          url,
-        );
-        // Without a directory, the list also has sessions whose events this stream does not carry.
-        const api = new Api({ ...target, directory });
+        const omitCookies = login && (await asksForPassword(url, signal));
+        const api = new Api({ url, login, omitCookies, signal, directory: options.directory });
+        const { stream, identity, directory } = await handshake(api, url);
         const activity = new Activity();
         await activity.load(api);
         drafts = new Drafts(drafts);
         const onList = listener.list.bind(listener);
-        const link = { api, stream, directory, activity, drafts, signal, onList };
+        const link = { api, stream, identity, directory, activity, drafts, signal, onList };
         const connection = new Connection(link);
         connection.listen().catch((error: Error) => {
           life.abort(error);

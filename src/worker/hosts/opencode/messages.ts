@@ -86,16 +86,22 @@ export interface Context {
   /** The process that was writing the message has ended. */
   readonly abandoned: boolean;
   readonly parentId?: string;
+  /** Shown at the end of a reply that is being written. */
+  readonly retry?: Part;
 }
 
 /** Undefined for a user's message with nothing to show: it is stored a moment before its text. */
-export function toRow(message: Message, { abandoned, parentId }: Context): HostRow | undefined {
+export function toRow(
+  message: Message,
+  { abandoned, parentId, retry }: Context,
+): HostRow | undefined {
   const { id, key, role, time, remark } = message;
   const streaming = message.open && !abandoned;
   const parts = message.pieces.flatMap((piece) =>
     role === 'agent' && !streaming ? settled(piece) : shown(piece),
   );
   if (remark) parts.push(remark);
+  if (retry && streaming) parts.push(retry);
   if (abandoned) {
     parts.push({ type: 'notice', level: 'error', text: 'OpenCode ended before this reply did.' });
   }

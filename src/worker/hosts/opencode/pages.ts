@@ -41,3 +41,18 @@ export function place(entries: readonly unknown[], ceiling?: string): Message[] 
     })
     .reverse();
 }
+
+/** Whether the prompt of the newest turn lies above the key `seen`. */
+export async function turnBeganAfter(api: Api, sessionId: string, seen: string): Promise<boolean> {
+  const unseen: Message[] = [];
+  let cursor: string | undefined;
+  let reply: Message | undefined;
+  do {
+    const { messages, older } = await readPage(api, sessionId, { cursor, limit: 10 });
+    unseen.unshift(...messages.filter(({ key }) => key > seen));
+    reply ??= messages.findLast(({ role }) => role === 'agent');
+    cursor = messages[0] && messages[0].key > seen ? older : undefined;
+  } while (cursor);
+  // A prompt above a reply that is being written only waits for its turn.
+  return unseen.some(({ role, key }) => role === 'user' && !(reply?.open && key > reply.key));
+}

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import type { Json, Part } from '../../../shared/model.ts';
+import type { Json, Part, ToolPart } from '../../../shared/model.ts';
 import { placeholder } from '../../../shared/placeholder.ts';
 import { failureText } from './api.ts';
 
@@ -31,7 +31,7 @@ const Tool = v.object({
     title: text,
     output: text,
     error: text,
-    metadata: v.fallback(v.optional(v.object({ output: text })), undefined),
+    metadata: v.fallback(v.optional(v.object({ output: text, diff: text })), undefined),
   }),
 });
 const File = v.object({ mime: v.string(), filename: text });
@@ -68,12 +68,15 @@ function readContent(type: string, raw: unknown): Partial<Piece> {
     }
     case 'tool': {
       const { tool: name, state: now } = v.parse(Tool, raw);
-      const [state, stage] = TOOL_STATES[now.status];
+      const [plain, stage] = TOOL_STATES[now.status];
+      const state = interruptionOf(now) ?? plain;
+      const patch = now.metadata?.diff;
       const output = now.output ?? now.error ?? now.metadata?.output;
       const details = {
         ...(now.title && { title: now.title }),
         ...(now.input !== undefined && { input: now.input as Json }),
         ...(output && { output }),
+        ...(patch && { previews: [{ type: 'patch' as const, patch }] }),
       };
       return { stage, part: { type, name, state, ...details } };
     }
@@ -96,6 +99,14 @@ function readContent(type: string, raw: unknown): Partial<Piece> {
     default:
       return { part: placeholder('unknown', type) };
   }
+}
+
+/** Only OpenCode's own words tell a refusal or a stop from a failure, or even from a success. */
+function interruptionOf(now: { error?: string; output?: string }): ToolPart['state'] | undefined {
+  const { error = '', output = '' } = now;
+  if (/^The user (rejected permission|has specified a rule|dismissed)/.test(error)) return 'denied';
+  const aborted = /User aborted the command\s*<\/\w+_metadata>\s*$/.test(output.slice(-100));
+  return aborted || error === 'Tool execution aborted' ? 'stopped' : undefined;
 }
 
 function notice(text: string): Partial<Piece> {

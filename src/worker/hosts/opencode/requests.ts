@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { ThroughlineError } from '../../../shared/errors.ts';
-import type { Answer, PendingRequest } from '../../../shared/model.ts';
+import type { Answer, PendingRequest, Preview } from '../../../shared/model.ts';
 
 export const Asked = v.looseObject({
   id: v.string(),
@@ -9,14 +9,12 @@ export const Asked = v.looseObject({
 });
 export type Asked = v.InferOutput<typeof Asked>;
 
+const text = v.optional(v.string());
 const Permission = v.object({
   permission: v.fallback(v.string(), 'this action'),
   patterns: v.fallback(v.array(v.string()), []),
   always: v.fallback(v.array(v.string()), []),
-  metadata: v.fallback(
-    v.object({ command: v.optional(v.string()), diff: v.optional(v.string()) }),
-    {},
-  ),
+  metadata: v.fallback(v.object({ command: text, diff: text, filepath: text }), {}),
 });
 const Questions = v.array(
   v.object({
@@ -29,17 +27,29 @@ const Questions = v.array(
 
 export function readPermission(asked: Asked): PendingRequest {
   const { permission, patterns, always, metadata } = v.parse(Permission, asked);
+  const { command, diff: patch, filepath: path } = metadata;
+  const previews: Preview[] = [];
+  if (command) previews.push({ type: 'command', command });
+  if (patch) previews.push({ type: 'patch', patch, ...(path && { path }) });
   return {
     type: 'permission',
     id: asked.id,
     title: `Allow ${permission}?`,
-    detail: metadata.command ?? metadata.diff ?? patterns.join('\n'),
+    detail: command ?? patch ?? patterns.join('\n'),
+    ...(previews.length > 0 && { previews }),
     options: [
-      { id: 'once', label: 'Allow', allows: true },
+      { id: 'once', label: 'Allow', allows: true, lasting: false },
       ...(always.length
-        ? [{ id: 'always', label: `Always allow ${always.join(', ')}`, allows: true }]
+        ? [
+            {
+              id: 'always',
+              label: `Always allow ${always.join(', ')}`,
+              allows: true,
+              lasting: true,
+            },
+          ]
         : []),
-      { id: 'reject', label: 'Deny', allows: false },
+      { id: 'reject', label: 'Deny', allows: false, lasting: false },
     ],
   };
 }

@@ -58,6 +58,7 @@ export class Sender {
         outcome.resolve(toFailure(change.error, prompt));
       }
     };
+    await this.#api.peer.confirmBeforeSend();
     this.#watchers.add(watcher);
     try {
       await this.#api.json(`${sessionPath(sessionId)}/prompt_async`, {
