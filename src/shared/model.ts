@@ -148,6 +148,8 @@ export type PendingRequest =
       readonly type: 'permission';
       readonly id: string;
       readonly title: string;
+      /** The `id` of the tool part that it is about. */
+      readonly toolId?: string;
       /** The call's input as plain text, for a reader that knows no `previews`. */
       readonly detail?: string;
       /** What will happen if it is allowed. */
@@ -164,7 +166,8 @@ export type PendingRequest =
   | (CustomPart & { readonly id: string });
 
 export type Answer =
-  | { readonly type: 'permission'; readonly optionId: string }
+  /** `reason` reaches an agent that can be told why. */
+  | { readonly type: 'permission'; readonly optionId: string; readonly reason?: string }
   /** The chosen labels, or free text, by question id. */
   | { readonly type: 'question'; readonly answers: Readonly<Record<string, readonly string[]>> }
   | CustomPart;

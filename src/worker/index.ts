@@ -20,11 +20,15 @@ export function startWorker(options: WorkerOptions): void {
 }
 
 export { ThroughlineError } from '../shared/errors.ts';
-export type { HostRow, Prompt } from '../shared/model.ts';
 export type {
-  Adapter,
-  HostConnection,
-  ListEvent,
-  SessionEvent,
-  SessionSummary,
-} from './connection/contract.ts';
+  Answer,
+  CreateOptions,
+  HostRow,
+  Json,
+  JsonObject,
+  Part,
+  PendingRequest,
+  Preview,
+  Prompt,
+} from '../shared/model.ts';
+export type * from './connection/contract.ts';

@@ -37,6 +37,8 @@ export interface HostListener {
   list(event: ListEvent): void;
   /** The connection ended, for any reason but the abort of its signal. */
   closed(error: Error): void;
+  /** Part of a large message has moved. The Host is then alive, and calls get more time. */
+  progress?(): void;
 }
 
 /** Any method may throw `needs-auth`, which ends the connection. */
@@ -69,7 +71,7 @@ export interface HostConnection {
    * every event delivered before the call. Throws `bad-cursor` if the Host refuses the cursor.
    */
   page(session: SessionRef, request: PageRequest): Promise<Page>;
-  /** The rows on both sides of a key, under the rules of `page`. The key need not be a row's. */
+  /** The rows on both sides of a key, under the rules of `page`. The key is any string. */
   pageAt?(session: SessionRef, request: KeyPageRequest): Promise<KeyPage>;
   /**
    * Stands in for the latest page, and under its rules, on a Host that can vouch for what has not
