@@ -4,7 +4,7 @@ import { basename, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { parseArgsStringToArgv } from 'string-argv';
-import type { AgentCommand } from './agent/process.ts';
+import type { AgentCommand } from './agents/acp/index.ts';
 import { isLoopback, type Access } from './http/guard.ts';
 import { cleanToken } from './token.ts';
 
@@ -65,7 +65,7 @@ export interface Upstream {
 interface Embedded {
   readonly kind: 'embedded';
   readonly data: string;
-  readonly agent: AgentCommand;
+  readonly agent: AgentCommand & { readonly label: string };
   readonly token: string | undefined;
 }
 
@@ -154,9 +154,9 @@ function readEmbedded(flags: Flags, { THROUGHLINE_TOKEN, ...env }: NodeJS.Proces
   };
 }
 
-function readAgent(command: string | undefined): Pick<AgentCommand, 'label' | 'argv'> {
+function readAgent(command: string | undefined): Pick<Embedded['agent'], 'label' | 'argv'> {
   if (command === undefined) {
-    const script = fileURLToPath(new URL('agent/scripted.js', import.meta.url));
+    const script = fileURLToPath(new URL('agents/scripted/main.js', import.meta.url));
     return { label: 'Scripted agent', argv: [process.execPath, script] };
   }
   const [file, ...args] = parseArgsStringToArgv(command);

@@ -17,10 +17,15 @@ export interface Runner {
    * it throws is logged, and shown to the user only if it is a `ThroughlineError`.
    */
   run(turn: Turn): Promise<void>;
+  /**
+   * Gets ready to run a turn, without acting on its prompt. If the server dies before this resolves,
+   * the prompt still runs afterwards. What it throws ends the turn, as with `run`.
+   */
+  ready?(turn: Turn): Promise<void>;
   /** Answers a client's `sync.call(method, { sessionId, … })`. */
   call?(session: RunnerSession, method: string, params: JsonObject): Promise<Json | undefined>;
-  /** The session was deleted, so whatever is held for it can go. */
-  forget?(sessionId: string): void;
+  /** The session with this `key` was deleted, so whatever is held for it can go. */
+  forget?(key: string): void;
   close?(): Promise<void>;
 }
 
@@ -32,9 +37,12 @@ export interface Turn {
   readonly signal: AbortSignal;
 }
 
-/** One session, as its agent sees it. It can be kept, to speak or ask between turns. */
+/** One session, as its agent sees it. The newest one can be kept, to speak or ask between turns. */
 export interface RunnerSession {
+  /** Two users can each have a session of this id. */
   readonly id: string;
+  /** Unique among all users' sessions, so whatever is held for a session goes under this. */
+  readonly key: string;
   readonly user: string;
   /** As given to `create`. */
   readonly options: JsonObject | undefined;
@@ -61,10 +69,12 @@ export interface RowWriter {
   readonly id: string;
   /** Adds to a part's `text`, or to a tool's `output`, at a cost that follows the addition. */
   append(index: number, text: string): void;
-  /** Replaces a part, or adds one at the end. Text that has only grown is sent as its growth. */
+  /** Replaces a part, or adds one at the end. Whatever has only grown is sent as its growth. */
   setPart(index: number, part: Part): void;
   setData(data: Json): void;
   end(): void;
+  /** Takes the row out of the transcript. */
+  remove(): void;
 }
 
 type Unnamed<Request> = Request extends unknown ? Omit<Request, 'id'> : never;

@@ -1,32 +1,211 @@
-import { EventEmitter } from 'node:events';
+import { ignore } from '../../src/shared/async.ts';
+import type { HostRow, PendingRequest } from '../../src/shared/model.ts';
 import type { ListEvent } from '../../src/worker/connection/contract.ts';
-import type { WireEvent } from '../../src/worker/hosts/embedded/protocol.ts';
-import type { Database } from './database.ts';
+import { edited, type Edit, type WireEvent } from '../../src/worker/hosts/embedded/protocol.ts';
+import { batches } from '../stores/store.ts';
+import { logging, type Context } from './context.ts';
+import { diff } from './edits.ts';
+import { userTag, type Hint, type Hints } from './hints.ts';
+import { Loop } from './loop.ts';
+import { readProgress, type Progress } from './records/progress.ts';
+import { readSummaries, type SessionKey } from './records/sessions.ts';
 
-/** Carries committed changes to the connections that listen. */
+export type FeedEvent =
+  /** A row as it is now. With `edits`, they are what changed since this feed last reported it. */
+  | { readonly type: 'row'; readonly row: HostRow; readonly edits?: readonly Edit[] }
+  | Exclude<WireEvent, { type: 'upsert' | 'edit' | 'append' }>;
+
+interface Watched {
+  /** The revision reported so far. Undefined until the first read. */
+  rev: number | undefined;
+  readonly streaming: Map<string, HostRow>;
+  requests: readonly PendingRequest[];
+  readonly listeners: Set<(event: FeedEvent) => void>;
+}
+
+interface ListListener {
+  readonly user: string;
+  readonly hear: (event: ListEvent) => void;
+}
+
+/**
+ * Carries committed changes to this node's connections, and hints of them to the other nodes. Each
+ * followed session is reported from one revision to the next, so a lost hint leaves no hole: the
+ * next read starts where the last one ended.
+ */
 export class Feed {
-  readonly #events = new EventEmitter().setMaxListeners(0);
-  readonly #db: Database;
+  readonly #context: Context;
+  readonly #hints: Hints;
+  readonly #loop: Loop;
+  readonly #watched = new Map<number, Watched>();
+  /** By user tag. */
+  readonly #lists = new Map<string, Set<ListListener>>();
+  readonly #staleTranscripts = new Set<number>();
+  readonly #staleSummaries = new Set<number>();
+  #reading: ReadonlySet<number> = new Set();
 
-  constructor(db: Database) {
-    this.#db = db;
+  constructor(context: Context, hints: Hints) {
+    this.#context = context;
+    this.#hints = hints;
+    this.#loop = new Loop(() => this.#read(), logging(context, 'reading changes failed'));
   }
 
-  list(event: ListEvent): void {
-    this.#db.afterCommit(() => this.#events.emit('list', event));
+  /** Resolves once every later change will reach `listener`, with the way to stop. */
+  async follow(num: number, listener: (event: FeedEvent) => void): Promise<() => void> {
+    const watched = this.#watched.get(num) ?? newWatched();
+    this.#watched.set(num, watched);
+    watched.listeners.add(listener);
+    const stop = (): void => {
+      watched.listeners.delete(listener);
+      if (watched.listeners.size === 0 && this.#watched.get(num) === watched) {
+        this.#watched.delete(num);
+      }
+    };
+    if (watched.rev === undefined) {
+      this.#staleTranscripts.add(num);
+      await this.#loop.pass().catch((error) => {
+        stop();
+        throw error;
+      });
+    }
+    return stop;
   }
 
-  session(id: string, event: WireEvent): void {
-    this.#db.afterCommit(() => this.#events.emit(`session ${id}`, event));
+  followList(user: string, hear: ListListener['hear']): () => void {
+    const [tag, listener] = [userTag(user), { user, hear }];
+    const listeners = this.#lists.get(tag) ?? new Set();
+    this.#lists.set(tag, listeners.add(listener));
+    return () => {
+      if (listeners.delete(listener) && listeners.size === 0) this.#lists.delete(tag);
+    };
   }
 
-  onList(listener: (event: ListEvent) => void): () => void {
-    this.#events.on('list', listener);
-    return () => this.#events.off('list', listener);
+  listFollowers(user: string): number {
+    return [...(this.#lists.get(userTag(user)) ?? [])].filter((one) => one.user === user).length;
   }
 
-  onSession(id: string, listener: (event: WireEvent) => void): () => void {
-    this.#events.on(`session ${id}`, listener);
-    return () => this.#events.off(`session ${id}`, listener);
+  /** This node has written to a transcript. With `progress`, it need not be read back. */
+  transcriptChanged({ num }: SessionKey, progress?: Progress): void {
+    this.#hints.tell(['transcript', num]);
+    const watched = this.#watched.get(num);
+    const current = !this.#staleTranscripts.has(num) && !this.#reading.has(num);
+    if (progress && current && watched && watched.rev === progress.from) report(watched, progress);
+    else this.hear(['transcript', num]);
   }
+
+  summaryChanged({ num, owner }: SessionKey): void {
+    const hint = ['summary', num, userTag(owner)] as const;
+    this.#hints.tell(hint);
+    this.hear(hint);
+  }
+
+  /** Resolves when what is known to have changed has been reported, or the attempt has failed. */
+  caughtUp(): Promise<void> {
+    // The loop logs a failure, and goes on trying.
+    return this.#loop.pass().catch(ignore);
+  }
+
+  /** As `caughtUp`, for what another node may have committed without its hint having come yet. */
+  refresh(num: number): Promise<void> {
+    if (this.#context.db.cluster) this.hear(['transcript', num]);
+    return this.caughtUp();
+  }
+
+  hear(hint: Hint): void {
+    if (hint[0] === 'missed') {
+      for (const num of this.#watched.keys()) this.#staleTranscripts.add(num);
+      for (const listeners of this.#lists.values()) {
+        for (const { hear } of listeners) hear({ type: 'break' });
+      }
+    } else if (hint[0] === 'transcript' && this.#watched.has(hint[1])) {
+      this.#staleTranscripts.add(hint[1]);
+    } else if (hint[0] === 'summary' && this.#lists.has(hint[2])) {
+      this.#staleSummaries.add(hint[1]);
+    } else return;
+    this.#loop.wake();
+  }
+
+  async #read(): Promise<void> {
+    const [transcripts, summaries] = [[...this.#staleTranscripts], [...this.#staleSummaries]];
+    this.#staleTranscripts.clear();
+    this.#staleSummaries.clear();
+    this.#reading = new Set(transcripts);
+    try {
+      // Rows go first, so that a turn is not seen to end before its last words.
+      for (const nums of batches(transcripts)) await this.#readTranscripts(nums);
+      this.#reading = new Set();
+      for (const nums of batches(summaries)) await this.#readSummaries(nums);
+    } catch (error) {
+      for (const num of transcripts) this.#staleTranscripts.add(num);
+      for (const num of summaries) this.#staleSummaries.add(num);
+      throw error;
+    }
+  }
+
+  async #readTranscripts(nums: number[]): Promise<void> {
+    const asked = new Map(nums.map((num) => [num, this.#watched.get(num)]));
+    const since = new Map([...asked].map(([num, watched]) => [num, watched?.rev]));
+    for (const [num, progress] of await this.#context.db.read((tx) => readProgress(tx, since))) {
+      const watched = asked.get(num);
+      if (!watched || watched !== this.#watched.get(num)) continue;
+      if (typeof progress === 'object') report(watched, progress);
+      else {
+        this.#watched.delete(num);
+        for (const listener of watched.listeners) listener({ type: progress });
+      }
+    }
+  }
+
+  async #readSummaries(nums: number[]): Promise<void> {
+    const sessions = await this.#context.db.read((tx) => readSummaries(tx, nums));
+    for (const { id, owner, summary } of sessions) {
+      const event: ListEvent = summary ? { type: 'added', summary } : { type: 'deleted', id };
+      for (const { user, hear } of this.#lists.get(userTag(owner)) ?? []) {
+        if (user === owner) hear(event);
+      }
+    }
+  }
+}
+
+function newWatched(): Watched {
+  return { rev: undefined, streaming: new Map(), requests: [], listeners: new Set() };
+}
+
+function report(watched: Watched, progress: Progress): void {
+  const { streaming, requests: before } = watched;
+  const { rev, rows, pieces, removed, requests = before } = progress;
+  const events: FeedEvent[] = [];
+  for (const { id, version, edits } of pieces) {
+    const known = streaming.get(id);
+    if (!known) continue;
+    const row = { ...edited(known, edits), version };
+    streaming.set(id, row);
+    events.push({ type: 'row', row, edits });
+  }
+  for (const row of rows) {
+    const known = streaming.get(row.id);
+    if (row.streaming) streaming.set(row.id, row);
+    else streaming.delete(row.id);
+    events.push({
+      type: 'row',
+      row,
+      edits: known && diff({ ...known, version: row.version }, row),
+    });
+  }
+  for (const id of removed) {
+    streaming.delete(id);
+    events.push({ type: 'remove', id });
+  }
+  // While a row only grows, an older token leads to the same answer.
+  if (rows.length + removed.length > 0) events.push({ type: 'token', token: String(rev) });
+  for (const { id } of before) {
+    if (!requests.some((now) => now.id === id)) events.push({ type: 'request-closed', id });
+  }
+  for (const request of requests) {
+    if (!before.some(({ id }) => id === request.id)) events.push({ type: 'request', request });
+  }
+  watched.rev = rev;
+  watched.requests = requests;
+  if (progress.from === undefined) return;
+  for (const event of events) for (const listener of watched.listeners) listener(event);
 }

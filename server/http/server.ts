@@ -15,7 +15,7 @@ export interface Backend {
   start?(): void;
   request(request: IncomingMessage, response: ServerResponse): void;
   upgrade(request: IncomingMessage, socket: Socket, head: Buffer): void;
-  close?(): void;
+  close?(): void | Promise<void>;
 }
 
 export interface ServerOptions extends Access {
@@ -79,7 +79,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   try {
     await once(server.listen(options.port, bind), 'listening');
   } catch (cause) {
-    backend.close?.();
+    await backend.close?.();
     throw new Error(listenProblem(cause as NodeJS.ErrnoException, options), { cause });
   }
   backend.start?.();
@@ -90,7 +90,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     async close() {
       const closed = once(server.close(), 'close');
       for (const socket of sockets) socket.destroy();
-      backend.close?.();
+      await backend.close?.();
       await closed;
     },
   };

@@ -27,7 +27,7 @@ test('killed in mid-turn, it keeps what was seen, closes the turn and runs the q
   expect([await host.runs('/stream 9999 5'), await host.runs('second')]).toEqual([1, 1]);
 });
 
-test('killed during a permission request, it restarts idle with the tool failed', async () => {
+test('killed during a permission request, it restarts idle with the tool stopped', async () => {
   const host = await startHost();
   const before = await (await connect(host.hostUrl)).open();
   await before.send('/permission');
@@ -37,5 +37,5 @@ test('killed during a permission request, it restarts idle with the tool failed'
   const after = await open(before.id);
   expect(await after.summary()).toMatchObject({ running: false, needsAnswer: false });
   expect(await connection.requests(after)).toEqual([]);
-  expect((await after.page()).rows[1].parts[0].state).toBe('failed');
+  expect((await after.page()).rows[1].parts[0].state).toBe('stopped');
 });

@@ -1,8 +1,8 @@
-import { copyFileSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Libsql from 'libsql';
 import { expect, test } from 'vitest';
-import { openState } from '../../server/host/state.ts';
+import { sqlite } from '../../server/index.ts';
 import { connect, expectCode, scratch, startHost } from './support.ts';
 
 // Every later release must open this file. It was left by a server killed in mid-turn.
@@ -42,51 +42,16 @@ test('a database of the first format opens with its history, queue and memory of
   await expectCode(connection.create({ id: 'deleted' }), 'gone');
 });
 
-test('a newer format, or a file that is no database, is refused and left as it is', () => {
+test('a newer format, or a file that is no database, is refused and left as it is', async () => {
   const [newer, other] = [folderWith(FORMAT_1), scratch()];
-  new Libsql(join(newer, 'host.db')).exec('PRAGMA user_version = 2');
+  new Libsql(join(newer, 'host.db')).exec('PRAGMA user_version = 3');
   writeFileSync(join(other, 'host.db'), 'a shopping list\n'.repeat(100));
   for (const [folder, cause] of [
-    [newer, 'a newer release wrote it, in format 2'],
-    [other, 'not a database'],
+    [newer, 'a newer release wrote it, in format 3'],
+    [other, `${join(other, 'host.db')} is damaged`],
   ]) {
     const before = readFileSync(join(folder, 'host.db'));
-    expect(() => openState(folder)).toThrow(cause);
+    await expect(sqlite(folder).open()).rejects.toThrow(cause);
     expect(readFileSync(join(folder, 'host.db')).equals(before)).toBe(true);
   }
-});
-
-test('a streamed reply costs the disk in proportion to its length', () => {
-  function bytesWritten(pieces) {
-    const folder = scratch();
-    const { db, rows, sessions } = openState(folder);
-    // With no checkpoint, the log's size is all that was written.
-    db.get('PRAGMA wal_autocheckpoint = 0');
-    sessions.create('s');
-    const log = () => statSync(join(folder, 'host.db-wal')).size;
-    const before = log();
-    const id = rows.add('s', {
-      role: 'agent',
-      parts: [{ type: 'text', text: '' }],
-      streaming: true,
-    });
-    for (let i = 0; i < pieces; i++) rows.append('s', id, 'x'.repeat(200));
-    rows.settle('s');
-    const written = log() - before;
-    db.close();
-    return written;
-  }
-  expect(bytesWritten(1000) / bytesWritten(100)).toBeLessThan(12);
-});
-
-test('a version does not go back when a power cut loses appends', () => {
-  const { db, rows, sessions } = openState(scratch());
-  sessions.create('s');
-  const id = rows.add('s', { role: 'agent', parts: [{ type: 'text', text: '' }], streaming: true });
-  for (const text of 'abc') rows.append('s', id, text);
-  const seen = rows.get(id).version;
-  db.run('DELETE FROM appends');
-  rows.settle('s', { crashed: true });
-  expect(rows.get(id).version).toBeGreaterThan(seen);
-  db.close();
 });

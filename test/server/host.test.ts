@@ -74,7 +74,7 @@ test('a permission request marks the list until a stop withdraws it', async () =
   await session.idle();
   await expectCode(connection.answer(session, request.id, { optionId: 'allow' }), 'not-pending');
   expect((await session.summary()).needsAnswer).toBe(false);
-  expect((await session.page()).rows[1].parts[0]).toMatchObject({ type: 'tool', state: 'failed' });
+  expect((await session.page()).rows[1].parts[0]).toMatchObject({ type: 'tool', state: 'stopped' });
 });
 
 test('reasoning, each tool call and the answer are rows of their own', async () => {

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { start } from '../hosts/embedded/index.ts';
-import { connect, expectCode, rawSocket, startHost, textOf, until } from './support.ts';
+import { connect, expectCode, rawSocket, startHost, until } from './support.ts';
 
 let host;
 beforeAll(async () => {
@@ -22,7 +22,7 @@ test('a dropped frame is a break, after the events before it and instead of thos
   await host.dropFrames();
   await host.seed(session.id, 3);
   await until(async () => (await host.counts()).follows === 0);
-  expect(session.events.map((event) => event.type)).toEqual(['upsert', 'break']);
+  expect(session.events.map((event) => event.type)).toEqual(['upsert', 'token', 'break']);
 });
 
 test('the probe reveals a dropped last frame, of a session and of the list', async () => {
@@ -37,24 +37,6 @@ test('the probe reveals a dropped last frame, of a session and of the list', asy
   await connection.probe();
   expect(session.events).toEqual([{ type: 'break' }]);
   expect(list.map((event) => event.type)).toEqual(['added', 'break']);
-});
-
-test('a streamed reply costs bytes in proportion to its length', async () => {
-  async function cost(words) {
-    const session = await (await connect(host.hostUrl)).open();
-    const { socket } = await greeted();
-    let bytes = 0;
-    socket.on('message', (data) => JSON.parse(data).stream === 's' && (bytes += data.length));
-    socket.send(
-      JSON.stringify({ id: 'f', method: 'follow', params: { session: session.id, stream: 's' } }),
-    );
-    await once(socket, 'message');
-    await session.turn(`/stream ${words} 0`);
-    const [folded, last] = session.upserts().slice(-2);
-    expect([textOf(folded), folded.version + 1]).toEqual([textOf(last), last.version]);
-    return bytes;
-  }
-  expect((await cost(2000)) / (await cost(200))).toBeLessThan(12);
 });
 
 test('a token is needed before anything is said or done', async () => {
@@ -82,16 +64,19 @@ test('no malformed request fails inside the Host, or ends the connection', async
   const session = await host.createSession();
   const anything = fc.oneof(fc.jsonValue(), fc.constantFrom(session, '\0', '\ud800', 1e308, -1));
   const names = ['session', 'stream', 'cursor', 'limit', 'prompt', 'from', 'title', 'answer'];
+  names.push('key', 'before', 'after', 'since', 'seen', 'known', 'options', 'request');
   const params = fc.record(Object.fromEntries(names.map((name) => [name, anything])), {
     requiredKeys: ['session'],
   });
   const method = fc.constantFrom(
-    ...'create page send lookup stop requests answer follow hello __proto__ constructor'.split(' '),
+    ...'create page pageAt changes list slice send lookup stop requests answer follow hello __proto__ constructor'.split(
+      ' ',
+    ),
   );
   const request = fc.record({ id: fc.constant('x'), method, params: fc.oneof(params, anything) });
   const frame = fc.oneof(request.map(JSON.stringify), fc.json(), fc.string(), fc.uint8Array());
   for (const data of fc.sample(frame, { seed: 1, numRuns: 3000 })) socket.send(data);
-  await ask('probe');
+  await ask('unfollow', { stream: 'last' });
   const replies = frames.filter((reply) => !reply.stream);
   expect(replies).toHaveLength(3002);
   expect(replies.filter((reply) => reply.error?.code === 'host-error')).toEqual([]);
@@ -126,15 +111,17 @@ test('the requests of a client that does not read wait until it does', async () 
   await until(() => frames.filter(({ id }) => id === 'p').length === 100);
 });
 
-test('a follower that does not read is cut off, and holds up nobody', async () => {
+test('a follower that falls far behind gets a break, and holds up nobody', async () => {
   const session = await (await connect(host.hostUrl)).open();
-  const { socket, ask } = await greeted();
+  const { socket, frames, ask } = await greeted();
   await ask('follow', { session: session.id, stream: 's' });
-  await until(async () => (await host.counts()).sockets === 2);
   socket.pause();
-  for (let rows = 1; rows <= 24; rows++) {
-    await host.seed(session.id, 1, { chars: 4_000_000 });
-    await until(() => session.events.length === rows);
+  for (let rows = 1; rows <= 10; rows++) {
+    await host.seed(session.id, 1, { chars: 8_000_000 });
+    await until(() => session.upserts().length === rows);
   }
-  await until(async () => (await host.counts()).sockets === 1);
+  socket.resume();
+  const events = () => frames.filter(({ stream }) => stream === 's').map(({ event }) => event.type);
+  await until(() => events().includes('break'));
+  expect(events()).toEqual(['upsert', 'break']);
 });

@@ -26,7 +26,7 @@ async function bundle(file) {
     write: false,
     platform: 'node',
     format: 'esm',
-    external: ['libsql'],
+    external: ['libsql', 'pg'],
     banner: { js: REQUIRE },
   });
   const [{ contents }] = outputFiles;

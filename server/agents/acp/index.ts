@@ -26,8 +26,8 @@ export function acp(command: AgentCommand): Runner {
   }
 
   function conversationOf(session: RunnerSession): Conversation {
-    const conversation = conversations.get(session.id) ?? new Conversation(session, usablePeer);
-    conversations.set(session.id, conversation);
+    const conversation = conversations.get(session.key) ?? new Conversation(session, usablePeer);
+    conversations.set(session.key, conversation);
     conversation.session = session;
     return conversation;
   }
@@ -43,9 +43,9 @@ export function acp(command: AgentCommand): Runner {
       } else await conversationOf(session).configure(id, value);
       return undefined;
     },
-    forget(sessionId) {
-      conversations.get(sessionId)?.forget();
-      conversations.delete(sessionId);
+    forget(key) {
+      conversations.get(key)?.forget();
+      conversations.delete(key);
     },
     async close() {
       closed = true;

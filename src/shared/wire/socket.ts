@@ -95,7 +95,8 @@ function closedError(): ThroughlineError {
   return new ThroughlineError('offline', 'The connection to the Host closed.');
 }
 
-function parseFrame(data: unknown): unknown {
+/** Undefined for what is not JSON. */
+export function parseFrame(data: unknown): unknown {
   try {
     return JSON.parse(data as string);
   } catch {

@@ -15,4 +15,4 @@ process.stdin.on('data', (chunk) => {
 });
 // Nothing may flow before the agent reads too.
 process.stdin.pause();
-await import('../../../server/agent/scripted.ts');
+await import('../../../server/agents/scripted/main.ts');

@@ -1,7 +1,8 @@
 // The embedded Host as a process of its own, with controls that the real command does not have.
 // It serves the built app at `url` and the Host at `hostUrl`.
 //
-// start({ token?, allowOrigins?: string[], appFolder?, agent?: { argv, cwd?, env? }, data? })
+// start({ token?, allowOrigins?: string[], appFolder?, agent?: { argv, cwd?, env? }, data?,
+//         postgres?: url })
 //
 // Besides those of RealHost, all async. Holds and counts end with the process.
 //   createSession({ id?, title? })           resolves the id
@@ -42,6 +43,7 @@ export async function start(options = {}) {
   const config = {
     port: 0,
     data: options.data ?? join(scratch, 'data'),
+    postgres: options.postgres,
     token: options.token,
     allowOrigins: options.allowOrigins ?? [],
     appFolder: options.appFolder ?? path('../../../dist/app'),

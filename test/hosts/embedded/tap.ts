@@ -11,6 +11,7 @@ export function tapSockets(sockets) {
   sockets.prependListener('connection', (socket) => {
     const requests = new Map();
     const streams = new Set();
+    let lostChange = false;
     follows.set(socket, streams);
     socket.on('close', () => follows.delete(socket));
     socket.on('message', (data) => {
@@ -22,21 +23,41 @@ export function tapSockets(sockets) {
       }
     });
 
-    const send = socket.send.bind(socket);
-    socket.send = (data, written) => {
-      const frame = JSON.parse(data);
-      const { method, params } = requests.get(frame.id) ?? {};
-      requests.delete(frame.id);
-      if (method === 'follow' && !frame.error) streams.add(params.stream);
-      if (method === 'unfollow' && !frame.error) streams.delete(params.stream);
-      if (method === 'page') totals.pages++;
+    /** What becomes of a message: it is lost, held in a list, or sent. */
+    function judge({ id, stream, error, event }) {
+      const { method, params } = requests.get(id) ?? {};
+      const paging = ['page', 'pageAt', 'changes'].includes(method);
+      requests.delete(id);
+      if (method === 'follow' && !error) streams.add(params.stream);
+      if (method === 'unfollow' && !error) streams.delete(params.stream);
+      if (paging) totals.pages++;
       if (method === 'send') totals.sends++;
-      if (frame.stream && loses(frame.stream === 'list' ? 'list' : 'session')) return;
-      if (method === 'send' && loses('send')) return;
+      if (stream === 'list' && loses('list')) return 'lost';
+      if (stream && stream !== 'list') {
+        // A token shares the fate of the change before it, so that a dropped change can be the last.
+        if (event?.type !== 'token') lostChange = loses('session');
+        if (lostChange) return 'lost';
+      }
+      if (method === 'send' && loses('send')) return 'lost';
+      const held = paging ? heldPages : method === 'send' ? heldReplies : undefined;
+      if (!held) return 'sent';
+      const frames = [];
+      held.push(() => frames.splice(0, Infinity, 'released').forEach((data) => send(data)));
+      return frames;
+    }
+
+    const send = socket.send.bind(socket);
+    const slicedFates = new Map();
+    socket.send = (data) => {
+      const frame = JSON.parse(data);
+      // A first slice begins with its message's id or stream.
+      const start = () => JSON.parse(`${/^\{"\w+":"[^"]*"/.exec(frame.text)[0]}}`);
+      const fate = frame.slice ? (slicedFates.get(frame.slice) ?? judge(start())) : judge(frame);
+      if (frame.slice) slicedFates.set(frame.slice, fate);
+      if (fate === 'lost') return;
       totals.bytes += Buffer.byteLength(data);
-      if (method === 'page' && heldPages) heldPages.push(() => send(data, written));
-      else if (method === 'send' && heldReplies) heldReplies.push(() => send(data, written));
-      else send(data, written);
+      if (fate === 'sent' || fate[0] === 'released') send(data);
+      else fate.push(data);
     };
   });
 

@@ -6,7 +6,7 @@ import { build } from 'vite';
 import { freePort, startSink } from '../../support/ports.ts';
 import { installKandev, launch } from './process.ts';
 
-const AGENT = fileURLToPath(new URL('../../../server/agent/scripted.ts', import.meta.url));
+const AGENT = fileURLToPath(new URL('../../../server/agents/scripted/main.ts', import.meta.url));
 
 /** A `RealHost`, with a few controls of Kandev's own. With `auth`, `token` is an admin's. */
 export async function start({ auth = false } = {}) {

@@ -1,9 +1,13 @@
 import * as v from 'valibot';
-import { onAbort } from '../../../shared/async.ts';
+import { onAbort, Queue } from '../../../shared/async.ts';
 import { fromInfo } from '../../../shared/errors.ts';
 import { parse } from '../../../shared/wire/http.ts';
-import { openSocket, Replies, socketUrl } from '../../../shared/wire/socket.ts';
-import { EventFrame, Probe, ReplyFrame } from './schemas.ts';
+import { openSocket, parseFrame, Replies, socketUrl } from '../../../shared/wire/socket.ts';
+import { SLICE_CHARS } from './protocol.ts';
+import { EventFrame, Probe, ReplyFrame, SliceFrame } from './schemas.ts';
+
+/** Each waits for its receipt, so it is longer than a slice from the Host, which does not. */
+const UPLOAD_CHARS = 2 * SLICE_CHARS;
 
 export interface Stream {
   /** The number of the last frame seen. */
@@ -17,16 +21,26 @@ export interface Stream {
 export interface Channel {
   readonly streams: Map<string, Stream>;
   request(method: string, params?: unknown): Promise<unknown>;
+  /** As `request`, but a long one goes in slices, between which other requests can pass. */
+  upload(method: string, params: unknown): Promise<unknown>;
   probe(): Promise<void>;
+}
+
+export interface ChannelListener {
+  closed(error: Error): void;
+  /** A part of a long message has arrived, or has been taken. */
+  progress(): void;
 }
 
 export async function openChannel(
   url: string,
-  closed: (error: Error) => void,
+  listener: ChannelListener,
   signal: AbortSignal,
 ): Promise<Channel> {
   const replies = new Replies();
   const streams = new Map<string, Stream>();
+  const unfinished = new Map<number, string>();
+  const uploads = new Queue();
 
   // An unreadable frame is skipped. If it was an event, the numbering reveals the loss.
   function frame(value: unknown): void {
@@ -39,6 +53,12 @@ export async function openChannel(
     } else if (v.is(ReplyFrame, value)) {
       if (value.error) replies.reject(value.id, fromInfo(value.error));
       else replies.resolve(value.id, value.result);
+    } else if (v.is(SliceFrame, value)) {
+      const text = (unfinished.get(value.slice) ?? '') + value.text;
+      listener.progress();
+      if (!value.last) return void unfinished.set(value.slice, text);
+      unfinished.delete(value.slice);
+      frame(parseFrame(text));
     }
   }
 
@@ -52,7 +72,7 @@ export async function openChannel(
 
   function ended(error: Error): void {
     replies.rejectAll(error);
-    closed(error);
+    listener.closed(error);
   }
 
   const socket = await openSocket(socketUrl(url, '/socket'), { frame, closed: ended }, signal);
@@ -60,9 +80,22 @@ export async function openChannel(
   const request: Channel['request'] = (method, params) =>
     replies.request((id) => socket.send({ id, method, params }));
 
+  async function sendSlices(method: string, text: string): Promise<unknown> {
+    for (let at = 0; at < text.length; at += UPLOAD_CHARS) {
+      await request('slice', { text: text.slice(at, at + UPLOAD_CHARS), first: at === 0 });
+      listener.progress();
+    }
+    return replies.request((id) => socket.send({ id, method, sliced: true }));
+  }
+
   return {
     streams,
     request,
+    upload(method, params) {
+      const text = JSON.stringify(params);
+      if (text.length <= UPLOAD_CHARS) return request(method, params);
+      return uploads.run(() => sendSlices(method, text));
+    },
     async probe() {
       const sent = parse(Probe, await request('probe'), 'probe').streams;
       for (const [name, seq] of Object.entries(sent)) reach(name, seq);

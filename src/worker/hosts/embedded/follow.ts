@@ -1,12 +1,13 @@
 import * as v from 'valibot';
 import { ignore, onAbort } from '../../../shared/async.ts';
-import type { HostRow } from '../../../shared/model.ts';
 import type { SessionEvent } from '../../connection/contract.ts';
 import type { Channel } from './channel.ts';
-import { appended } from './protocol.ts';
+import { edited, type Piece } from './protocol.ts';
 import * as schemas from './schemas.ts';
 
-/** Follows a session on a stream of its own, and folds appends into whole rows. */
+type RawRow = Parameters<typeof schemas.toRow>[0] & { streaming?: unknown };
+
+/** Follows a session on a stream of its own, and folds edits into whole rows. */
 export async function follow(
   channel: Channel,
   params: { readonly session: string; readonly stream: string },
@@ -14,34 +15,66 @@ export async function follow(
   signal: AbortSignal,
 ): Promise<void> {
   const { stream } = params;
-  const streaming = new Map<string, HostRow>();
+  // As the Host sent them, since an edit may name a field that this page does not know.
+  const streaming = new Map<string, RawRow>();
 
   function end(last?: 'break' | 'gone'): void {
     if (!channel.streams.delete(stream)) return;
+    // If it fails, the connection has ended, and the follow with it.
     channel.request('unfollow', { stream }).catch(ignore);
     if (last) listener({ type: last });
   }
 
-  function upsert(row: HostRow): void {
-    if (row.streaming) streaming.set(row.id, row);
-    else streaming.delete(row.id);
-    listener({ type: 'upsert', row });
+  function upsert(raw: RawRow): void {
+    if (raw.streaming) streaming.set(raw.id, raw);
+    else streaming.delete(raw.id);
+    listener({ type: 'upsert', row: schemas.toRow(raw) });
+  }
+
+  function edit({ id, version, edits }: Piece): void {
+    let row: RawRow;
+    try {
+      row = { ...edited(streaming.get(id), edits), version } as RawRow;
+    } catch {
+      return end('break');
+    }
+    if (row.id === id) upsert(row);
+    else end('break');
+  }
+
+  /** All that a Host without edits sends of a growing row. */
+  function append(id: string, add: string): void {
+    const raw = streaming.get(id);
+    if (!raw) return;
+    const { version, parts } = schemas.toRow(raw);
+    // A placeholder has nothing to append to, and the finished row will come whole.
+    if (parts.at(-1)?.type === 'placeholder') return;
+    const edits = [{ path: ['parts', parts.length - 1, 'text'], add }];
+    edit({ id, version: Number(version) + 1, edits });
   }
 
   function receive(raw: unknown): void {
     const { success, output: event } = v.safeParse(schemas.SessionEvent, raw);
     // Whatever it was, a fresh page will show its effect.
     if (!success) return end('break');
-    if (event.type === 'gone') return end('gone');
-    if (event.type === 'upsert') return upsert(schemas.toRow(event.row));
-    if (event.type !== 'append') return listener(event);
-    // Only a placeholder has nothing to append to, and the finished row will come whole.
-    const row = streaming.get(event.id);
-    if (row) upsert(appended(row, event.text));
+    switch (event.type) {
+      case 'gone':
+      case 'break':
+        return end(event.type);
+      case 'upsert':
+        return upsert(event.row);
+      case 'edit':
+        return edit(event);
+      case 'append':
+        return append(event.id, event.text);
+      case 'remove':
+        streaming.delete(event.id);
+    }
+    listener(event);
   }
 
   channel.streams.set(stream, { seq: 0, event: receive, lost: () => end('break') });
-  const acknowledged = channel.request('follow', params);
+  const acknowledged = channel.request('follow', { ...params, edits: true });
   onAbort(signal, () => end());
   await acknowledged.catch((error) => {
     channel.streams.delete(stream);

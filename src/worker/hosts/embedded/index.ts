@@ -11,18 +11,20 @@ import type {
 } from '../../connection/contract.ts';
 import { openChannel, type Channel } from './channel.ts';
 import { follow } from './follow.ts';
-import { IDENTITY, LIST_STREAM } from './protocol.ts';
+import { RememberedList } from './list.ts';
+import { LIST_STREAM, PROTOCOL } from './protocol.ts';
 import * as schemas from './schemas.ts';
 
 export interface EmbeddedOptions {
   /** Where the Host is served, such as `http://localhost:4870/host`. */
   readonly url: string;
-  /** Gives the server's `--token`. */
+  /** Gives the token: the command's `--token`, or what a Host's `authenticate` reads. */
   readonly credentials?: Credentials;
 }
 
-/** The adapter for the Host that the `throughline` command embeds. */
+/** The adapter for Throughline's own Host: `createHost`, or the command's. */
 export function embedded({ url, credentials }: EmbeddedOptions): Adapter {
+  const remembered = new RememberedList();
   return {
     clientSessionIds: true,
     async connect(listener, signal) {
@@ -32,15 +34,19 @@ export function embedded({ url, credentials }: EmbeddedOptions): Adapter {
       const closed = (error: Error): void => {
         if (open) listener.closed(error);
       };
+      const progress = (): void => listener.progress?.();
       try {
-        const channel = await openChannel(url, closed, attempt.signal).catch(async (error) => {
-          if (!signal.aborted) await identify(url, signal);
-          throw error;
-        });
+        const channel = await openChannel(url, { closed, progress }, attempt.signal).catch(
+          async (error) => {
+            if (!signal.aborted) await identify(url, signal);
+            throw error;
+          },
+        );
         followList(channel, listener);
-        check(url, await channel.request('hello', { protocol: IDENTITY.protocol, token }));
+        const hello = { protocol: PROTOCOL.protocol, token, slices: true };
+        const { identity } = check(url, await channel.request('hello', hello));
         open = true;
-        return connection(channel);
+        return connection(channel, identity, remembered);
       } catch (error) {
         attempt.abort();
         throw error;
@@ -53,19 +59,21 @@ export function embedded({ url, credentials }: EmbeddedOptions): Adapter {
 async function identify(url: string, signal: AbortSignal): Promise<void> {
   const response = await request(endpoint(url, '/info'), { signal });
   if (response.status >= 500) throw await statusError(response, 'offline');
+  if (response.status === 403) throw await statusError(response, 'incompatible-host');
   check(url, response.ok && (await readJson(response, 'incompatible-host')));
 }
 
-function check(url: string, identity: unknown): void {
-  if (!v.is(schemas.Identity, identity) || identity.host !== IDENTITY.host) {
+function check(url: string, greeting: unknown): v.InferOutput<typeof schemas.Greeting> {
+  if (!v.is(schemas.Greeting, greeting) || greeting.host !== PROTOCOL.host) {
     throw new ThroughlineError('incompatible-host', `${url} is not Throughline's embedded Host.`);
   }
-  if (identity.protocol !== IDENTITY.protocol) {
+  if (greeting.protocol !== PROTOCOL.protocol) {
     throw new ThroughlineError(
       'incompatible-host',
-      `The Host speaks protocol ${identity.protocol}, and this page speaks ${IDENTITY.protocol}.`,
+      `The Host speaks protocol ${greeting.protocol}, and this page speaks ${PROTOCOL.protocol}.`,
     );
   }
+  return greeting;
 }
 
 function followList(channel: Channel, listener: HostListener): void {
@@ -81,7 +89,11 @@ function followList(channel: Channel, listener: HostListener): void {
   });
 }
 
-function connection(channel: Channel): HostConnection {
+function connection(
+  channel: Channel,
+  identity: string | undefined,
+  remembered: RememberedList,
+): HostConnection {
   let follows = 0;
 
   async function ask<Schema extends v.GenericSchema>(
@@ -92,23 +104,26 @@ function connection(channel: Channel): HostConnection {
     return parse(schema, await channel.request(method, params), `answer to ${method}`);
   }
 
-  /** One unreadable entry does not hide the others. */
-  async function askAll<Schema extends v.GenericSchema>(
-    schema: Schema,
-    method: string,
-    params?: unknown,
-  ): Promise<v.InferOutput<Schema>[]> {
-    const entries = await ask(v.array(v.unknown()), method, params);
-    return entries.flatMap((raw) => {
-      const entry = v.safeParse(schema, raw);
-      return entry.success ? [entry.output] : [];
-    });
-  }
+  // A Host that names an identity also has these methods, and takes slices.
+  const extended = identity !== undefined;
+  const byKey: Pick<HostConnection, 'pageAt' | 'changes'> = {
+    async pageAt({ id }, request) {
+      const page = await ask(schemas.RawKeyPage, 'pageAt', { session: id, ...request });
+      return { ...page, rows: schemas.toRows(page.rows) };
+    },
+    async changes({ id }, request) {
+      const changes = await ask(schemas.RawChanges, 'changes', { session: id, ...request });
+      return { ...changes, rows: schemas.toRows(changes.rows, changes.changedFrom) };
+    },
+  };
 
   return {
+    identity,
+    ...(extended && byKey),
     probe: () => channel.probe(),
-    list: () => askAll(schemas.Summary, 'list'),
-    create: ({ id, title }) => ask(schemas.Summary, 'create', { session: id, title }),
+    list: () => remembered.pull(channel, identity),
+    create: ({ id, title, options }) =>
+      ask(schemas.Summary, 'create', { session: id, title, options }),
     follow: ({ id }, listener, signal) =>
       follow(channel, { session: id, stream: String(++follows) }, listener, signal),
     page: async ({ id }, { cursor, limit }) =>
@@ -116,8 +131,11 @@ function connection(channel: Channel): HostConnection {
     route: () => ({ name: 'send', deduplicates: true }),
     async send({ id }, prompt) {
       try {
-        const { delivery } = await ask(schemas.Receipt, 'send', { session: id, prompt });
-        return delivery ?? 'accepted';
+        const receipt = await channel[extended ? 'upload' : 'request']('send', {
+          session: id,
+          prompt,
+        });
+        return parse(schemas.Receipt, receipt, 'answer to send').delivery ?? 'accepted';
       } catch (error) {
         if (!hasCode(error, 'invalid', 'limit')) throw error;
         throw new ThroughlineError('rejected', toInfo(error).message, { cause: error });
@@ -125,8 +143,12 @@ function connection(channel: Channel): HostConnection {
     },
     lookup: async ({ id }, prompt) =>
       (await ask(schemas.Receipt, 'lookup', { session: id, prompt: prompt.id })).delivery,
-    stop: ({ id }) => channel.request('stop', { session: id }).then(ignore),
-    requests: ({ id }) => askAll(schemas.Request, 'requests', { session: id }),
+    stop: ({ id }, seen) => channel.request('stop', { session: id, seen }).then(ignore),
+    requests: async ({ id }) =>
+      schemas.readable(
+        schemas.Request,
+        await ask(v.array(v.unknown()), 'requests', { session: id }),
+      ),
     answer: ({ id }, requestId, answer) =>
       channel.request('answer', { session: id, request: requestId, answer }).then(ignore),
     call: (method, params) => channel.request(method, params) as Promise<Json | undefined>,

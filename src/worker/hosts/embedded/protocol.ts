@@ -1,27 +1,56 @@
 // What the embedded Host and its adapter agree on. docs/protocol.md describes it.
-import type { HostRow, PendingRequest } from '../../../shared/model.ts';
+import type { HostRow, Json, PendingRequest } from '../../../shared/model.ts';
 
-export const IDENTITY = { host: 'throughline', protocol: 1 } as const;
+export const PROTOCOL = { host: 'throughline', protocol: 1 } as const;
 
 /** The stream of list events. Every other stream is named by the client that follows a session. */
 export const LIST_STREAM = 'list';
 
+/** A longer message travels in slices of this many characters, so that others can pass it. */
+export const SLICE_CHARS = 16 * 1024;
+
+/** Adds to the string at `path`, or sets the value there. With neither, it deletes the field. */
+export interface Edit {
+  readonly path: readonly (string | number)[];
+  readonly add?: string;
+  readonly set?: Json;
+}
+
+/** What takes a streaming row to `version`. */
+export interface Piece {
+  readonly id: string;
+  readonly version: number;
+  readonly edits: readonly Edit[];
+}
+
 export type WireEvent =
   | { readonly type: 'upsert'; readonly row: HostRow }
+  | ({ readonly type: 'edit' } & Piece)
   /** Adds to the text of a streaming row's last part, and raises its version by one. */
   | { readonly type: 'append'; readonly id: string; readonly text: string }
   | { readonly type: 'remove'; readonly id: string }
   | { readonly type: 'request'; readonly request: PendingRequest }
   | { readonly type: 'request-closed'; readonly id: string }
+  | { readonly type: 'token'; readonly token: string }
+  | { readonly type: 'break' }
   | { readonly type: 'gone' };
 
-/** The row after `count` appends whose texts join to `text`. */
-export function appended(row: HostRow, text: string, count = 1): HostRow {
-  const last = row.parts.at(-1);
-  if (last?.type !== 'text' && last?.type !== 'reasoning') return row;
-  return {
-    ...row,
-    version: Number(row.version) + count,
-    parts: row.parts.with(-1, { type: last.type, text: last.text + text }),
-  };
+/** A copy with the edits made, which shares what they left alone. Throws if one does not fit. */
+export function edited<T>(value: T, edits: readonly Edit[]): T {
+  return edits.reduce((before, edit) => editedAt(before, edit, 0) as T, value);
+}
+
+function editedAt(value: unknown, edit: Edit, depth: number): unknown {
+  const step = edit.path[depth];
+  if (step === undefined) {
+    if (edit.add === undefined) return edit.set;
+    if (typeof value === 'string') return value + edit.add;
+  } else if (Array.isArray(value) && typeof step === 'number' && step <= value.length) {
+    return value.toSpliced(step, 1, editedAt(value[step], edit, depth + 1));
+  } else if (typeof value === 'object' && value !== null && typeof step === 'string') {
+    const { [step]: before, ...others } = value as Record<string, unknown>;
+    const after = editedAt(before, edit, depth + 1);
+    return after === undefined ? others : { ...value, [step]: after };
+  }
+  throw new TypeError(`The edit of ${edit.path.join('.')} does not fit its row.`);
 }

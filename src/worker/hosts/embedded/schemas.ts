@@ -1,13 +1,15 @@
 import * as v from 'valibot';
-import type { HostRow, Json, Part, PendingRequest } from '../../../shared/model.ts';
+import type { CustomPart, HostRow, Json, Part, PendingRequest } from '../../../shared/model.ts';
 import { placeholder } from '../../../shared/placeholder.ts';
 import type { Page, SessionSummary } from '../../connection/contract.ts';
 
 const text = v.string();
 const maybeText = v.optional(text);
 const name = v.pipe(text, v.nonEmpty());
+const json = v.custom<Json>(() => true);
+const maybeFlag = v.optional(v.boolean());
 
-export const Identity = v.object({ host: text, protocol: v.number() });
+export const Greeting = v.object({ host: text, protocol: v.number(), identity: maybeText });
 
 export const ReplyFrame = v.object({
   id: text,
@@ -16,6 +18,8 @@ export const ReplyFrame = v.object({
 });
 
 export const EventFrame = v.object({ stream: text, seq: v.number(), event: v.unknown() });
+
+export const SliceFrame = v.object({ slice: v.number(), text, last: v.boolean() });
 
 export const Probe = v.object({ streams: v.record(text, v.number()) });
 
@@ -28,32 +32,92 @@ export const Summary = v.object({
   running: v.fallback(v.boolean(), false),
   needsAnswer: v.fallback(v.boolean(), false),
   updatedAt: v.fallback(v.number(), 0),
+  projections: v.fallback(
+    v.optional(v.record(text, v.object({ value: json, seq: v.number() }))),
+    undefined,
+  ),
 }) satisfies v.GenericSchema<unknown, SessionSummary>;
 
-export const Request = v.object({
-  type: v.literal('permission'),
+const Typed = v.object({ type: text });
+
+const Custom = v.custom<CustomPart>((raw) => v.is(Typed, raw) && raw.type.startsWith('x-'));
+
+const Previews = v.optional(
+  v.array(
+    v.union([
+      v.object({ type: v.literal('diff'), path: text, oldText: maybeText, newText: text }),
+      v.object({ type: v.literal('patch'), path: maybeText, patch: text }),
+      v.object({ type: v.literal('command'), command: text, cwd: maybeText }),
+      v.object({ type: v.literal('text'), text }),
+      Custom,
+    ]),
+  ),
+);
+
+const Question = v.object({
   id: text,
-  title: text,
-  detail: maybeText,
-  options: v.array(v.object({ id: text, label: text, allows: v.boolean() })),
-}) satisfies v.GenericSchema<unknown, PendingRequest>;
+  text,
+  options: v.array(v.object({ label: text, description: maybeText })),
+  multiple: maybeFlag,
+  freeText: maybeFlag,
+});
+
+export const Request = v.union([
+  v.object({
+    type: v.literal('permission'),
+    id: text,
+    title: text,
+    detail: maybeText,
+    toolId: maybeText,
+    // Without its previews a request can still be judged by its detail.
+    previews: v.fallback(Previews, undefined),
+    options: v.array(v.object({ id: text, label: text, allows: v.boolean(), lasting: maybeFlag })),
+  }),
+  v.object({ type: v.literal('question'), id: text, questions: v.array(Question) }),
+  v.custom<CustomPart & { id: string }>((raw) => v.is(Custom, raw) && typeof raw.id === 'string'),
+]) satisfies v.GenericSchema<unknown, PendingRequest>;
+
+export const ListChanges = v.object({
+  groups: v.record(text, v.object({ digest: text, sessions: v.array(v.unknown()) })),
+  more: v.boolean(),
+});
 
 export const ListEvent = v.variant('type', [
   v.object({ type: v.literal('added'), summary: Summary }),
   v.object({ type: v.literal('deleted'), id: text }),
+  v.object({ type: v.literal('break') }),
 ]);
 
 const Placed = v.object({ id: name, key: name });
 
+const Edit = v.object({
+  path: v.array(v.union([text, v.number()])),
+  add: maybeText,
+  set: v.optional(json),
+});
+
 export const SessionEvent = v.variant('type', [
   v.object({ type: v.literal('upsert'), row: v.looseObject(Placed.entries) }),
+  v.object({ type: v.literal('edit'), id: text, version: v.number(), edits: v.array(Edit) }),
   v.object({ type: v.literal('append'), id: text, text }),
   v.object({ type: v.picklist(['remove', 'request-closed']), id: text }),
   v.object({ type: v.literal('request'), request: Request }),
-  v.object({ type: v.literal('gone') }),
+  v.object({ type: v.literal('token'), token: text }),
+  v.object({ type: v.picklist(['gone', 'break']) }),
 ]);
 
-export const RawPage = v.object({ rows: v.array(v.unknown()), older: maybeText });
+const rawRows = v.array(v.unknown());
+
+export const RawPage = v.object({ rows: rawRows, older: maybeText });
+
+export const RawKeyPage = v.object({ rows: rawRows, hasOlder: v.boolean(), hasNewer: v.boolean() });
+
+export const RawChanges = v.object({
+  rows: rawRows,
+  token: text,
+  changedFrom: text,
+  partial: v.boolean(),
+});
 
 const KnownPart = v.variant('type', [
   v.object({ type: v.literal('text'), text }),
@@ -62,15 +126,20 @@ const KnownPart = v.variant('type', [
   v.object({ type: v.literal('placeholder'), reason: text, text }),
   v.object({
     type: v.literal('tool'),
+    id: maybeText,
     name: text,
     state: text,
     title: maybeText,
-    input: v.optional(v.custom<Json>(() => true)),
+    input: v.optional(json),
     output: maybeText,
+    result: v.optional(json),
+    previews: Previews,
   }),
+  v.object({ type: v.literal('file'), name: maybeText, mediaType: maybeText, url: maybeText }),
+  v.object({ type: v.literal('plan'), entries: v.array(v.object({ text, state: text })) }),
+  v.object({ type: v.literal('source'), url: maybeText, title: maybeText }),
+  v.object({ type: v.literal('data'), name: text, id: maybeText, data: json }),
 ]);
-
-const Typed = v.object({ type: text });
 
 const Content = v.object({
   version: v.fallback(v.number(), 0),
@@ -80,11 +149,13 @@ const Content = v.object({
   streaming: v.optional(v.boolean()),
   sender: v.optional(v.object({ sessionId: maybeText, name: text })),
   promptId: maybeText,
+  data: v.optional(json),
 });
 
 function toPart(raw: unknown): Part {
   const part = v.safeParse(KnownPart, raw);
   if (part.success) return part.output;
+  if (v.is(Custom, raw)) return raw;
   const unknown =
     v.is(Typed, raw) && KnownPart.options.every(({ entries }) => entries.type.literal !== raw.type);
   return unknown ? placeholder('unknown', raw.type.slice(0, 40)) : placeholder('malformed');
@@ -98,13 +169,27 @@ export function toRow(raw: { id: string; key: string; version?: unknown }): Host
   return { id: raw.id, key: raw.key, ...rest, parts: parts.map(toPart) };
 }
 
-/** A row that lacks even an id and a key is shown just above the row before it. */
-export function toPage({ rows, older }: v.InferOutput<typeof RawPage>): Page {
-  let key = older ?? '';
-  const read = rows.map((raw) => {
+/** A row that lacks even an id and a key is shown just above the row before it, or above `floor`. */
+export function toRows(rows: readonly unknown[], floor = ''): HostRow[] {
+  let key = floor;
+  return rows.map((raw) => {
     const row = toRow(v.is(Placed, raw) ? raw : { id: `${key}!`, key: `${key}!` });
     key = row.key;
     return row;
   });
-  return older === undefined ? { rows: read } : { rows: read, older };
+}
+
+export function toPage({ rows, older }: v.InferOutput<typeof RawPage>): Page {
+  return older === undefined ? { rows: toRows(rows) } : { rows: toRows(rows, older), older };
+}
+
+/** One unreadable entry does not hide the others. */
+export function readable<Schema extends v.GenericSchema>(
+  schema: Schema,
+  entries: readonly unknown[],
+): v.InferOutput<Schema>[] {
+  return entries.flatMap((raw) => {
+    const entry = v.safeParse(schema, raw);
+    return entry.success ? [entry.output] : [];
+  });
 }

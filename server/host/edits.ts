@@ -1,0 +1,74 @@
+import type { Json } from '../../src/shared/model.ts';
+import type { Edit } from '../../src/worker/hosts/embedded/protocol.ts';
+
+type Path = Edit['path'];
+type Fields = Record<string, unknown>;
+
+/**
+ * The edits that turn `before`, which is JSON, into what `after` is as JSON. They share nothing
+ * with `after`, so whoever gave it may go on changing it.
+ */
+export function diff(before: unknown, after: unknown, path: Path = []): Edit[] {
+  if (before === after) return [];
+  if (typeof before === 'string' && typeof after === 'string') {
+    // Several times as fast as `startsWith` on long text.
+    const [start, growth] = [after.slice(0, before.length), after.slice(before.length)];
+    if (start === before) return [{ path, add: toJson(growth) as string }];
+  } else if (Array.isArray(before) && Array.isArray(after) && after.length >= before.length) {
+    return Array.from(after, (item, i) => diff(before[i], item ?? null, [...path, i])).flat();
+  } else if (isFields(before) && isFields(after)) {
+    return [...new Set([...Object.keys(before), ...Object.keys(after)])].flatMap((name) =>
+      diff(own(before, name), own(after, name), [...path, name]),
+    );
+  }
+  const set = toJson(after);
+  if (set === undefined && typeof path.at(-1) === 'number') return diff(before, null, path);
+  return set === before ? [] : [{ path, set }];
+}
+
+/** Adds to a list of edits, leaving out what the new ones replace, so it stays about a row's size. */
+export function merged(earlier: readonly Edit[], later: readonly Edit[]): readonly Edit[] {
+  if (earlier.length === 0) return later;
+  let all = [...earlier];
+  for (const edit of later) {
+    const index = all.findLastIndex(({ path }) => isWithin(edit.path, path));
+    const last = all[index];
+    if (last?.path.length !== edit.path.length) {
+      if (edit.add === undefined) all = all.filter(({ path }) => !isWithin(path, edit.path));
+      all.push(edit);
+    } else if (edit.add === undefined) {
+      // It takes the earlier one's place, which may be the first to fill a slot of an array.
+      all[index] = edit;
+      all = all.filter(({ path }, i) => i <= index || !isWithin(path, edit.path));
+    } else if (last.add === undefined) {
+      all[index] = { path: edit.path, set: (last.set as string) + edit.add };
+    } else {
+      all[index] = { path: edit.path, add: last.add + edit.add };
+    }
+  }
+  return all;
+}
+
+/** About the length of a value's JSON, found without reading its strings. */
+export function weight(value: unknown): number {
+  if (typeof value === 'string') return value.length;
+  if (typeof value !== 'object' || value === null) return 4;
+  return Object.entries(value).reduce((sum, [name, item]) => sum + name.length + weight(item), 2);
+}
+
+export function toJson(value: unknown): Json | undefined {
+  const text = JSON.stringify(value) as string | undefined;
+  return text === undefined ? undefined : JSON.parse(text);
+}
+
+function isWithin(path: Path, outer: Path): boolean {
+  return outer.length <= path.length && outer.every((step, index) => step === path[index]);
+}
+
+function isFields(value: unknown): value is Fields {
+  return typeof value === 'object' && !!value && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+function own(fields: Fields, name: string): unknown {
+  return Object.hasOwn(fields, name) ? fields[name] : undefined;
+}

@@ -1,0 +1,70 @@
+import { setImmediate } from 'node:timers/promises';
+import { deferred, ignore, type Deferred } from '../../src/shared/async.ts';
+import { backoffMs, realRuntime, sleep } from '../../src/shared/runtime.ts';
+
+const MAX_RETRY_MS = 2000;
+
+export interface LoopOptions {
+  /** Ends the loop for good. */
+  readonly signal: AbortSignal;
+  /** Hears the first failure of each run of them. */
+  readonly failed: (error: unknown) => void;
+  /** The rest after each pass, in which more work gathers. */
+  readonly pauseMs?: number;
+}
+
+/** Does its work when asked, one pass at a time, and tries again for as long as that fails. */
+export class Loop {
+  readonly #work: () => Promise<void>;
+  readonly #options: LoopOptions;
+  #next: Deferred<void> | undefined;
+  #active = false;
+
+  constructor(work: () => Promise<void>, options: LoopOptions) {
+    this.#work = work;
+    this.#options = options;
+  }
+
+  wake(): void {
+    void this.pass();
+  }
+
+  /** Settles as the next pass does, which begins after this call. */
+  pass(): Promise<void> {
+    if (!this.#next) {
+      this.#next = deferred();
+      // Not everyone waits for it, and `failed` has the error.
+      this.#next.promise.catch(ignore);
+    }
+    const { promise } = this.#next;
+    if (!this.#active) void this.#run();
+    return promise;
+  }
+
+  async #run(): Promise<void> {
+    const { signal, failed, pauseMs } = this.#options;
+    this.#active = true;
+    for (let failures = 0; this.#next;) {
+      // Lets all that is asked in one tick share a pass.
+      await setImmediate();
+      const pass = this.#next;
+      this.#next = undefined;
+      let restMs = pauseMs;
+      try {
+        signal.throwIfAborted();
+        await this.#work();
+        failures = 0;
+        pass.resolve();
+      } catch (error) {
+        pass.reject(error);
+        if (signal.aborted) continue;
+        if (failures === 0) failed(error);
+        restMs = Math.min(MAX_RETRY_MS, backoffMs(realRuntime, failures++));
+        this.wake();
+      }
+      // An abort only cuts the rest short.
+      if (restMs) await sleep(realRuntime, restMs, signal).catch(ignore);
+    }
+    this.#active = false;
+  }
+}

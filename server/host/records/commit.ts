@@ -1,0 +1,172 @@
+// The one way in which transcripts are written.
+
+import type { HostRow, Json, PendingRequest } from '../../../src/shared/model.ts';
+import type { Projection } from '../../../src/worker/connection/contract.ts';
+import type { Piece } from '../../../src/worker/hosts/embedded/protocol.ts';
+import { batches, type Scalar, type Transaction } from '../../stores/store.ts';
+import type { Progress } from './progress.ts';
+import { toKey } from './rows.ts';
+import { fromStored, toStored, type SessionKey, type StoredSession } from './sessions.ts';
+
+/** A row gets its key when it is first committed. */
+export type UnplacedRow = Omit<HostRow, 'key' | 'version'> & { readonly version: number };
+
+/** Committing all but `pieces` a second time does no harm, so a doubtful commit can be repeated. */
+export interface Write {
+  readonly session: SessionKey;
+  /** Nothing is written unless the session is still held by this lease. */
+  readonly lease: string;
+  /** The revision that this writer's last commit made. */
+  readonly rev?: number;
+  readonly rows?: readonly UnplacedRow[];
+  readonly pieces?: readonly Piece[];
+  readonly removed?: readonly string[];
+  /** By id. Undefined withdraws one. */
+  readonly requests?: ReadonlyMap<string, PendingRequest | undefined>;
+  readonly projections?: ReadonlyMap<string, Json>;
+  readonly memory?: Json;
+  readonly title?: string;
+  /** The prompt whose turn starts, and the title that it gives a session which has none. */
+  readonly show?: { readonly id: string; readonly rowId: string; readonly title: string };
+  /** The prompt that the agent is about to get. */
+  readonly begin?: string;
+  /** The prompt whose turn is over. */
+  readonly finish?: string;
+  /** Moves `updatedAt`. */
+  readonly touch?: boolean;
+}
+
+/**
+ * Keys and skipped-to revisions follow the clock, so that those which a restored backup has lost
+ * are not given again.
+ */
+function clockAbove(last: number): number {
+  return Math.max(last + 1, Date.now() * 100);
+}
+
+export function changesSummary(write: Write): boolean {
+  const { touch, title, projections, requests } = write;
+  return Boolean(touch || title || projections?.size || requests?.size);
+}
+
+/** Resolves each session's progress. One that is missing was fenced, and nothing was written. */
+export async function commit(
+  tx: Transaction,
+  writes: readonly Write[],
+): Promise<Map<number, Progress>> {
+  const revs = new Map<number, number>();
+  for (const batch of batches(writes)) {
+    const held = await tx.sql<{ num: number; rev: number }>`
+      UPDATE sessions SET rev = rev + 1
+      WHERE num IN ${batch.map(({ session }) => session.num)}
+        AND lease IN ${batch.map(({ lease }) => lease)}
+      RETURNING num, rev`;
+    for (const { num, rev } of held) revs.set(num, rev - 1);
+  }
+
+  const all = new Map<number, Progress>();
+  const pieceValues: Scalar[][] = [];
+  for (const write of writes) {
+    const { session, pieces = [], removed = [] } = write;
+    const from = revs.get(session.num);
+    if (from === undefined) continue;
+    const rev = write.rev === from ? from + 1 : await skip(tx, session.num, from);
+    const rows = await writeRows(tx, write, rev);
+    await writeQueue(tx, write);
+    if (changesSummary(write) || write.memory !== undefined) await writeSession(tx, write, rev);
+    for (const { id, version, edits } of pieces) {
+      pieceValues.push([session.num, rev, id, version, JSON.stringify(edits)]);
+    }
+    all.set(session.num, { from, rev, rows, pieces, removed });
+  }
+  for (const batch of batches(pieceValues)) {
+    await tx.sql`INSERT INTO pieces (session, rev, row_id, version, edits) VALUES ${batch}`;
+  }
+  return all;
+}
+
+async function skip({ sql }: Transaction, session: number, from: number): Promise<number> {
+  const rev = clockAbove(from);
+  await sql`INSERT INTO skips (session, low, high) VALUES ${[[session, from, rev]]}`;
+  await sql`UPDATE sessions SET rev = ${rev} WHERE num = ${session}`;
+  return rev;
+}
+
+async function writeRows(
+  { sql }: Transaction,
+  { session: { num }, rows = [], removed = [] }: Write,
+  rev: number,
+): Promise<HostRow[]> {
+  for (const ids of batches([...rows.map(({ id }) => id), ...removed])) {
+    await sql`DELETE FROM pieces WHERE session = ${num} AND row_id IN ${ids}`;
+  }
+  for (const ids of batches(removed)) {
+    await sql`
+      UPDATE rows SET body = NULL, bytes = 0, streaming = 0, rev = ${rev}
+      WHERE session = ${num} AND id IN ${ids}`;
+  }
+  if (rows.length === 0) return [];
+
+  // Each row is offered a new key. One that is stored already keeps its own.
+  const [reserved] = await sql<{ last_key: number }>`
+    UPDATE sessions SET last_key = ${rows.length}
+      + CASE WHEN last_key > ${clockAbove(0)} THEN last_key ELSE ${clockAbove(0)} END
+    WHERE num = ${num} RETURNING last_key`;
+  let key = (reserved?.last_key ?? 0) - rows.length;
+  const keys = new Map<string, number>();
+  for (const batch of batches(rows)) {
+    const values = batch.map(({ id, version, streaming, ...content }) => {
+      const body = JSON.stringify(content);
+      return [num, ++key, id, rev, version, streaming ? 1 : 0, Buffer.byteLength(body), body];
+    });
+    const placed = await sql<{ id: string; key: number }>`
+      INSERT INTO rows (session, key, id, rev, version, streaming, bytes, body) VALUES ${values}
+      ON CONFLICT (session, id) DO UPDATE SET rev = excluded.rev, version = excluded.version,
+        streaming = excluded.streaming, bytes = excluded.bytes, body = excluded.body
+      RETURNING id, key`;
+    for (const row of placed) keys.set(row.id, row.key);
+  }
+  return rows.map((row) => ({ ...row, key: toKey(keys.get(row.id) ?? 0) }));
+}
+
+async function writeQueue(
+  { sql }: Transaction,
+  { session: { num }, show, begin, finish, requests }: Write,
+): Promise<void> {
+  if (show) {
+    await sql`UPDATE prompts SET row_id = ${show.rowId} WHERE session = ${num} AND id = ${show.id}`;
+  }
+  if (begin !== undefined) {
+    await sql`UPDATE prompts SET state = 'begun' WHERE session = ${num} AND id = ${begin}`;
+  }
+  if (finish !== undefined) {
+    // Its text lives on in its row.
+    await sql`
+      UPDATE prompts SET state = 'done', body = NULL WHERE session = ${num} AND id = ${finish}`;
+  }
+  for (const [id, request] of requests ?? []) {
+    await (request
+      ? sql`INSERT INTO requests (session, id, body) VALUES ${[[num, id, JSON.stringify(request)]]}
+          ON CONFLICT DO NOTHING`
+      : sql`DELETE FROM requests WHERE session = ${num} AND id = ${id}`);
+  }
+}
+
+async function writeSession({ sql }: Transaction, write: Write, rev: number): Promise<void> {
+  const { num } = write.session;
+  const [was] = await sql<StoredSession>`SELECT * FROM sessions WHERE num = ${num}`;
+  if (!was) return;
+  const projections = new Map(
+    Object.entries(fromStored<Record<string, Projection>>(was.projections) ?? {}),
+  );
+  for (const [name, value] of write.projections ?? []) projections.set(name, { value, seq: rev });
+  const offered = was.named ? null : toStored(write.title);
+  await sql`
+    UPDATE sessions SET
+      title = ${offered ?? was.title ?? toStored(write.show?.title)},
+      blank = ${write.touch ? 0 : was.blank},
+      updated_at = ${write.touch ? Math.max(was.updated_at + 1, Date.now()) : was.updated_at},
+      memory = ${toStored(write.memory) ?? was.memory},
+      projections = ${projections.size ? toStored(Object.fromEntries(projections)) : null}
+    WHERE num = ${num}`;
+}

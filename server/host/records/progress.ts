@@ -1,0 +1,67 @@
+import type { HostRow, PendingRequest } from '../../../src/shared/model.ts';
+import type { Piece } from '../../../src/worker/hosts/embedded/protocol.ts';
+import type { Transaction } from '../../stores/store.ts';
+import { waitingRequests } from './requests.ts';
+import { assemble, readStreaming, wasRevision, type StoredPiece, type StoredRow } from './rows.ts';
+
+/** A rise in revisions beyond this is worth checking for a skip. */
+const SUSPECT_RISE = 100;
+
+/** What took a transcript from one revision to another. */
+export interface Progress {
+  readonly from: number | undefined;
+  readonly rev: number;
+  readonly rows: readonly HostRow[];
+  readonly pieces: readonly Piece[];
+  readonly removed: readonly string[];
+  /** All that wait now. Absent if they have not changed. */
+  readonly requests?: readonly PendingRequest[];
+}
+
+/**
+ * Reads how each session has moved since its revision. With no revision, the answer is the rows
+ * that stream now. `break` means that the database was restored to before that revision.
+ */
+export async function readProgress(
+  tx: Transaction,
+  since: ReadonlyMap<number, number | undefined>,
+): Promise<Map<number, Progress | 'gone' | 'break'>> {
+  const { sql } = tx;
+  const nums = [...since.keys()];
+  const sessions = await sql<{ num: number; rev: number }>`
+    SELECT num, rev FROM sessions WHERE num IN ${nums} AND deleted = 0`;
+  const marks = [...since].map(([num, rev]) => [num, rev ?? Number.MAX_SAFE_INTEGER]);
+  const stored = await sql<StoredRow>`
+    WITH since (num, rev) AS (VALUES ${marks})
+    SELECT r.* FROM since s CROSS JOIN rows r WHERE r.session = s.num AND r.rev > s.rev`;
+  const pieces = await sql<StoredPiece>`
+    WITH since (num, rev) AS (VALUES ${marks})
+    SELECT p.* FROM since s CROSS JOIN pieces p WHERE p.session = s.num AND p.rev > s.rev
+    ORDER BY p.rev`;
+  const requests = await waitingRequests(tx, nums);
+
+  const all = new Map<number, Progress | 'gone' | 'break'>(nums.map((num) => [num, 'gone']));
+  for (const session of sessions) {
+    const { num, rev } = session;
+    const from = since.get(num);
+    const suspect = from !== undefined && (rev < from || rev - from > SUSPECT_RISE);
+    if (suspect && !(await wasRevision(tx, session, from))) {
+      all.set(num, 'break');
+      continue;
+    }
+    const changed = stored.filter((row) => row.session === num).sort((a, b) => a.key - b.key);
+    const kept = changed.filter(({ body }) => body !== null);
+    const whole = new Set(changed.map(({ id }) => id));
+    all.set(num, {
+      from,
+      rev,
+      rows: from === undefined ? await readStreaming(tx, num) : await assemble(tx, num, kept),
+      pieces: pieces
+        .filter((piece) => piece.session === num && !whole.has(piece.row_id))
+        .map(({ row_id, version, edits }) => ({ id: row_id, version, edits: JSON.parse(edits) })),
+      removed: changed.filter(({ body }) => body === null).map(({ id }) => id),
+      requests: requests.filter((entry) => entry.session === num).map(({ request }) => request),
+    });
+  }
+  return all;
+}

@@ -1,0 +1,184 @@
+import { randomUUID } from 'node:crypto';
+import { LIMITS } from '../../../src/shared/limits.ts';
+import type { HostRow, Json, Part } from '../../../src/shared/model.ts';
+import { placeholder } from '../../../src/shared/placeholder.ts';
+import { edited, type Edit, type Piece } from '../../../src/worker/hosts/embedded/protocol.ts';
+import type { RowWriter } from '../agent.ts';
+import { diff, merged, toJson, weight } from '../edits.ts';
+import type { UnplacedRow } from '../records/commit.ts';
+import { stoppedIfOpen } from '../records/leases.ts';
+
+/** Leaves room for the rest of a row within the limit that clients apply. */
+const CONTENT_CHARS = LIMITS.rowChars - 1024;
+/** A row is written whole again when its pieces outweigh it by this, which keeps the cost linear. */
+const SPARE_PIECE_CHARS = 64 * 1024;
+
+export type NewRow = Pick<HostRow, 'role' | 'parts' | 'data' | 'sender' | 'promptId'>;
+
+export type DraftChange =
+  | { readonly row: UnplacedRow }
+  | { readonly piece: Piece }
+  | { readonly removed: string };
+
+/** A row that this node is writing, and what of it has not been committed. */
+export class Draft implements RowWriter {
+  readonly id = randomUUID();
+  readonly #changed: (draft: Draft) => void;
+  #row: Omit<UnplacedRow, 'version'>;
+  #version = 0;
+  #edits: readonly Edit[] = [];
+  /** Values that were set, by part index. They are compared once for each commit, not each call. */
+  readonly #staged = new Map<number | 'data', unknown>();
+  /** At least the row's weight. */
+  #chars = 0;
+  /** How much more may be stored as pieces. Below zero, the next write is whole. */
+  #allowance = -1;
+  #removed = false;
+  /** The row in which a part's text goes on, once this one is full. */
+  readonly #overflow = new Map<number, Draft>();
+
+  constructor({ parts, data, ...fields }: NewRow, changed: (draft: Draft) => void) {
+    this.#changed = changed;
+    this.#row = { id: this.id, ...fields, parts: [], time: Date.now(), streaming: true };
+    changed(this);
+    parts.forEach((part, index) => this.#set(index, part));
+    this.#set('data', data);
+  }
+
+  get streaming(): boolean {
+    return this.#row.streaming === true && !this.#removed;
+  }
+
+  append(index: number, text: string): void {
+    this.#settle();
+    const overflow = this.#overflow.get(index);
+    if (overflow) return overflow.append(0, text);
+    const part = this.#row.parts[index];
+    if (!part) throw new RangeError(`The row has no part ${index}.`);
+    // Output that has outgrown its row is dropped, as the placeholder says.
+    if (!text || part.type === 'placeholder') return;
+    const field = part.type === 'tool' ? 'output' : 'text';
+    const path = ['parts', index, field];
+    const grows = typeof (part as Record<string, unknown>)[field] === 'string';
+    this.#apply(index, [grows ? { path, add: text } : { path, set: text }]);
+    this.#changed(this);
+  }
+
+  setPart(index: number, part: Part): void {
+    if (index >= this.#row.parts.length) this.#settle();
+    if (!Number.isInteger(index) || index < 0 || index > this.#row.parts.length) {
+      throw new RangeError(`The row has ${this.#row.parts.length} parts, so none can be ${index}.`);
+    }
+    this.#staged.set(index, part);
+    this.#changed(this);
+  }
+
+  setData(data: Json): void {
+    this.#staged.set('data', data);
+    this.#changed(this);
+  }
+
+  end(): void {
+    this.#settle();
+    for (const overflow of this.#overflow.values()) overflow.end();
+    if (!this.streaming) return;
+    this.#row = edited(this.#row, [{ path: ['streaming'] }]);
+    this.#changed(this);
+  }
+
+  remove(): void {
+    for (const overflow of this.#overflow.values()) overflow.remove();
+    this.#removed = true;
+    this.#changed(this);
+  }
+
+  /** Ends it because its turn has. */
+  cutOff(): void {
+    this.#settle();
+    this.#row.parts.forEach((part, index) => this.#set(index, stoppedIfOpen(part)));
+    this.end();
+  }
+
+  /** What to commit. */
+  take(): DraftChange | undefined {
+    if (this.#removed) return { removed: this.id };
+    this.#settle();
+    const edits = this.#edits;
+    this.#edits = [];
+    this.#allowance -= edits.length && weight(edits);
+    if (this.streaming && this.#allowance >= 0) {
+      return edits.length ? { piece: { id: this.id, version: ++this.#version, edits } } : undefined;
+    }
+    this.#allowance = SPARE_PIECE_CHARS + 2 * weight(this.#row);
+    return { row: { ...this.#row, version: ++this.#version } };
+  }
+
+  /** What was taken may or may not be stored, so no piece can build on it. */
+  doubt(): void {
+    this.#allowance = -1;
+  }
+
+  #settle(): void {
+    if (this.#staged.size === 0) return;
+    const staged = [...this.#staged];
+    this.#staged.clear();
+    for (const [slot, value] of staged) this.#set(slot, value);
+  }
+
+  #set(slot: number | 'data', value: unknown): void {
+    const before = slot === 'data' ? this.#row.data : this.#row.parts[slot];
+    const overflow = slot === 'data' ? undefined : this.#overflow.get(slot);
+    if (overflow && isProse(before) && isProse(value)) {
+      return overflow.setPart(0, { ...value, text: value.text.slice(before.text.length) });
+    }
+    let edits: Edit[];
+    try {
+      edits = diff(before, value, pathTo(slot));
+    } catch {
+      // It is not JSON, such as a value that holds itself. The placeholder says so.
+      edits = [{ path: pathTo(slot), set: toJson(placeholder('malformed')) }];
+    }
+    this.#apply(slot, edits);
+  }
+
+  #apply(slot: number | 'data', edits: readonly Edit[]): void {
+    if (edits.length === 0) return;
+    const row = edited(this.#row, edits);
+    this.#chars += weight(edits);
+    if (this.#chars > CONTENT_CHARS) this.#chars = weight(row);
+    if (this.#chars > CONTENT_CHARS) return this.#spill(slot, row);
+    this.#row = row;
+    this.#edits = merged(this.#edits, edits);
+  }
+
+  /** Text goes on in a new row. Anything else that does not fit becomes a placeholder. */
+  #spill(slot: number | 'data', wanted: Pick<HostRow, 'parts'>): void {
+    const [before, after] = slot === 'data' ? [] : [this.#row.parts[slot], wanted.parts[slot]];
+    const kept = isProse(before) ? before.text : '';
+    let edits: Edit[] = [{ path: pathTo(slot), set: toJson(placeholder('oversized')) }];
+    if (slot !== 'data' && isProse(after) && after.text.startsWith(kept)) {
+      const rest = after.text.slice(kept.length);
+      const room = CONTENT_CHARS - weight(this.#row) - 100;
+      // A piece stays in one row if any can hold it. Otherwise it is cut between characters.
+      const cut = rest.length < CONTENT_CHARS / 2 ? 0 : Math.max(0, room);
+      const fits = rest.slice(0, cut).replace(/[\ud800-\udbff]$/, '');
+      const overflow = new Draft({ role: this.#row.role, parts: [] }, this.#changed);
+      this.#overflow.set(slot, overflow);
+      overflow.setPart(0, { type: after.type, text: rest.slice(fits.length) });
+      if (!this.streaming) overflow.end();
+      edits = diff(before, { type: after.type, text: kept + fits }, pathTo(slot));
+    }
+    this.#row = edited(this.#row, edits);
+    this.#edits = merged(this.#edits, edits);
+    this.#chars = weight(this.#row);
+  }
+}
+
+function pathTo(slot: number | 'data'): Edit['path'] {
+  return slot === 'data' ? [slot] : ['parts', slot];
+}
+
+function isProse(part: unknown): part is { type: 'text' | 'reasoning'; text: string } {
+  const { type, text } = (part ?? {}) as { type?: unknown; text?: unknown };
+  return (type === 'text' || type === 'reasoning') && typeof text === 'string';
+}

@@ -1,0 +1,34 @@
+import { logging, type Context } from '../context.ts';
+import { Loop } from '../loop.ts';
+
+/** Keeps this node among the living, whose sessions no other node may take. */
+export class Heartbeat {
+  readonly #context: Context;
+  readonly #loop: Loop;
+  #renewedAt = -Infinity;
+
+  /** `renewed` learns whether another node, or this one, was found to have run out. */
+  constructor(context: Context, renewed: (lapse: boolean) => void) {
+    this.#context = context;
+    this.#loop = new Loop(
+      async () => {
+        const startedAt = performance.now();
+        const expired = (await context.db.cluster?.renew(context.node)) ?? [];
+        const lapsed = this.#renewedAt > -Infinity && !this.fresh;
+        this.#renewedAt = startedAt;
+        renewed(lapsed || expired.length > 0);
+      },
+      logging(context, 'renewing the lease failed'),
+    );
+  }
+
+  /** Whether no other node can have taken this one for dead. */
+  get fresh(): boolean {
+    const { db, leaseMs } = this.#context;
+    return !db.cluster || performance.now() - this.#renewedAt < leaseMs;
+  }
+
+  renew(): Promise<void> {
+    return this.#loop.pass();
+  }
+}

@@ -1,0 +1,246 @@
+import type { IncomingMessage } from 'node:http';
+import * as v from 'valibot';
+import type { WebSocket } from 'ws';
+import { Queue } from '../../../src/shared/async.ts';
+import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../../src/shared/errors.ts';
+import { LIMITS } from '../../../src/shared/limits.ts';
+import type { JsonObject } from '../../../src/shared/model.ts';
+import { LIST_STREAM, PROTOCOL } from '../../../src/worker/hosts/embedded/protocol.ts';
+import type { Actions } from '../actions.ts';
+import type { Context } from '../context.ts';
+import type { Feed } from '../feed.ts';
+import { userTag } from '../hints.ts';
+import { Id, readParams } from '../params.ts';
+import { userOf } from './admission.ts';
+import { IN_SESSION_ORDER, type Method } from './methods.ts';
+import { Pipe } from './pipe.ts';
+import { ListStream, sessionLane, SessionStream, type Stream } from './streams.ts';
+
+/** JSON can spell one byte of a prompt in six. */
+export const REQUEST_BYTES = 8 * LIMITS.promptBytes;
+const HELLO_MS = 30_000;
+const CALLS_AT_ONCE = 100;
+/** What a waiting request is taken to cost besides its bytes. */
+const OVERHEAD_BYTES = 1024;
+const POLICY_VIOLATION = 1008;
+
+const RequestFrame = v.object({
+  id: Id,
+  method: Id,
+  params: v.optional(v.unknown()),
+  /** Its `params` are what the `slice` requests before it have brought. */
+  sliced: v.optional(v.boolean()),
+});
+
+type Request = v.InferOutput<typeof RequestFrame>;
+
+export interface Services {
+  readonly context: Context;
+  readonly feed: Feed;
+  readonly actions: Actions;
+  readonly methods: ReadonlyMap<string, Method>;
+}
+
+/** Speaks the protocol to one client. Its requests are carried out one at a time, in order. */
+export class Connection {
+  readonly #socket: WebSocket;
+  readonly #handshake: IncomingMessage;
+  readonly #services: Services;
+  readonly #pipe: Pipe;
+  readonly #inbox = new Queue();
+  readonly #streams = new Map<string, Stream>();
+  #timer: NodeJS.Timeout;
+  #user: string | undefined;
+  #waitingBytes = 0;
+  #calls = 0;
+  #upload = '';
+
+  constructor(socket: WebSocket, handshake: IncomingMessage, services: Services) {
+    this.#socket = socket;
+    this.#handshake = handshake;
+    this.#services = services;
+    this.#pipe = new Pipe(socket, handshake.socket);
+    this.#timer = setTimeout(() => socket.terminate(), HELLO_MS);
+    socket.on('message', (data: Buffer) => this.#receive(data));
+    socket.on('close', () => {
+      clearTimeout(this.#timer);
+      for (const stream of this.#streams.values()) stream.end();
+    });
+  }
+
+  #receive(data: Buffer): void {
+    const request = readRequest(data.toString());
+    // A probe asks whether this link is alive, not whether the requests before it are done.
+    if (request?.method === 'probe' && this.#user !== undefined) {
+      const sent = [...this.#streams].map(([name, { seq }]) => [name, seq]);
+      return this.#pipe.send('', { id: request.id, result: { streams: Object.fromEntries(sent) } });
+    }
+    const bytes = data.length + OVERHEAD_BYTES;
+    if ((this.#waitingBytes += bytes) > REQUEST_BYTES) this.#socket.pause();
+    void this.#inbox.run(async () => {
+      await this.#pipe.room();
+      if (this.#pipe.open) await this.#serve(request);
+      if ((this.#waitingBytes -= bytes) <= REQUEST_BYTES) this.#socket.resume();
+    });
+  }
+
+  async #serve(request: Request | undefined): Promise<void> {
+    const user = this.#user;
+    try {
+      if (!request) {
+        throw new ThroughlineError(
+          'invalid',
+          'A request is a JSON object with an id and a method.',
+        );
+      }
+      if (request.method === 'hello')
+        return this.#reply(request, await this.#hello(request.params));
+      if (user === undefined) {
+        throw new ThroughlineError('needs-auth', 'The first request must be hello.');
+      }
+      await this.#dispatch(user, request.sliced ? this.#withUpload(request) : request);
+    } catch (error) {
+      const frame = { id: request?.id ?? null, error: this.#describe(error, request?.method) };
+      if (this.#user !== undefined) return this.#pipe.send('', frame);
+      // One guess at the token for each connection.
+      this.#socket.send(JSON.stringify(frame));
+      this.#socket.close(POLICY_VIOLATION);
+    }
+  }
+
+  async #dispatch(user: string, request: Request): Promise<void> {
+    const { method, params } = request;
+    const shared = this.#services.methods.get(method);
+    if (shared) return this.#reply(request, await shared(user, params));
+    switch (method) {
+      case 'follow':
+        return this.#reply(request, await this.#follow(user, params));
+      case 'unfollow':
+        return this.#reply(request, this.#unfollow(readParams({ stream: Id }, params).stream));
+      case 'slice':
+        return this.#reply(request, this.#slice(params));
+      case 'probe':
+        return this.#reply(request, { streams: {} });
+      default:
+        return this.#call(user, request);
+    }
+  }
+
+  #reply({ id, method, params }: Request, result: unknown): void {
+    // Anything large takes a lane that the rest need not wait in.
+    const lane = IN_SESSION_ORDER.has(method)
+      ? sessionLane((params as { session: string }).session)
+      : method === 'list'
+        ? 'whole list'
+        : '';
+    this.#pipe.send(lane, { id, result });
+  }
+
+  async #hello(params: unknown): Promise<unknown> {
+    const { context, feed } = this.#services;
+    const { protocol, token, slices } = readParams(
+      { protocol: v.number(), token: v.optional(v.string()), slices: v.optional(v.boolean()) },
+      params,
+    );
+    if (protocol !== PROTOCOL.protocol) {
+      const message = `This Host speaks protocol ${PROTOCOL.protocol}, not ${protocol}.`;
+      throw new ThroughlineError('incompatible-host', message);
+    }
+    const user = this.#user ?? (await userOf(context, this.#handshake, token));
+    if (this.#user === undefined && this.#pipe.open) {
+      const most = context.limits.connections;
+      if (feed.listFollowers(user) >= most) {
+        throw new ThroughlineError('limit', `A user can have at most ${most} connections.`);
+      }
+      this.#user = user;
+      this.#pipe.slices = slices === true;
+      const stream = new ListStream(this.#pipe);
+      stream.unsubscribe = feed.followList(user, (event) => stream.hear(event));
+      this.#streams.set(LIST_STREAM, stream);
+      this.#checkAgainLater(token);
+    }
+    return { ...PROTOCOL, identity: `${context.db.id}/${userTag(user, 22)}` };
+  }
+
+  /** The socket ends unless `authenticate` names the same user again, and in time. */
+  #checkAgainLater(token: string | undefined): void {
+    const { context } = this.#services;
+    const end = (): void => this.#socket.close(POLICY_VIOLATION);
+    const check = async (): Promise<void> => {
+      this.#timer = setTimeout(end, HELLO_MS);
+      const user = await userOf(context, this.#handshake, token).catch((error) => {
+        if (!hasCode(error, 'needs-auth')) context.onError(error, '`authenticate` failed');
+      });
+      if (user !== this.#user) end();
+      else if (this.#pipe.open) this.#checkAgainLater(token);
+    };
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => void check(), context.reauthenticateMs);
+  }
+
+  async #follow(user: string, params: unknown): Promise<void> {
+    const { actions, feed } = this.#services;
+    const {
+      session,
+      stream: name,
+      edits,
+    } = readParams({ session: Id, stream: Id, edits: v.optional(v.boolean(), false) }, params);
+    const num = await actions.read(user, session, async (_, stored) => stored.num);
+    if (this.#streams.has(name))
+      throw new ThroughlineError('invalid', 'That stream name is in use.');
+    if (this.#streams.size > LIMITS.sessions)
+      throw new ThroughlineError('limit', 'Too many follows.');
+    const stream = new SessionStream(this.#pipe, name, session, edits);
+    stream.unsubscribe = await feed.follow(num, (event) => stream.hear(event));
+    if (this.#pipe.open) this.#streams.set(name, stream);
+    else stream.end();
+  }
+
+  #unfollow(name: string): void {
+    // The list's stream is how a user's connections are counted.
+    if (name === LIST_STREAM) return;
+    this.#streams.get(name)?.end();
+    this.#streams.delete(name);
+  }
+
+  #slice(params: unknown): void {
+    const { text, first } = readParams({ text: v.string(), first: v.boolean() }, params);
+    this.#upload = (first ? '' : this.#upload) + text;
+    if (this.#upload.length <= REQUEST_BYTES) return;
+    this.#upload = '';
+    throw new ThroughlineError('limit', `A request holds at most ${REQUEST_BYTES} characters.`);
+  }
+
+  #withUpload(request: Request): Request {
+    const { success, output } = v.safeParse(v.pipe(v.string(), v.parseJson()), this.#upload);
+    this.#upload = '';
+    if (!success) throw new ThroughlineError('invalid', 'The slices do not join to JSON.');
+    return { ...request, params: output };
+  }
+
+  /** The agent may take long, so the requests after this one do not wait for it. */
+  #call(user: string, { id, method, params }: Request): void {
+    if (!v.is(v.looseObject({ sessionId: Id }), params)) {
+      throw new ThroughlineError('unsupported', `There is no method ${method}.`);
+    }
+    if (this.#calls >= CALLS_AT_ONCE) throw new ThroughlineError('limit', 'Too many calls wait.');
+    this.#calls++;
+    this.#services.actions
+      .call(user, params.sessionId, method, params as JsonObject)
+      .finally(() => this.#calls--)
+      .then((result) => this.#pipe.send('calls', { id, result }))
+      .catch((error) => this.#pipe.send('', { id, error: this.#describe(error, method) }));
+  }
+
+  /** Any other error may hold the server's secrets, so the client learns only that there was one. */
+  #describe(error: unknown, method = 'a request'): ErrorInfo {
+    if (error instanceof ThroughlineError) return toInfo(error);
+    if (this.#pipe.open) this.#services.context.onError(error, `${method} failed`);
+    return { code: 'host-error', message: 'The Host failed. The server has logged why.' };
+  }
+}
+
+function readRequest(data: string): Request | undefined {
+  const { success, output } = v.safeParse(v.pipe(v.string(), v.parseJson(), RequestFrame), data);
+  return success ? output : undefined;
+}

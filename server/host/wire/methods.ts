@@ -1,0 +1,70 @@
+import * as v from 'valibot';
+import { PAGE_ROWS } from '../../../src/shared/limits.ts';
+import type { Actions } from '../actions.ts';
+import { Answer, Id, Options, Prompt, readParams, Title } from '../params.ts';
+import { waitingRequests } from '../records/requests.ts';
+import { readChanges, readPage, readPageAt } from '../records/rows.ts';
+import { listChanges } from './list.ts';
+
+export type Method = (user: string, params: unknown) => Promise<unknown>;
+
+/** The methods whose replies speak of a session's rows or requests, and so queue behind its events. */
+export const IN_SESSION_ORDER = new Set([
+  'page',
+  'pageAt',
+  'changes',
+  'send',
+  'lookup',
+  'requests',
+]);
+
+/** A method whose parameters are validated first. */
+function method<Entries extends v.ObjectEntries>(
+  entries: Entries,
+  run: (user: string, params: ReturnType<typeof readParams<Entries>>) => Promise<unknown>,
+): Method {
+  return async (user, params) => run(user, readParams(entries, params));
+}
+
+/** The methods that do not depend on the connection. */
+export function hostMethods(actions: Actions): ReadonlyMap<string, Method> {
+  const session = Id;
+  const text = v.optional(v.string());
+  const count = v.pipe(v.number(), v.integer(), v.minValue(0));
+  const limit = v.optional(v.pipe(count, v.minValue(1)), PAGE_ROWS);
+
+  const methods: Record<string, Method> = {
+    list: method({ known: v.optional(v.record(v.string(), v.string())) }, async (user, p) => {
+      const list = await actions.list(user);
+      return p.known ? listChanges(list, p.known) : list;
+    }),
+    create: method({ session: v.optional(Id), title: Title, options: Options }, (user, p) =>
+      actions.create(user, { id: p.session, title: p.title, options: p.options }),
+    ),
+    delete: method({ session }, (user, p) => actions.delete(user, p.session)),
+    page: method({ session, cursor: text, limit }, (user, p) =>
+      actions.read(user, p.session, (tx, { num }) => readPage(tx, num, p)),
+    ),
+    pageAt: method({ session, key: v.string(), before: count, after: count }, (user, p) =>
+      actions.read(user, p.session, (tx, { num }) => readPageAt(tx, num, p)),
+    ),
+    changes: method({ session, since: text, limit }, (user, p) =>
+      actions.read(user, p.session, (tx, stored) => readChanges(tx, stored, p)),
+    ),
+    send: method({ session, prompt: Prompt, from: v.optional(Id) }, async (user, p) => ({
+      delivery: await actions.send(user, p.session, p.prompt, p.from),
+    })),
+    lookup: method({ session, prompt: Id }, async (user, p) => ({
+      delivery: await actions.lookup(user, p.session, p.prompt),
+    })),
+    stop: method({ session, seen: text }, (user, p) => actions.stop(user, p.session, p.seen)),
+    requests: method({ session }, async (user, p) => {
+      const waiting = await actions.read(user, p.session, (tx, s) => waitingRequests(tx, [s.num]));
+      return waiting.map(({ request }) => request);
+    }),
+    answer: method({ session, request: v.string(), answer: Answer }, (user, p) =>
+      actions.answer(user, p.session, p.request, p.answer),
+    ),
+  };
+  return new Map(Object.entries(methods));
+}

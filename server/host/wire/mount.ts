@@ -1,0 +1,44 @@
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { pathOf, refuseUpgrade } from '../../http/respond.ts';
+
+export interface Routes {
+  info(response: ServerResponse, request: IncomingMessage): void;
+  socket(request: IncomingMessage, socket: Duplex, head: Buffer): void;
+}
+
+/**
+ * Takes two paths of a server, and returns the way to give them back. Every listener hears every
+ * request, and most answer whatever they do not know with an error, so these two are taken before
+ * any listener hears of them, whenever it was added.
+ */
+export function mount(server: Server, path: string, routes: Routes): () => void {
+  if (!path.startsWith('/')) throw new TypeError(`The path must start with "/", as in /host.`);
+  const base = path.replace(/\/+$/, '');
+  const emit = server.emit.bind(server) as (event: string, ...args: unknown[]) => boolean;
+  let mounted = true;
+
+  server.emit = ((event: string, ...args: unknown[]): boolean => {
+    const [request, response, head] = args as [IncomingMessage, ServerResponse & Duplex, Buffer];
+    if (mounted && event === 'request' && pathOf(request) === `${base}/info`) {
+      routes.info(response, request);
+    } else if (mounted && event === 'upgrade' && pathOf(request) === `${base}/socket`) {
+      routes.socket(request, response, head);
+    } else return emit(event, ...args);
+    return true;
+  }) as Server['emit'];
+
+  // Node reports upgrades only while there is a listener, and leaves them open if none answers.
+  if (!server.listeners('upgrade').includes(refuseIfAlone)) server.on('upgrade', refuseIfAlone);
+  return () => void (mounted = false);
+}
+
+function refuseIfAlone(this: Server, _request: IncomingMessage, socket: Duplex): void {
+  if (this.listenerCount('upgrade') === 1) refuse(socket, 404);
+}
+
+export function refuse(socket: Duplex, status: number): void {
+  // Node leaves an upgraded socket with no listener for errors, so a reset would end the process.
+  socket.on('error', () => socket.destroy());
+  refuseUpgrade(socket, status);
+}

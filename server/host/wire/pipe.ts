@@ -1,0 +1,155 @@
+import type { Duplex } from 'node:stream';
+import type { WebSocket } from 'ws';
+import { Bell, ignore } from '../../../src/shared/async.ts';
+import { SLICE_CHARS } from '../../../src/worker/hosts/embedded/protocol.ts';
+
+const MIN_WINDOW_BYTES = 32 * 1024;
+const PING_EVERY_BYTES = 8 * 1024;
+/** The window is what the client took in about this time, so that is how long a frame can queue. */
+const WINDOW_MS = 1000;
+/** A client's requests wait while this much of its replies is unsent. */
+const BACKLOG_CHARS = 16 * 1024 * 1024;
+const CUT_BYTES = 64 * 1024 * 1024;
+const SILENCE_MS = 60_000;
+
+/** A message that is made only when its turn comes, so that it says what is newest. */
+export interface Outgoing {
+  /** Undefined if there is nothing to say after all. */
+  make(): string | undefined;
+  /** Its last slice has been handed to the socket. */
+  sent?(): void;
+}
+
+interface Lane {
+  readonly waiting: Outgoing[];
+  current?: { readonly message: Outgoing; readonly text: string; readonly id: number; at: number };
+}
+
+/**
+ * The sending side of a socket. Messages keep their order within a lane, and lanes take turns. Only
+ * about a second's worth is on its way at a time, which pings measure, because what lies in the
+ * network's buffers can be neither overtaken nor replaced.
+ */
+export class Pipe {
+  /** Whether the client can join slices. */
+  slices = false;
+  readonly #socket: WebSocket;
+  readonly #lanes = new Map<string, Lane>();
+  readonly #moved = new Bell();
+  readonly #bytes = { sent: 0, pinged: 0, taken: 0 };
+  #lately = { bytes: 0, at: 0 };
+  #backlogChars = 0;
+  #messages = 0;
+  #due = false;
+
+  constructor(socket: WebSocket, raw: Duplex) {
+    this.#socket = socket;
+    let heard = true;
+    raw.on('data', () => (heard = true));
+    const watch = setInterval(() => {
+      if (heard) this.#ping();
+      else socket.terminate();
+      heard = false;
+    }, SILENCE_MS).unref();
+    // After a broken or oversized frame, `ws` closes the socket itself.
+    socket.on('error', ignore);
+    socket.on('pong', (data) => this.#taken(Number(data.toString())));
+    socket.on('close', () => {
+      clearInterval(watch);
+      this.#lanes.clear();
+      this.#moved.ring();
+    });
+  }
+
+  get open(): boolean {
+    return this.#socket.readyState === this.#socket.OPEN;
+  }
+
+  queue(name: string, message: Outgoing): void {
+    if (!this.open) return;
+    const lane = this.#lanes.get(name) ?? { waiting: [] };
+    lane.waiting.push(message);
+    this.#lanes.set(name, lane);
+    if (this.#due) return;
+    this.#due = true;
+    // One commit's events are all queued before the first is made.
+    queueMicrotask(() => this.#pump());
+  }
+
+  send(lane: string, frame: unknown): void {
+    // Probes are answered without waiting for `room`, so they need a bound of their own.
+    if (this.#backlogChars > CUT_BYTES) return this.#socket.terminate();
+    const text = JSON.stringify(frame);
+    this.#backlogChars += text.length;
+    this.queue(lane, {
+      make: () => text,
+      sent: () => {
+        this.#backlogChars -= text.length;
+        this.#moved.ring();
+      },
+    });
+  }
+
+  /** Resolves when the client has read enough to be given more replies. */
+  async room(): Promise<void> {
+    while (this.open && this.#backlogChars > BACKLOG_CHARS) await this.#moved.next();
+  }
+
+  #pump(): void {
+    const bytes = this.#bytes;
+    const window = Math.max(MIN_WINDOW_BYTES, this.#takenLately());
+    for (const [name, lane] of this.#lanes) {
+      if (!this.open || bytes.sent - bytes.taken >= window) break;
+      this.#advance(lane);
+      // Putting it back last gives every other lane a turn first.
+      this.#lanes.delete(name);
+      if (lane.current || lane.waiting.length > 0) this.#lanes.set(name, lane);
+    }
+    this.#due = false;
+  }
+
+  #advance(lane: Lane): void {
+    if (!lane.current) {
+      const message = lane.waiting.shift();
+      const text = message?.make();
+      if (!message || text === undefined) return;
+      if (!this.slices || text.length <= SLICE_CHARS) {
+        this.#write(text);
+        return message.sent?.();
+      }
+      lane.current = { message, text, id: ++this.#messages, at: 0 };
+    }
+    const { message, text, id, at } = lane.current;
+    const last = (lane.current.at += SLICE_CHARS) >= text.length;
+    this.#write(JSON.stringify({ slice: id, text: text.slice(at, at + SLICE_CHARS), last }));
+    if (!last) return;
+    lane.current = undefined;
+    message.sent?.();
+  }
+
+  #write(text: string): void {
+    // Only a client that answers pings which it has not read can get this far behind.
+    if (this.#socket.bufferedAmount > CUT_BYTES) return this.#socket.terminate();
+    this.#socket.send(text);
+    this.#bytes.sent += Buffer.byteLength(text);
+    if (this.#bytes.sent - this.#bytes.pinged >= PING_EVERY_BYTES) this.#ping();
+  }
+
+  /** Every client answers a ping with its content, once it has read all that came before. */
+  #ping(): void {
+    this.#bytes.pinged = this.#bytes.sent;
+    this.#socket.ping(String(this.#bytes.sent));
+  }
+
+  #taken(taken: number): void {
+    const bytes = this.#bytes;
+    if (!(taken > bytes.taken && taken <= bytes.sent)) return;
+    this.#lately = { bytes: this.#takenLately() + taken - bytes.taken, at: performance.now() };
+    bytes.taken = taken;
+    this.#pump();
+  }
+
+  #takenLately(): number {
+    return this.#lately.bytes * Math.exp((this.#lately.at - performance.now()) / WINDOW_MS);
+  }
+}

@@ -1,0 +1,103 @@
+import { randomUUID } from 'node:crypto';
+import type pg from 'pg';
+import { ignore } from '../../src/shared/async.ts';
+import { toInfo } from '../../src/shared/errors.ts';
+import { postgresCluster } from './postgres-cluster.ts';
+import { checkFormat, FORMAT, schema } from './schema.ts';
+import { bind, type Database, type Scalar, type Store, type Transaction } from './store.ts';
+
+const CONNECT_LIMIT_MS = 10_000;
+const STATEMENT_LIMIT_MS = 60_000;
+
+/** Keeps a Host's data in the schema `throughline` of a database that any number of nodes share. */
+export function postgres(url: string): Store {
+  if (typeof url !== 'string' || !/^postgres(ql)?:\/\//.test(url.trim())) {
+    throw new TypeError('postgres() takes a URL such as postgres://user@localhost/chats.');
+  }
+  return { open: ({ leaseMs }) => open(url.trim(), leaseMs) };
+}
+
+async function open(connectionString: string, leaseMs: number): Promise<Database> {
+  const { default: driver } = await import('pg').catch((cause) => {
+    throw new Error('PostgreSQL needs the package pg. Run: npm install pg', { cause });
+  });
+  const config: pg.PoolConfig = {
+    connectionString,
+    application_name: 'throughline',
+    connectionTimeoutMillis: CONNECT_LIMIT_MS,
+    query_timeout: Math.max(STATEMENT_LIMIT_MS, 2 * leaseMs),
+    keepAlive: true,
+    types: { getTypeParser: (type) => (type === driver.types.builtins.INT8 ? Number : String) },
+  };
+  const pool = new driver.Pool(config);
+  // A broken connection leaves the pool, and fails the statement that was using it.
+  pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
+
+  // A node that is stopped inside a transaction must not keep its locks for longer than its lease.
+  const settings = `SET LOCAL search_path = throughline;
+    SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(leaseMs)}`;
+
+  async function transaction<T>(
+    mode: string,
+    work: (tx: Transaction, client: pg.PoolClient) => Promise<T>,
+  ): Promise<T> {
+    const client = await pool.connect();
+    try {
+      await client.query(`BEGIN ISOLATION LEVEL ${mode}; ${settings}`);
+      const result = await work(statementsOn(client), client);
+      await client.query('COMMIT');
+      client.release();
+      return result;
+    } catch (error) {
+      client.query('ROLLBACK').then(
+        () => client.release(),
+        () => client.release(true),
+      );
+      throw error;
+    }
+  }
+
+  const id = await transaction('READ COMMITTED', migrate).catch(async (cause) => {
+    await pool.end();
+    // When every address of a name refuses, the error has only a code.
+    const reason = toInfo(cause).message || (cause as { code?: string }).code;
+    throw new Error(`Cannot use the PostgreSQL database: ${reason}.`, { cause });
+  });
+  const cluster = postgresCluster(driver, config, leaseMs);
+  return {
+    id,
+    cluster,
+    read: (work) => transaction('REPEATABLE READ READ ONLY', work),
+    write: (work) => transaction('READ COMMITTED', work),
+    close: () => Promise.all([cluster.close(), pool.end()]).then(ignore),
+  };
+}
+
+function statementsOn(client: pg.PoolClient): Transaction {
+  const mark = (value: Scalar, position: number): string =>
+    typeof value === 'number' ? `$${position}::bigint` : `$${position}`;
+  const sql: Transaction['sql'] = async (strings, ...values) =>
+    (await client.query(bind(strings, values, mark))).rows;
+  return {
+    sql,
+    lock: (name) => sql`SELECT pg_advisory_xact_lock(hashtextextended(${name}, 0))`.then(ignore),
+  };
+}
+
+/** Resolves the database's id. Nodes that start together take turns. */
+async function migrate(tx: Transaction, client: pg.PoolClient): Promise<string> {
+  await tx.lock('throughline migration');
+  const tables = await tx.sql<{ name: string | null }>`
+    SELECT relname AS name FROM pg_namespace n LEFT JOIN pg_class ON relnamespace = n.oid
+    WHERE nspname = 'throughline'`;
+  // Asked first, so that a role which may not create schemas can use one that was made for it.
+  if (tables.length === 0) await tx.sql`CREATE SCHEMA throughline`;
+  if (!tables.some(({ name }) => name === 'host')) {
+    await client.query(schema('BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY'));
+    await tx.sql`INSERT INTO host VALUES (${randomUUID()}, ${FORMAT})`;
+  }
+  const [host] = await tx.sql<{ id: string; format: number }>`SELECT * FROM host`;
+  if (!host) throw new Error('its table throughline.host is empty');
+  checkFormat(host.format);
+  return host.id;
+}

@@ -1,0 +1,118 @@
+import { randomUUID } from 'node:crypto';
+import { mkdirSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type Libsql from 'libsql';
+import { Queue } from '../../src/shared/async.ts';
+import { toInfo } from '../../src/shared/errors.ts';
+import { checkFormat, FORMAT, schema } from './schema.ts';
+import { fromFormat1 } from './sqlite-format-1.ts';
+import { bind, type Database, type Store, type Transaction } from './store.ts';
+
+const STATEMENTS_KEPT = 300;
+
+/** Keeps a Host's data in `folder`, which one process at a time can use. */
+export function sqlite(folder: string): Store {
+  if (typeof folder !== 'string' || !folder.trim()) {
+    throw new TypeError('sqlite() takes the path of a data folder.');
+  }
+  return { open: () => open(resolve(folder)) };
+}
+
+async function open(folder: string): Promise<Database> {
+  // Loaded here, so that a Host on PostgreSQL needs no native SQLite.
+  const { default: Connection } = await import('libsql');
+  const file = join(folder, 'host.db');
+  let lock: Libsql.Database | undefined;
+  let db: Libsql.Database | undefined;
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    // The system frees this lock however the process ends, which a pid file cannot promise.
+    lock = new Connection(join(folder, 'lock'));
+    lock.exec('PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE');
+    db = new Connection(file);
+    migrate(db);
+    return database(db, lock);
+  } catch (cause) {
+    db?.close();
+    lock?.close();
+    throw new Error(`Cannot use the data folder ${folder}: ${explain(cause, file)}.`, { cause });
+  }
+}
+
+function migrate(db: Libsql.Database): void {
+  const [stored] = db.prepare('PRAGMA user_version').all() as { user_version: number }[];
+  const format = stored?.user_version ?? 0;
+  checkFormat(format);
+  db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
+  const create = `${schema('INTEGER PRIMARY KEY')}
+    INSERT INTO host VALUES ('${randomUUID()}', ${FORMAT});`;
+  const steps = [create, fromFormat1(create)][format] ?? '';
+  // Writing the format again finds a read-only file now, and not at the first prompt.
+  db.exec(`BEGIN; ${steps} PRAGMA user_version = ${FORMAT}; COMMIT`);
+}
+
+function database(db: Libsql.Database, lock: Libsql.Database): Database {
+  const statements = new Map<string, Libsql.Statement>();
+  const turns = new Queue();
+  let closed = false;
+
+  const tx: Transaction = {
+    async sql<Row>(...[strings, ...given]: Parameters<Transaction['sql']>) {
+      const { text, values } = bind(strings, given, () => '?');
+      if (statements.size > STATEMENTS_KEPT) statements.clear();
+      const statement = statements.get(text) ?? db.prepare(text);
+      // One that has failed keeps failing, so it is put back only after it has worked.
+      statements.delete(text);
+      const rows = statement.all(values) as Row[];
+      statements.set(text, statement);
+      return rows;
+    },
+    // Transactions run one at a time.
+    lock: async () => {},
+  };
+
+  function transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
+    return turns.run(async () => {
+      if (closed) throw new Error('The database is closed.');
+      db.exec('BEGIN');
+      try {
+        const result = await work(tx);
+        db.exec('COMMIT');
+        return result;
+      } catch (error) {
+        if (db.inTransaction) db.exec('ROLLBACK');
+        throw error;
+      }
+    });
+  }
+
+  const [{ id }] = db.prepare('SELECT id FROM host').all() as [{ id: string }];
+  return {
+    id,
+    read: transaction,
+    write: transaction,
+    close: () =>
+      turns.run(async () => {
+        closed = true;
+        try {
+          db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+        } finally {
+          statements.clear();
+          db.close();
+          lock.close();
+        }
+      }),
+  };
+}
+
+function explain(error: unknown, file: string): string {
+  const { code } = error as { code?: string };
+  if (code === 'SQLITE_BUSY') return 'another throughline server is using it';
+  if (code === 'EEXIST' || code === 'ENOTDIR') return 'it is not a folder';
+  const { message } = toInfo(error);
+  if (code === 'EACCES' || message.includes('Unable to open')) return 'it cannot be written';
+  if (code === 'SQLITE_NOTADB' || code === 'SQLITE_CORRUPT') {
+    return `${file} is damaged (${message}); restore it from a backup, or move it away to start afresh`;
+  }
+  return message;
+}

@@ -1,0 +1,65 @@
+// What the Host needs of a database. The Host's statements, in host/records, are SQL that SQLite and
+// PostgreSQL both take, so a store supplies only connections, locks and a way to reach other nodes.
+
+/** Where a Host keeps its data: `sqlite(folder)` or `postgres(url)`. */
+export interface Store {
+  /** Creates or migrates the tables. Rejects with one line that says what to mend. */
+  open(options: { readonly leaseMs: number }): Promise<Database>;
+}
+
+export interface Database {
+  /** Random, and made with the tables. */
+  readonly id: string;
+  /** Absent if only one process at a time can open this database. */
+  readonly cluster?: Cluster;
+  /** All of `work` sees one moment's data. */
+  read<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  /** Resolves once it is on disk. If it rejects, the commit may or may not have happened. */
+  write<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  close(): Promise<void>;
+}
+
+export interface Transaction {
+  /** A template tag. Values are bound, never spliced, and an array becomes a list in brackets. */
+  readonly sql: <Row = never>(text: TemplateStringsArray, ...values: Value[]) => Promise<Row[]>;
+  /** Waits for any other transaction that has locked this name. */
+  lock(name: string): Promise<void>;
+}
+
+export interface Cluster {
+  /** Keeps `node` in the `nodes` table for one more lease, and resolves the nodes that ran out. */
+  renew(node: string): Promise<string[]>;
+  leave(node: string): Promise<void>;
+  /** Tells every node, outside any transaction. `text` must be under 8,000 bytes. */
+  notify(text: string): Promise<void>;
+  /** `missed` is called after a time in which notifications could not be heard. */
+  listen(heard: (text: string) => void, missed: () => void): Promise<void>;
+}
+
+/** Numbers are integers. */
+export type Scalar = string | number | null;
+/** An array of arrays is the rows of a `VALUES` clause. No array may be empty. */
+export type Value = Scalar | readonly Scalar[] | readonly (readonly Scalar[])[];
+
+export function bind(
+  strings: TemplateStringsArray,
+  values: readonly Value[],
+  mark: (value: Scalar, position: number) => string,
+): { text: string; values: Scalar[] } {
+  const bound: Scalar[] = [];
+  function spell(value: Value): string {
+    if (typeof value !== 'object' || value === null) return mark(value, bound.push(value));
+    const list = value.map(spell).join(', ');
+    return Array.isArray(value[0]) ? list : `(${list})`;
+  }
+  const text = values.reduce<string>(
+    (before, value, index) => before + spell(value) + strings[index + 1],
+    strings[0] ?? '',
+  );
+  return { text, values: bound };
+}
+
+/** Both databases limit how many values one statement may bind. */
+export function* batches<T>(items: readonly T[]): Generator<T[]> {
+  for (let start = 0; start < items.length; start += 500) yield items.slice(start, start + 500);
+}
