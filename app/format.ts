@@ -1,7 +1,15 @@
-import type { SessionListRow } from 'throughline';
+import type { Part, SessionListRow } from 'throughline';
 
 export function titleOf({ blank, title }: Pick<SessionListRow, 'blank' | 'title'>): string {
   return blank ? 'New session' : title?.trim() || 'Untitled session';
+}
+
+export function textOf(parts: readonly Part[]): string {
+  return parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n\n');
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
 }
 
 export function count(amount: number, noun: string): string {

@@ -1,4 +1,5 @@
 import { readLocal, writeLocal } from './local.ts';
+import { ownName } from './root.ts';
 import { createStore } from './store.ts';
 
 interface Host {
@@ -7,14 +8,16 @@ interface Host {
   readonly agent: string;
 }
 
-const KIND_KEY = 'throughline-app:host';
-const agentKey = (kind: string): string => `throughline-app:agent:${kind}`;
+const KIND_KEY = ownName('throughline-app:host');
+const agentKey = (kind: string): string => ownName(`throughline-app:agent:${kind}`);
 
 const NAMES: Record<string, string> = {
   kandev: 'Kandev',
   deepseek: 'DeepSeek Harness',
   opencode: 'OpenCode',
 };
+
+export const KINDS = ['embedded', ...Object.keys(NAMES)];
 
 function servedKind(): string {
   // A page from the service worker's cache names the Host that was there when it was cached.

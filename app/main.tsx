@@ -6,6 +6,9 @@ import { App } from './frame/App.tsx';
 import { RequireSignIn } from './frame/SignIn.tsx';
 import { checkHost } from './host.ts';
 import { shell, sync } from './sync.ts';
+import { keepFocus } from './ui/focus.ts';
+
+const RECHECK_MS = 10_000;
 
 const { dataset } = document.documentElement;
 dataset.build = import.meta.env.VITE_BUILD_LABEL ?? '';
@@ -20,6 +23,10 @@ sync.status.subscribe(() => {
   failure = code;
 });
 void checkHost();
+// A login that expires while the network is down changes no error.
+setInterval(() => failure && !document.hidden && void checkHost(), RECHECK_MS);
+
+keepFocus();
 
 createRoot(document.getElementById('root')!).render(
   <StrictMode>

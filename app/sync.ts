@@ -1,8 +1,7 @@
-import { connect, offlineShell, ThroughlineError } from 'throughline';
+import { connect, offlineShell, type Sync, ThroughlineError } from 'throughline';
 import { endCookie, startCookie, takeLinkToken } from './cookie.ts';
 import { host } from './host.ts';
-
-const { kind } = host.getSnapshot();
+import { ownName } from './root.ts';
 
 /** A proxied Host's own password. In memory only: a tab without it is covered by any that has it. */
 let password: string | undefined;
@@ -22,15 +21,21 @@ addEventListener('hashchange', () => {
     .catch(() => {});
 });
 
-export const sync = connect({
-  account: kind,
-  params: { kind },
-  credentials: () => linkFollowed.then(() => password),
-  // Bundlers find the worker only if `new URL(…)` is written inline.
-  worker: ({ name }) =>
-    new SharedWorker(new URL('./sync.worker.ts', import.meta.url), { type: 'module', name }),
-  fallback: () => new Worker(new URL('./sync.worker.ts', import.meta.url), { type: 'module' }),
-});
+export function connectTo(kind: string): Sync {
+  return connect({
+    account: ownName(kind),
+    params: { kind },
+    // The password is this Host's, and no other kind's adapter may send it.
+    credentials: () =>
+      linkFollowed.then(() => (kind === host.getSnapshot().kind ? password : undefined)),
+    // Bundlers find the worker only if `new URL(…)` is written inline.
+    worker: ({ name }) =>
+      new SharedWorker(new URL('./sync.worker.ts', import.meta.url), { type: 'module', name }),
+    fallback: () => new Worker(new URL('./sync.worker.ts', import.meta.url), { type: 'module' }),
+  });
+}
+
+export const sync = connectTo(host.getSnapshot().kind);
 
 export const shell = offlineShell('sw.js');
 

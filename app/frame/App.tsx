@@ -1,4 +1,6 @@
+import type { MouseEvent } from 'react';
 import { useStatus } from 'throughline/react';
+import { NotifyButton } from '../attention/NotifyButton.tsx';
 import { InspectorButton } from '../inspector/Inspector.tsx';
 import { SessionList } from '../list/SessionList.tsx';
 import { Link, LIST_PATH, navigate, sessionPath, useOpenSessionId } from '../router.tsx';
@@ -16,7 +18,10 @@ export function App() {
   const status = useStatus(sync);
   const openId = useOpenSessionId();
   const creation = useAction();
-  const create = (): void => creation.run(async () => navigate(sessionPath(await sync.create())));
+  function create({ detail }: MouseEvent): void {
+    // A session is made faster than the second half of a double click comes.
+    if (detail < 2) creation.run(async () => navigate(sessionPath(await sync.create())));
+  }
 
   if (status.tab === 'signed-out') return <SignedOut />;
 
@@ -46,6 +51,7 @@ export function App() {
       <SessionList openId={openId} />
       <footer className="tools">
         <InspectorButton />
+        <NotifyButton />
         <SignOutButton />
       </footer>
 

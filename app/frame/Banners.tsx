@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import type { Status } from 'throughline';
 import { useStore } from 'throughline/react';
+import { LOGIN_URL, loginExpired } from '../host.ts';
 import { shell } from '../sync.ts';
 
 const MISSING: Record<string, string> = {
@@ -15,6 +16,7 @@ const ROUTINE = new Set(['offline', 'timeout', 'needs-auth']);
 export function Banners({ status }: { status: Status }) {
   const { state } = useStore(shell);
   const [missingSeen, setMissingSeen] = useState(false);
+  const mustLogIn = useStore(loginExpired) && status.connection !== 'online';
 
   if (status.tab === 'outdated') {
     return (
@@ -30,7 +32,12 @@ export function Banners({ status }: { status: Status }) {
           An update is ready. Your drafts are kept.
         </Banner>
       )}
-      {status.error && !ROUTINE.has(status.error.code) && (
+      {mustLogIn && (
+        <Banner kind="login">
+          Your login has expired. Prompts wait until you <a href={LOGIN_URL}>log in again</a>.
+        </Banner>
+      )}
+      {status.error && !mustLogIn && !ROUTINE.has(status.error.code) && (
         <Banner kind="error">{status.error.message}</Banner>
       )}
       {status.storage === 'memory' && (

@@ -1,11 +1,13 @@
-import { useState } from 'react';
-import { ThroughlineError } from 'throughline';
+import { useEffect, useRef, useState } from 'react';
+import { type Sync, ThroughlineError } from 'throughline';
+import { count } from '../format.ts';
 import { LIST_PATH } from '../router.tsx';
-import { sync } from '../sync.ts';
+import { signOut, sync } from '../sync.ts';
 import { Dialog } from '../ui/Dialog.tsx';
 import { Icon } from '../ui/Icon.tsx';
 import { Problem } from '../ui/Problem.tsx';
 import { useAction } from '../ui/useAction.ts';
+import { withOtherKinds } from './other-kinds.ts';
 
 export function SignOutButton() {
   const [open, setOpen] = useState(false);
@@ -23,35 +25,54 @@ export function SignOutButton() {
   );
 }
 
-function Confirmation() {
-  const [hasUnsent, setHasUnsent] = useState(false);
-  const { run, error } = useAction();
+function unsentOf({ status }: Sync): number {
+  const { unsent } = status.getSnapshot();
+  return unsent;
+}
 
-  async function signOut(): Promise<void> {
+/** Erases what every kind of Host has left. Resolves a warning instead, if prompts would be lost. */
+function erase(discardUnsent: boolean): Promise<string | undefined> {
+  return withOtherKinds(async (others) => {
+    const unsent = [sync, ...others].reduce((sum, account) => sum + unsentOf(account), 0);
+    if (unsent > 0 && !discardUnsent) {
+      return `Signing out discards ${count(unsent, 'prompt')} that no Host has received.`;
+    }
     try {
-      await sync.signOut({ discardUnsent: hasUnsent });
+      for (const other of others) await other.signOut({ discardUnsent });
+      await signOut({ discardUnsent });
     } catch (cause) {
       if (!(cause instanceof ThroughlineError && cause.code === 'unsent-prompts')) throw cause;
-      setHasUnsent(true);
+      return 'Some prompts may not have reached their Host. Signing out discards them.';
     }
-  }
+  });
+}
+
+function Confirmation() {
+  const [warning, setWarning] = useState<string>();
+  const { run, busy, error } = useAction();
+  const warningElement = useRef<HTMLParagraphElement>(null);
+  // Off the button, so that a second Enter does not confirm what the first has only just asked.
+  useEffect(() => warningElement.current?.focus(), [warning]);
 
   return (
-    <div className="dialog-body">
+    <div className="dialog-body" aria-busy={busy}>
       <p>
-        This erases the stored sessions and your drafts from this browser, in every tab. The Host
-        keeps its copy.
+        This erases the stored sessions and your drafts from this browser, in every tab and for
+        every Host that has answered at this address. Each Host keeps its copy.
       </p>
-      <Problem>
-        {hasUnsent ? 'Some prompts have not reached the Host. Signing out discards them.' : ''}
-      </Problem>
+      {warning && (
+        <p ref={warningElement} className="problem" role="alert" tabIndex={-1}>
+          {warning}
+        </p>
+      )}
       <Problem>{error}</Problem>
       <button
+        key={warning}
         className="danger"
-        // The second half of a double click must not confirm what the first has only just asked.
-        onClick={(event) => event.detail < 2 && run(signOut)}
+        // Nor does the second half of a double click.
+        onClick={({ detail }) => detail < 2 && run(() => erase(!!warning).then(setWarning))}
       >
-        {hasUnsent ? 'Discard and sign out' : 'Sign out and erase'}
+        {warning ? 'Discard and sign out' : 'Sign out and erase'}
       </button>
     </div>
   );
@@ -67,7 +88,7 @@ export function SignedOut() {
         </span>
       </h1>
       <p>Your sessions and drafts have been erased from this browser.</p>
-      <button className="primary" onClick={() => location.assign(LIST_PATH)}>
+      <button className="primary" autoFocus onClick={() => location.assign(LIST_PATH)}>
         Start again
       </button>
     </main>

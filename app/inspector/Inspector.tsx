@@ -1,10 +1,10 @@
 import { useEffect, useState } from 'react';
 import type { Report } from 'throughline';
+import { messageOf } from '../format.ts';
 import { sync } from '../sync.ts';
 import { Dialog } from '../ui/Dialog.tsx';
 import { Icon } from '../ui/Icon.tsx';
 import { Problem } from '../ui/Problem.tsx';
-import { messageOf } from '../ui/useAction.ts';
 import { ReportView } from './ReportView.tsx';
 import './inspector.css';
 

@@ -1,7 +1,7 @@
-import { type KeyboardEvent, memo, useRef, useState } from 'react';
+import { type KeyboardEvent, memo, useEffect, useRef, useState } from 'react';
 import { flushSync } from 'react-dom';
 import type { SessionListRow } from 'throughline';
-import { Virtualizer } from 'virtua';
+import { Virtualizer, type VirtualizerHandle } from 'virtua';
 import { titleOf, when } from '../format.ts';
 import { Link, sessionPath } from '../router.tsx';
 import { Icon } from '../ui/Icon.tsx';
@@ -26,6 +26,17 @@ export function SessionLinks({ entries, openId }: { entries: Entry[]; openId?: s
     entries.findIndex(({ row }) => row.id === stopId),
   );
 
+  // Once for each session that is opened: a list that reorders must not scroll under the reader.
+  const list = useRef<VirtualizerHandle>(null);
+  const revealed = useRef<string>(undefined);
+  useEffect(() => {
+    const index = entries.findIndex(({ row }) => row.id === openId);
+    const hidden = scroller.current?.offsetParent === null;
+    if (index < 0 || hidden || revealed.current === openId) return;
+    revealed.current = openId;
+    list.current?.scrollToIndex(index, { align: 'nearest' });
+  }, [entries, openId]);
+
   function move(event: KeyboardEvent): void {
     const step = STEPS[event.key];
     if (!step) return;
@@ -44,7 +55,7 @@ export function SessionLinks({ entries, openId }: { entries: Entry[]; openId?: s
       onKeyDown={move}
       onFocus={(event) => setFocusedId(event.target.dataset.sessionId)}
     >
-      <Virtualizer data={entries} itemSize={38} keepMounted={[stop]}>
+      <Virtualizer ref={list} data={entries} itemSize={38} keepMounted={[stop]}>
         {({ row, depth }, index) => (
           <SessionLink
             key={row.id}

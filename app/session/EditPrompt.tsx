@@ -1,6 +1,7 @@
-import { useState } from 'react';
+import { useEffect, useState } from 'react';
 import type { PendingPrompt, Session } from 'throughline';
 import { useStore } from 'throughline/react';
+import { textOf } from '../format.ts';
 import { createStore } from '../store.ts';
 import { Dialog } from '../ui/Dialog.tsx';
 import { Problem } from '../ui/Problem.tsx';
@@ -10,17 +11,17 @@ import { useAction } from '../ui/useAction.ts';
 interface Edit {
   readonly session: Session;
   readonly prompt: PendingPrompt;
-  readonly text: string;
 }
 
 const editing = createStore<Edit | undefined>(undefined);
 export const editPrompt = (edit: Edit): void => editing.set(edit);
 const close = (): void => editing.set(undefined);
 
-/** Outside the transcript: the prompt may be sent, or scroll away, while its new text is typed. */
-export function EditPrompt() {
+/** Outside the transcript, whose rows leave the page when they scroll away. */
+export function EditPrompt({ session }: { session: Session }) {
   const edit = useStore(editing);
-  if (!edit) return null;
+  useEffect(() => close, []);
+  if (edit?.session !== session) return null;
   return (
     <Dialog title="Edit before sending" className="edit-prompt" onClose={close}>
       <Form {...edit} />
@@ -28,8 +29,8 @@ export function EditPrompt() {
   );
 }
 
-function Form({ session, prompt, text: original }: Edit) {
-  const [text, setText] = useState(original);
+function Form({ session, prompt }: Edit) {
+  const [text, setText] = useState(textOf(prompt.parts));
   const { run, error } = useAction();
 
   function send(): void {
@@ -42,6 +43,7 @@ function Form({ session, prompt, text: original }: Edit) {
     <div className="dialog-body">
       <PromptField
         aria-label="New text"
+        data-autofocus
         value={text}
         onChange={(event) => setText(event.target.value)}
         onEnter={send}

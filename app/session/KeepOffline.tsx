@@ -1,5 +1,6 @@
 import { type Session, type SessionSnapshot, ThroughlineError } from 'throughline';
 import { count } from '../format.ts';
+import { askToPersist } from '../persistence.ts';
 import { Icon } from '../ui/Icon.tsx';
 import { Problem } from '../ui/Problem.tsx';
 import { useAction } from '../ui/useAction.ts';
@@ -17,6 +18,7 @@ export function KeepOffline({
 
   function keep(): void {
     releasing.dismiss();
+    askToPersist();
     keeping.run(() =>
       session.keepOffline().catch((error: unknown) => {
         if (!(error instanceof ThroughlineError && error.code === 'aborted')) throw error;

@@ -1,9 +1,9 @@
 import type { Session, SessionSnapshot } from 'throughline';
 import { useStore } from 'throughline/react';
+import { draftOf } from '../composer/drafts.ts';
 import { host } from '../host.ts';
 import { Empty } from '../ui/Empty.tsx';
-import { focusComposer } from './Composer.tsx';
-import { draftOf } from './drafts.ts';
+import { focusComposer } from '../ui/focus.ts';
 
 const COMMANDS = [
   ['/help', 'List the commands'],

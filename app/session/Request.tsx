@@ -2,7 +2,7 @@ import type { Answer, PendingRequest, Session } from 'throughline';
 import { PlainText } from '../text/PlainText.tsx';
 import { Problem } from '../ui/Problem.tsx';
 import { useAction } from '../ui/useAction.ts';
-import { focusComposer } from './Composer.tsx';
+import { focusComposer } from '../ui/focus.ts';
 import { Questions } from './Questions.tsx';
 
 export function Request({ session, request }: { session: Session; request: PendingRequest }) {

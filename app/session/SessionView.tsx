@@ -1,11 +1,14 @@
 import { useCallback, useEffect, useMemo, useRef } from 'react';
 import { useSession } from 'throughline/react';
+import { Composer } from '../composer/Composer.tsx';
+import { settingsOf } from '../composer/setting-list.ts';
+import { Unattended } from '../composer/Settings.tsx';
 import { titleOf } from '../format.ts';
 import { Link, LIST_PATH, sessionPath } from '../router.tsx';
 import { sync } from '../sync.ts';
 import { Transcript, type TranscriptHandle } from '../transcript/Transcript.tsx';
+import { focusMain } from '../ui/focus.ts';
 import { Icon } from '../ui/Icon.tsx';
-import { Composer } from './Composer.tsx';
 import { EditPrompt } from './EditPrompt.tsx';
 import { KeepOffline } from './KeepOffline.tsx';
 import { NoRows } from './NoRows.tsx';
@@ -15,9 +18,12 @@ import './session.css';
 export function SessionView({ id }: { id: string }) {
   const session = useMemo(() => sync.session(id), [id]);
   const snapshot = useSession(sync, id);
-  const { phase, parentId, requests, running } = snapshot;
+  const { phase, parentId, projections, requests, running } = snapshot;
   const transcript = useRef<TranscriptHandle>(null);
   const showLatest = useCallback(() => transcript.current?.showLatest(), []);
+  const turnPage = useCallback((pages: number) => transcript.current?.turnPage(pages), []);
+  // On a phone, the link that led here is now hidden.
+  useEffect(focusMain, []);
 
   const readable = phase === 'live' || phase === 'cached';
   const title = readable || snapshot.title ? titleOf(snapshot) : 'Session';
@@ -43,6 +49,7 @@ export function SessionView({ id }: { id: string }) {
             <span className="wide-only">Subagent ·</span> Open parent
           </Link>
         )}
+        <Unattended settings={settingsOf(projections)} />
         {readable && <KeepOffline session={session} snapshot={snapshot} />}
       </div>
 
@@ -55,8 +62,15 @@ export function SessionView({ id }: { id: string }) {
           <Request key={request.id} session={session} request={request} />
         ))}
       </div>
-      <Composer session={session} running={running} onSend={showLatest} />
-      <EditPrompt />
+      <Composer
+        session={session}
+        running={running}
+        fresh={phase === 'live' && snapshot.blank}
+        projections={projections}
+        onSend={showLatest}
+        onPage={turnPage}
+      />
+      <EditPrompt session={session} />
     </>
   );
 }

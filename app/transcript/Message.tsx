@@ -1,6 +1,6 @@
 import { memo } from 'react';
 import type { Part, PendingPrompt, Row, Session } from 'throughline';
-import { when } from '../format.ts';
+import { textOf, when } from '../format.ts';
 import { Link, sessionPath } from '../router.tsx';
 import { CopyButton } from '../ui/CopyButton.tsx';
 import { Icon } from '../ui/Icon.tsx';
@@ -17,7 +17,7 @@ export const Message = memo(function Message({ session, row, step, prompt }: Pro
   const { renderKey } = row ?? prompt;
   const parts: readonly Part[] = (row ?? prompt).parts;
   const role = row?.role ?? 'user';
-  const text = parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n\n');
+  const text = textOf(parts);
 
   return (
     <article
@@ -41,7 +41,7 @@ export const Message = memo(function Message({ session, row, step, prompt }: Pro
           />
         ))}
       </div>
-      {prompt && <PendingControls session={session} prompt={prompt} text={text} />}
+      {prompt && <PendingControls session={session} prompt={prompt} />}
       {row && text && !step && (
         <div className="meta on-hover">
           <CopyButton text={text} label="Copy message" />

@@ -16,10 +16,9 @@ const STATES: Record<string, string> = {
 interface Props {
   session: Session;
   prompt: PendingPrompt;
-  text: string;
 }
 
-export function PendingControls({ session, prompt, text }: Props) {
+export function PendingControls({ session, prompt }: Props) {
   const { id, state, saved, error } = prompt;
   const action = useAction();
   const stuck = state === 'uncertain' || state === 'rejected' || state === 'lost';
@@ -37,7 +36,7 @@ export function PendingControls({ session, prompt, text }: Props) {
               Retry
             </button>
           )}
-          <button className="quiet small" onClick={() => editPrompt({ session, prompt, text })}>
+          <button className="quiet small" onClick={() => editPrompt({ session, prompt })}>
             Edit
           </button>
           <button

@@ -1,4 +1,5 @@
 import {
+  type KeyboardEvent,
   type ReactNode,
   type Ref,
   useCallback,
@@ -25,6 +26,7 @@ const NEAR_TOP_PX = 400;
 
 export interface TranscriptHandle {
   showLatest(): void;
+  turnPage(pages: number): void;
 }
 
 interface Props {
@@ -44,7 +46,10 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
   const { data, shift } = useShift(items);
 
   const { following, track, pin, pause, resume } = useFollow(log);
-  useImperativeHandle(ref, () => ({ showLatest: resume }), [resume]);
+  useImperativeHandle(ref, () => ({
+    showLatest: resume,
+    turnPage: (pages) => log.current?.scrollBy({ top: pages * log.current.clientHeight * 0.875 }),
+  }));
   useLayoutEffect(() => {
     // The reader may have scrolled since the last scroll event.
     track();
@@ -59,6 +64,18 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
     const next = new Set(unfolded);
     for (const { id } of run) next[open ? 'add' : 'delete'](id);
     setUnfolded(next);
+  }
+
+  // The browser would glide to where the end was before the rows on the way had been measured.
+  function press(event: KeyboardEvent): void {
+    if (event.key !== 'End' || event.shiftKey) return;
+    event.preventDefault();
+    resume();
+  }
+
+  function jumpToLatest(): void {
+    log.current?.focus({ preventScroll: true });
+    resume();
   }
 
   function renderItem(item: Item) {
@@ -90,6 +107,7 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
         data-row-count={rows.length}
         data-has-older={hasOlder}
         data-loading-older={paging.state === 'loading'}
+        onKeyDown={press}
         onScroll={() => {
           track();
           if (readingNearTop()) loadIfReady();
@@ -118,7 +136,7 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
         <Working snapshot={snapshot} />
       </div>
       {!following && (
-        <button className="square to-latest" aria-label="Jump to latest" onClick={resume}>
+        <button className="square to-latest" aria-label="Jump to latest" onClick={jumpToLatest}>
           <Icon name="down" />
         </button>
       )}

@@ -13,13 +13,10 @@ export function isMessage(row: Row): boolean {
   return row.role === 'user' || row.parts.some((part) => part.type === 'text' && !isBlank(part));
 }
 
-/** Notices and placeholders are never folded away. */
+const ALWAYS_SHOWN = new Set(['notice', 'placeholder', 'plan', 'file', 'source']);
+
 function isFoldable(row: Row): boolean {
-  return (
-    !isMessage(row) &&
-    !row.sender &&
-    !row.parts.some(({ type }) => type === 'notice' || type === 'placeholder')
-  );
+  return !isMessage(row) && !row.sender && !row.parts.some(({ type }) => ALWAYS_SHOWN.has(type));
 }
 
 /** Folds each run of tool calls and reasoning, unless `unfolded` has the id of one of its rows. */

@@ -1,8 +1,8 @@
 import { useCallback, useEffect, useRef, useState } from 'react';
 import { type Session, type SessionSnapshot, ThroughlineError } from 'throughline';
 import { useStatus } from 'throughline/react';
+import { messageOf } from '../format.ts';
 import { sync } from '../sync.ts';
-import { messageOf } from '../ui/useAction.ts';
 import { isMessage } from './items.ts';
 
 export type Paging =

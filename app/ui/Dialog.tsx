@@ -1,4 +1,4 @@
-import { type ReactNode, useEffect, useId, useRef } from 'react';
+import { type ReactNode, useId, useLayoutEffect, useRef } from 'react';
 import { createPortal } from 'react-dom';
 import { Icon } from './Icon.tsx';
 
@@ -9,18 +9,26 @@ interface Props {
   children: ReactNode;
 }
 
+/** A modal dialog. The focus starts on the child that has `data-autofocus`, if one does. */
 export function Dialog({ title, className, onClose, children }: Props) {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
-  useEffect(() => {
-    dialog.current?.showModal();
-    const field = dialog.current?.querySelector('textarea');
-    field?.focus();
-    field?.setSelectionRange(field.value.length, field.value.length);
+  useLayoutEffect(() => {
+    const element = dialog.current;
+    element?.showModal();
+    element?.querySelector<HTMLElement>('[data-autofocus]')?.focus();
+    // Closing gives the focus back to whatever opened it. Only leaving the page would not.
+    return () => element?.close();
   }, []);
 
   return createPortal(
-    <dialog ref={dialog} className={className} aria-labelledby={titleId} onClose={onClose}>
+    <dialog
+      ref={dialog}
+      className={className}
+      aria-labelledby={titleId}
+      // The event comes late, and StrictMode has opened the dialog again by then.
+      onClose={() => dialog.current?.open || onClose()}
+    >
       <div className="dialog-head">
         <h2 id={titleId}>{title}</h2>
         <button className="quiet square" aria-label="Close" onClick={() => dialog.current?.close()}>

@@ -89,3 +89,29 @@ test('a link of the form /s/<id> opens its session, offline too', async ({
   await app.page.goto(link);
   await expect(app.log).toHaveAttribute('data-session-id', id);
 });
+
+test('leads to the login of a proxy whose cookie has expired', async ({
+  host,
+  gateway,
+  context,
+}) => {
+  const id = await host.createSession();
+  const app = await App.open(context, gateway.url, id);
+  await app.online();
+  await app.shellReady();
+  gateway.session = 'second';
+  gateway.cut();
+  await app.page.reload();
+  await app.send('Waits for the login');
+
+  const direct = await context.newPage();
+  await direct.goto(`${gateway.url}/login`);
+  await expect(direct.getByRole('link', { name: 'Enter' })).toBeVisible();
+  await direct.close();
+
+  await app.page.getByRole('link', { name: 'log in again' }).click();
+  await app.page.getByRole('link', { name: 'Enter' }).click();
+  await app.select(id);
+  await expect(app.row('You said: Waits for the login')).toBeVisible();
+  await expect(app.page.getByRole('alert')).toHaveCount(0);
+});

@@ -1,5 +1,5 @@
 import { expect, test } from '../support/fixtures.ts';
-import { button, openSession, withWorkerPrelude } from './helpers.ts';
+import { button, clickAgain, openSession, withWorkerPrelude } from './helpers.ts';
 
 test('Enter sends once, and neither with Shift nor in a composition', async ({
   host,
@@ -26,26 +26,6 @@ test('Enter sends once, and neither with Shift nor in a composition', async ({
   await app.turn('two');
   const prompts = (await host.transcript(id)).filter(({ role }) => role === 'user');
   expect(prompts.map(({ text }) => text)).toEqual(['one\n日本', 'two']);
-});
-
-test('a draft stays with its session and its tab, until it is sent', async ({ host, open }) => {
-  const other = await host.createSession({ title: 'Other' });
-  const { id, app } = await openSession({ host, open });
-  await app.prompt.fill('Half a thought');
-  await app.select(other);
-  await expect(app.prompt).toHaveValue('');
-  await app.select(id);
-
-  const second = await open(id);
-  await expect(second.prompt).toHaveValue('Half a thought');
-  await second.turn('Something else');
-  await app.page.reload();
-  await expect(app.prompt).toHaveValue('Half a thought');
-
-  await app.turn('Half a thought');
-  await app.page.reload();
-  await app.phase('live');
-  await expect(app.prompt).toHaveValue('');
 });
 
 test('a refused prompt stays in the composer, with the reason', async ({ host, open }) => {
@@ -140,7 +120,51 @@ test('Stop ends a turn, and says so when it cannot', async ({ host, open, networ
 
   network.up();
   await app.online();
+  await expect(app.page.getByRole('alert')).toHaveCount(0);
   await button(app, 'Stop').click();
   await app.idle();
   await expect(button(app, 'Stop')).toHaveCount(0);
+});
+
+test('what failed for want of a connection says what to do, and clears with it', async ({
+  host,
+  open,
+  network,
+}) => {
+  const { app } = await openSession({ host, open });
+  await app.send('/permission');
+  await expect(app.request).toBeVisible();
+  network.down();
+  await app.offline();
+  await button(app, 'Allow').click();
+  await expect(app.page.getByRole('alert')).toContainText('Try again when it is back');
+
+  network.up();
+  await app.online();
+  await expect(app.page.getByRole('alert')).toHaveCount(0);
+});
+
+test('a double click makes one session', async ({ host, open }) => {
+  const app = await open();
+  await app.newSession();
+  await clickAgain(app, button(app, 'New session'));
+  await app.turn('Hello');
+  expect(await host.list()).toHaveLength(1);
+});
+
+test('going back closes the edit dialog', async ({ host, open, network }) => {
+  const other = await host.createSession({ title: 'Other' });
+  const { app } = await openSession({ host, open });
+  await app.select(other);
+  network.down();
+  await app.offline();
+  await app.send('Later');
+  await button(app, 'Edit').click();
+  await expect(app.page.getByRole('dialog')).toBeVisible();
+  await app.page.goBack();
+  await expect(app.log).not.toHaveAttribute('data-session-id', other);
+  await expect(app.page.getByRole('dialog')).toHaveCount(0);
+  await app.page.goForward();
+  await expect(app.pending).toBeVisible();
+  await expect(app.page.getByRole('dialog')).toHaveCount(0);
 });

@@ -1,6 +1,7 @@
 import { cp, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import axe from 'axe-core';
 import { expect } from '../support/fixtures.ts';
 
 export const say = (text, role = 'agent') => ({ role, parts: [{ type: 'text', text }] });
@@ -55,3 +56,20 @@ export const withWorkerPrelude = (prelude) =>
     );
     await writeFile(worker, `(${prelude})();${await readFile(worker, 'utf8')}`);
   });
+
+/** The second half of a double click, which comes when the first has had its effect. */
+export async function clickAgain({ page }, target) {
+  await target.hover();
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+}
+
+/** Expects axe to find nothing on the screen, light or dark. */
+export async function audit({ page }) {
+  await page.evaluate(axe.source);
+  for (const colorScheme of ['dark', 'light']) {
+    await page.emulateMedia({ colorScheme });
+    const { violations } = await page.evaluate(() => window.axe.run());
+    expect(violations.map(({ id, nodes }) => [id, nodes.map(({ html }) => html)])).toEqual([]);
+  }
+}

@@ -1,0 +1,117 @@
+import { type KeyboardEvent, memo, useLayoutEffect, useState } from 'react';
+import type { Session, SessionSnapshot } from 'throughline';
+import { useStatus, useStore } from 'throughline/react';
+import { host } from '../host.ts';
+import { askToPersist } from '../persistence.ts';
+import { sync } from '../sync.ts';
+import { focusComposer, hasKeyboard } from '../ui/focus.ts';
+import { Icon } from '../ui/Icon.tsx';
+import { Problem } from '../ui/Problem.tsx';
+import { PromptField } from '../ui/PromptField.tsx';
+import { useAction } from '../ui/useAction.ts';
+import { commandsOf } from './commands.ts';
+import { draftOf } from './drafts.ts';
+import { settingsOf } from './setting-list.ts';
+import { Settings } from './Settings.tsx';
+import { useCompletions } from './useCompletions.tsx';
+import { usePrepare } from './usePrepare.ts';
+import './composer.css';
+
+const HINTS: Record<string, string> = {
+  offline: 'No connection. Prompts wait here, and go out when it returns.',
+  'needs-auth': 'Prompts wait here until you sign in.',
+};
+
+const PAGES: Record<string, number> = { PageUp: -1, PageDown: 1 };
+
+interface Props {
+  session: Session;
+  running: boolean;
+  /** The Host says that nothing has happened in the session yet. */
+  fresh: boolean;
+  projections: SessionSnapshot['projections'];
+  onSend: () => void;
+  /** Scrolls the transcript by that many screens. */
+  onPage: (pages: number) => void;
+}
+
+export const Composer = memo(function Composer(props: Props) {
+  const { session, running, fresh, projections, onSend, onPage } = props;
+  const [draft] = useState(() => draftOf(session));
+  useLayoutEffect(() => draft.open(), [draft]);
+  const { text, problem } = useStore(draft.state);
+  const { agent } = useStore(host);
+  const { connection } = useStatus(sync);
+  const stopping = useAction();
+  const commands = commandsOf(projections);
+  usePrepare(session.id, !projections?.settings && (fresh || text.startsWith('/')));
+  const completions = useCompletions(commands, text, (completed) => draft.edit(completed));
+
+  function send(): void {
+    if (!text.trim()) return;
+    stopping.dismiss();
+    onSend();
+    void draft.submit();
+    askToPersist();
+  }
+
+  function press(event: KeyboardEvent<HTMLTextAreaElement>): void {
+    const { scrollHeight, clientHeight } = event.currentTarget;
+    // A long draft has pages of its own.
+    const pages = scrollHeight <= clientHeight + 1 && PAGES[event.key];
+    if (pages) onPage(pages);
+    if (pages || completions.press(event)) event.preventDefault();
+  }
+
+  return (
+    <div className="composer">
+      <Problem>{problem}</Problem>
+      <Problem>{running && stopping.error ? `Not stopped. ${stopping.error}` : ''}</Problem>
+      <div className="composer-box">
+        {completions.list}
+        <PromptField
+          {...completions.fieldProps}
+          aria-label="Prompt"
+          placeholder={`Message ${agent}`}
+          autoFocus={hasKeyboard}
+          value={text}
+          onChange={(event) => draft.edit(event.target.value)}
+          onBlur={() => text.trim() && askToPersist()}
+          onKeyDown={press}
+          onEnter={send}
+        />
+        {running && (
+          <button
+            // By the second half of a double click, the next turn may have begun.
+            onClick={({ detail }) =>
+              detail < 2 && stopping.run(() => session.stop().then(focusComposer))
+            }
+          >
+            <Icon name="stop" /> Stop
+          </button>
+        )}
+        <button
+          className="primary square"
+          aria-label="Send"
+          aria-disabled={!text.trim()}
+          // Keeps the focus, and a phone's keyboard, in the field.
+          onMouseDown={(event) => event.preventDefault()}
+          onClick={send}
+        >
+          <Icon name="up" />
+        </button>
+      </div>
+      <div className="composer-foot">
+        <Settings sessionId={session.id} settings={settingsOf(projections)} />
+        <p className="composer-hint">
+          {HINTS[connection] ?? (
+            <span className="keyboard-only">
+              Enter sends · Shift+Enter starts a line
+              {commands.length > 0 && ' · / lists commands'}
+            </span>
+          )}
+        </p>
+      </div>
+    </div>
+  );
+});

@@ -1,0 +1,56 @@
+import type { Session } from 'throughline';
+import { scope } from '../identity.ts';
+import { readLocal, writeLocal } from '../local.ts';
+import { onSignOut, sync } from '../sync.ts';
+import { Draft } from './draft.ts';
+import { hasArrived, type Sending, toSending } from './sending.ts';
+import { Shelf } from './shelf.ts';
+
+const drafts = new Map<string, Draft>();
+
+/** A draft outlives its composer, so a send still ends well after the user has moved on. */
+export function draftOf(session: Session): Draft {
+  const { keys, oldDraftKeys } = scope.getSnapshot();
+  const prefix = keys + JSON.stringify(session.id);
+  let draft = drafts.get(prefix);
+  if (!draft) {
+    const shelf = new Shelf(prefix);
+    // A send that signing out cuts short would put its text back.
+    onSignOut(() => shelf.close());
+    if (oldDraftKeys) adopt(oldDraftKeys + session.id, shelf);
+    draft = new Draft(shelf, {
+      describe: (text) => toSending(text, session.getSnapshot()),
+      send: (text) => session.send(text),
+      confirm: (sending) => confirm(session, sending),
+    });
+    drafts.set(prefix, draft);
+  }
+  return draft;
+}
+
+function adopt(oldKey: string, shelf: Shelf): void {
+  const text = readLocal(oldKey);
+  if (text && shelf.save(text)) writeLocal(oldKey, '');
+}
+
+function confirm(session: Session, sending: Sending): Promise<boolean> {
+  return new Promise((resolve) => {
+    const subscriptions = [session.subscribe(check), sync.status.subscribe(check)];
+    function check(): void {
+      const snapshot = session.getSnapshot();
+      const { connection } = sync.status.getSnapshot();
+      const arrived = hasArrived(sending, snapshot);
+      const reachable = connection === 'online' || connection === 'connecting';
+      const moreToCome = snapshot.phase === 'loading' || (snapshot.phase === 'cached' && reachable);
+      if (!arrived && moreToCome) return;
+      for (const unsubscribe of subscriptions) unsubscribe();
+      resolve(arrived);
+    }
+    check();
+  });
+}
+
+// A page in the back/forward cache hears no storage events.
+for (const type of ['storage', 'pageshow']) {
+  addEventListener(type, () => drafts.forEach((draft) => draft.reread()));
+}

@@ -1,0 +1,46 @@
+import { expect, test } from '../support/fixtures.ts';
+import { button } from './helpers.ts';
+
+test('one notification tells every hidden tab’s news, and a click opens its session', async ({
+  host,
+  profile,
+}) => {
+  const id = await host.createSession({ title: 'Notes' });
+  await profile.context.grantPermissions(['notifications']);
+  const [app, other] = [await profile.open(), await profile.open()];
+  await app.shellReady();
+  await button(app, 'Notify').click();
+  await expect(button(other, 'Notify')).toHaveAttribute('aria-pressed', 'true');
+  const [worker] = profile.context.serviceWorkers();
+  const shown = () =>
+    worker.evaluate(async () =>
+      (await self.registration.getNotifications()).map(({ title, body }) => `${title}: ${body}`),
+    );
+  await worker.evaluate(() => {
+    self.heard = 0;
+    self.addEventListener('message', () => self.heard++);
+  });
+
+  await host.send(id, '/stream 20 20');
+  await expect.poll(() => worker.evaluate('heard')).toBe(2);
+  expect(await shown()).toEqual([]);
+
+  // Playwright keeps every page visible.
+  await worker.evaluate(() => {
+    Object.defineProperty(WindowClient.prototype, 'visibilityState', { value: 'hidden' });
+    WindowClient.prototype.focus = async () => {};
+  });
+  await host.send(id, '/permission');
+  await expect.poll(shown).toEqual(['Notes: The agent waits for your answer.']);
+  await app.select(id);
+  await button(app, 'Allow').click();
+  await expect.poll(shown).toEqual(['Notes: The agent has finished.']);
+
+  await app.page.close();
+  await worker.evaluate(async () => {
+    const [notification] = await self.registration.getNotifications();
+    self.dispatchEvent(new NotificationEvent('notificationclick', { notification }));
+  });
+  await expect(other.log).toHaveAttribute('data-session-id', id);
+  await expect.poll(shown).toEqual([]);
+});
