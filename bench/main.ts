@@ -1,35 +1,40 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { cpus, totalmem, type } from 'node:os';
 import { parseArgs } from 'node:util';
-import { chart } from './chart.ts';
-import { bytes, heap, size } from './measures/counts.ts';
+import { back, bytes, heap, size } from './measures/counts.ts';
+import { list, reply } from './measures/growth.ts';
+import { search } from './measures/search.ts';
 import { cold, open, write } from './measures/storage.ts';
 import { latency, load } from './measures/streaming.ts';
+import { publish } from './publish.ts';
 import { table } from './report.ts';
 import { busyShare, startRig } from './rig/rig.ts';
 import manifest from './package.json' with { type: 'json' };
 
-const MEASURES = { latency, load, write, open, cold, bytes, heap, size };
+const MEASURES = { latency, load, write, open, back, cold, search, reply, list, bytes, heap, size };
 
 const USAGE = `Usage: npm run bench -- [options] [measure...]
 
 Measures: ${Object.keys(MEASURES).join(', ')}. The default is all.
 
   --check         exit with 1 if a target is missed
-  --quick         fewer and shorter rounds, in under five minutes
+  --quick         fewer and shorter rounds, in under ten minutes
   --verbose       print the figures of each round
-  --chart <file>  write an SVG of the comparisons`;
+  --publish       write the figures and the chart into docs/performance.md`;
 
 function readArguments() {
   try {
     const flag = { type: 'boolean' };
     const { values, positionals } = parseArgs({
       allowPositionals: true,
-      options: { check: flag, quick: flag, verbose: flag, help: flag, chart: { type: 'string' } },
+      options: { check: flag, quick: flag, verbose: flag, help: flag, publish: flag },
     });
     const unknown = positionals.find((name) => !Object.hasOwn(MEASURES, name));
     if (unknown !== undefined) throw new Error(`There is no measure "${unknown}".`);
+    if (values.publish && positionals.length > 0) {
+      throw new Error('Published figures come from one run, so --publish takes no measure.');
+    }
     return { ...values, names: positionals.length > 0 ? positionals : Object.keys(MEASURES) };
   } catch (error) {
     console.error(`${error.message}\n\n${USAGE}`);
@@ -78,10 +83,9 @@ try {
 const targets = lines.flatMap((line) => line.targets ?? []);
 const met = targets.filter((target) => target.met).length;
 const { dexie, rxdb } = manifest.dependencies;
-console.log(
-  `${met} of ${targets.length} targets met${options.quick ? ', in a quick run' : ''}, in ${Math.round(performance.now() / 1000)} s.
+const summary = `${met} of ${targets.length} targets met${options.quick ? ', in a quick run' : ''}, in ${Math.round(performance.now() / 1000)} s.
 ${rig.browser.version}, Dexie ${dexie}, RxDB ${rxdb}, Node ${process.versions.node}.
-${type()}, ${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${Math.round(100 * busy)}% busy before the run.`,
-);
-if (options.chart) writeFileSync(options.chart, chart(lines));
+${type()}, ${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${Math.round(100 * busy)}% busy before the run.`;
+console.log(summary);
+if (options.publish) await publish(lines, summary);
 if (options.check && met < targets.length) process.exitCode = 1;

@@ -17,10 +17,14 @@ const PROSE = Array.from({ length: 60_000 }, () => {
   seed = (seed * 48_271) % 2_147_483_647;
   return WORDS[seed % WORDS.length];
 }).join(' ');
+/** Made only for a long reply, so that no page pays for it as it loads. */
+let longProse;
 
 export function textOf(index, from, until) {
   const start = (index * 7919) % 80_000;
-  return PROSE.slice(start + from * PIECE_CHARS, start + until * PIECE_CHARS);
+  const end = start + until * PIECE_CHARS;
+  const prose = end > PROSE.length ? (longProse ??= PROSE.repeat(4)) : PROSE;
+  return prose.slice(start + from * PIECE_CHARS, end);
 }
 
 /** A row gains one piece of text with each version, and streams until it has them all. */

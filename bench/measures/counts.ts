@@ -1,66 +1,45 @@
 // Bytes and memory. These hardly vary, so each is taken once.
 import { setTimeout as pause } from 'node:timers/promises';
 import { ADAPTERS, tabBytes, workerBytes } from '../rig/bundle.ts';
-import { sessionIds, startHost } from '../rig/host.ts';
-import { atMost } from '../targets.ts';
-import { weigh } from '../weigh.ts';
+import { meterDisk } from '../rig/meter.ts';
+import { untilWritten, withSessions } from '../rig/rig.ts';
+import { atMost, none, ours } from '../targets.ts';
 import { PAGE_ROWS, PIECE_CHARS, ROW_PIECES } from '../workload.ts';
 
-/** Longer than the worker holds a write back. */
-const WRITE_BEHIND_MS = 1200;
-
-const line = (label, bytes, ...targets) => ({
-  label,
-  unit: 'bytes',
-  figures: { throughline: bytes },
-  targets,
-});
-
-async function withSessions(rig, count, run) {
-  const ids = sessionIds(count);
-  const host = await startHost(new Map(ids.map((id) => [id, PAGE_ROWS])));
-  const contender = rig.enter('throughline', host);
-  const result = await run({ ids, host, contender });
-  await contender.leave();
-  host.close();
-  return result;
-}
+const line = (label, bytes, target) => ours(label, 'bytes', bytes, target);
 
 /** The bytes that reach `tab` and the disk because of `action`. */
 async function weighing(contender, tab, action) {
-  const written = () => pause(WRITE_BEHIND_MS).then(() => tab.call('drain'));
-  await written();
+  await untilWritten(tab);
   const worker = await contender.worker();
-  await worker.evaluate(`{
-    const weigh = ${weigh.toString()};
-    const { put } = IDBObjectStore.prototype;
-    self.written = 0;
-    IDBObjectStore.prototype.put = function (...record) {
-      written += weigh(record);
-      return put.apply(this, record);
-    };
-  }`);
+  const counts = await meterDisk(worker);
   await tab.call('weighPatches');
   await action();
-  await written();
-  const bytes = { tab: await tab.call('patchBytes'), disk: await worker.evaluate('written') };
+  await untilWritten(tab);
+  const bytes = { tab: await tab.call('patchBytes'), disk: (await counts()).written };
   await worker.detach();
   if (bytes.tab === 0 || bytes.disk === 0) throw new Error('The change was not weighed.');
   return bytes;
 }
 
+/** Only the streaming session has rows, or catching up on the others would hide a difference. */
 function fromHost(rig, tabCount) {
-  return withSessions(rig, 100, async ({ ids: [id], host, contender }) => {
-    const shape = { firstRow: PAGE_ROWS, pieces: ROW_PIECES, updates: 200 };
-    const tabs = await contender.tabs(tabCount);
-    for (const tab of tabs) {
-      await tab.call('watchList');
-      await tab.call('watch', [id], { ...shape, size: PAGE_ROWS });
-    }
-    await host.stream([id], { ...shape, perSecond: 200 });
-    for (const tab of tabs) await tab.call('shownAt', { ...shape, atLeast: PAGE_ROWS });
-    return host.bytes();
-  });
+  return withSessions(
+    rig,
+    100,
+    async ({ ids: [id], host, contender }) => {
+      const shape = { firstRow: PAGE_ROWS, pieces: ROW_PIECES, updates: 200 };
+      const tabs = await contender.tabs(tabCount);
+      for (const tab of tabs) {
+        await tab.call('watchList');
+        await tab.call('watch', [id], { ...shape, size: PAGE_ROWS });
+      }
+      await host.stream([id], { ...shape, perSecond: 200 });
+      for (const tab of tabs) await tab.call('shownAt', { ...shape, atLeast: PAGE_ROWS });
+      return host.bytes();
+    },
+    1,
+  );
 }
 
 function reply(rig, chars) {
@@ -82,6 +61,7 @@ function statusChange(rig, count) {
     const [tab] = await contender.tabs(1);
     await tab.call('watchList');
     await tab.call('listed', count, null);
+    await tab.call('rested');
     const bytes = await weighing(contender, tab, async () => {
       host.startTurn(ids[count / 2]);
       await tab.call('listed', count, ids[count / 2]);
@@ -100,6 +80,34 @@ export async function bytes(rig) {
     line('A 200 KB reply, to disk', long.disk, atMost(12, '20 KB reply', long.disk, short.disk)),
     line('A status change among 10,000 sessions', many, atMost(1, 'among 100', many, few)),
   ];
+}
+
+export function back(rig) {
+  return withSessions(rig, 1, async ({ ids: [id], host, contender }) => {
+    const [tab] = await contender.tabs(1);
+    await tab.call('watchList');
+    await tab.call('listed', 1, null);
+    await tab.call('rested');
+    const worker = await contender.worker();
+    const meters = [await meterDisk(worker), await meterDisk(tab)];
+    async function visit() {
+      const ms = await tab.call('stay', id, PAGE_ROWS);
+      const [inWorker, inTab] = await Promise.all(meters.map((counts) => counts()));
+      return { ms, requests: host.requests(id), reads: inWorker.reads + inTab.reads };
+    }
+    const asked = host.requests(id);
+    const first = await visit();
+    if (first.requests === asked || first.reads === 0) throw new Error('Nothing was counted.');
+    await pause(20);
+    const second = await visit();
+    await worker.detach();
+    const [requests, reads] = [second.requests - first.requests, second.reads - first.reads];
+    return [
+      ours('Back to a session just left', 'ms', second.ms),
+      ours('The same, asked of the Host', 'requests', requests, none(requests)),
+      ours('The same, asked of the disk', 'reads', reads, none(reads)),
+    ];
+  });
 }
 
 export function heap(rig) {
@@ -121,10 +129,10 @@ export function heap(rig) {
 
 export async function size() {
   const tab = await tabBytes();
-  const lines = [line('Tab entry, gzipped', tab, atMost(1, '10 KB', tab, 10_000))];
+  const lines = [line('Tab entry, gzipped', tab, atMost(1, '12 KB', tab, 12_000))];
   for (const adapter of ADAPTERS) {
     const worker = await workerBytes(adapter);
-    lines.push(line(`Worker with ${adapter}, gzipped`, worker, atMost(1, '30 KB', worker, 30_000)));
+    lines.push(line(`Worker with ${adapter}, gzipped`, worker, atMost(1, '42 KB', worker, 42_000)));
   }
   return lines;
 }

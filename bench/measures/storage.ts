@@ -9,14 +9,20 @@ export async function write(rig, { quick, verbose }) {
   const ROWS = 20_000;
   const { rate } = await interleave(
     CONTENDERS,
-    { rounds: quick ? 1 : 5, verbose },
-    async (name) => {
-      const host = await startHost(new Map(Object.entries({ short: 100, long: ROWS })));
+    { rounds: quick ? 5 : 9, verbose },
+    async (name, round) => {
+      // The peers take most of the time, and are far from deciding a target.
+      if (['dexie', 'rxdb'].includes(name) && round >= (quick ? 1 : 3)) return {};
+      const lengths = new Map(Object.entries({ short: 100, long: ROWS }));
+      const host = await startHost(lengths);
+      // Its rows appear only as the clock starts, so that no catch-up gets a head start.
+      lengths.set('long', 0);
       const contender = rig.enter(name, host);
       const [tab] = await contender.tabs(1);
       // The socket and the database are open before the clock starts.
       await tab.call('download', 'short');
       await settle();
+      lengths.set('long', ROWS);
       const ms = await tab.call('download', 'long');
       await tab.call('checkStored', 'long', { atLeast: ROWS, firstRow: ROWS }, 0);
       await contender.leave();
@@ -32,7 +38,7 @@ export async function write(rig, { quick, verbose }) {
       charted: 'higher',
       targets: [
         atLeast(4, 'best peer', rate.throughline, Math.max(rate.dexie, rate.rxdb)),
-        atLeast(0.6, 'floor', rate.throughline, rate.floor),
+        atLeast(0.7, 'floor', rate.throughline, rate.floor),
       ],
     },
   ];
@@ -66,7 +72,8 @@ export async function open(rig, { quick, verbose }) {
 
   const { short, long } = await interleave(
     CONTENDERS,
-    { rounds: quick ? 9 : 25, verbose },
+    // A session that was just left stays in the worker's memory for a while, and must not be timed.
+    { rounds: quick ? 9 : 25, verbose, beforeRound: () => tabs.throughline.call('rested') },
     async (name, round) => {
       // A new page, as the peers would answer a repeated query from memory.
       await tabs[name].goto(contenders[name].url());
@@ -95,6 +102,10 @@ export async function open(rig, { quick, verbose }) {
   ];
 }
 
+function aheadOfPeers({ throughline, dexie, rxdb }) {
+  return atMost(0.9, 'best peer', throughline, Math.min(dexie, rxdb));
+}
+
 export async function cold(rig, { quick, verbose }) {
   const ROWS = 1000;
   const { contenders, leave } = await seed(rig, { stored: ROWS });
@@ -110,7 +121,7 @@ export async function cold(rig, { quick, verbose }) {
   };
   const { sinceStart, sinceNavigation } = await interleave(
     CONTENDERS,
-    { rounds: quick ? 4 : 12, verbose, beforeRound: rig.restart },
+    { rounds: quick ? 5 : 15, verbose, beforeRound: rig.restart },
     trial,
   );
   await leave();
@@ -120,8 +131,13 @@ export async function cold(rig, { quick, verbose }) {
       unit: 'ms',
       figures: sinceStart,
       charted: 'lower',
-      targets: [atMost(1.3, 'floor', sinceStart.throughline, sinceStart.floor)],
+      targets: [aheadOfPeers(sinceStart)],
     },
-    { label: 'The same, with loading the page', unit: 'ms', figures: sinceNavigation },
+    {
+      label: 'The same, with loading the page',
+      unit: 'ms',
+      figures: sinceNavigation,
+      targets: [aheadOfPeers(sinceNavigation)],
+    },
   ];
 }

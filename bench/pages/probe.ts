@@ -7,7 +7,7 @@
 //   stored(session)             reads the whole history from disk, past any cache
 import { checkRows, PAGE_ROWS, PIECE_CHARS, updatesShown } from '../workload.ts';
 
-const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Runs `check` until it stops throwing. */
 export async function eventually(check, limitMs = 60_000) {

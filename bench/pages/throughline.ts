@@ -1,13 +1,21 @@
 import { connect } from 'throughline';
 import { weigh } from '../weigh.ts';
 import { PAGE_ROWS } from '../workload.ts';
-import { eventually, probe } from './probe.ts';
+import { eventually, pause, probe } from './probe.ts';
 
+const DISK_POLL_MS = 20;
+
+// On demand, so that a cold start does not load it.
+const disk = () => import('./throughline-disk.ts');
+
+let account;
 let sync;
 let worker;
 let received = 0;
 
-async function start({ store, host }) {
+async function start({ store, host, source }) {
+  account = store;
+  if (source === 'disk') return { watch: watchDisk };
   sync = connect({
     account: store,
     params: { host },
@@ -25,8 +33,26 @@ async function start({ store, host }) {
       return leave;
     },
     download: (id) => sync.session(id).keepOffline(),
-    stored: async (id) => (await import('./throughline-disk.ts')).readStored(store, id),
+    stored: async (id) => (await disk()).readStored(store, id),
   };
+}
+
+async function watchDisk(id, size, show) {
+  const { readStored } = await disk();
+  for (; ; await pause(DISK_POLL_MS)) show(await readStored(account, id, size));
+}
+
+/** Waits until the worker holds no session in memory. */
+function rested() {
+  return eventually(async () => {
+    const { resident } = await sync.inspect();
+    if (resident.length > 0) throw new Error('A session that was left is still resident.');
+  });
+}
+
+async function timed(task) {
+  const before = performance.now();
+  return [await task(), performance.now() - before];
 }
 
 async function widen(session, size) {
@@ -56,7 +82,36 @@ probe(start, {
 
   async visit(ids, firstRow) {
     for (const id of ids) await globalThis.probe.open(id, firstRow);
-    const { resident } = await sync.inspect();
-    if (resident.length > 0) throw new Error('A session that was left is still resident.');
+    await rested();
+  },
+  rested,
+
+  /** Opens a session, stays for half a second, and resolves the time to its first rows. */
+  async stay(id, firstRow) {
+    const opening = globalThis.probe.open(id, firstRow);
+    const leave = sync.session(id).subscribe(() => {});
+    const [ms] = await Promise.all([opening, pause(500)]);
+    if (sync.session(id).getSnapshot().phase !== 'live') throw new Error('It did not go live.');
+    leave();
+    return ms;
+  },
+
+  /** `expected` has the number of hits, and the least number of rows searched. */
+  async search(word, expected) {
+    const [{ hits, searched }, ms] = await timed(() => sync.search(word, { limit: 20 }));
+    const right = hits.length === expected.hits && searched.rows >= expected.rows;
+    if (!right) throw new Error(`There were ${hits.length} hits in ${searched.rows} rows.`);
+    return ms;
+  },
+  async scan(word, atLeast) {
+    const { scanStored } = await disk();
+    const [{ rows, hits }, ms] = await timed(() => scanStored(account, word));
+    if (rows < atLeast || hits > 0) throw new Error(`There were ${hits} hits in ${rows} rows.`);
+    return ms;
+  },
+  async checkNewerQueryWins() {
+    const [older, newer] = await Promise.allSettled([sync.search('zeppelin'), sync.search('row')]);
+    if (older.reason?.code !== 'aborted' || !newer.value)
+      throw new Error('The older query went on.');
   },
 });

@@ -22,6 +22,8 @@ export async function startHost(lengths) {
   const streams = new Set();
   const server = createServer((_, response) => response.destroy());
   const sockets = new WebSocketServer({ server });
+  const requests = new Map();
+  let clock = summaries.length;
   let bytes = 0;
   let down = false;
 
@@ -70,11 +72,18 @@ export async function startHost(lengths) {
     socket.on('message', (data: Buffer) => {
       if (url === '/clock') return socket.send(String(performance.now()));
       const { id, method, params } = JSON.parse(data.toString());
+      requests.set(params?.session, (requests.get(params?.session) ?? 0) + 1);
       const result = methods[method](params, socket) ?? 'null';
       send(socket, `{"id":${JSON.stringify(id)},"result":${result}}`);
     });
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
+
+  function announce(id, running) {
+    const summary = summaries.find((each) => each.id === id);
+    Object.assign(summary, { running, updatedAt: clock++ });
+    emit(undefined, { type: 'added', summary });
+  }
 
   function goDown() {
     down = true;
@@ -84,13 +93,20 @@ export async function startHost(lengths) {
   return {
     url: `http://127.0.0.1:${server.address().port}`,
     bytes: () => bytes,
+    /** How many requests have named a session. */
+    requests: (id) => requests.get(id) ?? 0,
     goDown,
 
     /** Marks a session as running, which moves it to the top of the list. */
-    startTurn(id) {
-      const summary = summaries.find((each) => each.id === id);
-      Object.assign(summary, { running: true, updatedAt: summaries.length });
-      emit(undefined, { type: 'added', summary });
+    startTurn: (id) => announce(id, true),
+
+    /** Adds rows to a session, and tells the list. */
+    endTurn(id, rows) {
+      for (let count = 0; count < rows; count++) {
+        emit(id, { type: 'upsert', row: rowAt(lengths.get(id)) });
+        lengths.set(id, lengths.get(id) + 1);
+      }
+      announce(id, false);
     },
 
     /** Streams to each session, evenly staggered. Resolves when each update of each was sent. */

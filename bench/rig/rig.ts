@@ -8,10 +8,15 @@ import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import sirv from 'sirv';
+import { PAGE_ROWS } from '../workload.ts';
 import { bundle } from './bundle.ts';
 import { launch } from './chromium.ts';
+import { sessionIds, startHost } from './host.ts';
 
 export const CONTENDERS = ['throughline', 'floor', 'dexie', 'rxdb'];
+
+/** Longer than the worker holds a write back. */
+const WRITE_BEHIND_MS = 1200;
 
 export async function startRig() {
   const folder = await mkdtemp(join(tmpdir(), 'throughline-bench-'));
@@ -38,11 +43,11 @@ export async function startRig() {
         closeTabs,
         worker: () => rig.browser.worker(store),
         /** One after the other, so that the first is the one that starts the worker, or leads. */
-        async tabs(count) {
+        async tabs(count, query?) {
           const tabs = [];
           while (tabs.length < count) {
             const tab = await blankTab();
-            await tab.goto(url());
+            await tab.goto(url(query));
             await tab.call('ready');
             tabs.push(tab);
           }
@@ -70,6 +75,22 @@ export async function startRig() {
     },
   };
   return rig;
+}
+
+/** Runs Throughline alone on a Host with `count` sessions, of which the first `filled` have a page. */
+export async function withSessions(rig, count, run, filled = count) {
+  const ids = sessionIds(count);
+  const host = await startHost(new Map(ids.map((id, at) => [id, at < filled ? PAGE_ROWS : 0])));
+  const contender = rig.enter('throughline', host);
+  const result = await run({ ids, host, contender });
+  await contender.leave();
+  host.close();
+  return result;
+}
+
+export async function untilWritten(tab) {
+  await pause(WRITE_BEHIND_MS);
+  await tab.call('drain');
 }
 
 async function serve(name, outDir) {

@@ -26,6 +26,14 @@ export async function interleave(names, { rounds, verbose, beforeRound }, trial)
   return mapValues(samples, (byName) => mapValues(byName, median));
 }
 
+/** Runs `task` again and again until `work` has settled, and resolves what `work` does. */
+export async function repeatUntil(work, task) {
+  const state = { done: false };
+  const finished = work.finally(() => (state.done = true));
+  for (let count = 0; !state.done; count++) await task(count);
+  return finished;
+}
+
 function mapValues(object, change) {
   return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
 }

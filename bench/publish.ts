@@ -1,0 +1,19 @@
+// Renews the figures in the docs. Everything else there is written so that it stays true.
+import { readFile, writeFile } from 'node:fs/promises';
+import { chart } from './chart.ts';
+import { table } from './report.ts';
+
+const PAGE = new URL('../docs/performance.md', import.meta.url);
+const CHART = new URL('../docs/performance.svg', import.meta.url);
+const FIGURES = /(<!-- figures -->\n)[^]*(<!-- end of figures -->)/;
+
+export async function publish(lines, summary) {
+  const page = await readFile(PAGE, 'utf8');
+  if (!FIGURES.test(page)) throw new Error('docs/performance.md has lost its figures markers.');
+  const figures = `\n${summary}\n\n${table(lines)}\n\n`;
+  await writeFile(
+    PAGE,
+    page.replace(FIGURES, (_, start, end) => start + figures + end),
+  );
+  await writeFile(CHART, chart(lines));
+}
