@@ -1,5 +1,7 @@
 // Renews the figures in the docs. Everything else there is written so that it stays true.
+import { execFileSync } from 'node:child_process';
 import { readFile, writeFile } from 'node:fs/promises';
+import { fileURLToPath } from 'node:url';
 import { chart } from './chart.ts';
 import { table } from './report.ts';
 
@@ -16,4 +18,5 @@ export async function publish(lines, summary) {
     page.replace(FIGURES, (_, start, end) => start + figures + end),
   );
   await writeFile(CHART, chart(lines));
+  execFileSync('npx', ['oxfmt', fileURLToPath(PAGE)]);
 }

@@ -27,11 +27,13 @@ export function textOf(index, from, until) {
   return prose.slice(start + from * PIECE_CHARS, end);
 }
 
+export const keyAt = (index) => String(index).padStart(10, '0');
+
 /** A row gains one piece of text with each version, and streams until it has them all. */
 export function rowAt(index, version = ROW_PIECES - 1, pieces = ROW_PIECES) {
   return {
     id: `row-${index}`,
-    key: String(index).padStart(10, '0'),
+    key: keyAt(index),
     version,
     role: 'agent',
     time: 1_700_000_000_000 + index,

@@ -6,7 +6,7 @@ import { interleave } from '../rig/rounds.ts';
 import { atMost, ours } from '../targets.ts';
 import { PAGE_ROWS, PIECE_CHARS } from '../workload.ts';
 
-/** `measure(stream, { tab, contender })` decides what to count while a reply streams and is saved. */
+/** `measure(stream, contender)` decides what to count while a reply streams and is saved. */
 function streaming(rig, chars, measure) {
   return withSessions(rig, 1, async ({ ids, host, contender }) => {
     const pieces = chars / PIECE_CHARS;
@@ -19,7 +19,7 @@ function streaming(rig, chars, measure) {
       await host.stream(ids, { ...shape, perSecond: 2500 });
       await untilWritten(tab);
     };
-    const figures = await measure(stream, { tab, contender });
+    const figures = await measure(stream, contender);
     await tab.call('shownAt', shape);
     await tab.call('checkStored', ids[0], shape);
     return figures;
@@ -29,11 +29,11 @@ function streaming(rig, chars, measure) {
 export async function reply(rig, { quick, verbose }) {
   const CHARS = { short: 100_000, long: 1_000_000 };
   const { cpu } = await interleave(Object.keys(CHARS), { rounds: quick ? 1 : 3, verbose }, (size) =>
-    streaming(rig, CHARS[size], async (stream, { tab }) => ({ cpu: await cpuMs(tab, stream) })),
+    streaming(rig, CHARS[size], async (stream) => ({ cpu: await cpuMs(rig, stream) })),
   );
   // Apart from the CPU, since weighing what is read takes some.
   const { read } = await interleave(Object.keys(CHARS), { rounds: 1, verbose }, (size) =>
-    streaming(rig, CHARS[size], async (stream, { contender }) => {
+    streaming(rig, CHARS[size], async (stream, contender) => {
       const worker = await contender.worker();
       const counts = await meterDisk(worker);
       await stream();
@@ -65,7 +65,7 @@ export async function list(rig, { quick, verbose }) {
         await untilWritten(tab);
         await settle();
         const idAt = (index) => ids[(index * 7919) % ids.length];
-        const ms = await cpuMs(tab, async () => {
+        const ms = await cpuMs(rig, async () => {
           for (let index = 0; index < EVENTS; index++) {
             host.startTurn(idAt(index));
             // Long enough that two events are not merged into one update.

@@ -4,11 +4,14 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setTimeout as pause } from 'node:timers/promises';
 import { WebSocketServer } from 'ws';
-import { IDENTITY, LIST_STREAM } from '../../src/worker/hosts/embedded/protocol.ts';
-import { eventAt, rowAt } from '../workload.ts';
+import { LIST_STREAM, PROTOCOL } from '../../src/worker/hosts/embedded/protocol.ts';
+import { eventAt, keyAt, rowAt } from '../workload.ts';
 
 const rowTexts = [];
 const rowText = (index) => (rowTexts[index] ??= JSON.stringify(rowAt(index)));
+
+const rowsText = (start, end) =>
+  `[${Array.from({ length: end - start }, (_, offset) => rowText(start + offset)).join()}]`;
 
 export const sessionIds = (count) =>
   Array.from({ length: count }, (_, index) => `session-${String(index).padStart(5, '0')}`);
@@ -45,7 +48,7 @@ export async function startHost(lengths) {
   const methods = {
     hello(_, socket) {
       streams.add({ socket, name: LIST_STREAM, session: undefined, seq: 0 });
-      return JSON.stringify(IDENTITY);
+      return JSON.stringify({ ...PROTOCOL, identity: 'benchmark' });
     },
     probe: (_, socket) =>
       JSON.stringify({
@@ -60,8 +63,21 @@ export async function startHost(lengths) {
     page({ session, cursor, limit }) {
       const end = Number(cursor ?? lengths.get(session));
       const start = Math.max(0, end - limit);
-      const rows = Array.from({ length: end - start }, (_, offset) => rowText(start + offset));
-      return `{"rows":[${rows.join()}]${start > 0 ? `,"older":"${start}"` : ''}}`;
+      return `{"rows":${rowsText(start, end)}${start > 0 ? `,"older":"${start}"` : ''}}`;
+    },
+    pageAt({ session, key, before, after }) {
+      const length = lengths.get(session);
+      const near = parseInt(key) || 0;
+      const at = Math.min(length, keyAt(near) < key ? near + 1 : near);
+      const [start, end] = [Math.max(0, at - before), Math.min(length, at + after)];
+      return `{"rows":${rowsText(start, end)},"hasOlder":${start > 0},"hasNewer":${end < length}}`;
+    },
+    /** Rows are only ever added, so a session's length serves as its token. */
+    changes({ session, since, limit }) {
+      const [first, end] = [Number(since ?? 0), lengths.get(session)];
+      const start = Math.max(first, end - limit);
+      const changedFrom = first > 0 ? keyAt(first) : '';
+      return `{"rows":${rowsText(start, end)},"token":"${end}","changedFrom":"${changedFrom}","partial":${start > first}}`;
     },
   };
 

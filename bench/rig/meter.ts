@@ -31,14 +31,12 @@ export async function meterDisk(target) {
   return () => target.evaluate('metered');
 }
 
-/** The CPU time that `action` costs a tab's process, in ms. The first tab's also runs the worker. */
-export async function cpuMs(tab, action) {
-  const read = async () => {
-    const { metrics } = await tab.send('Performance.getMetrics');
-    return 1000 * metrics.find(({ name }) => name === 'ProcessTime').value;
-  };
-  await tab.send('Performance.enable');
-  const before = await read();
+/** The CPU time that `action` costs the processes that run tabs and workers, in ms. */
+export async function cpuMs({ browser }, action) {
+  const read = async () => (await browser.send('SystemInfo.getProcessInfo')).processInfo;
+  const before = new Map((await read()).map(({ id, cpuTime }) => [id, cpuTime]));
   await action();
-  return (await read()) - before;
+  return (await read())
+    .filter(({ type }) => type === 'renderer')
+    .reduce((sum, { id, cpuTime }) => sum + 1000 * (cpuTime - (before.get(id) ?? 0)), 0);
 }
