@@ -4,7 +4,8 @@ import { ADAPTERS, tabBytes, workerBytes } from '../rig/bundle.ts';
 import { meterDisk } from '../rig/meter.ts';
 import { untilWritten, withSessions } from '../rig/rig.ts';
 import { atMost, none, ours } from '../targets.ts';
-import { PAGE_ROWS, PIECE_CHARS, ROW_PIECES } from '../workload.ts';
+import { PAGE_ROWS, ROW_PIECES } from '../workload.ts';
+import { streaming } from './growth.ts';
 
 const line = (label, bytes, target) => ours(label, 'bytes', bytes, target);
 
@@ -43,17 +44,9 @@ function fromHost(rig, tabCount) {
 }
 
 function reply(rig, chars) {
-  return withSessions(rig, 1, async ({ ids, host, contender }) => {
-    const pieces = chars / PIECE_CHARS;
-    const shape = { firstRow: PAGE_ROWS, pieces, updates: pieces, atLeast: PAGE_ROWS };
-    const [tab] = await contender.tabs(1);
-    await tab.call('watch', ids, { ...shape, size: PAGE_ROWS });
-    return weighing(contender, tab, async () => {
-      await host.stream(ids, { ...shape, perSecond: 500 });
-      await tab.call('shownAt', shape);
-      await tab.call('checkStored', ids[0], shape);
-    });
-  });
+  return streaming(rig, { chars, perSecond: 500 }, (stream, contender, tab) =>
+    weighing(contender, tab, stream),
+  );
 }
 
 function statusChange(rig, count) {

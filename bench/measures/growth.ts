@@ -6,8 +6,8 @@ import { interleave } from '../rig/rounds.ts';
 import { atMost, ours } from '../targets.ts';
 import { PAGE_ROWS, PIECE_CHARS } from '../workload.ts';
 
-/** `measure(stream, contender)` decides what to count while a reply streams and is saved. */
-function streaming(rig, chars, measure) {
+/** `measure(stream, contender, tab)` decides what to count while a reply streams and is saved. */
+export function streaming(rig, { chars, perSecond }, measure) {
   return withSessions(rig, 1, async ({ ids, host, contender }) => {
     const pieces = chars / PIECE_CHARS;
     const shape = { firstRow: PAGE_ROWS, pieces, updates: pieces, atLeast: PAGE_ROWS };
@@ -16,10 +16,10 @@ function streaming(rig, chars, measure) {
     await untilWritten(tab);
     await settle();
     const stream = async () => {
-      await host.stream(ids, { ...shape, perSecond: 2500 });
+      await host.stream(ids, { ...shape, perSecond });
       await untilWritten(tab);
     };
-    const figures = await measure(stream, contender);
+    const figures = await measure(stream, contender, tab);
     await tab.call('shownAt', shape);
     await tab.call('checkStored', ids[0], shape);
     return figures;
@@ -27,13 +27,16 @@ function streaming(rig, chars, measure) {
 }
 
 export async function reply(rig, { quick, verbose }) {
-  const CHARS = { short: 100_000, long: 1_000_000 };
-  const { cpu } = await interleave(Object.keys(CHARS), { rounds: quick ? 1 : 3, verbose }, (size) =>
-    streaming(rig, CHARS[size], async (stream) => ({ cpu: await cpuMs(rig, stream) })),
+  const perSecond = 2500;
+  const REPLIES = { short: { chars: 100_000, perSecond }, long: { chars: 1_000_000, perSecond } };
+  const { cpu } = await interleave(
+    Object.keys(REPLIES),
+    { rounds: quick ? 1 : 3, verbose },
+    (size) => streaming(rig, REPLIES[size], async (stream) => ({ cpu: await cpuMs(rig, stream) })),
   );
   // Apart from the CPU, since weighing what is read takes some.
-  const { read } = await interleave(Object.keys(CHARS), { rounds: 1, verbose }, (size) =>
-    streaming(rig, CHARS[size], async (stream, contender) => {
+  const { read } = await interleave(Object.keys(REPLIES), { rounds: 1, verbose }, (size) =>
+    streaming(rig, REPLIES[size], async (stream, contender) => {
       const worker = await contender.worker();
       const counts = await meterDisk(worker);
       await stream();
