@@ -28,10 +28,12 @@ test.each([
 
 /** A Kandev whose socket knows no rows, and whose API answers through `api`. */
 async function connectTo(api, token) {
-  const server = createServer(({ url }, response) =>
-    url === '/health' ? response.end(health('v0.95.1')) : api(response),
-  );
-  const payload = { messages: null, has_more: false };
+  const payload = { messages: null, has_more: false, user: { id: 'u', created_at: 'then' } };
+  const server = createServer(({ url }, response) => {
+    if (url === '/health') response.end(health('v0.95.1'));
+    else if (url === '/api/v1/user') response.end(JSON.stringify(payload));
+    else api(response);
+  });
   new WebSocketServer({ server }).on('connection', (socket) =>
     socket.on('message', (data) =>
       socket.send(JSON.stringify({ id: JSON.parse(data).id, type: 'response', payload })),
@@ -51,6 +53,7 @@ test('a token in any script reaches Kandev, which can then ask for another', asy
 
 test.each([
   ['{"error":"task session not found"}', 'gone'],
+  ['{"message":"no Route matched with those values"}', 'rejected'],
   ['404 page not found', 'rejected'],
 ])("only Kandev's own 404 confirms a deletion: %s is %s", async (body, code) => {
   const type = body.startsWith('{') ? 'application/json; charset=utf-8' : 'text/plain';

@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { Calls } from '../../src/worker/hosts/kandev/calls.ts';
 import { Conversation } from '../../src/worker/hosts/kandev/conversation.ts';
 import { Directory } from '../../src/worker/hosts/kandev/directory.ts';
 import { chooseRoute } from '../../src/worker/hosts/kandev/routes.ts';
+import { ShellOutputs } from '../../src/worker/hosts/kandev/shell-outputs.ts';
 
 const upsert = (id, fields = {}) => {
   const stamp = '2026-03-01T10:00:00.5Z';
@@ -23,7 +25,7 @@ const change = (base, revision, ...operations) => ({
 /** What a follow that was acknowledged at revision 9 reports. */
 function follow(changes, { early = [], running = false } = {}) {
   const log = [];
-  const conversation = new Conversation({
+  const conversation = new Conversation('s', new Calls(new ShellOutputs({})), {
     event: ({ type, row, id, request }) =>
       log.push(row ? row.id + (row.streaming ? '…' : '') : `${type} ${id ?? request.id}`),
     message() {},
@@ -93,7 +95,11 @@ describe('a conversation', () => {
 describe('the list', () => {
   const task = { id: 't', title: 'T', session_count: 1, primary_session_id: 's', workflow_id: 'w' };
   const state = (session_id, new_state) => ({ task_id: 't', session_id, new_state });
-  const linkOf = (http) => ({ call: async () => ({ workspaces: [{ id: 'w' }] }), http });
+  const linkOf = (http) => ({
+    peer: { confirm() {} },
+    call: async () => ({ workspaces: [{ id: 'w' }] }),
+    http,
+  });
 
   test('a broadcast during a pull outlasts the pull’s older answer', async () => {
     const directory = new Directory(() => {}, new Map());
@@ -144,6 +150,7 @@ describe('a route', () => {
     ['idle with our prompt paused by a stop', { dequeuing: true, auto_run: false }, 'starting'],
     ['booting for a prompt', { state: 'STARTING', messages: [prompt] }, 'wait'],
     ['waiting for permission', { pending_action: 'permission' }, 'wait'],
+    ['waiting for an answer', { pending_action: 'clarification' }, 'wait'],
     ['running', { state: 'RUNNING' }, 'queue'],
     ['running with a queue that merges', { state: 'RUNNING', entries: [1] }, 'wait'],
     ['running with one that does not', { state: 'RUNNING', entries: [1], merge: false }, 'queue'],

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { toPage } from '../../src/worker/hosts/kandev/history.ts';
+import { toPage } from '../../src/worker/hosts/kandev/pages.ts';
 import { readMessage } from '../../src/worker/hosts/kandev/rows.ts';
 import { orderKey, versionOf } from '../../src/worker/hosts/kandev/stamps.ts';
 

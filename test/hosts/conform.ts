@@ -1,7 +1,10 @@
 import '../support/node-globals.ts';
 import { conformance } from 'throughline/testing';
 import { afterAll, beforeAll, describe, test } from 'vitest';
+import { Trial } from '../../src/testing/conformance/trial.ts';
 import { startProxy } from '../support/tcp-proxy.ts';
+import { catchingUpChangesNothing, listTellsOfTurns } from './catch-up.ts';
+import { startCommandProxy } from './proxied.ts';
 
 /**
  * Runs the conformance suite against a real Host:
@@ -10,6 +13,7 @@ import { startProxy } from '../support/tcp-proxy.ts';
  *
  * `url` stands for `host.url`, through a proxy that can cut connections. The options are `supports`,
  * `questions` and `subagents` (whether the Host has them), `delete(host, id)` and `createOptions(host)`.
+ * A Host that the command proxies also gives its `kind`, and `agents(host)`: how many it has started.
  */
 export function conform(start, adapter, options = {}) {
   describe('conformance', () => {
@@ -23,7 +27,7 @@ export function conform(start, adapter, options = {}) {
       await host?.stop();
     });
 
-    const cases = conformance({
+    const driver = {
       adapter: () => adapter(host.url.replace(new URL(host.url).origin, proxy.url), host),
       seed: (id, count) => host.seed(id, count),
       prompts: {
@@ -42,10 +46,37 @@ export function conform(start, adapter, options = {}) {
         await host.restart();
       },
       get createOptions() {
-        return options.createOptions?.(host);
+        return host && options.createOptions?.(host);
       },
       timeoutMs: 100_000,
+    };
+    for (const { name, run } of conformance(driver)) test(name, run, 120_000);
+
+    const { kind, agents } = options;
+    if (!kind) return;
+
+    test('the list tells of a turn and a request, the same in events as after a reconnect', () =>
+      new Trial(driver).run(listTellsOfTurns));
+
+    test('catching up starts no agent, and changes neither the rows nor the list', () =>
+      new Trial(driver).run((trial) => catchingUpChangesNothing(trial, () => agents(host))));
+
+    // The command's upstream stays the same, so only what the Host reveals can tell the two apart.
+    let front, address;
+    const swapping = {
+      ...driver,
+      adapter: () => adapter(front.url, host),
+      async swap() {
+        const other = await start();
+        address.serve(other.url);
+        return () => other.stop();
+      },
+    };
+    const swapCase = conformance(swapping).find(({ name }) => name.startsWith('another Host'));
+    test(swapCase.name, async () => {
+      address = await startCommandProxy(kind, host.url);
+      front = await startCommandProxy(kind, address.url);
+      await swapCase.run().finally(() => [front, address].forEach((each) => each.close()));
     });
-    for (const { name, run } of cases) test(name, run, 120_000);
   });
 }

@@ -92,8 +92,10 @@ export class Client {
     if (event.type === 'added') this.listed.set(event.summary.id, event.summary);
     if (event.type === 'removed' || event.type === 'deleted') this.listed.delete(event.id);
     if (event.type === 'status') {
+      const { type: _, ...changed } = event;
       const known = this.listed.get(event.id);
-      if (known) this.listed.set(event.id, { ...known, running: event.running ?? known.running });
+      const running = event.running ?? known?.running ?? false;
+      if (known) this.listed.set(event.id, { ...known, ...changed, running });
     }
   }
 }

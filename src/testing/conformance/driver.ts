@@ -26,6 +26,11 @@ export interface ConformanceDriver {
     readonly lookup?: boolean;
     /** On the route to an idle session. */
     readonly deduplication?: boolean;
+    readonly identity?: boolean;
+    readonly pageAt?: boolean;
+    readonly changes?: boolean;
+    /** `stop` spares a turn that began after the row that it is given. */
+    readonly lateStop?: boolean;
   };
   /** Deletes a session at the Host. */
   readonly delete?: (sessionId: string) => Promise<void> | void;
@@ -33,6 +38,8 @@ export interface ConformanceDriver {
   readonly disconnect?: () => Promise<void> | void;
   /** Crashes the Host, and resolves when it is back with its data. */
   readonly restart?: () => Promise<void> | void;
+  /** Puts another Host or user behind the address, and resolves a function that undoes it. */
+  readonly swap?: () => Promise<() => Promise<void> | void>;
   /** Handed to every `create`. */
   readonly createOptions?: CreateOptions;
   /** The longest that one case may take. The default is 30,000. */

@@ -18,6 +18,8 @@ export class Follower {
   readonly requests = new Map<string, PendingRequest>();
   /** Prompts that an event has reported stored. */
   readonly stored = new Set<string>();
+  /** The last `token` event, and the rows that had been delivered by then. */
+  vouched: { readonly token: string; readonly rows: HostRow[] } | undefined;
   breaks = 0;
   gone = false;
   readonly #rows = new Map<string, HostRow>();
@@ -141,6 +143,8 @@ export class Follower {
       this.stored.add(event.promptId);
     } else if (event.type === 'gone') {
       this.gone = true;
+    } else if (event.type === 'token' && read) {
+      this.vouched = { token: event.token, rows: this.rows };
     }
   }
 

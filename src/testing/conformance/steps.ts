@@ -105,3 +105,11 @@ export async function stored(follower: Follower, sent: Sent): Promise<void> {
     return (await client.host.lookup?.(session, sent.prompt, sent.route)) === 'stored';
   });
 }
+
+export async function seed(follower: Follower, count: number): Promise<HostRow[]> {
+  const { trial } = follower.client;
+  const wanted = follower.rows.length + count;
+  await trial.driver.seed(follower.session.id, count);
+  await trial.until('the seeded rows arrive as live events', () => follower.rows.length >= wanted);
+  return settled(follower);
+}

@@ -1,16 +1,29 @@
 import { allowManyListeners } from '../listeners.ts';
 import { connectionCases } from './cases/connection.ts';
 import { historyCases } from './cases/history.ts';
+import { identityCases } from './cases/identity.ts';
+import { keyCases } from './cases/keys.ts';
 import { listCases } from './cases/list.ts';
 import { promptCases } from './cases/prompts.ts';
 import { requestCases } from './cases/requests.ts';
 import type { ConformanceCase, ConformanceDriver } from './driver.ts';
 import { Trial } from './trial.ts';
 
+const CASES = [
+  connectionCases,
+  identityCases,
+  listCases,
+  historyCases,
+  keyCases,
+  promptCases,
+  requestCases,
+].flat();
+
 /** The cases that apply to this driver, for any test runner. Listing them touches no Host. */
 export function conformance(driver: ConformanceDriver): ConformanceCase[] {
   allowManyListeners();
-  return [...connectionCases, ...listCases, ...historyCases, ...promptCases, ...requestCases]
-    .filter(({ applies }) => !applies || applies(driver))
-    .map(({ name, body }) => ({ name, run: () => new Trial(driver).run(body) }));
+  return CASES.filter(({ applies }) => !applies || applies(driver)).map(({ name, body }) => ({
+    name,
+    run: () => new Trial(driver).run(body),
+  }));
 }

@@ -3,6 +3,9 @@ import { conform } from '../conform.ts';
 import { start } from './index.ts';
 
 conform(start, (url) => kandev({ url }), {
-  supports: { lookup: true, deduplication: true },
+  supports: { lookup: true, deduplication: true, identity: true, pageAt: true, lateStop: true },
+  kind: 'kandev',
+  agents: (host) => host.agents(),
+  questions: true,
   delete: (host, id) => host.delete(id),
 });

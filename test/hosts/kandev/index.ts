@@ -7,6 +7,7 @@ import { freePort, startSink } from '../../support/ports.ts';
 import { installKandev, launch } from './process.ts';
 
 const AGENT = fileURLToPath(new URL('../../../server/agents/scripted/main.ts', import.meta.url));
+const WRAPPER = fileURLToPath(new URL('agent.js', import.meta.url));
 
 /** A `RealHost`, with a few controls of Kandev's own. With `auth`, `token` is an admin's. */
 export async function start({ auth = false } = {}) {
@@ -77,6 +78,8 @@ export async function start({ auth = false } = {}) {
         .map(({ author_type, content }) => ({ role: author_type, text: content }));
     },
     runs: async (text) => (await promptsHeard(home)).filter((heard) => heard === text).length,
+    /** How many agents it has started so far. */
+    agents: async () => (await inputLogs(home)).length,
     kill: () => server.kill(),
     async restart() {
       await server.kill();
@@ -103,12 +106,16 @@ async function installAgent(home) {
       rolldownOptions: { output: { entryFileNames: 'agent.mjs' } },
     },
   });
-  const script = '#!/bin/sh\ntee "$HOME/heard.$$" | node "$HOME/scripted/agent.mjs"\n';
+  const script = `#!/bin/sh\ntee "$HOME/heard.$$" | node "${WRAPPER}" "$HOME/scripted/agent.mjs"\n`;
   await writeFile(join(home, 'agent'), script, { mode: 0o755 });
 }
 
+async function inputLogs(home) {
+  return (await readdir(home)).filter((name) => name.startsWith('heard.'));
+}
+
 async function promptsHeard(home) {
-  const names = (await readdir(home)).filter((name) => name.startsWith('heard.'));
+  const names = await inputLogs(home);
   const logs = await Promise.all(names.map((name) => readFile(join(home, name), 'utf8')));
   return logs
     .flatMap((log) => log.split('\n').slice(0, -1))

@@ -1,6 +1,8 @@
 import '../../support/node-globals.ts';
 import { kandev } from 'throughline/hosts/kandev';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { open as follow, send } from '../../../src/testing/conformance/steps.ts';
+import { Trial } from '../../../src/testing/conformance/trial.ts';
 import { start } from './index.ts';
 import { startRelay } from './relay.ts';
 
@@ -222,6 +224,142 @@ describe('on real Kandev', () => {
       await until(() => chat.events.some(({ type }) => type === 'break'));
       expect(chat.events).toEqual([{ type: 'break' }]);
       expect(lossy.listed).toContainEqual({ type: 'break' });
+    });
+  });
+
+  describe('tools and requests', () => {
+    const OPTIONS = [
+      { optionId: 'always', name: 'Always', kind: 'allow_always' },
+      { optionId: 'once', name: 'Allow', kind: 'allow_once' },
+      { optionId: 'deny', name: 'Deny', kind: 'reject_once' },
+    ];
+    const SHELL = {
+      toolCallId: 'sh',
+      title: 'Build',
+      kind: 'execute',
+      rawInput: { command: 'make' },
+    };
+    const EDIT = { toolCallId: 'edit', title: 'Edit file', kind: 'edit' };
+    const begin = (call) => ({ update: { sessionUpdate: 'tool_call', ...call } });
+    const change = ({ toolCallId }, fields) => ({
+      update: { sessionUpdate: 'tool_call_update', toolCallId, ...fields },
+    });
+    const ask = (toolCall) => ({ permission: { toolCall, options: OPTIONS } });
+    const toolsOf = (rows) =>
+      rows.map(({ parts }) => parts[0]).filter(({ type }) => type === 'tool');
+
+    /** Has the agent act out `steps`, followed as the engine would. */
+    async function play(...steps) {
+      const trial = new Trial({ adapter: () => kandev({ url: host.url }) });
+      const follower = await follow(trial);
+      onTestFinished(() => follower.client.link.abort());
+      await send(follower, `/play ${JSON.stringify(steps)}`);
+      const { client, session } = follower;
+      return {
+        follower,
+        request: () => until(() => [...follower.requests.values()][0]),
+        answer: ({ id }, answer) => client.host.answer(session, id, answer),
+        stop: () => client.host.stop(session),
+        /** Live, and in a page of a later connection. */
+        async expectTools(expected) {
+          await expect
+            .poll(() => toolsOf(follower.rows), { timeout: 30_000 })
+            .toMatchObject(expected);
+          const later = await connect(host.url);
+          expect(toolsOf((await later.page(session, { limit: 100 })).rows)).toMatchObject(expected);
+        },
+      };
+    }
+
+    test('a command is shown before it is allowed, and its output as it grows', async () => {
+      const printed = { _meta: { terminal_output: { terminal_id: 'sh', data: 'So far' } } };
+      const rawOutput = { stdout: 'Built 🔧\n', stderr: 'One warning', exit_code: 0 };
+      const { request, answer, expectTools } = await play(
+        begin(SHELL),
+        change(SHELL, printed),
+        ask(SHELL),
+        change(SHELL, { status: 'completed', rawOutput }),
+      );
+      const asked = await request();
+      expect(asked).toMatchObject({
+        previews: [{ type: 'command', command: 'make' }],
+        options: [{ lasting: true }, { lasting: false }, { lasting: false }],
+      });
+      await expectTools([{ output: 'So far' }]);
+      await answer(asked, { type: 'permission', optionId: 'once' });
+      await expectTools([{ state: 'done', output: 'Built 🔧\nOne warning' }]);
+    });
+
+    test('an edit shows the lines that go, and is denied when it is refused', async () => {
+      const diff = {
+        type: 'diff',
+        path: '/a.js',
+        oldText: 'check();\nlogin();',
+        newText: 'login();',
+      };
+      const { follower, request, answer, expectTools } = await play(
+        begin(EDIT),
+        change(EDIT, {
+          content: [diff],
+          rawInput: { file_path: '/a.js', old_string: diff.oldText, new_string: diff.newText },
+        }),
+        ask(EDIT),
+        change(EDIT, { status: 'failed' }),
+      );
+      const previews = [
+        { type: 'patch', path: '/a.js', patch: expect.stringContaining('\n-check();') },
+      ];
+      await expect.poll(request).toMatchObject({ previews });
+      const later = await connect(host.url);
+      await expect.poll(() => later.requests(follower.session)).toMatchObject([{ previews }]);
+      await answer(await request(), { type: 'permission', optionId: 'deny' });
+      await expectTools([{ state: 'denied', previews }]);
+    });
+
+    test('a stop marks as stopped the tool that ran and the one that asked', async () => {
+      const { request, stop, expectTools } = await play(begin(SHELL), begin(EDIT), ask(EDIT));
+      expect((await request()).previews.at(-1).text).toContain('has not passed on');
+      await stop();
+      await expectTools([{ state: 'stopped' }, { state: 'stopped' }]);
+    });
+
+    const question = (id) => ({
+      id,
+      prompt: `Which ${id}?`,
+      options: ['A', 'B'].map((label) => ({ label, description: label })),
+    });
+
+    test('questions asked together take one answer, and a prompt waits for it', async () => {
+      const questions = [question('x'), question('y')];
+      const { follower, request, answer } = await play({ questions, context: 'Two things.' });
+      const asked = await request();
+      expect(asked.questions.map(({ text }) => text)).toEqual([
+        'Two things.\n\nWhich x?',
+        'Which y?',
+      ]);
+      await until(() => follower.client.listed.get(follower.session.id)?.needsAnswer);
+      const sending = send(follower, 'Typed while it asked');
+      await answer(asked, { type: 'question', answers: { x: ['B'], y: ['третий'] } });
+      await sending;
+      await until(() => host.runs('Typed while it asked'));
+      const texts = () => follower.rows.map(({ parts }) => parts[0].text);
+      await expect
+        .poll(texts)
+        .toEqual(
+          expect.arrayContaining([
+            'The agent asks: Which x?\nAnswer: B',
+            expect.stringMatching(/^Answered: .*q1_opt2.*третий/s),
+          ]),
+        );
+    });
+
+    test('a stop withdraws a question, which Kandev would keep open', async () => {
+      const { follower, request, stop } = await play({ questions: [question('x')] });
+      await request();
+      await until(() => follower.client.listed.get(follower.session.id)?.needsAnswer);
+      await stop();
+      await until(() => follower.requests.size === 0);
+      await until(() => !follower.client.listed.get(follower.session.id).running);
     });
   });
 

@@ -3,7 +3,15 @@ import { conform } from '../conform.ts';
 import { start } from './index.ts';
 
 conform(start, (url) => opencode({ url }), {
-  supports: { lookup: true, deduplication: false, clientSessionIds: false },
+  supports: {
+    lookup: true,
+    deduplication: false,
+    clientSessionIds: false,
+    identity: true,
+    lateStop: true,
+  },
+  kind: 'opencode',
+  agents: async (host) => Object.keys(await host.api('GET', '/session/status')).length,
   questions: true,
   subagents: true,
   delete: (host, id) => host.api('DELETE', `/session/${id}`),

@@ -10,14 +10,19 @@ export const connectionCases: Case[] = [
     name: 'the adapter supports what the driver declares',
     async body(trial) {
       const { client, session } = await open(trial);
-      const { clientSessionIds, lookup, deduplication } = trial.driver.supports ?? {};
+      const { adapter, host } = client;
+      const has = {
+        clientSessionIds: !!adapter.clientSessionIds,
+        deduplication: (await host.route(session)).deduplicates,
+        identity: host.identity !== undefined,
+        lookup: !!host.lookup,
+        pageAt: !!host.pageAt,
+        changes: !!host.changes,
+      };
+      const names = Object.keys(has) as (keyof typeof has)[];
       assertEqual(
-        {
-          clientSessionIds: !!client.adapter.clientSessionIds,
-          lookup: !!client.host.lookup,
-          deduplication: (await client.host.route(session)).deduplicates,
-        },
-        { clientSessionIds: !!clientSessionIds, lookup: !!lookup, deduplication: !!deduplication },
+        names.filter((name) => has[name]),
+        names.filter((name) => trial.driver.supports?.[name]),
         'The driver’s `supports` must match the adapter.',
       );
     },

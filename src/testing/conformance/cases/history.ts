@@ -2,7 +2,6 @@ import { hasCode } from '../../../shared/errors.ts';
 import type { HostRow } from '../../../shared/model.ts';
 import { textOf } from '../../text.ts';
 import { assert, assertEqual } from '../assert.ts';
-import type { Follower } from '../follower.ts';
 import { isOlder } from '../ledger.ts';
 import {
   finished,
@@ -10,6 +9,7 @@ import {
   replyBegins,
   replyTo,
   rowsOf,
+  seed,
   send,
   settled,
   stored,
@@ -18,14 +18,6 @@ import {
 import type { Case } from '../trial.ts';
 
 const ids = (rows: readonly HostRow[]) => rows.map(({ id }) => id);
-
-async function seed(follower: Follower, count: number): Promise<HostRow[]> {
-  const { trial } = follower.client;
-  const wanted = follower.rows.length + count;
-  await trial.driver.seed(follower.session.id, count);
-  await trial.until('the seeded rows arrive as live events', () => follower.rows.length >= wanted);
-  return settled(follower);
-}
 
 export const historyCases: Case[] = [
   {

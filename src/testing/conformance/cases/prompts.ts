@@ -131,4 +131,31 @@ export const promptCases: Case[] = [
       await turn(follower, 'After the stop');
     },
   },
+  {
+    name: 'a late stop spares the next turn, and a prompt that only waits makes no stop late',
+    applies: (driver) => driver.supports?.lateStop,
+    async body(trial) {
+      const follower = await open(trial);
+      const { client, session } = follower;
+      const newestKey = () => follower.rows.at(-1)?.key;
+      await turn(follower, 'The turn that was seen');
+      const early = newestKey();
+      const sent = await send(follower, trial.driver.prompts.endless);
+      await replyBegins(follower, sent);
+
+      await client.host.stop(session, early);
+      const lengths = new Set<number>();
+      await trial.until('the turn goes on after a stop that was meant for the one before', () => {
+        return lengths.add(replyTo(follower.rows, sent).length).size > 5;
+      });
+
+      const [seen, reply] = [newestKey(), follower.rows.findLast((row) => row.streaming)];
+      assert(reply, 'The endless reply must be streaming.');
+      await send(follower, 'Waiting behind the turn');
+      await client.host.stop(session, seen);
+      await trial.until('a stop that is in time ends the turn', () => {
+        return !follower.rows.find(({ id }) => id === reply.id)?.streaming;
+      });
+    },
+  },
 ];

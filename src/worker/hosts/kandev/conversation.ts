@@ -2,9 +2,10 @@
 
 import * as v from 'valibot';
 import type { SessionEvent } from '../../connection/contract.ts';
-import { type Permission, permissionOf } from './permissions.ts';
+import type { Calls } from './calls.ts';
+import { isRequest, waitingAmong } from './requests.ts';
 import { Change, judge, type Position } from './revisions.ts';
-import { keyOf, type Message, promptIdsOf, readMessage, toRow } from './rows.ts';
+import { keyOf, type Message, promptIdsOf, readMessage } from './rows.ts';
 
 export interface ConversationListener {
   event(event: SessionEvent): void;
@@ -16,19 +17,27 @@ export interface ConversationListener {
 }
 
 export class Conversation {
+  readonly #sessionId: string;
+  readonly #calls: Calls;
   readonly #listener: ConversationListener;
   #at: Position | undefined;
   #over = false;
   /** Changes can overtake the acknowledgement that says which of them are new. */
   #early: unknown[] = [];
   /** Kandev marks no row as streaming. It is the newest row, if text, until its turn ends. */
-  #streaming: { message: Message; key: string } | undefined;
+  #streaming: Message | undefined;
   #newestKey = '';
   #endedTurn: string | undefined;
-  /** The turn of each open request, by its id. */
-  readonly #requests = new Map<string, string>();
+  /** The last turn's requests, answered or not, by row. */
+  readonly #asked = new Map<string, Message>();
+  /** Each open request as it was last reported, by its id. */
+  #reported = new Map<string, string>();
+  /** The newest version of each command whose output is being read. */
+  readonly #reading = new Map<string, Message>();
 
-  constructor(listener: ConversationListener) {
+  constructor(sessionId: string, calls: Calls, listener: ConversationListener) {
+    this.#sessionId = sessionId;
+    this.#calls = calls;
     this.#listener = listener;
   }
 
@@ -41,9 +50,10 @@ export class Conversation {
     this.#over = true;
   }
 
-  /** Also for a request from before the follow, which must be closed like any other. */
-  track({ request, turnId }: Permission): void {
-    this.#requests.set(request.id, turnId);
+  /** Takes requests from before the follow, which must be closed like any other. */
+  track(rows: readonly Message[]): void {
+    for (const row of rows) if (!this.#asked.has(row.id)) this.#asked.set(row.id, row);
+    this.#reportRequests();
   }
 
   hear(payload: unknown): void {
@@ -65,9 +75,10 @@ export class Conversation {
     if (entity !== 'message') return;
     if (kind === 'upsert') return this.#upsert(readMessage(message));
     if (kind !== 'remove') return this.#end('reset');
-    if (this.#streaming?.message.id === id) this.#streaming = undefined;
+    if (this.#streaming?.id === id) this.#streaming = undefined;
     this.#emit({ type: 'remove', id });
-    this.#closeRequest(id);
+    this.#reading.delete(id);
+    if (this.#asked.delete(id)) this.#reportRequests();
   }
 
   #upsert(message: Message): void {
@@ -78,21 +89,41 @@ export class Conversation {
       this.#settle();
       this.#newestKey = key;
     }
-    if (message.author_type === 'user') this.#closeRequestsBefore(message.turn_id);
+    if (message.author_type === 'user') this.#forgetRequestsBefore(message.turn_id);
     const streaming = key === this.#newestKey && this.#mayGrow(message);
-    if (key === this.#newestKey) this.#streaming = streaming ? { message, key } : undefined;
-    this.#emit({ type: 'upsert', row: toRow(message, key, streaming) });
+    if (key === this.#newestKey) this.#streaming = streaming ? message : undefined;
+    const ended = this.#calls.note(message);
+    this.#show(message, streaming);
+    for (const call of ended) this.#show(call);
+    this.#readOutput(message).catch(() => this.#over || this.#end('reset'));
 
     // A row names one prompt. Those that Kandev merged into it are stored too.
     for (const promptId of promptIdsOf(message).slice(1)) {
       this.#emit({ type: 'delivery', promptId, delivery: 'stored' });
     }
-    const permission = permissionOf(message);
-    if (permission) {
-      this.track(permission);
-      this.#emit({ type: 'request', request: permission.request });
-    } else if (message.type === 'permission_request') this.#closeRequest(message.id);
+    if (isRequest(message)) this.#asked.set(message.id, message);
+    // A tool's row may bring the change that its request asks about.
+    if (isRequest(message) || this.#reported.size > 0) this.#reportRequests();
     this.#listener.message(message);
+  }
+
+  #show(message: Message, streaming = false): void {
+    const key = keyOf(message);
+    if (key) this.#emit({ type: 'upsert', row: this.#calls.row(message, key, streaming) });
+  }
+
+  /** One read at a time for each command, however fast its output grows. */
+  async #readOutput(message: Message): Promise<void> {
+    const { outputs } = this.#calls;
+    const underWay = this.#reading.has(message.id);
+    if (underWay || outputs.lacks(message)) this.#reading.set(message.id, message);
+    if (underWay) return;
+    for (let wanted; !this.#over && (wanted = this.#reading.get(message.id));) {
+      await outputs.read(this.#sessionId, wanted);
+      const newest = this.#reading.get(message.id);
+      if (newest) this.#show(newest);
+      if (newest === wanted) this.#reading.delete(message.id);
+    }
   }
 
   #mayGrow({ author_type, type, turn_id }: Message): boolean {
@@ -106,20 +137,29 @@ export class Conversation {
   }
 
   /** Kandev stops waiting for a request once the next turn has its prompt. */
-  #closeRequestsBefore(turnId: string): void {
-    for (const [id, turn] of this.#requests) {
-      if (turnId && turn !== turnId) this.#closeRequest(id);
+  #forgetRequestsBefore(turnId: string): void {
+    for (const [id, { turn_id }] of this.#asked) {
+      if (turnId && turn_id !== turnId) this.#asked.delete(id);
     }
   }
 
   #settle(): void {
     const last = this.#streaming;
     this.#streaming = undefined;
-    if (last) this.#emit({ type: 'upsert', row: toRow(last.message, last.key) });
+    if (last) this.#show(last);
   }
 
-  #closeRequest(id: string): void {
-    if (this.#requests.delete(id)) this.#emit({ type: 'request-closed', id });
+  #reportRequests(): void {
+    const before = this.#reported;
+    this.#reported = new Map();
+    for (const { request } of waitingAmong([...this.#asked.values()], this.#calls)) {
+      const json = JSON.stringify(request);
+      this.#reported.set(request.id, json);
+      if (before.get(request.id) !== json) this.#emit({ type: 'request', request });
+    }
+    for (const id of before.keys()) {
+      if (!this.#reported.has(id)) this.#emit({ type: 'request-closed', id });
+    }
   }
 
   #emit(event: SessionEvent): void {

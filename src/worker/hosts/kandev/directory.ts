@@ -5,8 +5,8 @@ import * as v from 'valibot';
 import { Bell } from '../../../shared/async.ts';
 import type { CreateOptions } from '../../../shared/model.ts';
 import type { ListEvent, SessionRef, SessionSummary } from '../../connection/contract.ts';
-import { ask, type Link, text } from './link.ts';
-import { allTasks, eachFew, firstLine, openingOf, sessionsIn, Task } from './listing.ts';
+import { ask, eachFew, type Link, text } from './link.ts';
+import { allTasks, firstLine, openingOf, sessionsIn, Task } from './listing.ts';
 import { type Message, titleOf } from './rows.ts';
 import { createChat, readSession, type Session } from './sessions.ts';
 import { epochMs } from './stamps.ts';
@@ -27,7 +27,7 @@ type Broadcast = v.InferOutput<typeof Broadcast>;
 /** What Kandev calls every chat that was given no title. */
 const UNTITLED = 'Quick Chat';
 
-type TaskFacts = Pick<Task, 'title' | 'workflow_id'>;
+type TaskFacts = Pick<Task, 'title' | 'workflow_id' | 'updated_at' | 'session_count'>;
 
 export class Directory {
   /** Rings when a session's state changes. */
@@ -59,7 +59,9 @@ export class Directory {
   pull(link: Link): Promise<SessionSummary[]> {
     return this.#read(async () => {
       const found: [Task, Session][] = [];
-      await eachFew(await allTasks(link), async (task) => {
+      const tasks = await allTasks(link);
+      await link.peer.confirm();
+      await eachFew(tasks, async (task) => {
         for (const session of await sessionsIn(link, task)) {
           const unread = !task.workflow_id && !this.#used.get(session.id);
           const opening = unread ? await openingOf(link, session.id) : undefined;
@@ -107,8 +109,8 @@ export class Directory {
     const journal: [string, Broadcast][] = [];
     this.#journals.add(journal);
     const found = await fetch().finally(() => this.#journals.delete(journal));
-    for (const [{ id, title, workflow_id }, session] of found) {
-      this.#tasks.set(id, { title, workflow_id });
+    for (const [task, session] of found) {
+      this.#tasks.set(task.id, { ...task, session_count: Math.max(1, task.session_count) });
       this.#sessions.set(session.id, session);
     }
     for (const [action, broadcast] of journal) this.#apply(action, broadcast);
@@ -122,6 +124,8 @@ export class Directory {
         return broadcast.archived_at
           ? this.#dropTask(broadcast.task_id, 'removed')
           : this.#setTask(broadcast, action === 'task.created');
+      case 'task.state_changed':
+        return this.#tasks.has(broadcast.task_id) ? this.#setTask(broadcast, false) : [];
       case 'task.deleted':
         return this.#dropTask(broadcast.task_id, 'deleted');
       case 'session.state_changed': {
@@ -140,12 +144,13 @@ export class Directory {
     }
   }
 
-  #setTask({ task_id, title, workflow_id }: Broadcast, created: boolean): ListEvent[] {
+  #setTask({ task_id, title, workflow_id, updated_at }: Broadcast, created: boolean): ListEvent[] {
     const known = this.#tasks.get(task_id);
-    this.#tasks.set(task_id, { title, workflow_id });
+    const session_count = known?.session_count ?? 0;
+    this.#tasks.set(task_id, { title, workflow_id, updated_at, session_count });
     // It has come back from the archive, or its creation was missed.
     if (!known) return created ? [] : [{ type: 'break' }];
-    if (known.title === title) return [];
+    if (known.title === title && known.updated_at === updated_at) return [];
     return this.#sessionsOf(task_id).map((session) => this.#status(session));
   }
 
@@ -170,7 +175,9 @@ export class Directory {
       this.changed.ring();
       return [this.#status(session)];
     }
-    if (changes.state === 'CREATED' && this.#tasks.has(task_id)) {
+    const task = this.#tasks.get(task_id);
+    if (changes.state === 'CREATED' && task) {
+      this.#tasks.set(task_id, { ...task, session_count: task.session_count + 1 });
       const unset = { name: '', state: '', pending_action: '', queue_incarnation_id: '' };
       const session = { id, task_id, ...unset, updated_at: '', ...changes };
       this.#sessions.set(id, session);
@@ -203,7 +210,8 @@ export class Directory {
       // While a turn waits for an answer, Kandev gives the state of an idle session.
       running: session.state === 'RUNNING' || needsAnswer,
       needsAnswer,
-      updatedAt: epochMs(session.updated_at),
+      // A pull does not read a task's only session, and its time must be the same in every report.
+      updatedAt: epochMs((task && task.session_count <= 1 ? task : session).updated_at),
       address: session.task_id,
     };
   }

@@ -4,10 +4,9 @@ import * as v from 'valibot';
 import { abortError, ignore, onAbort } from '../../../shared/async.ts';
 import { hasCode, ThroughlineError } from '../../../shared/errors.ts';
 import type { SessionEvent } from '../../connection/contract.ts';
+import type { Calls } from './calls.ts';
 import { Conversation } from './conversation.ts';
-import { sessionPath } from './history.ts';
-import { ask, incompatible, type Link, text } from './link.ts';
-import type { Permission } from './permissions.ts';
+import { ask, incompatible, type Link, sessionPath, text } from './link.ts';
 import type { Message } from './rows.ts';
 
 const PROTOCOL = 2;
@@ -42,20 +41,21 @@ export class Follows {
     if (success) this.#scopes.get(output.scope_id)?.conversation.hear(payload);
   }
 
-  track(sessionId: string, permission: Permission): void {
+  track(sessionId: string, requests: readonly Message[]): void {
     for (const scope of this.#scopes.values()) {
-      if (scope.sessionId === sessionId) scope.conversation.track(permission);
+      if (scope.sessionId === sessionId) scope.conversation.track(requests);
     }
   }
 
   async follow(
     link: Link,
+    calls: Calls,
     sessionId: string,
     emit: (event: SessionEvent) => void,
     signal: AbortSignal,
   ): Promise<void> {
     const scope = { session_id: sessionId, scope_id: `throughline-${++this.#count}` };
-    const conversation = new Conversation({
+    const conversation = new Conversation(sessionId, calls, {
       event: emit,
       message: (message) => this.#listener.message(sessionId, message),
       isRunning: () => this.#listener.isRunning(sessionId),

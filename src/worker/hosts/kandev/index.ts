@@ -1,4 +1,3 @@
-import { ignore } from '../../../shared/async.ts';
 import type { Json } from '../../../shared/model.ts';
 import type {
   Adapter,
@@ -7,13 +6,15 @@ import type {
   HostListener,
   SessionRef,
 } from '../../connection/contract.ts';
+import { Calls } from './calls.ts';
 import { Directory } from './directory.ts';
 import { Follows } from './follows.ts';
-import { readPage } from './history.ts';
 import { openLink } from './link.ts';
-import { respond, waitingIn } from './permissions.ts';
+import { Pages } from './pages.ts';
 import { Prompts } from './prompts.ts';
+import { Requests, waitingAmong } from './requests.ts';
 import { readSession } from './sessions.ts';
+import { ShellOutputs } from './shell-outputs.ts';
 
 export interface KandevOptions {
   /** Kandev's http(s) address, which may have a path prefix. */
@@ -54,28 +55,33 @@ async function connect(
   };
   const closed = (error: Error) => listener.closed(error);
   const link = await openLink(url, token, { notification, closed }, signal);
-  const prompts = new Prompts(link, directory.changed);
+  const calls = new Calls(new ShellOutputs(link));
+  const pages = new Pages(link, calls);
+  const requests = new Requests(link, calls);
+  const prompts = new Prompts(link, requests, directory.changed);
   const read = (session: SessionRef) => readSession(link, directory.locate(session));
 
-  // The socket opens before Kandev has added it to those that it broadcasts to.
-  await link.call('health.check');
-
   return {
-    probe: () => link.call('health.check').then(ignore),
+    identity: link.identity,
+    async probe() {
+      link.peer.assertSame();
+      await link.call('health.check');
+    },
     list: () => directory.pull(link),
     create: (request) => directory.create(link, request),
-    follow: ({ id }, emit, following) => follows.follow(link, id, emit, following),
-    page: ({ id }, request) => readPage(link, id, request),
+    follow: ({ id }, emit, following) => follows.follow(link, calls, id, emit, following),
+    page: ({ id }, request) => pages.below(id, request),
+    pageAt: ({ id }, request) => pages.at(id, request),
     route: (session) => prompts.route(directory.locate(session)),
     send: (session, prompt, route) => prompts.send(directory.locate(session), prompt, route),
     lookup: (session, prompt, route) => prompts.lookup(directory.locate(session), prompt, route),
-    stop: (session) => prompts.stop(directory.locate(session)),
+    stop: (session, seen) => prompts.stop(directory.locate(session), seen),
     async requests(session) {
-      const waiting = await waitingIn(link, await read(session));
-      for (const permission of waiting) follows.track(session.id, permission);
-      return waiting.map(({ request }) => request);
+      const rows = await requests.rowsOf(await read(session));
+      follows.track(session.id, rows);
+      return waitingAmong(rows, calls).map(({ request }) => request);
     },
-    answer: async (session, id, answer) => respond(link, await read(session), id, answer),
+    answer: async (session, id, answer) => requests.answer(await read(session), id, answer),
     call: (action, payload) => link.call(action, payload) as Promise<Json | undefined>,
   };
 }

@@ -2,22 +2,18 @@
 
 import * as v from 'valibot';
 import { abortError, ignore, onAbort } from '../../../shared/async.ts';
-import { type ErrorCode, ThroughlineError } from '../../../shared/errors.ts';
-import {
-  bearer,
-  endpoint,
-  parse,
-  readJson,
-  request,
-  statusError,
-} from '../../../shared/wire/http.ts';
+import { type ErrorCode, hasCode, ThroughlineError } from '../../../shared/errors.ts';
+import { bearer, endpoint, parse, readJson, statusError } from '../../../shared/wire/http.ts';
+import { Peer } from '../../../shared/wire/peer.ts';
 import { openSocket, Replies, socketUrl } from '../../../shared/wire/socket.ts';
 
 export interface Link {
   /** Aborts when the engine is done with this connection. */
   readonly signal: AbortSignal;
+  readonly identity: string;
+  readonly peer: Peer;
   call(action: string, payload?: unknown): Promise<unknown>;
-  /** Throws `gone` for Kandev's 404 and `rejected` for the other refusals. */
+  /** Throws `gone` for a session that Kandev lacks, and `rejected` for the other refusals. */
   http(path: string, json?: unknown): Promise<unknown>;
 }
 
@@ -37,6 +33,10 @@ const Failure = v.fallback(v.object({ code: v.string(), message: v.string() }), 
   message: 'It gave no reason.',
 });
 const Health = v.object({ service: v.string(), version: v.optional(v.string()) });
+const Me = v.object({ user: v.object({ id: v.string(), created_at: v.string() }) });
+
+/** Kandev drops replies when 256 frames wait for one socket. */
+const CALLS_AT_ONCE = 16;
 
 const CODES: Readonly<Record<string, ErrorCode>> = {
   BAD_REQUEST: 'rejected',
@@ -56,14 +56,23 @@ export async function openLink(
 ): Promise<Link> {
   const headers = bearer(token);
   const replies = new Replies();
+  const peer = new Peer(async () => revealed(await exchange('/user')));
+
+  async function exchange(path: string, json?: unknown): Promise<unknown> {
+    const response = await peer.request(endpoint(url, `/api/v1${path}`), { headers, json, signal });
+    if (response.ok) return readJson(response);
+    throw await statusError(response, response.status < 500 ? 'rejected' : 'host-error');
+  }
 
   async function http(path: string, json?: unknown): Promise<unknown> {
-    const response = await request(endpoint(url, `/api/v1${path}`), { headers, json, signal });
-    if (response.ok) return readJson(response);
-    // A gateway also answers 404 while it has no route, and `gone` erases the stored history.
-    const own = response.headers.get('content-type')?.includes('json');
-    const code = own && response.status === 404 ? 'gone' : 'rejected';
-    throw await statusError(response, response.status < 500 ? code : 'host-error');
+    if (json !== undefined) await peer.confirm();
+    return exchange(path, json).catch(async (error: Error) => {
+      if (!hasCode(error, 'rejected')) throw error;
+      // A gateway without a route and another user get a 404 too, and `gone` erases stored history.
+      await peer.confirm();
+      const gone = /\b404: \{"error":"task session not found"/.test(error.message);
+      throw gone ? new ThroughlineError('gone', error.message) : error;
+    });
   }
 
   function frame(value: unknown): void {
@@ -80,12 +89,12 @@ export async function openLink(
     listener.closed(error);
   }
 
-  await checkHost(url, headers, signal);
+  await checkHost(peer, url, headers, signal);
   const query = token ? `?token=${encodeURIComponent(token)}` : '';
   const socket = await openSocket(socketUrl(url, `/ws${query}`), { frame, closed }, signal).catch(
     async (error: unknown) => {
       // A browser hides the handshake's status, and this throws `needs-auth` if that was the cause.
-      const response = await request(endpoint(url, '/api/v1/workspaces'), { headers, signal });
+      const response = await peer.request(endpoint(url, '/api/v1/workspaces'), { headers, signal });
       response.body?.cancel().catch(ignore);
       throw error;
     },
@@ -94,7 +103,9 @@ export async function openLink(
 
   const call = (action: string, payload: unknown = {}) =>
     replies.request((id) => socket.send({ id, type: 'request', action, payload }));
-  return { signal, call, http };
+  // This also waits for Kandev to add the socket to those that it broadcasts to.
+  const identity = peer.identify(revealed(await call('user.get')));
+  return { signal, identity, peer, call, http };
 }
 
 /** A call whose reply is validated. */
@@ -107,6 +118,18 @@ export async function ask<Schema extends v.GenericSchema>(
   return parse(schema, await link.call(action, payload), `reply to ${action}`);
 }
 
+export async function eachFew<T>(items: readonly T[], visit: (item: T) => Promise<void>) {
+  const remaining = items.values();
+  const visitRemaining = async () => {
+    for (const item of remaining) await visit(item);
+  };
+  await Promise.all(Array.from({ length: CALLS_AT_ONCE }, visitRemaining));
+}
+
+export function sessionPath(sessionId: string): string {
+  return `/task-sessions/${encodeURIComponent(sessionId)}`;
+}
+
 /** Go sends an empty list as null. */
 export function listOf<Item extends v.GenericSchema>(item: Item) {
   return v.nullish(v.array(item), []);
@@ -116,11 +139,12 @@ export function listOf<Item extends v.GenericSchema>(item: Item) {
 export const text = v.fallback(v.string(), '');
 
 async function checkHost(
+  peer: Peer,
   url: string,
   headers: Record<string, string>,
   signal: AbortSignal,
 ): Promise<void> {
-  const response = await request(endpoint(url, '/health'), { headers, signal });
+  const response = await peer.request(endpoint(url, '/health'), { headers, signal });
   if (response.status >= 500) throw await statusError(response, 'offline');
   const health = v.safeParse(Health, await readJson(response, 'incompatible-host').catch(notJson));
   if (!health.success || health.output.service !== 'kandev') {
@@ -135,12 +159,22 @@ async function checkHost(
   }
 }
 
+/** The first user has the same id on every Kandev. The moment of its creation tells them apart. */
+function revealed(reply: unknown): string[] {
+  const { user } = parse(Me, reply, 'user');
+  return ['kandev', user.id, user.created_at];
+}
+
 function notJson(error: ThroughlineError): undefined {
   if (error.code !== 'incompatible-host') throw error;
 }
 
 export function incompatible(message: string): ThroughlineError {
   return new ThroughlineError('incompatible-host', message);
+}
+
+export function notPending(): ThroughlineError {
+  return new ThroughlineError('not-pending', 'The request was answered or withdrawn already.');
 }
 
 function toError(payload: unknown): ThroughlineError {

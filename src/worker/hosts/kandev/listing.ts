@@ -3,7 +3,7 @@
 import * as v from 'valibot';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import { parse } from '../../../shared/wire/http.ts';
-import { listMessages } from './history.ts';
+import { oldest } from './history.ts';
 import { type Link, listOf, text } from './link.ts';
 import type { Message } from './rows.ts';
 import { type Session, sessionsOf, workspacesOf } from './sessions.ts';
@@ -23,8 +23,6 @@ const Tasks = v.object({ tasks: listOf(Task), total: v.number() });
 
 const PAGE_TASKS = 100;
 const PASSES = 3;
-/** Kandev drops replies when 256 frames wait for one socket. */
-const CALLS_AT_ONCE = 16;
 /** More than the rows with which an agent announces its start. */
 const FIRST_ROWS = 5;
 
@@ -74,19 +72,11 @@ export async function sessionsIn(link: Link, task: Task): Promise<Session[]> {
  * the chat is unused. Kandev does not say which chats are, so their rows are asked.
  */
 export async function openingOf(link: Link, sessionId: string): Promise<string | undefined> {
-  const { messages, more } = await listMessages(link, sessionId, { limit: FIRST_ROWS });
+  const { messages, more } = await oldest(link, sessionId, FIRST_ROWS);
   const first = messages.find(({ type }) => type === 'message');
   return first ? firstLine(first) : more ? '' : undefined;
 }
 
 export function firstLine({ author_type, content }: Message): string {
   return (author_type === 'user' && content?.match(/.{1,80}/u)?.[0]) || '';
-}
-
-export async function eachFew<T>(items: readonly T[], visit: (item: T) => Promise<void>) {
-  const remaining = items.values();
-  const lane = async () => {
-    for (const item of remaining) await visit(item);
-  };
-  await Promise.all(Array.from({ length: CALLS_AT_ONCE }, lane));
 }

@@ -8,8 +8,8 @@ import { parse } from '../../../shared/wire/http.ts';
 import type { Delivery, Route, SessionRef } from '../../connection/contract.ts';
 import { backwards, newest } from './history.ts';
 import type { Link } from './link.ts';
-import { withdrawAll } from './permissions.ts';
 import { readQueue, runQueue, wakeQueue } from './queue.ts';
+import type { Requests } from './requests.ts';
 import { chooseRoute } from './routes.ts';
 import { keyOf, type Message, promptIdsOf, readMessage } from './rows.ts';
 import { readSession } from './sessions.ts';
@@ -32,11 +32,13 @@ const Attempt = v.object({
 
 export class Prompts {
   readonly #link: Link;
+  readonly #requests: Requests;
   readonly #changed: Bell;
   /** By session, the last prompt that we queued, until its row is seen. */
   readonly #queued = new Map<string, string>();
 
-  constructor(link: Link, changed: Bell) {
+  constructor(link: Link, requests: Requests, changed: Bell) {
+    this.#requests = requests;
     this.#link = link;
     this.#changed = changed;
   }
@@ -106,15 +108,19 @@ export class Prompts {
     }
   }
 
-  async stop(ref: SessionRef): Promise<void> {
+  async stop(ref: SessionRef, seen?: string): Promise<void> {
     const { choice, session, queue } = await this.#survey(ref);
     // Kandev would record a cancelled turn even in an idle session.
     if (choice === 'direct' && !session.pending_action) return;
+    // Kandev's cancel names no turn, so one that begins between these two calls is hit.
+    if (seen !== undefined && (await this.#turnBeganAfter(ref.id, seen))) return;
     await Promise.all([
       this.#link.call('agent.cancel', { session_id: ref.id }),
       // Cancelling leaves them open, and the agent waiting for them.
-      withdrawAll(this.#link, session),
+      this.#requests.withdraw(session, 'permission'),
     ]);
+    // An agent that still ran would take a dismissed question as leave to go on.
+    await this.#requests.withdraw(session, 'question');
     // It also pauses a queue that holds prompts, which only Kandev's own page could resume.
     const paused = queue.auto_run && !(await readQueue(this.#link, session)).auto_run;
     if (paused) await runQueue(this.#link, session);
@@ -135,6 +141,20 @@ export class Prompts {
   /** Until a session changes state, or a while: the queue changes without a broadcast. */
   #pause(): Promise<void> {
     return this.#changed.next(AbortSignal.timeout(POLL_MS)).catch(ignore);
+  }
+
+  async #turnBeganAfter(sessionId: string, seen: string): Promise<boolean> {
+    // A prompt that joined the turn under way has that turn's id.
+    let turn: string | undefined;
+    let prompted = false;
+    for await (const message of backwards(this.#link, sessionId)) {
+      turn ||= message.turn_id;
+      const isPrompt = message.author_type === 'user';
+      if ((keyOf(message) ?? '') > seen) prompted ||= isPrompt;
+      else if (!prompted || message.turn_id !== turn) break;
+      else if (isPrompt) return false;
+    }
+    return prompted;
   }
 
   async #isStored(sessionId: string, promptId: string, after: string): Promise<boolean> {

@@ -1,5 +1,6 @@
 // Which way a prompt takes. Kandev accepts prompts at moments when it cannot keep its promise:
 // - a direct one, while another is about to start, is stored and never run;
+// - a direct one, while a question waits, is stored and then fails;
 // - queued ones, while a permission request waits, can change places;
 // - a queued one is merged into the one before it, unless the user has turned that off.
 // At those moments the prompt waits in the outbox.
@@ -21,7 +22,7 @@ export interface Situation {
 export function chooseRoute(now: Situation): 'direct' | 'queue' | 'wait' | 'starting' {
   const { session, queue } = now;
   const queued = queue.entries.length;
-  if (session.pending_action === 'permission') return 'wait';
+  if (session.pending_action) return 'wait';
   if (session.state === 'RUNNING') {
     const hasRoom = queue.max <= 0 || queued < queue.max;
     const staysApart = queued === 0 || !queue.auto_merge_enabled;

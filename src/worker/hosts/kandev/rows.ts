@@ -1,7 +1,7 @@
 // Kandev's messages as rows.
 
 import * as v from 'valibot';
-import type { HostRow, Json, JsonObject, Part, ToolPart } from '../../../shared/model.ts';
+import type { HostRow, Json, JsonObject, Part, Preview, ToolPart } from '../../../shared/model.ts';
 import { placeholder } from '../../../shared/placeholder.ts';
 import { text } from './link.ts';
 import { epochMs, orderKey, versionOf } from './stamps.ts';
@@ -20,6 +20,13 @@ export type Message = v.InferOutput<typeof Message> & { readonly metadata: JsonO
 
 const Ids = v.fallback(v.array(v.string()), []);
 const Todos = v.fallback(v.array(v.object({ text, done: v.optional(v.unknown()) })), []);
+const Answered = v.object({
+  question: v.object({ options: v.array(v.object({ option_id: v.string(), label: v.string() })) }),
+  response: v.object({
+    selected_options: v.optional(v.array(v.string())),
+    custom_text: v.optional(v.string()),
+  }),
+});
 
 const TOOL_STATES: Readonly<Record<string, ToolPart['state']>> = {
   pending: 'pending',
@@ -27,8 +34,18 @@ const TOOL_STATES: Readonly<Record<string, ToolPart['state']>> = {
   completed: 'done',
   error: 'failed',
   failed: 'failed',
-  cancelled: 'failed',
+  cancelled: 'stopped',
 };
+const Edit = v.object({
+  modify_file: v.object({ file_path: text, mutations: v.array(v.object({ diff: text })) }),
+});
+
+/** What a tool's own message does not say. */
+export interface Extras {
+  readonly ending?: 'denied' | 'stopped';
+  /** A shell command's output, and whether it was read for this version of the message. */
+  readonly shell?: { readonly text: string; readonly current: boolean };
+}
 
 export function readMessage(value: unknown): Message {
   const fields = objectOf(value);
@@ -45,16 +62,22 @@ export function promptIdsOf(message: Pick<Message, 'id' | 'metadata'>): string[]
   return admitted.length > 0 ? admitted : [message.id];
 }
 
-export function toRow(message: Message, key: string, streaming = false): HostRow {
+export function toRow(
+  message: Message,
+  key: string,
+  streaming = false,
+  extras: Extras = {},
+): HostRow {
   const stamp = versionOf(message.updated_at);
   const sender = senderOf(message);
   const byUser = message.author_type === 'user';
-  const part = partOf(message);
+  const part = partOf(message, extras);
+  const progress = [!streaming, extras.ending, extras.shell?.current].filter(Boolean).length;
   return {
     id: message.id,
     key,
-    // Kandev does not stamp a row again when its text is complete.
-    ...(stamp && { version: `${stamp} ${streaming ? 0 : 1}` }),
+    // Kandev does not stamp a row again when its text is complete, nor for its extras.
+    ...(stamp && { version: `${stamp} ${progress}` }),
     role: byUser ? 'user' : part.type === 'notice' ? 'system' : 'agent',
     parts: [part],
     time: epochMs(message.created_at),
@@ -76,10 +99,10 @@ export function titleOf(task: string, session: string): string {
   return [task, session].filter(Boolean).join(' · ');
 }
 
-function partOf(message: Message): Part {
+function partOf(message: Message, extras: Extras): Part {
   const { type, content } = message;
   if (content == null || !keyOf(message)) return placeholder('malformed');
-  if (type.startsWith('tool_')) return toolOf(message, content);
+  if (type.startsWith('tool_')) return toolOf(message, content, extras);
   switch (type) {
     case '':
     case 'message':
@@ -95,7 +118,7 @@ function partOf(message: Message): Part {
     case 'permission_request':
       return notice(`Permission ${field(message, 'status') || 'requested'}: ${content}`);
     case 'clarification_request':
-      return notice(`The agent asks: ${content}`);
+      return notice(`The agent asks: ${content}${answerIn(message)}`);
     case 'error':
       return notice([content, field(message, 'error')].filter(Boolean).join(': '), true);
     case 'status':
@@ -107,20 +130,31 @@ function partOf(message: Message): Part {
   }
 }
 
-function toolOf(message: Message, content: string): ToolPart {
+function toolOf(message: Message, content: string, { ending, shell }: Extras): ToolPart {
   // The details of a call sit under the name of its kind, beside its output.
   const normalized = objectOf(message.metadata.normalized);
   const kind = typeof normalized.kind === 'string' ? normalized.kind : '';
   const { output, ...input } = objectOf(normalized[kind]);
-  const shown = outputOf(output);
+  const shown = shell?.text ?? outputOf(output);
+  const previews = patchesOf(message);
   return {
     type: 'tool',
     name: kind || message.type,
     title: field(message, 'title') || content,
-    state: TOOL_STATES[field(message, 'status')] ?? 'running',
+    state: ending ?? TOOL_STATES[field(message, 'status')] ?? 'running',
     ...(Object.keys(input).length > 0 && { input }),
     ...(shown && { output: shown }),
+    ...(previews.length > 0 && { previews }),
   };
+}
+
+export function patchesOf({ metadata }: Message): Preview[] {
+  const { success, output } = v.safeParse(Edit, metadata.normalized);
+  if (!success) return [];
+  const { file_path: path, mutations } = output.modify_file;
+  return mutations.flatMap(({ diff: patch }) =>
+    patch ? { type: 'patch' as const, patch, ...(path && { path }) } : [],
+  );
 }
 
 function outputOf(output: Json | undefined): string | undefined {
@@ -148,6 +182,14 @@ function scriptOf(message: Message, content: string): Part {
   };
 }
 
+function answerIn({ metadata }: Message): string {
+  if (!v.is(Answered, metadata)) return '';
+  const { selected_options: ids = [], custom_text } = metadata.response;
+  const chosen = metadata.question.options.filter(({ option_id }) => ids.includes(option_id));
+  const answer = [...chosen.map(({ label }) => label), custom_text].filter(Boolean).join(', ');
+  return answer && `\nAnswer: ${answer}`;
+}
+
 function checklist(message: Message): string {
   const todos = v.parse(Todos, message.metadata.todos);
   return todos.map((todo) => `- [${todo.done ? 'x' : ' '}] ${todo.text}`).join('\n');
@@ -157,7 +199,7 @@ function notice(words: string, failed = false): Part {
   return { type: 'notice', level: failed ? 'error' : 'info', text: words };
 }
 
-function field({ metadata }: Message, name: string): string {
+export function field({ metadata }: Message, name: string): string {
   return v.parse(text, metadata[name]);
 }
 

@@ -5,8 +5,7 @@ import { ThroughlineError } from '../../../shared/errors.ts';
 import type { CreateOptions } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type { SessionRef } from '../../connection/contract.ts';
-import { sessionPath } from './history.ts';
-import { ask, type Link, listOf, text } from './link.ts';
+import { ask, type Link, listOf, sessionPath, text } from './link.ts';
 
 const Session = v.object({
   id: v.string(),

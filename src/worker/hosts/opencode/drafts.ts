@@ -1,7 +1,7 @@
 import { LIMITS } from '../../../shared/limits.ts';
+import { Recent } from '../../../shared/wire/recent.ts';
 import type { Message } from './messages.ts';
 import { openText, type Piece, withText } from './parts.ts';
-import { Recent } from './recent.ts';
 
 const CAPACITY = 128;
 

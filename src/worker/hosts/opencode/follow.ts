@@ -2,13 +2,13 @@ import { childOf, Queue } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import type { HostRow, Part } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
+import { Recent } from '../../../shared/wire/recent.ts';
 import type { Page, PageRequest, SessionEvent } from '../../connection/contract.ts';
 import { type Api, sessionPath } from './api.ts';
 import type { Drafts } from './drafts.ts';
 import type { TranscriptChange } from './events.ts';
 import { errorNotice, merge, type Message, readMessage, toRow, wasStopped } from './messages.ts';
 import { readPage } from './pages.ts';
-import { Recent } from './recent.ts';
 import { Session } from './summaries.ts';
 
 const HELD_MESSAGES = 32;

@@ -1,0 +1,74 @@
+// What a session waits for. Kandev keeps no list of that: requests are rows of the last turn.
+
+import { hasCode } from '../../../shared/errors.ts';
+import type { Answer } from '../../../shared/model.ts';
+import type { Calls } from './calls.ts';
+import { backwards } from './history.ts';
+import { type Link, notPending } from './link.ts';
+import { answerPermission, type Permission, permissionOf } from './permissions.ts';
+import { answerQuestions, type Questions, questionsIn } from './questions.ts';
+import type { Message } from './rows.ts';
+import type { Session } from './sessions.ts';
+
+export type Waiting = Permission | Questions;
+
+export function isRequest({ type }: Message): boolean {
+  return type === 'permission_request' || type === 'clarification_request';
+}
+
+export function waitingAmong(messages: readonly Message[], calls: Calls): Waiting[] {
+  const ofType = (wanted: string) => messages.filter(({ type }) => type === wanted);
+  return [
+    ...ofType('permission_request').flatMap((m) => permissionOf(m, calls.patchesFor(m)) ?? []),
+    ...questionsIn(ofType('clarification_request')),
+  ];
+}
+
+export class Requests {
+  readonly #link: Link;
+  readonly #calls: Calls;
+
+  constructor(link: Link, calls: Calls) {
+    this.#link = link;
+    this.#calls = calls;
+  }
+
+  /** The row of an abandoned request stays unanswered for good, so only the last turn counts. */
+  async rowsOf(session: Session): Promise<Message[]> {
+    if (!session.pending_action) return [];
+    const rows: Message[] = [];
+    let turn: string | undefined;
+    for await (const message of backwards(this.#link, session.id)) {
+      turn ||= message.turn_id;
+      if (message.turn_id && message.turn_id !== turn) break;
+      this.#calls.note(message);
+      if (isRequest(message)) rows.unshift(message);
+    }
+    return rows;
+  }
+
+  async answer(session: Session, requestId: string, answer: Answer): Promise<void> {
+    const found = (await this.#waitingIn(session)).find(({ request }) => request.id === requestId);
+    if (!found) throw notPending();
+    await this.#reply(session, found, answer);
+  }
+
+  async withdraw(session: Session, type: Waiting['request']['type']): Promise<void> {
+    for (const waiting of await this.#waitingIn(session)) {
+      if (waiting.request.type !== type) continue;
+      await this.#reply(session, waiting).catch((error: unknown) => {
+        if (!hasCode(error, 'not-pending')) throw error;
+      });
+    }
+  }
+
+  async #waitingIn(session: Session): Promise<Waiting[]> {
+    return waitingAmong(await this.rowsOf(session), this.#calls);
+  }
+
+  #reply(session: Session, waiting: Waiting, answer?: Answer): Promise<void> {
+    return 'asked' in waiting
+      ? answerQuestions(this.#link, waiting, answer)
+      : answerPermission(this.#link, session, waiting, answer);
+  }
+}
