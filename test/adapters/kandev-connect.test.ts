@@ -27,11 +27,12 @@ test.each([
 });
 
 /** A Kandev whose socket knows no rows, and whose API answers through `api`. */
-async function connectTo(api, token) {
+async function connectTo(api, token, cookieUser = () => 'u') {
   const payload = { messages: null, has_more: false, user: { id: 'u', created_at: 'then' } };
   const server = createServer(({ url }, response) => {
     if (url === '/health') response.end(health('v0.95.1'));
-    else if (url === '/api/v1/user') response.end(JSON.stringify(payload));
+    else if (url === '/api/v1/user')
+      response.end(JSON.stringify({ user: { ...payload.user, id: cookieUser() } }));
     else api(response);
   });
   new WebSocketServer({ server }).on('connection', (socket) =>
@@ -61,4 +62,11 @@ test.each([
     response.writeHead(404, { 'content-type': type }).end(body),
   );
   await expect(host.page({ id: 's' }, { limit: 1 })).rejects.toMatchObject({ code });
+});
+
+test('once the cookie is another user’s, their 404 is no deletion and the connection ends', async () => {
+  const notFound = (response) => response.writeHead(404).end('{"error":"task session not found"}');
+  const host = await connectTo(notFound, undefined, () => 'someone else');
+  await expect(host.page({ id: 's' }, { limit: 1 })).rejects.toMatchObject({ code: 'offline' });
+  await expect(host.probe()).rejects.toThrow('Another Host or user');
 });

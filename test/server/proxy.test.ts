@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { WebSocketServer } from 'ws';
 import { proxyTo } from '../../server/http/proxy.ts';
 import { startServer } from '../../server/http/server.ts';
+import { Peer } from '../../src/shared/wire/peer.ts';
 import { listen } from '../support/ports.ts';
 import { http, rawSocket, scratch, until } from './support.ts';
 
@@ -114,3 +115,25 @@ test('a POST that the browser repeats after hanging up reaches the Host once', a
   waiting.forEach((response, index) => response.end(`run ${index + 1}`));
   expect([(await repeat).body, (await other).body]).toEqual(['run 1', 'run 2']);
 });
+
+test.each([{}, { 'idempotency-key': 'k' }])(
+  'a page that was connected through an earlier command reaches no other Host: %j',
+  async (headers) => {
+    const heard = [];
+    const [first, second] = await Promise.all(
+      ['first', 'second'].map((name) =>
+        setUp((_, response) => {
+          heard.push(name);
+          response.end();
+        }),
+      ),
+    );
+    const peer = new Peer(async () => []);
+    await peer.request(`${first.url}/host/hello`);
+    await expect(
+      peer.request(`${second.url}/host/prompt`, { json: {}, headers }),
+    ).rejects.toMatchObject({ code: 'offline' });
+    expect(heard).toEqual(['first']);
+    expect(peer.identify(['user'])).toContain(first.origin);
+  },
+);

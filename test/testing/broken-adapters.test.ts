@@ -1,7 +1,7 @@
 import { conformance } from 'throughline/testing';
 import { expect, test } from 'vitest';
 import { ThroughlineError } from '../../src/shared/errors.ts';
-import { memoryDriver } from './memory-driver.ts';
+import { fullDriver } from './optional-parts.ts';
 
 /** Replaces methods of every connection. `change` is given the sound one. */
 const methods = (change) => (adapter) => ({
@@ -25,6 +25,16 @@ const listening = (change) => (adapter) => ({
   ...adapter,
   connect: (listener, signal) => adapter.connect({ ...listener, ...change(listener) }, signal),
 });
+const answers = (name, change) =>
+  methods((host) => ({ [name]: async (...args) => change(await host[name](...args)) }));
+/** Every connection's `name` goes to the Host of the newest one, as a call over HTTP would. */
+function wandering(name) {
+  let newest;
+  return methods((host) => {
+    newest = host;
+    return { [name]: (...args) => newest[name](...args) };
+  });
+}
 const never = () => new AbortController().signal;
 const withText = (row, text) => ({ ...row, parts: [{ type: 'text', text }] });
 
@@ -220,10 +230,90 @@ const FLAWS = [
     /the chosen id/,
     methods((host) => ({ create: () => host.create({}) })),
   ],
+  [
+    'an identity for each connection',
+    'the identity is',
+    /keep one identity/,
+    methods(() => ({ identity: crypto.randomUUID() })),
+  ],
+  [
+    'one identity for all',
+    'another Host',
+    /share an identity/,
+    methods(() => ({ identity: 'all' })),
+  ],
+  ['a send that reaches another Host', 'another Host', /`send` must/, wandering('send')],
+  ['a page that another Host calls gone', 'another Host', /`page` must/, wandering('page')],
+  ['a list from another Host', 'another Host', /`list` must/, wandering('list')],
+  ['a session created on another Host', 'another Host', /changed the other/, wandering('create')],
+  [
+    'a page at a key that lacks the key’s row',
+    'at a key',
+    /rows next to the key/,
+    methods((host) => ({
+      pageAt: (session, request) => host.pageAt(session, { ...request, key: `${request.key}\0` }),
+    })),
+  ],
+  [
+    'a page at a key that claims the head',
+    'at a key',
+    /on which sides/,
+    answers('pageAt', (page) => ({ ...page, hasNewer: false })),
+  ],
+  [
+    'an empty page at a key',
+    'at a key',
+    /gave no row/,
+    answers('pageAt', (page) => ({ ...page, rows: [] })),
+  ],
+  [
+    'changes that overlook an edit',
+    'changes vouch',
+    /below `changedFrom` has changed/,
+    methods((host) => ({
+      async changes(session, request) {
+        const changes = await host.changes(session, request);
+        const isNew = ({ key }) => !(Number(key) <= Number(request.since));
+        const { rows } = await host.changes(session, { ...request, limit: 1000 });
+        if (!rows[0] || isNew(rows[0])) return changes;
+        return { ...changes, changedFrom: rows.find(isNew).key };
+      },
+    })),
+  ],
+  [
+    'changes that hide what they left out',
+    'changes vouch',
+    /`partial`/,
+    answers('changes', (changes) => ({ ...changes, partial: false })),
+  ],
+  [
+    'changes that never vouch',
+    'changes vouch',
+    /no rows when nothing/,
+    methods((host) => ({ changes: (session, { limit }) => host.changes(session, { limit }) })),
+  ],
+  [
+    'a token that is ahead of its events',
+    'changes vouch',
+    /below `changedFrom` has changed/,
+    events((event, emit) => [event, { type: 'token', token: '999999' }].forEach(emit)),
+  ],
+  [
+    'a stop that hits any turn',
+    'a late stop',
+    /the turn goes on/,
+    methods((host) => ({ stop: (session) => host.stop(session) })),
+  ],
+  [
+    'a stop that is always late',
+    'a late stop',
+    /in time ends the turn/,
+    methods((host) => ({ stop: (session) => host.stop(session, '') })),
+  ],
 ];
 
 function run(namePart, damage, overrides = {}) {
-  const driver = memoryDriver();
+  const driver = fullDriver();
   const adapter = () => damage(driver.adapter());
   const cases = conformance({ ...driver, adapter, ...overrides });
   return cases.find(({ name }) => name.includes(namePart)).run();
@@ -245,5 +335,7 @@ test('cases that need what a driver does not declare are left out', () => {
   const bare = { prompts: { stream: 'stream', endless: 'endless' } };
   const names = conformance(bare).map(({ name }) => name);
   expect(names.length).toBeGreaterThan(10);
-  expect(names.join('\n')).not.toMatch(/lookup|sent again|chosen id|deleted|request|crash|cut/);
+  expect(names.join('\n')).not.toMatch(
+    /lookup|sent again|chosen id|deleted|request|crash|cut|identity|at a key|vouch|late stop/,
+  );
 });

@@ -3,6 +3,14 @@ import { conform } from '../conform.ts';
 import { start } from './index.ts';
 
 conform(start, (url) => embedded({ url: `${url}/host` }), {
-  supports: { lookup: true, deduplication: true, clientSessionIds: true },
+  supports: {
+    lookup: true,
+    deduplication: true,
+    clientSessionIds: true,
+    identity: true,
+    pageAt: true,
+    changes: true,
+    lateStop: true,
+  },
   delete: (host, id) => host.deleteSession(id),
 });

@@ -261,7 +261,7 @@ describe('on real Kandev', () => {
         answer: ({ id }, answer) => client.host.answer(session, id, answer),
         stop: () => client.host.stop(session),
         /** Live, and in a page of a later connection. */
-        async expectTools(expected) {
+        expectTools: async (expected) => {
           await expect
             .poll(() => toolsOf(follower.rows), { timeout: 30_000 })
             .toMatchObject(expected);

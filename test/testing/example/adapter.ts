@@ -60,8 +60,10 @@ export function chatBackend(url: string): Adapter {
         const init = { method, signal, body: JSON.stringify(body) };
         const response = await fetch(`${url}/chats${path}`, init);
         if (response.ok) return response.json();
-        const code = { 400: 'rejected', 404: 'gone' }[response.status] ?? 'host-error';
-        throw new ThroughlineError(code, await response.text());
+        const text = await response.text();
+        // A gateway without a route answers 404 too, and `gone` erases the stored history.
+        if (text === 'no-such-chat') throw new ThroughlineError('gone', 'The chat was deleted.');
+        throw new ThroughlineError(response.status === 400 ? 'rejected' : 'host-error', text);
       }
 
       return {

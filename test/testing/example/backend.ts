@@ -17,7 +17,10 @@ export async function startBackend() {
   const server = createServer((request, response) => {
     handle(request).then(
       (reply) => response.end(JSON.stringify(reply ?? null)),
-      (error) => response.writeHead(error.code === 'gone' ? 404 : 500).end(error.message),
+      ({ code, message }) =>
+        code === 'gone'
+          ? response.writeHead(404).end('no-such-chat')
+          : response.writeHead(500).end(message),
     );
   });
   const sockets = new WebSocketServer({ server });
