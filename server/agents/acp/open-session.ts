@@ -4,6 +4,7 @@ import { abortable, childOf, onAbort } from '../../../src/shared/async.ts';
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import type { Json, Setting, SlashCommand, TextPart } from '../../../src/shared/model.ts';
 import type { RunnerSession } from '../../host/agent.ts';
+import { undisguised } from './disguises.ts';
 import type { Peer, SessionListener } from './peer.ts';
 import { askForm } from './questions.ts';
 import { Recorder } from './recorder.ts';
@@ -19,6 +20,8 @@ const NOT_FOUND = -32002;
 
 const IGNORED_STOP =
   'The agent ignored the stop. Its process is ended as soon as no other session has a turn in it.';
+
+const STILL_RUNNING = 'The agent has left a command running.';
 
 const ENDINGS: Partial<Record<acp.StopReason, string>> = {
   cancelled: 'The agent stopped.',
@@ -128,7 +131,10 @@ export class OpenSession implements SessionListener {
       this.recorder.endTurn();
     }
     if (patience.signal.aborted) return this.#abandon();
-    if (stop.aborted) return;
+    if (stop.aborted) {
+      if (this.recorder.hasRunningCommand) this.recorder.notice('warning', STILL_RUNNING);
+      return;
+    }
     if (!answer)
       throw new ThroughlineError('host-error', 'The agent failed: it gave an empty answer.');
     const ending = ENDINGS[answer.stopReason];
@@ -149,7 +155,8 @@ export class OpenSession implements SessionListener {
     this.recorder.babble(line);
   }
 
-  update(update: acp.SessionUpdate): void {
+  update(heard: acp.SessionUpdate): void {
+    const update = undisguised(heard);
     const { session } = this.#owner;
     this.#owner.touch();
     switch (update.sessionUpdate) {

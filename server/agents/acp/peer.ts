@@ -11,6 +11,8 @@ const CAPABILITIES: acp.ClientCapabilities = {
   session: { notices: {} },
   // Without this, Claude Code turns its question tool off.
   elicitation: { form: {} },
+  // Without these, Claude Code wraps a command's output in Markdown.
+  _meta: { terminal_output: true, terminal_output_delta: true },
 };
 
 /** Hears what the agent says in one of its sessions. */

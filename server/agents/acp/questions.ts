@@ -13,7 +13,7 @@ const Choices = v.nullish(
 );
 const Values = v.nullish(v.array(v.string()));
 
-const Field = v.object({
+const Property = v.object({
   type: v.string(),
   title: text,
   description: text,
@@ -23,14 +23,23 @@ const Field = v.object({
   minimum: v.nullish(v.number()),
   maximum: v.nullish(v.number()),
 });
-type Field = v.InferOutput<typeof Field>;
+type Property = v.InferOutput<typeof Property>;
 
 const Form = v.object({
   requestedSchema: v.object({
-    properties: v.nullish(v.record(v.string(), Field), {}),
+    properties: v.nullish(v.record(v.string(), Property), {}),
     required: v.nullish(v.array(v.string()), []),
   }),
 });
+
+interface Field extends Property {
+  readonly id: string;
+  readonly optional: boolean;
+  /** Claude Code follows each choice with a property of this name, for an answer of the user's own. */
+  readonly ownAnswerId: string | undefined;
+}
+
+type Content = Record<string, acp.ElicitationContentValue>;
 
 export async function askForm(
   session: RunnerSession,
@@ -39,30 +48,17 @@ export async function askForm(
 ): Promise<acp.CreateElicitationResponse> {
   const form = v.safeParse(Form, request);
   if (!form.success) return { action: 'decline' };
-  const { properties, required } = form.output.requestedSchema;
-  const fields = Object.entries(properties);
+  const fields = fieldsOf(form.output);
   if (fields.length === 0) return confirm(session, request.message, signal);
 
   for (let lead = request.message; ;) {
-    const questions = fields.map(([id, field], index) =>
-      toQuestion(id, field, required.includes(id), index === 0 ? lead : undefined),
-    );
+    const questions = fields.map((field, index) => toQuestion(field, index === 0 ? lead : ''));
     const answer = await session.ask({ type: 'question', questions }, signal);
     if (answer?.type !== 'question') return { action: 'cancel' };
-    const content: Record<string, acp.ElicitationContentValue> = {};
-    let complaint: string | undefined;
-    for (const [id, field] of fields) {
-      const given = (answer.answers[id] ?? []).filter(
-        (label) => required.includes(id) || label !== SKIP,
-      );
-      if (given.length === 0) continue;
-      const value = toValue(field, given);
-      if (value === undefined)
-        complaint = `"${given.join(', ')}" does not fit ${field.title ?? id}.`;
-      else content[id] = value;
-    }
-    if (!complaint) return { action: 'accept', content };
-    lead = `${complaint}\n${request.message}`;
+    const contents = fields.map((field) => toContent(field, answer.answers[field.id] ?? []));
+    const unfit = fields.find((_, index) => !contents[index]);
+    if (!unfit) return { action: 'accept', content: Object.assign({}, ...contents) };
+    lead = `The answer for "${unfit.title ?? unfit.id}" does not fit.\n${request.message}`;
   }
 }
 
@@ -80,26 +76,52 @@ async function confirm(
   return answer.optionId === 'accept' ? { action: 'accept', content: {} } : { action: 'decline' };
 }
 
-function toQuestion(id: string, field: Field, required: boolean, lead?: string): Question {
-  const choices = choicesOf(field);
-  const options = choices.map(({ label, description }) => ({ label, description }));
-  const lines = new Set([lead, field.description ?? field.title ?? id, rangeOf(field)]);
+function fieldsOf({
+  requestedSchema: { properties, required },
+}: v.InferOutput<typeof Form>): Field[] {
+  const fields = Object.entries(properties).map(([id, property]) => ({
+    ...property,
+    id,
+    optional: !required.includes(id),
+    ownAnswerId:
+      /^question_\d+$/.test(id) && properties[`${id}_custom`] ? `${id}_custom` : undefined,
+  }));
+  return fields.filter(({ id }) => !fields.some(({ ownAnswerId }) => ownAnswerId === id));
+}
+
+function toQuestion(field: Field, lead: string): Question {
+  const { id, title, description, ownAnswerId } = field;
+  const options = choicesOf(field).map((choice) => ({
+    label: choice.label,
+    description: choice.description,
+  }));
+  // Claude Code's title is only a tag, and its question is the lead or the description.
+  const heading = ownAnswerId ? undefined : (title ?? (description ? undefined : id));
+  const lines = new Set([lead, heading, description, rangeOf(field)]);
   return {
     id,
     text: [...lines].filter(Boolean).join('\n'),
-    options: required ? options : [...options, { label: SKIP }],
+    options: canSkip(field) ? [...options, { label: SKIP }] : options,
     multiple: field.type === 'array',
-    freeText: choices.length === 0,
+    freeText: options.length === 0 || ownAnswerId !== undefined,
   };
+}
+
+function canSkip(field: Field): boolean {
+  return field.optional && !choicesOf(field).some(({ label }) => label === SKIP);
 }
 
 function choicesOf(field: Field): { value: string; label: string; description?: string }[] {
   if (field.type === 'boolean') return ['Yes', 'No'].map((label) => ({ value: label, label }));
-  const titled = (field.oneOf ?? field.items?.anyOf)?.map((choice) => ({
-    value: choice.const,
-    label: choice.title,
-    description: choice.description ?? undefined,
-  }));
+  const titled = (field.oneOf ?? field.items?.anyOf)?.map(
+    ({ const: value, title, description }) => {
+      // Claude Code joins a label and its description in this way.
+      const joined = `${value} — `;
+      return title.startsWith(joined)
+        ? { value, label: value, description: title.slice(joined.length) }
+        : { value, label: title, description: description ?? undefined };
+    },
+  );
   return (
     titled ?? (field.enum ?? field.items?.enum ?? []).map((value) => ({ value, label: value }))
   );
@@ -114,15 +136,31 @@ function rangeOf({ type, minimum, maximum }: Field): string | undefined {
   return [type === 'integer' ? 'A whole number' : 'A number', ...bounds].filter(Boolean).join(', ');
 }
 
-/** Undefined if the answer is not of the field's type. */
-function toValue(field: Field, labels: readonly string[]): acp.ElicitationContentValue | undefined {
+/** Undefined if the answer does not fit the field. */
+function toContent(field: Field, given: readonly string[]): Content | undefined {
+  const labels = given.filter((label) => label !== SKIP || !canSkip(field));
+  if (labels.length === 0) return field.optional ? {} : undefined;
   const choices = choicesOf(field);
-  const values = labels.map((label) => choices.find((c) => c.label === label)?.value ?? label);
+  if (choices.length === 0) {
+    const value = parse(field, labels);
+    return value === undefined ? undefined : { [field.id]: value };
+  }
+  const values = labels.flatMap(
+    (label) => choices.find((choice) => choice.label === label)?.value ?? [],
+  );
+  if (values.length < labels.length) {
+    return field.ownAnswerId ? { [field.ownAnswerId]: labels.join(', ') } : undefined;
+  }
   const [first = ''] = values;
-  if (field.type === 'array') return values;
-  if (field.type === 'boolean') return first === 'Yes';
+  if (field.type === 'boolean') return { [field.id]: first === 'Yes' };
+  return { [field.id]: field.type === 'array' ? values : first };
+}
+
+function parse(field: Field, typed: string[]): acp.ElicitationContentValue | undefined {
+  const [first = ''] = typed;
+  if (field.type === 'array') return typed;
   if (field.type !== 'number' && field.type !== 'integer') return first;
-  const number = first.trim() ? Number(first) : NaN;
+  const number = first.trim() ? Number(first.normalize('NFKC')) : NaN;
   const isOfType = field.type === 'integer' ? Number.isInteger(number) : Number.isFinite(number);
   const inRange = number >= (field.minimum ?? -Infinity) && number <= (field.maximum ?? Infinity);
   return isOfType && inRange ? number : undefined;

@@ -63,12 +63,10 @@ export class Recorder {
   }
 
   endTurn(): void {
-    const turn = this.#turn;
     this.#turn = undefined;
     this.#endMessage();
     for (const call of this.#calls.values()) {
-      const stopped = turn?.stop.aborted && this.#idsOfThisTurn.has(call.id);
-      if (call.runsInTerminal && !stopped) call.detach();
+      if (call.runsInTerminal) call.detach();
       else if (call.unfinished) call.mark('stopped');
     }
   }

@@ -1,22 +1,39 @@
 import type * as acp from '@agentclientprotocol/sdk';
+import * as v from 'valibot';
 import type { Setting } from '../../../src/shared/model.ts';
 
 /** ACP does not say which modes act without asking, so they are known by their ids. */
-const UNATTENDED = /bypass|yolo|full.?access|accept.?edits|auto|danger|skip.?perm/i;
+const UNATTENDED =
+  /bypass|yolo|full.?access|accept.?edits|auto|^agent$|workspace.?write|danger|skip.?perm/i;
+
+/** Gemini CLI offers its models in this form, which has since left the protocol. */
+const ModelOffer = v.object({
+  models: v.object({
+    currentModelId: v.string(),
+    availableModels: v.array(
+      v.object({ modelId: v.string(), name: v.string(), description: v.nullish(v.string()) }),
+    ),
+  }),
+});
+type Models = v.InferOutput<typeof ModelOffer>['models'];
 
 /** What an agent offers when it opens a session. */
 export type Offer = Pick<acp.NewSessionResponse, 'modes' | 'configOptions'>;
 
-/** A session's modes and configuration options, as one list. */
+/** A session's modes, models and configuration options, as one list. */
 export class Settings {
   #modes: acp.SessionModeState | undefined;
+  #models: Models | undefined;
   #options: readonly acp.SessionConfigOption[] = [];
 
   get list(): Setting[] {
     const options = this.#options.flatMap((option) =>
       option.type === 'select' ? [fromOption(option)] : [],
     );
-    return this.#modes && !this.#modeOption ? [fromModes(this.#modes), ...options] : options;
+    if (this.#models && !options.some(({ category }) => category === 'model'))
+      options.unshift(fromModels(this.#models));
+    if (this.#modes && !this.#modeOption) options.unshift(fromModes(this.#modes));
+    return options.map(withCurrentValue);
   }
 
   /** An agent may offer its modes in both ways, and then the option is the one to use. */
@@ -24,7 +41,9 @@ export class Settings {
     return this.#options.find(({ category, id }) => category === 'mode' || id === 'mode');
   }
 
-  offer({ modes, configOptions }: Offer): void {
+  offer(offer: Offer): void {
+    const { modes, configOptions } = offer;
+    if (v.is(ModelOffer, offer)) this.#models = offer.models;
     this.#modes = modes ?? this.#modes;
     this.#options = configOptions ?? this.#options;
   }
@@ -49,6 +68,9 @@ export class Settings {
       this.offer(
         await agent.request('session/set_config_option', { sessionId, configId: id, value }),
       );
+    } else if (id === 'model' && this.#models) {
+      await agent.request('session/set_model', { sessionId, modelId: value });
+      this.#models = { ...this.#models, currentModelId: value };
     } else {
       await agent.request('session/set_mode', { sessionId, modeId: value });
       this.setMode(value);
@@ -59,6 +81,23 @@ export class Settings {
 function fromModes({ currentModeId, availableModes }: acp.SessionModeState): Setting {
   const options = availableModes.map(({ id, ...mode }) => toChoice({ ...mode, value: id }, true));
   return { id: 'mode', name: 'Mode', category: 'mode', value: currentModeId, options };
+}
+
+function fromModels({ currentModelId, availableModels }: Models): Setting {
+  const options = availableModels.map(({ modelId, ...model }) =>
+    toChoice({ ...model, value: modelId }, false),
+  );
+  return { id: 'model', name: 'Model', category: 'model', value: currentModelId, options };
+}
+
+/** A value from the agent's own configuration need not be among those that it offers. */
+function withCurrentValue(setting: Setting): Setting {
+  const { value, category, options } = setting;
+  if (options.some((option) => option.value === value)) return setting;
+  return {
+    ...setting,
+    options: [toChoice({ value, name: value }, category === 'mode'), ...options],
+  };
 }
 
 function fromOption(option: acp.SessionConfigOption & { type: 'select' }): Setting {

@@ -21,8 +21,14 @@ const CommandInput = v.object({
 });
 const PlanInput = v.object({ plan: v.string() });
 
-// Codex sends a command's output and its end only in `_meta`.
-const TerminalOutput = v.object({ terminal_output_delta: v.object({ data: v.string() }) });
+// Claude Code and Codex send a command's output and its end only in `_meta`.
+const OUTPUT_KEYS = [
+  'terminal_input',
+  'terminal_output',
+  'terminal_output_delta',
+  'mcp_output_delta',
+];
+const Output = v.object({ data: v.string() });
 const TerminalExit = v.object({ terminal_exit: v.object({ exit_code: v.number() }) });
 
 /** All that the agent has said of one tool call, and the row that shows it. */
@@ -32,6 +38,8 @@ export class ToolCall {
   #call: acp.ToolCallUpdate;
   #terminal = '';
   #verdict: 'denied' | 'stopped' | undefined;
+  /** What a denied call would have done. Agents replace that with the refusal. */
+  #refused: Preview[] | undefined;
   #appendable = false;
 
   constructor(toolCallId: string, addRow: (parts: Part[]) => RowWriter) {
@@ -39,36 +47,34 @@ export class ToolCall {
     this.#addRow = addRow;
   }
 
-  get id(): string {
-    return this.#call.toolCallId;
-  }
-
   get unfinished(): boolean {
     return this.#state === 'pending' || this.#state === 'running';
   }
 
-  /** A command in a terminal can go on after the turn that started it. */
+  /** A command in a terminal can go on after the turn that started it, even after a stop. */
   get runsInTerminal(): boolean {
     return this.#state === 'running' && this.#content.some(({ type }) => type === 'terminal');
   }
 
-  /** `stopping` says that the user has stopped the turn, which agents report as a failure. */
+  /** `stopping` says that the user has stopped the turn. */
   update({ _meta: meta, ...fields }: acp.ToolCallUpdate, stopping = false): void {
     // A field that is absent or null is unchanged. Any other value replaces the one before.
     const changes = Object.entries(fields).filter(
       ([name, value]) => value != null && name !== 'sessionUpdate' && name !== 'toolCallId',
     );
+    const wasUnfinished = this.unfinished;
     const printed = this.#print(meta);
     if (changes.length === 0 && this.#appendable) return this.#row?.append(0, printed);
     this.#call = { ...this.#call, ...Object.fromEntries(changes) };
     if (this.#verdict === 'stopped' && fields.status !== 'failed') this.#verdict = undefined;
-    if (stopping && fields.status === 'failed') this.#verdict ??= 'stopped';
+    if (stopping && wasUnfinished && this.#wasCutShort) this.#verdict = 'stopped';
     this.#write();
   }
 
   /** ACP has no state for either, so the agent's own word for it is overruled. */
   mark(verdict: 'denied' | 'stopped' | undefined): void {
     if (verdict === this.#verdict) return;
+    this.#refused = verdict === 'denied' ? this.#previews() : undefined;
     this.#verdict = verdict;
     this.#write();
   }
@@ -88,7 +94,8 @@ export class ToolCall {
     return {
       title: title ?? name ?? kind ?? 'Use a tool',
       detail:
-        JSON.stringify(rawInput, undefined, 2) ?? locations?.map(({ path }) => path).join('\n'),
+        JSON.stringify(rawInput, undefined, 2) ??
+        (locations?.map(({ path }) => path).join('\n') || undefined),
       previews: [...previews, ...prose.map((text) => ({ type: 'text', text }) as const)],
     };
   }
@@ -97,16 +104,25 @@ export class ToolCall {
     return this.#verdict ?? STATES[this.#call.status ?? 'pending'];
   }
 
+  /** Agents report a call that a stop ended as failed, and Gemini CLI a command as completed. */
+  get #wasCutShort(): boolean {
+    const { status, kind } = this.#call;
+    return status === 'failed' || (status === 'completed' && kind === 'execute');
+  }
+
   get #content(): readonly acp.ToolCallContent[] {
     return this.#call.content ?? [];
   }
 
   /** Adds what a terminal printed, and returns the addition. */
-  #print(meta: unknown): string {
+  #print(meta: acp.ToolCallUpdate['_meta']): string {
     if (this.#terminal.length > OUTPUT_CHARS) return '';
-    let text = v.is(TerminalOutput, meta) ? meta.terminal_output_delta.data : '';
+    let text = OUTPUT_KEYS.map((key) => meta?.[key])
+      .map((piece) => (v.is(Output, piece) ? piece.data : ''))
+      .join('');
     const code = v.is(TerminalExit, meta) ? meta.terminal_exit.exit_code : 0;
-    if (code !== 0)
+    // Claude Code reports every failure as 1, and starts the output with the real code.
+    if (code !== 0 && !this.#terminal.startsWith('Exit code '))
       text += `${/[^\n]$/.test(text || this.#terminal) ? '\n' : ''}[Exit code ${code}]`;
     text = cut(text, OUTPUT_CHARS - this.#terminal.length);
     this.#terminal += text;
@@ -129,8 +145,8 @@ export class ToolCall {
 
   #part(): ToolPart {
     const { toolCallId, name, kind, title, rawInput, rawOutput, locations } = this.#call;
-    const previews = this.#previews();
-    const text = cut(this.#texts().join('\n'), OUTPUT_CHARS);
+    const previews = this.#refused ?? this.#previews();
+    const text = cut(this.#texts().map(unfence).join('\n'), OUTPUT_CHARS);
     const output = [text, this.#terminal].filter(Boolean).join('\n');
     // `rawOutput` repeats the content in the tool's own format, so it shows only in its absence.
     const raw = output || this.#content.length > 0 ? undefined : (rawOutput as Json | undefined);
@@ -149,7 +165,7 @@ export class ToolCall {
   }
 
   #previews(): Preview[] {
-    const { kind, rawInput } = this.#call;
+    const { toolCallId, kind, title, rawInput } = this.#call;
     const previews: Preview[] = this.#content
       .filter((item) => item.type === 'diff')
       .map(({ path, oldText, newText }) => ({
@@ -163,6 +179,9 @@ export class ToolCall {
       const { command, cwd } = shell.output;
       const line = typeof command === 'string' ? command : command.map(quoteWord).join(' ');
       previews.push({ type: 'command', command: line, cwd });
+    } else if (title && toolCallId.startsWith('run_shell_command')) {
+      // Gemini CLI gives the command only as the title.
+      previews.push({ type: 'command', command: title });
     }
     if (kind === 'switch_mode' && v.is(PlanInput, rawInput)) {
       previews.push({ type: 'text', text: rawInput.plan });
@@ -188,6 +207,12 @@ export class ToolCall {
 function textOf(block: acp.ContentBlock): string | undefined {
   if (block.type === 'text') return block.text;
   return block.type === 'resource' && 'text' in block.resource ? block.resource.text : undefined;
+}
+
+/** Agents fence plain output for clients that read it as Markdown. Ours is plain text. */
+function unfence(text: string): string {
+  const [, fence, inside] = /^(`{3,})\w*\n([^]*)\n\1\n?$/.exec(text) ?? [];
+  return inside === undefined || inside.includes(`\n${fence}`) ? text : inside;
 }
 
 function cut(text: string, room: number): string {

@@ -203,7 +203,6 @@ async function printColours(stage: Stage): Promise<void> {
     kind: 'execute',
     status: 'in_progress',
     rawInput: { command: 'npm test' },
-    content: [{ type: 'terminal', terminalId: toolCallId }],
   });
   for (const data of COLOURED_LINES) {
     await sleep(20, undefined, { signal: stage.signal });
