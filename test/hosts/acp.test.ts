@@ -33,7 +33,7 @@ test('a reply streams into one row', async () => {
 
 test.each([
   [true, 'done', 'Allowed'],
-  [false, 'failed', 'Denied'],
+  [false, 'denied', 'Denied'],
 ])('a permission is answered from another connection: %s', async (allows, state, text) => {
   const session = await (await connect(host.hostUrl)).open();
   await session.send('/permission');

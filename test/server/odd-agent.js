@@ -37,20 +37,6 @@ function prompt(id, { sessionId, prompt: [{ text }] }) {
       break;
     case 'null':
       return write({ id, result: null });
-    case 'textless':
-      chunk({ type: 'text', text: 7 });
-      break;
-    case 'nameless':
-      update({ sessionUpdate: 'tool_call', toolCallId: 't' });
-      break;
-    case 'odd':
-      chunk({ type: 'image', data: '', mimeType: 'image/png' });
-      update({ sessionUpdate: 'tool_call', toolCallId: 't', title: 'x'.repeat(9_000_000) });
-      update({
-        sessionUpdate: 'plan',
-        entries: [{ content: 'Eat', priority: 'high', status: 'completed' }],
-      });
-      break;
     default:
   }
   say(text === 'where' ? process.cwd() : 'Fine');

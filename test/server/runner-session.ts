@@ -13,9 +13,10 @@ export function startAgent(command) {
 
 function runnerSession(runner, memory) {
   let stopper;
+  const id = randomUUID();
   const session = {
-    id: randomUUID(),
-    key: randomUUID(),
+    id,
+    key: id,
     memory,
     title: undefined,
     written: [],

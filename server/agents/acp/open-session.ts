@@ -112,8 +112,7 @@ export class OpenSession implements SessionListener {
     let timer: NodeJS.Timeout | undefined;
     this.#stop = stop;
     this.recorder.beginTurn(parts.map(({ text }) => text).join(''), stop);
-    const params: acp.PromptRequest = { sessionId: this.#id, prompt: [...parts] };
-    const reply = this.peer.ask((agent) => agent.request('session/prompt', params));
+    const reply = this.peer.prompt({ sessionId: this.#id, prompt: [...parts] });
     const stopListening = onAbort(stop, () => {
       this.peer.cancel(this.#id);
       timer = setTimeout(() => patience.abort(), STOP_MS);

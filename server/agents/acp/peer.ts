@@ -1,9 +1,10 @@
 import * as acp from '@agentclientprotocol/sdk';
-import { ignore } from '../../../src/shared/async.ts';
+import { abortable, ignore } from '../../../src/shared/async.ts';
 import { ThroughlineError, toInfo } from '../../../src/shared/errors.ts';
 import { startProcess, type AgentCommand, type AgentProcess } from './process.ts';
 
-const START_MS = 60_000;
+/** How long the agent has for any request but a prompt. */
+const ANSWER_MS = 60_000;
 const AUTH_REQUIRED = -32000;
 
 const CAPABILITIES: acp.ClientCapabilities = {
@@ -14,6 +15,8 @@ const CAPABILITIES: acp.ClientCapabilities = {
   // Without these, Claude Code wraps a command's output in Markdown.
   _meta: { terminal_output: true, terminal_output_delta: true },
 };
+
+type Send<Result> = (agent: acp.ClientContext) => Promise<Result>;
 
 /** Hears what the agent says in one of its sessions. */
 export interface SessionListener {
@@ -140,7 +143,7 @@ export class Peer {
     this.#endIfUnneeded();
     if (!(await this.capabilities()).sessionCapabilities?.close) return;
     // If this fails, the memory goes with the process.
-    await this.#connection.agent.request('session/close', { sessionId }).catch(ignore);
+    await this.ask((agent) => agent.request('session/close', { sessionId })).catch(ignore);
   }
 
   cancel(sessionId: string): void {
@@ -148,8 +151,28 @@ export class Peer {
     this.#connection.agent.notify('session/cancel', { sessionId }).catch(ignore);
   }
 
-  /** Sends a request, and words its failure for the user. The agent's own error is the `cause`. */
-  async ask<Result>(send: (agent: acp.ClientContext) => Promise<Result>): Promise<Result> {
+  /** Takes as long as the turn does. */
+  prompt(params: acp.PromptRequest): Promise<acp.PromptResponse> {
+    return this.#send((agent) => agent.request('session/prompt', params));
+  }
+
+  /** Sends a request that must be answered in time, since the session's next step waits for it. */
+  async ask<Result>(send: Send<Result>, hint = ''): Promise<Result> {
+    const patience = new AbortController();
+    const late = `The agent did not answer within ${ANSWER_MS / 1000} s. ${hint}`.trim();
+    const timer = setTimeout(
+      () => patience.abort(new ThroughlineError('timeout', late)),
+      ANSWER_MS,
+    );
+    try {
+      return await abortable(this.#send(send), patience.signal);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** Words a failure for the user. The agent's own error is the `cause`. */
+  async #send<Result>(send: Send<Result>): Promise<Result> {
     try {
       return await send(this.#connection.agent);
     } catch (error) {
@@ -171,14 +194,14 @@ export class Peer {
   }
 
   async #initialize(): Promise<acp.InitializeResponse> {
-    const late = `The agent did not answer within ${START_MS / 1000} s. Does it speak the Agent Client Protocol?`;
-    const timer = setTimeout(() => this.end(late), START_MS);
     try {
-      const answer = await this.ask((agent) =>
-        agent.request('initialize', {
-          protocolVersion: acp.PROTOCOL_VERSION,
-          clientCapabilities: CAPABILITIES,
-        }),
+      const answer = await this.ask(
+        (agent) =>
+          agent.request('initialize', {
+            protocolVersion: acp.PROTOCOL_VERSION,
+            clientCapabilities: CAPABILITIES,
+          }),
+        'Does it speak the Agent Client Protocol?',
       );
       if (answer?.protocolVersion !== acp.PROTOCOL_VERSION) {
         throw new ThroughlineError(
@@ -191,8 +214,6 @@ export class Peer {
     } catch (error) {
       this.end(toInfo(error).message);
       throw error;
-    } finally {
-      clearTimeout(timer);
     }
   }
 
