@@ -28,7 +28,7 @@ test('a reply streams into one row', async () => {
   const session = await (await connect(host.hostUrl)).open();
   await session.turn('/stream 5 100');
   expect(await session.texts()).toEqual(['/stream 5 100', 'word1 word2 word3 word4 word5']);
-  expect(session.upserts().map(textOf)).toContain('word1 word2');
+  expect(session.upserts().some((row) => row.streaming && !textOf(row).includes('5'))).toBe(true);
 });
 
 test.each([

@@ -1,5 +1,6 @@
 // An ACP agent's process: one that cannot start, crashes, or does not keep to the protocol.
-import { realpathSync } from 'node:fs';
+import { existsSync, realpathSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { checkAgent } from '../../server/agents/acp/index.ts';
@@ -65,6 +66,21 @@ test('an error, an empty answer, stray output and endless babble are each told',
     'Fine',
     'The agent wrote something that is not the Agent Client Protocol: blah',
   ]);
+});
+
+test('a prompt that the agent had not seen when the server died runs once afterwards', async () => {
+  const gate = join(scratch(), 'open');
+  const host = await startHost({ agent: { argv: [...ODD, 'gated', gate], cwd: scratch() } });
+  const session = await (await connect(host.hostUrl)).open();
+  await session.send('hello');
+  await until(() => existsSync(`${gate}.tried`));
+  await host.kill();
+  writeFileSync(gate, '');
+  await host.restart();
+  const after = await (await connect(host.hostUrl)).open(session.id);
+  await until(async () => (await after.texts()).length > 1);
+  await after.idle();
+  expect(await after.texts()).toEqual(['hello', 'Fine']);
 });
 
 test('a stubborn agent and its child do not outlive a killed server', async () => {

@@ -136,21 +136,19 @@ test('growing output is passed on as its growth', async () => {
   expect(session.appends).toEqual([2, 3]);
 });
 
-test('what is too large is cut or stood in for, and the turn goes on', async () => {
+test('output that is too long for a row is cut, and the call is kept', async () => {
   const huge = 'x'.repeat(9_000_000);
-  const session = await played(
-    call({ toolCallId: 'u', title: huge }),
-    call(TERMINAL),
-    prints(huge),
-    prints('y'),
-    say('Fine'),
-  );
-  const [first, second, third] = session.parts();
-  expect([first.reason, second.output.slice(-20), third.text]).toEqual([
-    'oversized',
-    's too long to keep.]',
-    'Fine',
-  ]);
+  const session = await played(call(TERMINAL), prints(huge), prints('y'), say('Fine'));
+  const [tool, reply] = session.parts();
+  expect([tool.output.slice(-20), reply.text]).toEqual(['s too long to keep.]', 'Fine']);
+});
+
+test('output that grows after its turn is passed on in batches, since its row is sent whole', async () => {
+  const session = startPuppet().open();
+  const lines = Array.from({ length: 200 }, () => prints('line\n'));
+  await session.play(call(TERMINAL), prints('x'.repeat(10_000)), END, ...lines);
+  await eventually(() => session.parts()[0].output.length === 11_000);
+  expect(session.written[0].rewrites).toBeLessThan(20);
 });
 
 test('a call whose id an earlier turn used gets a row of its own', async () => {
@@ -193,6 +191,16 @@ test('a stop withdraws the request, and marks only what it cut short', async () 
     'stopped',
   ]);
   expect(puppet.received()[0].result).toEqual({ outcome: { outcome: 'cancelled' } });
+});
+
+test('words that trail a stop join the message that it cut, even in the next turn', async () => {
+  const session = startPuppet().open();
+  const turn = session.play({ ...say('One'), messageId: 'a' }, CANCEL, END);
+  await eventually(() => session.written[0]);
+  session.stop();
+  await turn;
+  await session.play({ ...say(' two'), messageId: 'a' }, { ...say('Next'), messageId: 'b' }, END);
+  expect(session.texts()).toEqual(['One two', 'Next']);
 });
 
 test('a command that a stop leaves running is not called stopped until the agent has ended', async () => {

@@ -2,7 +2,7 @@
 // its input, and cannot load sessions.
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 
 const [mode, gate] = process.argv.slice(2);
@@ -45,7 +45,7 @@ function prompt(id, { sessionId, prompt: [{ text }] }) {
 
 createInterface(process.stdin).on('line', (line) => {
   const { id, method, params } = JSON.parse(line);
-  if (mode === 'gated' && !existsSync(gate)) return;
+  if (mode === 'gated' && !existsSync(gate)) return writeFileSync(`${gate}.tried`, '');
   if (method === 'initialize') write({ id, result: { protocolVersion: mode === 'v9' ? 9 : 1 } });
   if (method === 'session/new') write({ id, result: { sessionId: randomUUID() } });
   if (method === 'session/prompt') prompt(id, params);

@@ -13,10 +13,9 @@ export function startAgent(command) {
 
 function runnerSession(runner, memory) {
   let stopper;
-  const id = randomUUID();
   const session = {
-    id,
-    key: id,
+    id: randomUUID(),
+    key: randomUUID(),
     memory,
     title: undefined,
     written: [],
@@ -28,15 +27,19 @@ function runnerSession(runner, memory) {
     setTitle: (title) => void (session.title = title),
     project: (name, value) => void (session.projections[name] = plain(value)),
     addRow(added) {
-      const row = { ...plain(added), streaming: true };
+      const row = { ...plain(added), streaming: true, rewrites: 0 };
       session.written.push(row);
       return {
         append(index, text) {
           const part = row.parts[index];
           part[part.type === 'tool' ? 'output' : 'text'] += text;
           session.appends.push(text.length);
+          if (!row.streaming) row.rewrites++;
         },
-        setPart: (index, part) => void (row.parts[index] = plain(part)),
+        setPart(index, part) {
+          row.parts[index] = plain(part);
+          if (!row.streaming) row.rewrites++;
+        },
         end: () => void (row.streaming = false),
       };
     },

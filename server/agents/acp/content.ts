@@ -1,10 +1,5 @@
 import type * as acp from '@agentclientprotocol/sdk';
-import { LIMITS } from '../../../src/shared/limits.ts';
 import type { Part } from '../../../src/shared/model.ts';
-import { placeholder } from '../../../src/shared/placeholder.ts';
-
-/** Leaves room for the rest of a row within the limit that clients apply. */
-export const CONTENT_CHARS = LIMITS.rowChars - 1024;
 
 export function toPart(block: acp.ContentBlock): Part {
   switch (block.type) {
@@ -27,15 +22,6 @@ export function toPart(block: acp.ContentBlock): Part {
       return { ...file, name: resource.uri };
     }
   }
-}
-
-export function bounded(part: Part, room = CONTENT_CHARS): Part {
-  return sizeOf(part) > room ? placeholder('oversized') : part;
-}
-
-export function sizeOf(part: Part): number {
-  return ('text' in part && typeof part.text === 'string' ? part.text : JSON.stringify(part))
-    .length;
 }
 
 function embedded(mediaType: string, base64: string) {

@@ -36,6 +36,10 @@ export class Conversation implements SessionOwner {
     this.#memory = recall(session);
   }
 
+  async ready({ signal }: Turn): Promise<void> {
+    await this.#openForTurn(signal);
+  }
+
   async run({ prompt, signal }: Turn): Promise<void> {
     this.#inTurn = true;
     try {

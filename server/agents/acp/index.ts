@@ -33,6 +33,7 @@ export function acp(command: AgentCommand): Runner {
   }
 
   return {
+    ready: (turn) => conversationOf(turn.session).ready(turn),
     run: (turn) => conversationOf(turn.session).run(turn),
     async call(session, method, { id, value }) {
       if (method === 'prepare') await conversationOf(session).prepare();

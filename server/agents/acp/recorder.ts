@@ -1,7 +1,7 @@
 import type * as acp from '@agentclientprotocol/sdk';
 import type { Part, PlanPart } from '../../../src/shared/model.ts';
 import type { RowWriter, RunnerSession } from '../../host/agent.ts';
-import { bounded, CONTENT_CHARS, toPart } from './content.ts';
+import { toPart } from './content.ts';
 import { ToolCall } from './tool-call.ts';
 
 /** Between turns nothing marks the end of a message, so a pause of this length stands for it. */
@@ -27,7 +27,6 @@ interface OpenMessage {
   readonly row: RowWriter;
   readonly voice: Chunk['sessionUpdate'];
   readonly messageId: string | undefined;
-  chars: number;
 }
 
 interface RecordedTurn {
@@ -44,6 +43,8 @@ export class Recorder {
   readonly #idsOfThisTurn = new Set<string>();
   #turn: RecordedTurn | undefined;
   #message: OpenMessage | undefined;
+  /** Claude Code confirms a stop before it has passed on all the words that it had. */
+  #cutShort: OpenMessage | undefined;
   #plan: RowWriter | undefined;
   #pause: NodeJS.Timeout | undefined;
 
@@ -63,10 +64,12 @@ export class Recorder {
   }
 
   endTurn(): void {
+    this.#cutShort =
+      this.#turn?.stop.aborted && this.#message?.messageId ? this.#message : undefined;
     this.#turn = undefined;
     this.#endMessage();
     for (const call of this.#calls.values()) {
-      if (call.runsInTerminal) call.detach();
+      if (call.runsInTerminal) call.end();
       else if (call.unfinished) call.mark('stopped');
     }
   }
@@ -79,20 +82,16 @@ export class Recorder {
   }
 
   chunk({ sessionUpdate: voice, content, messageId: id }: Chunk): void {
-    if (content.type !== 'text') return this.#add([bounded(toPart(content))]).end();
+    if (content.type !== 'text') return this.#add([toPart(content)]).end();
     const { text } = content;
     const isEcho = voice === 'user_message_chunk' && this.#turn?.prompt.includes(text);
     if (!text || isEcho) return;
     const messageId = id ?? undefined;
-    const open = this.#message;
-    const continues = open?.voice === voice && open.messageId === messageId;
-    if (continues && open.chars + text.length <= CONTENT_CHARS) {
-      open.row.append(0, text);
-      open.chars += text.length;
-    } else {
-      const row = this.#add([bounded(VOICES[voice](text))]);
-      this.#message = { row, voice, messageId, chars: text.length };
-    }
+    const open = [this.#message, this.#cutShort].find(
+      (message) => message?.voice === voice && message.messageId === messageId,
+    );
+    if (open) open.row.append(0, text);
+    else this.#message = { row: this.#add([VOICES[voice](text)]), voice, messageId };
     if (this.#turn) return;
     clearTimeout(this.#pause);
     this.#pause = setTimeout(() => this.#message?.row.end(), PAUSE_MS).unref();
@@ -120,14 +119,14 @@ export class Recorder {
         state: PLAN_STATES[status],
       })),
     };
-    if (this.#plan) return this.#plan.setPart(0, bounded(plan));
+    if (this.#plan) return this.#plan.setPart(0, plan);
     if (entries.length === 0) return;
-    this.#plan = this.#add([bounded(plan)]);
+    this.#plan = this.#add([plan]);
     this.#plan.end();
   }
 
   notice(level: string, text: string): void {
-    this.#add([bounded({ type: 'notice', level, text })]).end();
+    this.#add([{ type: 'notice', level, text }]).end();
   }
 
   /** Quotes a turn's first line that is not the protocol. */

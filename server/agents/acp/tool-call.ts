@@ -1,12 +1,16 @@
 import type * as acp from '@agentclientprotocol/sdk';
 import * as v from 'valibot';
+import { LIMITS } from '../../../src/shared/limits.ts';
 import type { Json, Part, Preview, ToolPart } from '../../../src/shared/model.ts';
 import type { RowWriter } from '../../host/agent.ts';
-import { bounded, CONTENT_CHARS, sizeOf, toPart } from './content.ts';
+import { toPart } from './content.ts';
 
 /** The rest of the row is left for the call's input. */
-const OUTPUT_CHARS = CONTENT_CHARS / 2;
+const OUTPUT_CHARS = LIMITS.rowChars / 2;
 const CUT = '\n[The rest of the output is too long to keep.]';
+
+/** An ended row is sent whole with each change, so its output is passed on at this pace. */
+const RESENT_CHARS_PER_MS = 20;
 
 const STATES = {
   pending: 'pending',
@@ -40,7 +44,8 @@ export class ToolCall {
   #verdict: 'denied' | 'stopped' | undefined;
   /** What a denied call would have done. Agents replace that with the refusal. */
   #refused: Preview[] | undefined;
-  #appendable = false;
+  #ended = false;
+  #resend: NodeJS.Timeout | undefined;
 
   constructor(toolCallId: string, addRow: (parts: Part[]) => RowWriter) {
     this.#call = { toolCallId };
@@ -63,8 +68,10 @@ export class ToolCall {
       ([name, value]) => value != null && name !== 'sessionUpdate' && name !== 'toolCallId',
     );
     const wasUnfinished = this.unfinished;
+    const hadOutput = this.#terminal !== '';
     const printed = this.#print(meta);
-    if (changes.length === 0 && this.#appendable) return this.#row?.append(0, printed);
+    if (changes.length === 0 && hadOutput && this.#verdict !== 'stopped')
+      return this.#grow(printed);
     this.#call = { ...this.#call, ...Object.fromEntries(changes) };
     if (this.#verdict === 'stopped' && fields.status !== 'failed') this.#verdict = undefined;
     if (stopping && wasUnfinished && this.#wasCutShort) this.#verdict = 'stopped';
@@ -79,8 +86,9 @@ export class ToolCall {
     this.#write();
   }
 
-  /** Keeps the Host from marking the call as stopped when the turn ends. */
-  detach(): void {
+  /** Ends the row, which also keeps the Host from marking the call as stopped when the turn ends. */
+  end(): void {
+    this.#ended = true;
     this.#row?.end();
   }
 
@@ -129,18 +137,22 @@ export class ToolCall {
     return text;
   }
 
+  #grow(printed: string): void {
+    if (!printed) return;
+    if (!this.#ended) return this.#row?.append(0, printed);
+    this.#resend ??= setTimeout(
+      () => this.#write(),
+      this.#terminal.length / RESENT_CHARS_PER_MS,
+    ).unref();
+  }
+
   #write(): void {
-    let room = CONTENT_CHARS;
-    const parts = [this.#part(), ...this.#attachments()].map((whole) => {
-      const part = bounded(whole, room);
-      room -= sizeOf(part);
-      return part;
-    });
+    clearTimeout(this.#resend);
+    this.#resend = undefined;
+    const parts = [this.#part(), ...this.#attachments()];
     if (this.#row) parts.forEach((part, index) => this.#row?.setPart(index, part));
     this.#row ??= this.#addRow(parts);
-    if (!this.unfinished) this.#row.end();
-    this.#appendable =
-      this.#terminal !== '' && this.#verdict !== 'stopped' && parts[0]?.type === 'tool';
+    if (!this.unfinished) this.end();
   }
 
   #part(): ToolPart {
