@@ -1,6 +1,9 @@
 import type { Json } from '../../src/shared/model.ts';
 import type { Edit } from '../../src/worker/hosts/embedded/protocol.ts';
 
+/** Far below what would overflow the stack in a commit, which other sessions share. */
+const MAX_DEPTH = 200;
+
 type Path = Edit['path'];
 type Fields = Record<string, unknown>;
 
@@ -21,7 +24,7 @@ export function diff(before: unknown, after: unknown, path: Path = []): Edit[] {
       diff(own(before, name), own(after, name), [...path, name]),
     );
   }
-  const set = toJson(after);
+  const set = toJson(after, path.length);
   if (set === undefined && typeof path.at(-1) === 'number') return diff(before, null, path);
   return set === before ? [] : [{ path, set }];
 }
@@ -56,9 +59,18 @@ export function weight(value: unknown): number {
   return Object.entries(value).reduce((sum, [name, item]) => sum + name.length + weight(item), 2);
 }
 
-export function toJson(value: unknown): Json | undefined {
+/** A copy as JSON would make it, for use `depth` levels down. Throws if there can be none. */
+export function toJson(value: unknown, depth = 0): Json | undefined {
   const text = JSON.stringify(value) as string | undefined;
-  return text === undefined ? undefined : JSON.parse(text);
+  const copy: Json | undefined = text === undefined ? undefined : JSON.parse(text);
+  checkDepth(copy, depth);
+  return copy;
+}
+
+function checkDepth(value: unknown, depth: number): void {
+  if (depth > MAX_DEPTH) throw new RangeError(`JSON may be nested ${MAX_DEPTH} levels deep.`);
+  if (typeof value !== 'object' || value === null) return;
+  for (const item of Object.values(value)) checkDepth(item, depth + 1);
 }
 
 function isWithin(path: Path, outer: Path): boolean {

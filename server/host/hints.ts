@@ -12,6 +12,8 @@ const HINTS_PER_MESSAGE = 180;
 export type Hint =
   | readonly ['transcript' | 'orders' | 'deleted', number]
   | readonly ['summary', number, userTag: string]
+  /** A node has left prompts for the others. */
+  | readonly ['waiting']
   /** Hints may have been missed, so look everywhere. */
   | readonly ['missed'];
 
@@ -57,6 +59,8 @@ export class Hints {
     const heard = (text: string): void => {
       const { success, output: message } = v.safeParse(Message, text);
       if (!success || message.node === this.#context.node) return;
+      // A newcomer learns this node's count now, before it has clients who would get a break.
+      if (!this.#heard.has(message.node)) this.tell();
       if (message.count !== (this.#heard.get(message.node) ?? 0) + 1) listener(['missed']);
       this.#heard.set(message.node, message.count);
       for (const hint of message.hints) listener(hint as unknown as Hint);

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { WebSocketServer } from 'ws';
 import { ignore } from '../../src/shared/async.ts';
 import { deadline, realRuntime } from '../../src/shared/runtime.ts';
@@ -34,6 +34,8 @@ export async function openNode(
 ): Promise<HostNode> {
   const db = await store.open(settings);
   const life = new AbortController();
+  // Every held session listens to it.
+  setMaxListeners(0, life.signal);
   const context: Context = { ...settings, node: randomUUID(), db, runner, signal: life.signal };
   const hints = new Hints(context);
   const feed = new Feed(context, hints);

@@ -68,6 +68,9 @@ export function toSettings(options: HostOptions): Settings {
   if (options.store !== undefined && typeof options.store?.open !== 'function') {
     throw new TypeError('`store` takes sqlite(folder) or postgres(url).');
   }
+  if (!Array.isArray(options.allowOrigins ?? [])) {
+    throw new TypeError('`allowOrigins` takes a list of URLs.');
+  }
   for (const [name, value] of Object.entries({ leaseMs, reauthenticateMs })) {
     // A longer timer would fire at once.
     if (!(value > 0 && value < 2 ** 30)) {

@@ -86,6 +86,10 @@ function statementsOn(client: pg.PoolClient): Transaction {
 
 /** Resolves the database's id. Nodes that start together take turns. */
 async function migrate(tx: Transaction, client: pg.PoolClient): Promise<string> {
+  const [server] = await tx.sql<{ server_encoding: string }>`SHOW server_encoding`;
+  if (!['UTF8', 'SQL_ASCII'].includes(server?.server_encoding ?? '')) {
+    throw new Error(`its encoding is ${server?.server_encoding}, and prompts need UTF8`);
+  }
   await tx.lock('throughline migration');
   const tables = await tx.sql<{ name: string | null }>`
     SELECT relname AS name FROM pg_namespace n LEFT JOIN pg_class ON relnamespace = n.oid

@@ -2,11 +2,13 @@ import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Libsql from 'libsql';
 import { expect, test } from 'vitest';
-import { sqlite } from '../../server/index.ts';
-import { connect, expectCode, scratch, startHost } from './support.ts';
+import { SINGLE_USER, sqlite } from '../../server/index.ts';
+import { puppet, serve } from './library.ts';
+import { connect, expectCode, scratch, startHost, until } from './support.ts';
 
-// Every later release must open this file. It was left by a server killed in mid-turn.
+// Every later release must open these files. Each was left by a server killed in mid-turn.
 const FORMAT_1 = new URL('../fixtures/host-1.db', import.meta.url);
+const FORMAT_2 = new URL('../fixtures/host-2.db', import.meta.url);
 
 function folderWith(fixture) {
   const folder = scratch();
@@ -14,32 +16,56 @@ function folderWith(fixture) {
   return folder;
 }
 
-test('a database of the first format opens with its history, queue and memory of prompts', async () => {
-  const host = await startHost({ data: folderWith(FORMAT_1) });
-  const { connection, open } = await connect(host.hostUrl);
-  const [finished, interrupted] = [await open('finished'), await open('interrupted')];
-  expect(await finished.send('Héllo 世界', 'p1')).toBe('stored');
-  await interrupted.idle();
+test.each([
+  [1, FORMAT_1],
+  [2, FORMAT_2],
+])(
+  'a database of format %i opens with its history, queue and memory of prompts',
+  async (_, fixture) => {
+    const host = await startHost({ data: folderWith(fixture) });
+    const { connection, open } = await connect(host.hostUrl);
+    const [finished, interrupted] = [await open('finished'), await open('interrupted')];
+    expect(await finished.send('Héllo 世界', 'p1')).toBe('stored');
+    await until(async () => (await interrupted.texts()).length === 5);
+    await interrupted.idle();
 
-  expect(await finished.texts()).toEqual([
-    'Héllo 世界',
-    'You said: Héllo 世界',
-    '/tools 1',
-    'I should read the notes before I answer.',
-    'Read notes/1.md',
-    'Called 1 tool.',
-  ]);
-  expect(await interrupted.texts()).toEqual([
+    expect(await finished.texts()).toEqual([
+      'Héllo 世界',
+      'You said: Héllo 世界',
+      '/tools 1',
+      'I should read the notes before I answer.',
+      'Read notes/1.md',
+      'Called 1 tool.',
+    ]);
+    expect(await interrupted.texts()).toEqual([
+      '/stream 99 500',
+      'word1 word2 word3',
+      expect.stringContaining('The server stopped'),
+      'From next door',
+      'You said: From next door',
+    ]);
+    const { sender } = (await interrupted.page()).rows[3];
+    expect(sender).toEqual({ sessionId: 'finished', name: 'Héllo 世界' });
+    expect((await connection.list()).filter(({ blank }) => blank)).toMatchObject([{ id: 'blank' }]);
+    await expectCode(connection.create({ id: 'deleted' }), 'gone');
+  },
+);
+
+test("the first format's data is the single user's, and a prompt that its agent had not seen runs", async () => {
+  const folder = folderWith(FORMAT_1);
+  new Libsql(join(folder, 'host.db')).exec(
+    `UPDATE prompts SET state = 'shown' WHERE state = 'begun'`,
+  );
+  const agent = puppet();
+  const { as } = await serve({ store: () => sqlite(folder) }, { agent });
+  const { text, session } = await agent.next();
+  expect([text, session.user, typeof session.memory]).toEqual([
     '/stream 99 500',
-    'word1 word2 word3',
-    expect.stringContaining('The server stopped'),
-    'From next door',
-    'You said: From next door',
+    SINGLE_USER,
+    'string',
   ]);
-  const { sender } = (await interrupted.page()).rows[3];
-  expect(sender).toEqual({ sessionId: 'finished', name: 'Héllo 世界' });
-  expect((await connection.list()).filter(({ blank }) => blank)).toMatchObject([{ id: 'blank' }]);
-  await expectCode(connection.create({ id: 'deleted' }), 'gone');
+  expect((await session.rows()).filter(({ role }) => role === 'user')).toHaveLength(1);
+  expect(await (await as('ann')).connection.list()).toEqual([]);
 });
 
 test('a newer format, or a file that is no database, is refused and left as it is', async () => {

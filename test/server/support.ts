@@ -29,13 +29,16 @@ export async function startHost(options) {
 }
 
 /** Connects the adapter until the test ends. */
-export async function connect(url, token) {
+export async function connect(
+  url,
+  token,
+  adapter = embedded({ url, credentials: async () => token }),
+) {
   const life = new AbortController();
   onTestFinished(() => life.abort());
   const list = [];
   const closes = [];
   const listener = { list: (event) => list.push(event), closed: (error) => closes.push(error) };
-  const adapter = embedded({ url, credentials: async () => token });
   const connection = await adapter.connect(listener, life.signal);
 
   /** Follows a session, which is created if need be. */
@@ -61,7 +64,7 @@ export async function connect(url, token) {
     };
     return session;
   }
-  return { connection, list, closes, open };
+  return { connection, list, closes, open, close: () => life.abort() };
 }
 
 /** A bare socket, and the frames that it has received. */

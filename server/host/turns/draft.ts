@@ -95,7 +95,9 @@ export class Draft implements RowWriter {
   /** Ends it because its turn has. */
   cutOff(): void {
     this.#settle();
-    this.#row.parts.forEach((part, index) => this.#set(index, stoppedIfOpen(part)));
+    for (const [index, part] of this.#row.parts.entries()) {
+      if (part.type === 'tool') this.#set(index, stoppedIfOpen(part));
+    }
     this.end();
   }
 
@@ -131,12 +133,11 @@ export class Draft implements RowWriter {
     if (overflow && isProse(before) && isProse(value)) {
       return overflow.setPart(0, { ...value, text: value.text.slice(before.text.length) });
     }
-    let edits: Edit[];
+    let edits: Edit[] = [{ path: pathTo(slot), set: toJson(placeholder('malformed')) }];
     try {
-      edits = diff(before, value, pathTo(slot));
+      if (slot === 'data' || (value as Part).type) edits = diff(before, value, pathTo(slot));
     } catch {
       // It is not JSON, such as a value that holds itself. The placeholder says so.
-      edits = [{ path: pathTo(slot), set: toJson(placeholder('malformed')) }];
     }
     this.#apply(slot, edits);
   }

@@ -125,7 +125,11 @@ export class HeldSession implements Writer {
 
   /** Ends the streaming rows, and withdraws the requests: all, or those that wait on `signal`. */
   cutOff(signal?: AbortSignal): void {
-    for (const draft of this.#streaming) draft.cutOff();
+    for (const draft of this.#streaming) {
+      draft.cutOff();
+      // The row of an agent that was given up on no longer reports its own changes.
+      this.rowChanged(draft);
+    }
     for (const ask of this.#asks.values()) if (!signal || ask.signal === signal) ask.close();
   }
 

@@ -72,6 +72,8 @@ export class Scheduler implements Holder {
   hear(hint: Hint): void {
     if (hint[0] === 'missed') {
       for (const held of this.#held.values()) attend(held);
+    } else if (hint[0] === 'waiting') {
+      this.sweep();
     } else if (hint[0] === 'orders') {
       const held = this.#held.get(hint[1]);
       if (held) attend(held);
@@ -106,6 +108,7 @@ export class Scheduler implements Holder {
       held().map(({ over }) => over.promise),
     );
     for (const session of held()) session.lose();
+    this.#hints.tell(['waiting']);
   }
 
   #tick(): void {

@@ -1,6 +1,7 @@
 import { parse } from '../../../shared/wire/http.ts';
 import type { SessionSummary } from '../../connection/contract.ts';
 import type { Channel } from './channel.ts';
+import { withProjections } from './protocol.ts';
 import * as schemas from './schemas.ts';
 
 interface Group {
@@ -21,8 +22,13 @@ export class RememberedList {
       // A Host that knows no groups sends the whole list.
       if (Array.isArray(answer)) return schemas.readable(schemas.Summary, answer);
       const changes = parse(schemas.ListChanges, answer, 'answer to list');
+      const filled = (summary: SessionSummary): SessionSummary =>
+        withProjections(summary, (index) => changes.values[Number(index)] ?? null);
       for (const [name, { digest, sessions }] of Object.entries(changes.groups)) {
-        groups.set(name, { digest, sessions: schemas.readable(schemas.Summary, sessions) });
+        groups.set(name, {
+          digest,
+          sessions: schemas.readable(schemas.Summary, sessions).map(filled),
+        });
       }
       [this.#identity, this.#groups, more] = [identity, new Map(groups), changes.more];
     }

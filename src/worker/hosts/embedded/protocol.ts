@@ -1,5 +1,6 @@
 // What the embedded Host and its adapter agree on. docs/protocol.md describes it.
 import type { HostRow, Json, PendingRequest } from '../../../shared/model.ts';
+import type { SessionSummary } from '../../connection/contract.ts';
 
 export const PROTOCOL = { host: 'throughline', protocol: 1 } as const;
 
@@ -34,6 +35,19 @@ export type WireEvent =
   | { readonly type: 'token'; readonly token: string }
   | { readonly type: 'break' }
   | { readonly type: 'gone' };
+
+/** A copy in which each projection's value has been through `change`. */
+export function withProjections(
+  summary: SessionSummary,
+  change: (value: Json) => Json,
+): SessionSummary {
+  if (!summary.projections) return summary;
+  const entries = Object.entries(summary.projections).map(([name, { value, seq }]) => [
+    name,
+    { value: change(value), seq },
+  ]);
+  return { ...summary, projections: Object.fromEntries(entries) };
+}
 
 /** A copy with the edits made, which shares what they left alone. Throws if one does not fit. */
 export function edited<T>(value: T, edits: readonly Edit[]): T {

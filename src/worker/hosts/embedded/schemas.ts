@@ -79,6 +79,7 @@ export const Request = v.union([
 
 export const ListChanges = v.object({
   groups: v.record(text, v.object({ digest: text, sessions: v.array(v.unknown()) })),
+  values: v.array(json),
   more: v.boolean(),
 });
 

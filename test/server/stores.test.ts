@@ -1,0 +1,109 @@
+// What the Host asks of every store.
+import { expect, onTestFinished, test } from 'vitest';
+import { postgres, sqlite } from '../../server/index.ts';
+import { freePort } from '../support/ports.ts';
+import { onEachStore, onPostgres } from './library.ts';
+import { until } from './support.ts';
+
+async function opened(place, leaseMs = 15_000) {
+  const db = await place.store().open({ leaseMs });
+  onTestFinished(() => db.close());
+  return db;
+}
+
+const add = ({ sql }, id, number = 1) => sql`INSERT INTO nodes VALUES ${[[id, number]]}`;
+const all = ({ sql }) => sql`SELECT * FROM nodes ORDER BY id`;
+
+onEachStore((newPlace) => {
+  test('a commit and the id outlast a restart, and another database has another id', async () => {
+    const place = await newPlace();
+    const first = await place.store().open({ leaseMs: 15_000 });
+    const id = `'; DROP TABLE nodes; -- $1 ? 世界`;
+    await first.write((tx) => add(tx, id, Number.MAX_SAFE_INTEGER));
+    await first.close();
+    const again = await opened(place);
+    expect(await again.read(all)).toEqual([{ id, expires_at: Number.MAX_SAFE_INTEGER }]);
+    expect(again.id).toBe(first.id);
+    expect((await opened(await newPlace())).id).not.toBe(first.id);
+  });
+
+  test('a transaction that fails leaves nothing, and its statements work afterwards', async () => {
+    const db = await opened(await newPlace());
+    await expect(db.write((tx) => add(tx, 'a').then(() => add(tx, 'a')))).rejects.toThrow(
+      /unique/i,
+    );
+    await db.write((tx) => add(tx, 'b'));
+    expect(await db.read(all)).toMatchObject([{ id: 'b' }]);
+  });
+
+  test('a read sees one moment', async () => {
+    const db = await opened(await newPlace());
+    let writing = true;
+    const writes = (async () => {
+      for (let i = 0; i < 50; i++) await db.write((tx) => add(tx, String(i)));
+      writing = false;
+    })();
+    while (writing) await db.read(async (tx) => expect(await all(tx)).toEqual(await all(tx)));
+    await writes;
+  });
+
+  test('transactions that lock one name take turns', async () => {
+    const db = await opened(await newPlace());
+    async function addNext(tx) {
+      await tx.lock('count');
+      await add(tx, String((await all(tx)).length));
+    }
+    await Promise.all(Array.from({ length: 20 }, () => db.write(addNext)));
+    expect(await db.read(all)).toHaveLength(20);
+  });
+});
+
+onPostgres((newPlace) => {
+  test('nodes that start at once make one database', async () => {
+    const place = await newPlace();
+    const nodes = await Promise.all(Array.from({ length: 5 }, () => opened(place)));
+    expect(new Set(nodes.map(({ id }) => id)).size).toBe(1);
+  });
+
+  test('a newer format is refused', async () => {
+    const place = await newPlace();
+    await (await opened(place)).write(({ sql }) => sql`UPDATE host SET format = 3`);
+    await expect(opened(place)).rejects.toThrow('a newer release wrote it, in format 3');
+  });
+
+  test('a database that could not hold every script is refused', async () => {
+    const { server, url } = await newPlace();
+    await server.query('CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0');
+    const store = () => postgres(new URL('latin', url).href);
+    await expect(opened({ store })).rejects.toThrow('its encoding is LATIN1');
+  });
+
+  test('a node that stalls inside a transaction loses its locks with its lease', async () => {
+    const place = await newPlace();
+    const [stalled, other] = [await opened(place, 200), await opened(place)];
+    let [locked, passed] = [false, false];
+    const stall = stalled.write(async (tx) => {
+      await tx.lock('name');
+      locked = true;
+      await until(() => passed);
+      await add(tx, 'late');
+    });
+    await until(() => locked);
+    await other.write((tx) => tx.lock('name'));
+    passed = true;
+    await expect(stall).rejects.toThrow(/connection/i);
+    expect(await other.read(all)).toEqual([]);
+  });
+});
+
+test('a wrong address gets one line that names the cause, and not the password', async () => {
+  const url = `postgres://me:hunter2@127.0.0.1:${await freePort()}/chats`;
+  const error = await postgres(url)
+    .open({ leaseMs: 1000 })
+    .catch((thrown) => thrown);
+  expect(error.message).toMatch(
+    /^Cannot use the PostgreSQL database: connect ECONNREFUSED [\d.:]+\.$/,
+  );
+  expect(() => postgres(undefined)).toThrow('postgres() takes a URL');
+  expect(() => sqlite('')).toThrow('sqlite() takes the path');
+});
