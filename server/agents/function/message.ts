@@ -81,7 +81,7 @@ export class MessageWriter {
   /** Takes back the current step's parts, and returns them. */
   resetStep(): Set<Slot> {
     const removed = this.#slots.splice(this.#stepStart);
-    for (const { writer } of removed) (writer as RowWriter & { remove(): void }).remove();
+    for (const { writer } of removed) writer.remove();
     this.#steps += removed[0]?.extras.steps ?? 0;
     this.describe(undefined, undefined);
     return new Set(removed);

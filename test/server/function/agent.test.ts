@@ -1,14 +1,22 @@
-import { describe, expect, test, vi } from 'vitest';
+import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { deferred } from '../../../src/shared/async.ts';
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import { toUIMessages } from '../../../src/shared/ui-messages/index.ts';
-import { startChat } from './chat.ts';
+import { bundled } from '../../support/bundled.ts';
+import { connect, scratch } from '../support.ts';
+import { eventually, never, startChat, startChats } from './chat.ts';
 import { SDKS } from './sdks.ts';
 
-const eventually = (check) => vi.waitFor(check, { interval: 5, timeout: 10_000 });
-const partsOf = async (chat) => (await chat.rows()).slice(1).flatMap((row) => row.parts);
-const never = new Promise(() => {});
+const partsOf = (chat) =>
+  chat
+    .rows()
+    .slice(1)
+    .flatMap((row) => row.parts);
 
 test('strings make one text part, and the function is told who asks what', async () => {
   const given = [];
@@ -17,9 +25,9 @@ test('strings make one text part, and the function is told who asks what', async
     yield* ['Hel', '', 'lo'];
   });
   await chat.run('Hi');
-  expect(await partsOf(chat)).toEqual([{ type: 'text', text: 'Hello' }]);
+  expect(partsOf(chat)).toEqual([{ type: 'text', text: 'Hello' }]);
   await chat.run('Again');
-  expect(given[1]).toMatchObject({ text: 'Again', user: 'ada', sessionId: 'chat', options: {} });
+  expect(given[1]).toMatchObject({ text: 'Again', user: 'ada', sessionId: chat.id, options: {} });
   expect(given[1].messages.map(({ role, parts }) => [role, parts[0].text])).toEqual([
     ['user', 'Hi'],
     ['assistant', 'Hello'],
@@ -30,7 +38,7 @@ test('strings make one text part, and the function is told who asks what', async
 test('a function may return its whole reply as a string', async () => {
   const chat = await startChat(async ({ text }) => text.toUpperCase());
   await chat.run('hi');
-  expect(await partsOf(chat)).toEqual([{ type: 'text', text: 'HI' }]);
+  expect(partsOf(chat)).toEqual([{ type: 'text', text: 'HI' }]);
 });
 
 test('what a function throws is logged, and shown only if it is a ThroughlineError', async () => {
@@ -39,11 +47,11 @@ test('what a function throws is logged, and shown only if it is a ThroughlineErr
     throw text === 'secret' ? new Error('sk-123') : new ThroughlineError('limit', 'Out of credit.');
   });
   await chat.run('secret');
-  expect(await partsOf(chat)).toMatchObject([{ text: 'So far' }, { level: 'error' }]);
-  expect(JSON.stringify(await chat.rows())).not.toContain('sk-123');
+  expect(partsOf(chat)).toMatchObject([{ text: 'So far' }, { level: 'error' }]);
+  expect(JSON.stringify(chat.rows())).not.toContain('sk-123');
   expect(chat.logged[0].message).toBe('sk-123');
   await chat.run('public');
-  expect((await partsOf(chat)).at(-1).text).toContain('Out of credit.');
+  expect(partsOf(chat).at(-1).text).toContain('Out of credit.');
 });
 
 const streamOf = (...pieces) => ReadableStream.from(pieces);
@@ -58,7 +66,7 @@ test.each([
 ])('a function that gives %s ends with a notice that names the cause', async (_, agent, cause) => {
   const chat = await startChat(agent);
   await chat.run('Hi');
-  expect((await partsOf(chat)).at(-1)).toEqual({
+  expect(partsOf(chat).at(-1)).toEqual({
     type: 'notice',
     level: 'error',
     text: expect.stringContaining(cause),
@@ -84,6 +92,45 @@ test('a stop cancels a silent stream, and ends a function that never waits or ne
   }
   await cancelled.promise;
   expect(chat.logged).toEqual([]);
+});
+
+const GROWING = {
+  'a text': (piece) => piece,
+  "a tool's input": (piece) => ({
+    type: 'tool-input-delta',
+    toolCallId: 'a',
+    inputTextDelta: piece,
+  }),
+  "a tool's text": (_, output) => ({
+    type: 'tool-output-available',
+    toolCallId: 'a',
+    output,
+    preliminary: true,
+  }),
+  "a tool's JSON": (_, log) => ({
+    type: 'tool-output-available',
+    toolCallId: 'a',
+    output: { log },
+    preliminary: true,
+  }),
+  'a data part': (_, log) => ({ type: 'data-build', id: 'a', data: { log } }),
+};
+
+test.each(Object.keys(GROWING))('%s that grows is sent as its growth', async (kind) => {
+  let whole = '';
+  const chat = await startChat(async function* () {
+    yield { type: 'tool-input-start', toolCallId: 'a', toolName: 'build' };
+    for (let count = 0; count < 30; count++) {
+      const piece = randomBytes(2000).toString('hex');
+      yield GROWING[kind](piece, (whole += piece));
+      // So that each piece travels by itself.
+      await eventually(() => expect(JSON.stringify(chat.rows())).toContain(piece));
+    }
+  });
+  await chat.run('Go');
+  expect(whole).toHaveLength(120_000);
+  // Two devices follow it, and one reads it again at the end. Whole versions would make 31 copies.
+  expect(chat.bytesSent() / whole.length).toBeLessThan(6);
 });
 
 describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
@@ -126,8 +173,8 @@ describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
   }
 
   async function asked(chat) {
-    await eventually(async () => expect(await chat.requests()).toHaveLength(2));
-    return [...(await chat.requests())];
+    await eventually(() => expect(chat.requests()).toHaveLength(2));
+    return chat.requests();
   }
 
   test('approvals are requests, and the turn goes on with the answers', async () => {
@@ -142,7 +189,7 @@ describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
     await turn;
 
     const result = { paid: 'bo', on: '1970-01-01T00:00:00.000Z' };
-    const parts = await partsOf(chat);
+    const parts = partsOf(chat);
     expect(parts).toMatchObject([
       { type: 'tool', id: 'bo', name: 'pay', state: 'done', input: { to: 'bo' }, result },
       { type: 'tool', id: 'cy', state: 'denied' },
@@ -151,7 +198,7 @@ describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
     expect(JSON.parse(parts[0].output)).toEqual(result);
     await chat.run('And?');
     expect(execute).toHaveBeenCalledTimes(1);
-    expect(toUIMessages(await chat.rows())).toHaveLength(4);
+    expect(toUIMessages(chat.rows())).toHaveLength(4);
   });
 
   test.each(['waits for approval', 'runs'])(
@@ -169,10 +216,44 @@ describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
       await chat.stop();
       await turn;
       await chat.run('And?');
-      const parts = await partsOf(chat);
+      const parts = partsOf(chat);
       expect(parts.slice(0, 2)).toMatchObject([{ state: 'stopped' }, { state: 'stopped' }]);
       expect(parts.at(-1)).toEqual({ type: 'text', text: expect.stringContaining('turn ended') });
       expect(execute).toHaveBeenCalledTimes(runs);
     },
   );
+
+  test('the model takes the history of a turn whose server was killed', async () => {
+    const folder = scratch();
+    const script = await bundled(fileURLToPath(new URL('doomed-host.ts', import.meta.url)));
+    const child = spawn(process.execPath, [script, folder], {
+      stdio: ['ignore', 'pipe', 'inherit'],
+    });
+    onTestFinished(() => void child.kill('SIGKILL'));
+    const [port] = await once(child.stdout, 'data');
+    const session = await (await connect(`http://127.0.0.1:${Number(port)}/host`)).open();
+    await session.send('Look');
+    await eventually(async () =>
+      expect(JSON.stringify(await session.page())).toContain('rawInput'),
+    );
+    child.kill('SIGKILL');
+    await once(child, 'exit');
+
+    const chat = await (
+      await startChats(folder)
+    )(
+      payingAgent(() => never),
+      session.id,
+    );
+    await chat.run('And?');
+    expect(toUIMessages(chat.rows())[1].parts).toMatchObject([
+      { text: 'Let me look.', state: 'done' },
+      { toolCallId: 'runs', state: 'output-error' },
+      { toolCallId: 'cut', input: { to: 'c' } },
+    ]);
+    expect(partsOf(chat).at(-1)).toEqual({
+      type: 'text',
+      text: expect.stringContaining('turn ended'),
+    });
+  });
 });

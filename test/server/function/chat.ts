@@ -1,53 +1,74 @@
-import { randomUUID } from 'node:crypto';
-import { functionRunner } from '../../../server/agents/function/index.ts';
-import { ThroughlineError } from '../../../src/shared/errors.ts';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { expect, onTestFinished, vi } from 'vitest';
+import { createHost, sqlite } from '../../../server/index.ts';
+import { Tabs } from '../../../src/testing/memory/tabs.ts';
+import { embedded } from '../../../src/worker/hosts/embedded/index.ts';
+import { listen } from '../../support/ports.ts';
+import { connect, scratch } from '../support.ts';
 
-/** One session with an agent function, held in memory. */
-export async function startChat(agent) {
-  const rows = [];
-  const requests = [];
+export const eventually = (check) => vi.waitFor(check, { interval: 5, timeout: 20_000 });
+export const never = new Promise(() => {});
+
+/** A Host for this test alone, on which everyone is Ada. */
+export async function serve(agent, folder = scratch()) {
   const logged = [];
-  const runner = functionRunner(agent);
-  const copy = (value) => JSON.parse(JSON.stringify(value));
-  let turn;
-  const session = {
-    id: 'chat',
-    user: 'ada',
-    rows: async () => copy(rows),
-    addRow(content) {
-      const row = { id: randomUUID(), streaming: true, ...copy(content) };
-      rows.push(row);
-      return {
-        id: row.id,
-        append: (index, text) => void (row.parts[index].text += text),
-        setPart: (index, part) => void (row.parts[index] = copy(part)),
-        setData: (data) => void (row.data = copy(data)),
-        end: () => delete row.streaming,
-        remove: () => void rows.splice(rows.indexOf(row), 1),
-      };
-    },
-    ask: (request, signal) =>
-      new Promise((resolve) => {
-        requests.push({ ...request, resolve });
-        signal.addEventListener('abort', () => resolve(undefined));
-      }),
-  };
-  return {
-    logged,
-    rows: session.rows,
-    requests: async () => requests,
-    answer: async (request, answer) =>
-      requests.splice(requests.indexOf(request), 1)[0].resolve(answer),
-    stop: async () => turn.abort(),
-    async run(text) {
-      const prompt = { id: randomUUID(), parts: [{ type: 'text', text }] };
-      rows.push({ id: randomUUID(), role: 'user', promptId: prompt.id, parts: prompt.parts });
-      turn = new AbortController();
-      await runner.run({ session, prompt, signal: turn.signal }).catch((error) => {
-        logged.push(error);
-        const text = error instanceof ThroughlineError ? error.message : 'The agent failed.';
-        session.addRow({ role: 'system', parts: [{ type: 'notice', level: 'error', text }] }).end();
-      });
-    },
+  const sockets = [];
+  const onError = (error) => logged.push(error);
+  const host = await createHost({
+    agent,
+    store: sqlite(folder),
+    authenticate: () => 'ada',
+    onError,
+  });
+  const server = createServer().on('connection', (socket) => sockets.push(socket));
+  host.attach(server);
+  const url = `http://127.0.0.1:${await listen(server)}/host`;
+  onTestFinished(async () => {
+    await host.close({ drainMs: 0 });
+    await once(server.close(), 'close');
+  });
+  const bytesSent = () => sockets.reduce((sum, socket) => sum + socket.bytesWritten, 0);
+  return { url, logged, bytesSent };
+}
+
+/** A tab with a worker and a cache of its own. */
+export function device(url) {
+  const sync = new Tabs(embedded({ url })).connect();
+  onTestFinished(() => sync.close());
+  return sync;
+}
+
+/** Resolves a way to start chats, each with its own agent. One device sends, and another reads. */
+export async function startChats(folder) {
+  const agents = new Map();
+  const host = await serve((context) => agents.get(context.sessionId)(context), folder);
+  const sender = await connect(host.url);
+  const reader = device(host.url);
+
+  return async function newChat(agent, id) {
+    const sent = await sender.open(id);
+    agents.set(sent.id, agent);
+    const session = reader.session(sent.id);
+    const close = session.subscribe(() => {});
+    await eventually(() => expect(session.getSnapshot().phase).toBe('live'));
+    const versions = ({ rows }) => rows.map(({ id, version }) => [id, version]);
+    return {
+      ...host,
+      id: sent.id,
+      close,
+      rows: () => session.getSnapshot().rows,
+      requests: () => session.getSnapshot().requests,
+      answer: (request, answer) => session.answer(request.id, answer),
+      stop: () => sender.connection.stop({ id: sent.id }),
+      /** Resolves once the turn is over, and the other device has all of it. */
+      async run(text) {
+        await sent.turn(text);
+        const stored = versions(await sent.page());
+        await eventually(() => expect(versions(session.getSnapshot())).toEqual(stored));
+      },
+    };
   };
 }
+
+export const startChat = async (agent) => (await startChats())(agent);

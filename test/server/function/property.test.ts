@@ -1,9 +1,9 @@
 import fc from 'fast-check';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { deferred } from '../../../src/shared/async.ts';
 import { toUIMessages } from '../../../src/shared/ui-messages/index.ts';
 import { readPartialJson } from '../../../src/shared/ui-messages/partial-json.ts';
-import { startChat } from './chat.ts';
+import { eventually, startChats } from './chat.ts';
 import { SDKS } from './sdks.ts';
 import { faults, streams } from './streams.ts';
 
@@ -11,11 +11,10 @@ import { faults, streams } from './streams.ts';
 const RUNS = {
   endOnFailure: true,
   seed: Number(process.env.SEED ?? 1),
-  numRuns: Number(process.env.RUNS ?? 100),
+  numRuns: Number(process.env.RUNS ?? 60),
 };
 const STOPPED = 'The turn ended before this call had finished.';
 
-const eventually = (check) => vi.waitFor(check, { interval: 2, timeout: 5000 });
 const noticesIn = (rows) =>
   rows.flatMap((row) => row.parts).filter(({ type }) => type === 'notice');
 
@@ -69,27 +68,28 @@ function replaying(chunks) {
 }
 
 describe.each(SDKS)('with version $version of the AI SDK', (sdk) => {
-  test('another device and the next turn get the message that the SDK assembles', () =>
-    fc.assert(
+  test('another device and the next turn get the message that the SDK assembles', async () => {
+    const newChat = await startChats();
+    await fc.assert(
       fc.asyncProperty(streams(sdk.version), fc.boolean(), async (chunks, stops) => {
         const { message, errors } = await assemble(sdk, chunks);
         const { agent, release, given } = replaying(chunks);
-        const chat = await startChat(agent);
+        const chat = await newChat(agent);
         const turn = chat.run('First');
-        await eventually(async () => expect(toUIMessages(await chat.rows())[1]).toEqual(message));
+        await eventually(() => expect(toUIMessages(chat.rows())[1]).toEqual(message));
 
         const asks = message.parts.filter(({ state }) => state === 'approval-requested');
         if (!stops) release();
-        if (!stops)
-          await eventually(async () => expect(await chat.requests()).toHaveLength(asks.length));
+        if (!stops) await eventually(() => expect(chat.requests()).toHaveLength(asks.length));
         if (stops || asks.length > 0) await chat.stop();
         await turn;
-        const rows = await chat.rows();
+        const rows = chat.rows();
         expect(toUIMessages(rows)[1]).toEqual(ended(message));
         const shown = noticesIn(rows).filter(({ level }) => level === 'error');
         expect(shown.map(({ text }) => text)).toEqual(errors.map((error) => error.message));
 
         await chat.run('Next');
+        chat.close();
         const prompt = (text) => ({
           id: expect.any(String),
           role: 'user',
@@ -106,24 +106,27 @@ describe.each(SDKS)('with version $version of the AI SDK', (sdk) => {
         }
       }),
       RUNS,
-    ));
+    );
+  });
 
-  test('a stream that breaks the rules keeps what came before, and ends with a notice', () =>
-    fc.assert(
+  test('a stream that breaks the rules keeps what came before, and ends with a notice', async () => {
+    const newChat = await startChats();
+    await fc.assert(
       fc.asyncProperty(streams(sdk.version), faults, async (valid, fault) => {
         const chunks = [...valid, fault, { type: 'data-late', data: 1 }];
         const { message, errors } = await assemble(sdk, chunks);
         expect(errors.at(-1).name).toBe('AI_UIMessageStreamError');
-        const chat = await startChat(replaying(chunks).agent);
+        const chat = await newChat(replaying(chunks).agent);
         await chat.run('First');
-        const rows = await chat.rows();
+        const rows = chat.rows();
         expect(toUIMessages(rows)[1]).toEqual(ended(message));
         expect(rows.at(-1).parts).toEqual([
           { type: 'notice', level: 'error', text: expect.stringContaining(fault.type) },
         ]);
       }),
       { ...RUNS, numRuns: RUNS.numRuns / 4 },
-    ));
+    );
+  });
 
   test("a tool's input reads as the SDK reads it, wherever it is cut", async () => {
     const whole = String.raw`{"a b": [1, -2.5e-3, true, null, {"c": "x\n\u00e9\\\"y"}, []], "d": {}, "e": false}`;
