@@ -7,10 +7,12 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
+import { expect } from '@playwright/test';
 import sirv from 'sirv';
 import { listen } from '../support/ports.ts';
 
 export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
+export const INSTALL = ['install', '--no-audit', '--no-fund', '--prefer-offline'];
 
 // `npm run` puts the checkout's tools on PATH, and its own settings in the environment.
 const env = Object.fromEntries(
@@ -37,9 +39,19 @@ export class Workspace {
     return Object.assign(new Workspace(), { root: await mkdtemp(join(tmpdir(), 'throughline-')) });
   }
 
-  async tarball() {
-    const name = await run(CHECKOUT, 'npm', 'pack', '--silent', '--pack-destination', this.root);
-    return join(this.root, name.trim());
+  async tarball(folder = this.root) {
+    const name = await run(CHECKOUT, 'npm', 'pack', '--silent', '--pack-destination', folder);
+    return join(folder, name.trim());
+  }
+
+  /** A copy of an example, with the tarball and `packages` installed. */
+  async example(name, ...packages) {
+    const project = join(this.root, name);
+    const filter = (path) =>
+      !/(node_modules|dist|\.throughline)$/.test(path.slice(CHECKOUT.length));
+    await cp(join(CHECKOUT, 'examples', name), project, { recursive: true, filter });
+    await run(project, 'npm', ...INSTALL, `throughline@${await this.tarball()}`, ...packages);
+    return project;
   }
 
   /** A repository of the files as they are now, committed or not. */
@@ -75,15 +87,7 @@ export class Workspace {
 
   /** Runs `npx <args>` until the workspace is removed, and resolves the URL that it prints. */
   async npx(cwd, ...args) {
-    const child = spawn('npx', ['--no', '--', ...args], {
-      cwd,
-      env: { ...env, NO_COLOR: '1' },
-      detached: true,
-    });
-    const closed = once(child, 'close');
-    this.#cleanups.push(
-      () => child.exitCode === null && process.kill(-Number(child.pid)) && closed,
-    );
+    const { child } = this.#spawn(cwd, 'npx', ['--no', '--', ...args]);
     let output = '';
     child.stderr.on('data', (data) => (output += data));
     return new Promise((resolve, reject) => {
@@ -93,6 +97,32 @@ export class Workspace {
       });
       child.on('close', () => reject(new Error(`npx ${args[0]} ended:\n${output}`)));
     });
+  }
+
+  /** Runs a shell command until it is stopped, and resolves once it serves `port`. */
+  async serveWith(cwd, port, command, variables) {
+    const { child, stop } = this.#spawn(cwd, 'sh', ['-c', command], variables);
+    let output = '';
+    for (const stream of [child.stdout, child.stderr])
+      stream.on('data', (data) => (output += data));
+    const url = `http://localhost:${port}/`;
+    const status = () =>
+      fetch(url).then(
+        (response) => response.status,
+        () => output,
+      );
+    await expect.poll(status).toBe(200);
+    return { url, stop };
+  }
+
+  #spawn(cwd, command, args, variables) {
+    const options = { cwd, env: { ...env, NO_COLOR: '1', ...variables }, detached: true };
+    const child = spawn(command, args, options);
+    const closed = once(child, 'close');
+    const ended = () => child.exitCode !== null || child.signalCode !== null;
+    const stop = () => !ended() && process.kill(-Number(child.pid)) && closed;
+    this.#cleanups.push(stop);
+    return { child, stop };
   }
 
   async remove() {

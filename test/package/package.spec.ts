@@ -1,39 +1,18 @@
-import { cp, readdir, readFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { test as base, expect } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { build } from 'vite';
 import manifest from '../../package.json' with { type: 'json' };
 import { freePort } from '../support/ports.ts';
-import { CHECKOUT, run, snippets, Workspace } from './consumer.ts';
+import { CHECKOUT, INSTALL, run, snippets } from './consumer.ts';
+import { prompt, test, twoTabs } from './steps.ts';
 
-const INSTALL = ['install', '--no-audit', '--no-fund', '--prefer-offline'];
 const BUNDLERS = ['vite@8.4.6', 'webpack@5.114.2', 'webpack-cli@6'];
 const DOCUMENTED_HOST = 'http://localhost:4870';
 
-const test = base.extend({
-  async workspace({}, use) {
-    const workspace = await Workspace.create();
-    await use(workspace);
-    await workspace.remove();
-  },
-});
-
 const page = (script) =>
   `<!doctype html><meta charset="utf-8"><body><script type="module" src="${script}"></script>`;
-
-async function prompt(tab, text) {
-  await tab.getByRole('textbox', { name: 'Prompt' }).fill(text);
-  await tab.keyboard.press('Enter');
-}
-
-/** Opens `url`, and then in a second tab the URL that the first has moved to. */
-async function twoTabs(context, url) {
-  const [first, second] = [await context.newPage(), await context.newPage()];
-  await first.goto(url);
-  await first.waitForURL(/#./);
-  await second.goto(first.url());
-  return [first, second];
-}
 
 for (const source of ['tarball', 'gitUrl']) {
   test(`installed from a ${source}, the command and the README's snippet work`, async ({
@@ -42,7 +21,14 @@ for (const source of ['tarball', 'gitUrl']) {
   }) => {
     const project = await workspace.write('project', { 'package.json': '{ "type": "module" }' });
     await run(project, 'npm', ...INSTALL, await workspace[source](), ...BUNDLERS);
-    expect(await readdir(join(project, 'node_modules'))).not.toContain('react');
+    const installed = await readdir(join(project, 'node_modules'));
+    expect(installed.filter((name) => ['react', 'ai', 'pg'].includes(name))).toEqual([]);
+    const readme = await readFile(join(CHECKOUT, 'README.md'), 'utf8');
+    const links = Array.from(readme.matchAll(/(?:\]\(|src=")([\w./-]+)[#)"]/g), ([, path]) => path);
+    expect(links).toContain('docs/server.md');
+    expect(
+      links.filter((path) => !existsSync(join(project, 'node_modules/throughline', path))),
+    ).toEqual([]);
     expect(await run(project, 'npx', '--no', '--', 'throughline', '--version')).toContain(
       manifest.version,
     );
@@ -50,6 +36,10 @@ for (const source of ['tarball', 'gitUrl']) {
     const rendering = `import { connect } from 'throughline';
       console.log(connect({ account: 'me', worker() {} }).session('s').getSnapshot().phase);`;
     expect(await run(project, 'node', '--input-type=module', '-e', rendering)).toBe('loading\n');
+    const serving = `console.log(Object.keys(await import('throughline/server')).join())`;
+    expect(await run(project, 'node', '--input-type=module', '-e', serving)).toBe(
+      `${SERVER_EXPORTS.join()}\n`,
+    );
 
     const devPort = await freePort();
     const origins = {
@@ -68,7 +58,7 @@ for (const source of ['tarball', 'gitUrl']) {
     await expect(app.getByRole('log')).toContainText('You said: installed');
 
     const files = await snippets('README.md');
-    files['sync.worker.js'] = files['sync.worker.js'].replace(DOCUMENTED_HOST, url);
+    files['sync.worker.js'] = files['sync.worker.js'].replace('${location.origin}', url);
     await workspace.write('project', {
       ...files,
       'index.html': page('./main.js'),
@@ -100,11 +90,7 @@ for (const source of ['tarball', 'gitUrl']) {
 
 for (const example of ['plain', 'assistant-ui']) {
   test(`the ${example} example syncs two tabs`, async ({ workspace, context }, testInfo) => {
-    const project = join(workspace.root, example);
-    const filter = (path) => !/node_modules|dist$/.test(path.slice(CHECKOUT.length));
-    await cp(join(CHECKOUT, 'examples', example), project, { recursive: true, filter });
-    await run(project, 'npm', ...INSTALL, `throughline@${await workspace.tarball()}`);
-
+    const project = await workspace.example(example);
     const origin = await workspace.serve(join(project, 'dist'));
     const url = await workspace.npx(
       project,
@@ -143,10 +129,13 @@ const EXPORTS = {
   './hosts/deepseek': ['deepseek'],
   './hosts/opencode': ['opencode'],
   './testing': ['conformance', 'memoryHost'],
+  './ai-sdk': ['useChat'],
 };
+const SERVER_EXPORTS = ['SINGLE_USER', 'ThroughlineError', 'createHost', 'postgres', 'sqlite'];
 
-test("each entry point exports what is promised, and pulls in nothing of the server's", async () => {
-  expect(Object.keys(manifest.exports)).toEqual([...Object.keys(EXPORTS), './package.json']);
+test("each entry point for browsers exports what is promised, and pulls in nothing of the server's", async () => {
+  const entries = [...Object.keys(EXPORTS), './server', './package.json'];
+  expect(Object.keys(manifest.exports).toSorted()).toEqual(entries.toSorted());
   for (const [name, promised] of Object.entries(EXPORTS)) {
     const entry = join(CHECKOUT, manifest.exports[name]);
     const lib = { entry, formats: ['es'] };
@@ -158,7 +147,7 @@ test("each entry point exports what is promised, and pulls in nothing of the ser
     expect(output[0].exports.toSorted(), name).toEqual(promised);
 
     const modules = output.flatMap((chunk) => chunk.moduleIds).filter((id) => !id.startsWith('\0'));
-    const libraries = `comlink|idb|valibot|workbox-window|eventsource-parser${name === './react' ? '|react' : ''}`;
+    const libraries = `comlink|idb|valibot|workbox-window|eventsource-parser${/react|ai-sdk/.test(name) ? '|react' : ''}`;
     const allowed = new RegExp(`/dist/src/|/node_modules/(${libraries})/`);
     expect(
       modules.filter((id) => !allowed.test(id)),
