@@ -1,17 +1,17 @@
 // The server exchanges its token for cookies, which server/http/cookies.ts describes.
 import { root } from './root.ts';
 
-/** The token of a sign-in link, which this takes out of the address bar and the tab's history. */
-export function takeLinkToken(): string | undefined {
-  const token = new URLSearchParams(location.hash.slice(1)).get('token');
-  if (token === null) return undefined;
+/** The code of a sign-in link, which this takes out of the address bar. */
+export function takeLinkCode(): string | undefined {
+  const code = new URLSearchParams(location.hash.slice(1)).get('code');
+  if (code === null) return undefined;
   history.replaceState(history.state, '', location.pathname + location.search);
-  return token;
+  return code;
 }
 
-/** Resolves whether the server took it for its token. */
-export async function startCookie(token: string): Promise<boolean> {
-  const response = await fetch('host/sign-in', { method: 'POST', body: token }).catch((cause) => {
+/** Resolves whether the server took it for its token, or for its link's code. */
+export async function startCookie(secret: string): Promise<boolean> {
+  const response = await fetch('host/sign-in', { method: 'POST', body: secret }).catch((cause) => {
     throw new Error('The server cannot be reached.', { cause });
   });
   return response.status === 204;

@@ -1,5 +1,5 @@
 import { connect, offlineShell, type Sync, ThroughlineError } from 'throughline';
-import { endCookie, startCookie, takeLinkToken } from './cookie.ts';
+import { endCookie, startCookie, takeLinkCode } from './cookie.ts';
 import { host } from './host.ts';
 import { ownName } from './root.ts';
 
@@ -7,9 +7,9 @@ import { ownName } from './root.ts';
 let password: string | undefined;
 
 async function followLink(): Promise<boolean> {
-  const token = takeLinkToken();
+  const code = takeLinkCode();
   // If the server is down, the form asks once it is back.
-  return token !== undefined && startCookie(token).catch(() => false);
+  return code !== undefined && startCookie(code).catch(() => false);
 }
 
 const linkFollowed = followLink();

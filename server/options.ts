@@ -24,6 +24,8 @@ Serves the Throughline app, with the embedded Host or in front of another.
 
 The embedded Host:
   --data DIR          where sessions are kept (default .throughline)
+  --postgres URL      keep them in PostgreSQL instead; or set
+                      THROUGHLINE_POSTGRES, which process lists do not show
   --agent "COMMAND"   an Agent Client Protocol agent, such as "opencode acp"
                       (default: a scripted agent that needs no key)
   --cwd DIR           the agent's working folder (default: this one)
@@ -37,13 +39,14 @@ Another Host:
   -v, --version       show the version`;
 
 const PROXIED = ['kandev', 'deepseek', 'opencode'] as const;
-const EMBEDDED_ONLY = ['data', 'agent', 'cwd'] as const;
+const EMBEDDED_ONLY = ['data', 'postgres', 'agent', 'cwd'] as const;
 
 const FLAGS = {
   port: { type: 'string' },
   host: { type: 'string' },
   'allow-origin': { type: 'string', multiple: true },
   data: { type: 'string' },
+  postgres: { type: 'string' },
   agent: { type: 'string' },
   cwd: { type: 'string' },
   token: { type: 'string' },
@@ -62,11 +65,11 @@ export interface Upstream {
   readonly url: string;
 }
 
-interface Embedded {
+export interface Embedded {
   readonly kind: 'embedded';
   readonly data: string;
-  readonly agent: AgentCommand & { readonly label: string };
-  readonly token: string | undefined;
+  readonly postgres: string | undefined;
+  readonly agent: AgentCommand & { readonly label: string; readonly scripted?: true };
 }
 
 /** The user's own token, or the data folder in which the command keeps one. */
@@ -141,7 +144,15 @@ function readUpstream(flags: Flags): Upstream | undefined {
   return { kind, url: url.origin + url.pathname.replace(/\/+$/, '') };
 }
 
-function readEmbedded(flags: Flags, { THROUGHLINE_TOKEN, ...env }: NodeJS.ProcessEnv): Embedded {
+function readEmbedded(flags: Flags, given: NodeJS.ProcessEnv): Embedded {
+  // The agent gets none of the server's secrets.
+  const { THROUGHLINE_TOKEN: _, THROUGHLINE_POSTGRES, ...env } = given;
+  const postgres = (flags.postgres ?? THROUGHLINE_POSTGRES)?.trim() || undefined;
+  if (postgres) delete env.PGPASSWORD;
+  if (postgres && !/^postgres(ql)?:\/\//.test(postgres)) {
+    const source = flags.postgres ? '--postgres' : 'THROUGHLINE_POSTGRES';
+    throw new Error(`${source} takes a URL such as postgres://user@localhost/chats.`);
+  }
   const cwd = readPath('cwd', flags.cwd ?? '.');
   if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
     throw new Error(`--cwd ${cwd} is not a folder.`);
@@ -150,14 +161,14 @@ function readEmbedded(flags: Flags, { THROUGHLINE_TOKEN, ...env }: NodeJS.Proces
     kind: 'embedded',
     data: readPath('data', flags.data ?? '.throughline'),
     agent: { ...readAgent(flags.agent), cwd, env },
-    token: flags.token ?? (THROUGHLINE_TOKEN || undefined),
+    postgres,
   };
 }
 
-function readAgent(command: string | undefined): Pick<Embedded['agent'], 'label' | 'argv'> {
+function readAgent(command: string | undefined): Omit<Embedded['agent'], 'cwd' | 'env'> {
   if (command === undefined) {
     const script = fileURLToPath(new URL('agents/scripted/main.js', import.meta.url));
-    return { label: 'Scripted agent', argv: [process.execPath, script] };
+    return { label: 'Scripted agent', argv: [process.execPath, script], scripted: true };
   }
   const [file, ...args] = parseArgsStringToArgv(command);
   if (!file) throw new Error('--agent needs a command.');

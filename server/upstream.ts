@@ -5,7 +5,6 @@ import type { Adapter } from '../src/worker/connection/contract.ts';
 import { deepseek } from '../src/worker/hosts/deepseek/index.ts';
 import { kandev } from '../src/worker/hosts/kandev/index.ts';
 import { opencode } from '../src/worker/hosts/opencode/index.ts';
-import { isLoopback } from './http/guard.ts';
 import type { Upstream } from './options.ts';
 
 const CHECK_MS = 30_000;
@@ -16,12 +15,15 @@ const HOSTS: Record<Upstream['kind'], { name: string; adapter: (url: string) => 
   opencode: { name: 'OpenCode', adapter: (url) => opencode({ url }) },
 };
 
-/** Resolves words for the Host. Throws if the app could never use it, or must not be allowed to. */
-export async function checkUpstream(upstream: Upstream, bind: string): Promise<string> {
+/**
+ * Resolves words for the Host. Throws if the app could never use it, or must not be allowed to.
+ * `exposed` is whether other machines can reach the proxy without a token.
+ */
+export async function checkUpstream(upstream: Upstream, exposed: boolean): Promise<string> {
   const { name } = HOSTS[upstream.kind];
   if (await needsLogin(upstream)) return `${name}, which needs a login`;
-  if (isLoopback(bind)) return name;
-  throw new Error(`${name} asks for no login, so --host ${bind} would open it to anyone.`);
+  if (!exposed) return name;
+  throw new Error(`${name} asks for no login, so --host would open it to anyone. Add --token.`);
 }
 
 /** Connects once as the app will, but without credentials. */
@@ -37,7 +39,11 @@ async function needsLogin({ kind, url }: Upstream): Promise<boolean> {
     await abortable(connecting, check.signal);
     return false;
   } catch (cause) {
-    if (hasCode(cause, 'needs-auth')) return true;
+    if (hasCode(cause, 'needs-auth')) {
+      if (kind !== 'deepseek') return true;
+      const problem = 'It asks for a sign-in, as later versions and other Hosts do.';
+      throw new Error(`Cannot use ${name} at ${url}: ${problem}`, { cause });
+    }
     const hint = hasCode(cause, 'offline') ? ` Is it running?${systemCode(cause)}` : '';
     throw new Error(`Cannot use ${name} at ${url}: ${toInfo(cause).message}${hint}`, { cause });
   } finally {

@@ -47,8 +47,8 @@ function TokenForm() {
       }}
     >
       <p>
-        Open the link that the server printed when it started, or enter its token. Your prompts wait
-        until then.
+        Open the newest sign-in link that the server has printed, or enter its token. Your prompts
+        wait until then.
       </p>
       <label>
         Token or password

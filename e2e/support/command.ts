@@ -21,8 +21,10 @@ export async function startCommand(args, { env, port: wanted } = {}) {
   return {
     port,
     url: `http://127.0.0.1:${port}`,
-    /** Only when the command has made the token. */
-    signInUrl: /^Sign in at (\S+)/m.exec(output)?.[1],
+    /** The newest link, if the command has made the token. Each works once. */
+    get signInUrl() {
+      return output.match(/http\S+#code=\w+/g)?.at(-1);
+    },
     async stop() {
       child.kill();
       await exited;

@@ -1,4 +1,4 @@
-import { createHmac, timingSafeEqual } from 'node:crypto';
+import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { cleanToken } from '../token.ts';
 import { readCookies, signInCookies, type SignInCookies } from './cookies.ts';
@@ -14,6 +14,8 @@ export class Gate {
   readonly #guesses = new Guesses();
   /** Browsers that have proved themselves. Anyone else's cookie may be a guess at the token. */
   readonly #known = new Set<string>();
+  #code: string | undefined;
+  #showNextCode: ((code: string) => void) | undefined;
 
   constructor(token: string, allowOrigins: readonly string[] = []) {
     this.#token = cleanToken(token);
@@ -33,9 +35,20 @@ export class Gate {
     return right;
   }
 
-  /** Resolves the `Set-Cookie` values, or undefined if `given` is not the token. */
+  /**
+   * Returns a code that signs one browser in. Each use gives `showNext` a new one. A link cannot hold
+   * the token itself: Chromium's history keeps an address even after the page has replaced it.
+   */
+  offerCodes(showNext: (code: string) => void): string {
+    this.#showNextCode = showNext;
+    return this.#renewCode();
+  }
+
+  /** Resolves the `Set-Cookie` values, or undefined if `given` is neither the token nor the code. */
   async signIn(request: IncomingMessage, given: string): Promise<string[] | undefined> {
-    if (!(await this.#guess(request, this.isToken(given)))) return undefined;
+    if (this.#code && this.#equal(cleanToken(given), this.#code))
+      this.#showNextCode?.(this.#renewCode());
+    else if (!(await this.#guess(request, this.isToken(given)))) return undefined;
     const origin = request.headers.origin ?? `http://${request.headers.host}`;
     return signInCookies(request, origin, (browser) => {
       this.#known.add(browser);
@@ -47,6 +60,10 @@ export class Gate {
     if (!given) return false;
     // A header cannot hold every script, so adapters send the rest percent-encoded.
     return [given, decoded(given)].some((text) => this.#equal(cleanToken(text), this.#token));
+  }
+
+  #renewCode(): string {
+    return (this.#code = randomBytes(16).toString('hex'));
   }
 
   async #guess(request: IncomingMessage, right: boolean): Promise<boolean> {

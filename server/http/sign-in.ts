@@ -5,7 +5,7 @@ import { sendText } from './respond.ts';
 
 const BODY_BYTES = 16 * 1024;
 
-/** `/host/sign-in`. A POST exchanges the token in its body for cookies. */
+/** `/host/sign-in`. A POST exchanges the token or the link's code, in its body, for cookies. */
 export async function signIn(
   request: IncomingMessage,
   response: ServerResponse,

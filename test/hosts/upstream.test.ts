@@ -11,12 +11,12 @@ afterAll(() => host?.stop());
 
 test('a Host without a login is served on loopback only', async () => {
   const upstream = { kind: 'opencode', url: host.url };
-  expect(await checkUpstream(upstream, '127.0.0.1')).toBe('OpenCode');
-  await expect(checkUpstream(upstream, '0.0.0.0')).rejects.toThrow('would open it to anyone');
+  expect(await checkUpstream(upstream, false)).toBe('OpenCode');
+  await expect(checkUpstream(upstream, true)).rejects.toThrow('would open it to anyone');
 });
 
 test.each(['kandev', 'deepseek'])('OpenCode is not taken for %s', async (kind) => {
-  await expect(checkUpstream({ kind, url: host.url }, '127.0.0.1')).rejects.toMatchObject({
+  await expect(checkUpstream({ kind, url: host.url }, false)).rejects.toMatchObject({
     cause: { code: 'incompatible-host' },
   });
 });

@@ -9,7 +9,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { readOptions } from '../../server/options.ts';
 import { checkUpstream } from '../../server/upstream.ts';
 import { freePort, listen } from '../support/ports.ts';
-import { connect, expectCode, http, scratch, until } from './support.ts';
+import { hasPostgres, startPostgres } from './postgres.ts';
+import { connect, expectCode, http, rawSocket, scratch, until } from './support.ts';
 
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
@@ -24,10 +25,13 @@ function run(args, { cwd = scratch(), env } = {}) {
   for (const name of Object.keys(output)) child[name].on('data', (data) => (output[name] += data));
   return {
     child,
-    url: () => until(() => /http:\S+/.exec(output.stdout)?.[0]),
+    output,
+    url: () => until(() => /http:\S+/.exec(output.stdout)?.[0]).then(String),
     exit: once(child, 'close').then(([code]) => ({ code, ...output })),
   };
 }
+
+const AGENT = `"${process.execPath}" "${path('odd-agent.js')}"`;
 
 const refused = (message) => ({ code: 1, stdout: '', stderr: `throughline: ${message}\n` });
 
@@ -39,9 +43,8 @@ async function serve(handler) {
 
 test('it prints its URL, runs the given agent, keeps its folder to itself and stops cleanly', async () => {
   const cwd = scratch();
-  const agent = `"${process.execPath}" "${path('odd-agent.js')}"`;
-  const first = run(['--port', '0', '--agent', agent], { cwd, env: { THROUGHLINE_TOKEN: 't' } });
-  const url = String(await first.url());
+  const first = run(['--port', '0', '--agent', AGENT], { cwd, env: { THROUGHLINE_TOKEN: 't' } });
+  const url = await first.url();
   expect(JSON.parse((await http(url, '/host.json')).body)).toEqual({
     kind: 'embedded',
     agent: 'node',
@@ -60,6 +63,79 @@ test('it prints its URL, runs the given agent, keeps its folder to itself and st
   await until(() => session.upserts().at(-1).streaming);
   first.child.kill('SIGTERM');
   expect(await first.exit).toMatchObject({ code: 0, stderr: '' });
+});
+
+test('with an agent it makes a token, and prints a link that does not hold it', async () => {
+  const data = scratch();
+  const { url, output } = run(['--port', '0', '--data', data, '--agent', AGENT]);
+  const base = await url();
+  const token = readFileSync(join(data, 'token'), 'utf8');
+  expect(output.stdout.split('\n')).toEqual([
+    `Throughline is at ${base}`,
+    `Agent: node. Data: ${data}`,
+    expect.stringMatching(`^Sign in at ${base}/#code=\\w+$`),
+    '',
+  ]);
+  expect(output.stdout).not.toContain(token.trim());
+
+  const open = ['/host.json', '/host/info'];
+  for (const route of [...open, '/host', '/host/socket', '/host/list']) {
+    expect((await http(base, route)).status === 200, route).toBe(open.includes(route));
+  }
+  await expectCode(connect(`${base}/host`), 'needs-auth');
+  await expectCode(connect(`${base}/host`, 'wrong'), 'needs-auth');
+  expect((await (await rawSocket(`${base}/host`)).ask('list')).error.code).toBe('needs-auth');
+  expect(await (await connect(`${base}/host`, token)).connection.list()).toEqual([]);
+});
+
+test('only a real agent is guarded by default, and --no-token wins over the variable', () => {
+  const tokenOf = (args, env = {}) => readOptions(args, env).token;
+  expect(tokenOf([])).toBeUndefined();
+  expect(tokenOf(['--agent', 'a', '--host', '::'])).toEqual({ keptIn: resolve('.throughline') });
+  expect(tokenOf(['--agent', 'a'], { THROUGHLINE_TOKEN: '' })).toHaveProperty('keptIn');
+  expect(tokenOf(['--agent', 'a', '--no-token'], { THROUGHLINE_TOKEN: 't' })).toBeUndefined();
+});
+
+test('THROUGHLINE_TOKEN guards a proxy, and is not printed', async () => {
+  const port = await serve((_, response) => response.writeHead(401).end('The Host’s own'));
+  const env = { THROUGHLINE_TOKEN: 'sesame' };
+  const { url, output } = run(['--port', '0', '--opencode', `http://127.0.0.1:${port}`], { env });
+  const ask = async (headers) => (await http(await url(), '/host/session', { headers })).body;
+  expect(await ask({})).toBe('This server needs its token.\n');
+  expect(await ask({ authorization: 'Bearer sesame' })).toBe('The Host’s own');
+  expect(output.stdout).not.toContain('sesame');
+});
+
+test.runIf(hasPostgres)(
+  'two servers share a PostgreSQL database, and print no password',
+  async () => {
+    const server = await startPostgres();
+    onTestFinished(() => server.stop());
+    const database = server.url.replace('@', ':hush@');
+    const args = ['--port', '0', '--agent', AGENT, '--no-token'];
+    const first = run([...args, '--postgres', database]);
+    const second = run(args, { env: { THROUGHLINE_POSTGRES: database } });
+    const session = await (await connect(`${await first.url()}/host`)).open();
+    await session.turn('hello');
+    const same = await (await connect(`${await second.url()}/host`)).open(session.id);
+    expect(await same.texts()).toEqual(['hello', 'Fine']);
+    expect(first.output.stdout + second.output.stdout).not.toContain('hush');
+
+    expect(await run(['--postgres', `${database}-mistyped`]).exit).toEqual(
+      refused('Cannot use the PostgreSQL database: database "postgres-mistyped" does not exist.'),
+    );
+  },
+);
+
+test('a mistyped agent and a damaged database each get one line that says what to mend', async () => {
+  const data = scratch();
+  expect(await run(['--port', '0', '--agent', 'opencdoe acp']).exit).toEqual(
+    refused('The agent "opencdoe" could not be started: there is no such command.'),
+  );
+  writeFileSync(join(data, 'host.db'), 'Not a database. '.repeat(100));
+  const { code, stderr } = await run(['--port', '0', '--data', data]).exit;
+  expect(code).toBe(1);
+  expect(stderr).toMatch(/^throughline: .*host\.db is damaged.* move it away.*\n$/);
 });
 
 test('--help and --version answer and exit', async () => {
@@ -99,6 +175,7 @@ test.each([
   [['--token', '\u200b'], 'The token is blank'],
   [['--token', 't', '--no-token'], 'Choose one'],
   [['--agent', 'a', '--no-token', '--host', '0.0.0.0'], '--no-token is for loopback only'],
+  [['--postgres', 'localhost/chats'], '--postgres takes a URL'],
   [['--data=~/x'], `did not expand the ~ in --data. Write ${homedir()}/x`],
   [['--cwd=~'], 'did not expand the ~ in --cwd'],
   [['--agent', '~/bin/agent acp'], 'did not expand the ~ in --agent'],
@@ -108,10 +185,15 @@ test.each([
   expect(() => readOptions(args, {})).toThrow(message);
 });
 
-test('the agent gets its arguments without a shell, and never the token', () => {
+test('the agent gets its arguments without a shell, and none of the server’s secrets', () => {
   const args = ['--host', '0.0.0.0', '--agent', './bin/agent --key "a b" $HOME;'];
-  const { host } = readOptions(args, { THROUGHLINE_TOKEN: 't', OTHER: '1' });
-  expect(host.token).toBe('t');
+  const secrets = {
+    THROUGHLINE_TOKEN: 't\r\n',
+    THROUGHLINE_POSTGRES: 'postgres://db ',
+    PGPASSWORD: 'p',
+  };
+  const { host, token } = readOptions(args, { ...secrets, OTHER: '1' });
+  expect([token, host.postgres]).toEqual([{ chosen: 't' }, 'postgres://db']);
   expect(host.agent).toEqual({
     label: 'agent',
     argv: [resolve('bin/agent'), '--key', 'a b', '$HOME;'],
@@ -123,7 +205,7 @@ test('the agent gets its arguments without a shell, and never the token', () => 
 test.each(['kandev', 'deepseek', 'opencode'])(
   'a wrong URL for %s names the cause',
   async (kind) => {
-    const check = (port) => checkUpstream({ kind, url: `http://127.0.0.1:${port}` }, '127.0.0.1');
+    const check = (port) => checkUpstream({ kind, url: `http://127.0.0.1:${port}` }, false);
     await expect(check(await freePort())).rejects.toThrow('Is it running?');
     const site = await serve((_, response) => response.end('<html>'));
     await expect(check(site)).rejects.toMatchObject({ cause: { code: 'incompatible-host' } });
@@ -133,5 +215,9 @@ test.each(['kandev', 'deepseek', 'opencode'])(
 test('a Host that needs a login may be served beyond loopback', async () => {
   const port = await serve((_, response) => response.writeHead(401).end());
   const upstream = { kind: 'opencode', url: `http://127.0.0.1:${port}` };
-  expect(await checkUpstream(upstream, '0.0.0.0')).toBe('OpenCode, which needs a login');
+  expect(await checkUpstream(upstream, true)).toBe('OpenCode, which needs a login');
+  // The release that the adapter speaks has no login.
+  await expect(checkUpstream({ ...upstream, kind: 'deepseek' }, false)).rejects.toThrow(
+    'later versions',
+  );
 });

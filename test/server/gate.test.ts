@@ -146,6 +146,17 @@ test('another site’s page gains nothing from the cookies', async () => {
   expect(reached).toEqual([]);
 });
 
+test('a link’s code signs in once, and is no token', async () => {
+  const gate = new Gate(TOKEN);
+  const codes = [];
+  codes.push(gate.offerCodes((code) => codes.push(code)));
+  const visitor = { headers: { host: 'localhost' }, socket: {} };
+  expect(await gate.admits(visitor, codes[0])).toBe(false);
+  expect(await gate.signIn(visitor, codes[0])).toHaveLength(2);
+  expect(await gate.signIn(visitor, codes[0])).toBeUndefined();
+  expect(await gate.signIn(visitor, codes[1])).toHaveLength(2);
+});
+
 test('a visit to the sign-in URL returns to the app, under any prefix', async () => {
   const { ask } = await serve();
   expect(await ask('/host/sign-in')).toMatchObject({ status: 303, headers: { location: '../' } });

@@ -1,0 +1,123 @@
+// The built command with an agent, as a user starts it.
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { listen } from '../../test/support/ports.ts';
+import { App } from '../support/app.ts';
+import { startCommand } from '../support/command.ts';
+import { browserTest, expect } from '../support/fixtures.ts';
+import { storedText } from '../support/storage.ts';
+import { button } from './helpers.ts';
+
+const AGENT = fileURLToPath(new URL('../../dist/server/agents/scripted/main.js', import.meta.url));
+
+const test = browserTest.extend({
+  async command({}, use) {
+    const data = await mkdtemp(join(tmpdir(), 'throughline-command-'));
+    const args = ['--data', data, '--agent', `"${process.execPath}" "${AGENT}"`];
+    let running = await startCommand(args);
+    await use({
+      url: running.url,
+      link: () => running.signInUrl,
+      token: (await readFile(join(data, 'token'), 'utf8')).trim(),
+      async restart({ newToken = false } = {}) {
+        await running.stop();
+        if (newToken) await rm(join(data, 'token'));
+        running = await startCommand(args, { port: running.port });
+      },
+    });
+    await running.stop();
+    await rm(data, { recursive: true, force: true });
+  },
+  serverUrl: ({ command }, use) => use(command.url),
+});
+
+const field = (app) => app.page.getByLabel('Token or password');
+
+test('the printed link signs in, through a restart of the browser, until the token changes', async ({
+  command,
+  network,
+  profile,
+}) => {
+  const requests = [];
+  network.tap((_, chunk) => requests.push(...(String(chunk).match(/^[A-Z]+ \/\S*/gm) ?? [])));
+  const first = new App(await profile.context.newPage());
+  const link = () => command.link().replace(command.url, network.url);
+  const used = link();
+  await first.page.goto(used);
+  const id = await first.newSession();
+  await first.turn('Hello');
+  const kept = await first.page.evaluate(() =>
+    JSON.stringify([navigation.entries().map(({ url }) => url), localStorage, sessionStorage]),
+  );
+  const cookies = JSON.stringify(await profile.context.cookies());
+  expect(kept).not.toContain(new URL(used).hash);
+  expect(link()).not.toBe(used);
+  expect(requests).toContain('POST /host/sign-in');
+  for (const place of [used, kept, cookies, requests.join(), await storedText(first.page)]) {
+    expect(place).not.toContain(command.token);
+  }
+
+  await profile.restart();
+  await command.restart();
+  const app = await profile.open(id);
+  await app.turn('Still here');
+
+  await command.restart({ newToken: true });
+  await expect(field(app)).toBeFocused();
+  await app.page.evaluate((hash) => location.assign(hash), new URL(link()).hash);
+  await app.online();
+  expect(app.page.url()).not.toContain('#');
+});
+
+test('the form takes the screen and the focus, and signing out offline ends the cookie', async ({
+  command,
+  network,
+  open,
+}) => {
+  const app = await open('some-session');
+  const { keyboard } = app.page;
+  await expect(field(app)).toBeFocused();
+  await expect(app.prompt).toHaveCount(0);
+  await keyboard.type('wrong\n');
+  await expect(app.page.getByRole('alert')).toHaveText('That token or password is wrong.');
+  await keyboard.insertText(`${command.token} `);
+  await keyboard.press('Enter');
+  await app.newSession();
+  await app.turn('Hello');
+  await app.shellReady();
+  await app.page.reload();
+  await app.online();
+
+  network.down();
+  await app.offline();
+  await expect(app.row('You said: Hello')).toBeVisible();
+  await button(app, 'Sign out').click();
+  await button(app, 'Sign out and erase').click();
+  await expect(app.status).toHaveText('Signed out');
+  network.up();
+  await button(app, 'Start again').click();
+  await expect(field(app)).toBeFocused();
+});
+
+test('a page on another port cannot use the cookie', async ({ command, context }) => {
+  const page = await context.newPage();
+  const hello = (url) =>
+    new Promise((resolve) => {
+      const socket = new WebSocket(`${url.replace('http', 'ws')}/host/socket`);
+      socket.onopen = () => socket.send('{"id":"1","method":"hello","params":{"protocol":1}}');
+      socket.onmessage = ({ data }) => resolve(JSON.parse(data).error?.code ?? 'greeted');
+      socket.onclose = () => resolve('refused');
+    });
+  await page.goto(command.link());
+  await new App(page).online();
+  expect(await page.evaluate(hello, command.url)).toBe('greeted');
+
+  const other = createServer((_, response) => response.end('Another site'));
+  await page.goto(`http://127.0.0.1:${await listen(other)}`);
+  other.close().closeAllConnections();
+  expect(await page.evaluate(hello, command.url)).toBe('refused');
+  expect(await page.evaluate(() => document.cookie)).toBe('');
+});
