@@ -21,7 +21,7 @@ export const test = browserTest.extend({
 
   command: [
     async ({ hostKind, host }, use) => {
-      if (hostKind === 'embedded') return use(host);
+      if (['embedded', 'cluster'].includes(hostKind)) return use(host);
       const command = await startCommand([`--${hostKind}`, host.url]);
       await use(command);
       await command.stop();

@@ -4,7 +4,7 @@ import { baseConfig } from '../support/config.ts';
 export default defineConfig({
   ...baseConfig,
   outputDir: '../../test-results/hosts',
-  projects: ['embedded', 'kandev', 'deepseek', 'opencode'].map((kind) => ({
+  projects: ['embedded', 'cluster', 'kandev', 'deepseek', 'opencode'].map((kind) => ({
     name: kind,
     testMatch: ['every-host.spec.ts', `${kind}.spec.ts`],
     use: { hostKind: kind },

@@ -12,16 +12,18 @@ const bundles = new Map();
 
 /**
  * Resolves the path of a script that holds `file` and its imports. The tests start hundreds of
- * processes, and a bundle starts several times as fast as a TypeScript loader.
+ * processes, and a bundle starts several times as fast as a TypeScript loader. `plugins` are esbuild's.
  */
-export function bundled(file) {
+export function bundled(file, plugins?) {
+  if (plugins) return bundle(file, plugins);
   if (!bundles.has(file)) bundles.set(file, bundle(file));
   return bundles.get(file);
 }
 
-async function bundle(file) {
+async function bundle(file, plugins = []) {
   const { outputFiles } = await build({
     entryPoints: [file],
+    plugins,
     bundle: true,
     write: false,
     platform: 'node',

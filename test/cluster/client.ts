@@ -1,0 +1,36 @@
+import '../support/node-globals.ts';
+import { embedded } from '../../src/worker/hosts/embedded/index.ts';
+
+const IGNORED = { list() {}, closed() {} };
+
+/** The user's name is their token. */
+export function connectAs(url, user, signal, listener = IGNORED) {
+  return embedded({ url: `${url}/host`, credentials: async () => user }).connect(listener, signal);
+}
+
+/** Every row of a session that the connection follows, oldest first. */
+export async function allRows(connection, id) {
+  const pages = [await connection.page({ id }, { limit: 100 })];
+  while (pages[0].older) {
+    pages.unshift(await connection.page({ id }, { limit: 100, cursor: pages[0].older }));
+  }
+  return pages.flatMap(({ rows }) => rows);
+}
+
+/** Runs `use(connection, signal)` on a connection of its own. */
+export async function briefly(url, user, use) {
+  const life = new AbortController();
+  try {
+    return await use(await connectAs(url, user, life.signal), life.signal);
+  } finally {
+    life.abort();
+  }
+}
+
+export const readRows = (url, user, id) =>
+  briefly(url, user, async (connection, signal) => {
+    await connection.follow({ id }, () => {}, signal);
+    return allRows(connection, id);
+  });
+
+export const textOf = ({ parts }) => parts.map((part) => part.text ?? '').join('');

@@ -1,0 +1,40 @@
+import { expect, test } from 'vitest';
+import { hasPostgres } from '../server/postgres.ts';
+import { soak } from './soak.ts';
+import { unfencedScript } from './unfenced.ts';
+
+const LIMIT_MS = 480_000;
+
+test.runIf(hasPostgres)(
+  'three nodes lose, repeat and reorder nothing through kills, freezes, cuts and a restart',
+  async () => {
+    const { problems, prompts, interrupted, nodes } = await soak({ seed: 1, rounds: 1 });
+    expect(problems).toEqual([]);
+    expect(nodes).toBe(3);
+    expect(prompts).toBeGreaterThan(50);
+    expect(interrupted).toBeGreaterThan(0);
+  },
+  LIMIT_MS,
+);
+
+test.runIf(hasPostgres)(
+  'without the fence, the soak catches a frozen node that writes',
+  async () => {
+    const script = await unfencedScript();
+    const caught = [];
+    // A node that is frozen inside a transaction loses its connection, and learns that it is out
+    // before it can write. So not every freeze reaches the fence.
+    for (let seed = 1; seed <= 8 && caught.length === 0; seed++) {
+      const { problems } = await soak({
+        seed,
+        rounds: 2,
+        faults: ['freeze'],
+        script,
+        settleMs: 2000,
+      });
+      caught.push(...problems.filter((problem) => problem.includes('A fenced node wrote')));
+    }
+    expect(caught).not.toEqual([]);
+  },
+  LIMIT_MS,
+);
