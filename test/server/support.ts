@@ -1,6 +1,6 @@
 import '../support/node-globals.ts';
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { request } from 'node:http';
 import { tmpdir } from 'node:os';
@@ -35,6 +35,7 @@ export async function connect(
   adapter = embedded({ url, credentials: async () => token }),
 ) {
   const life = new AbortController();
+  setMaxListeners(0, life.signal);
   onTestFinished(() => life.abort());
   const list = [];
   const closes = [];
