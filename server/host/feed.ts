@@ -1,7 +1,12 @@
 import { ignore } from '../../src/shared/async.ts';
 import type { HostRow, PendingRequest } from '../../src/shared/model.ts';
 import type { ListEvent } from '../../src/worker/connection/contract.ts';
-import { edited, type Edit, type WireEvent } from '../../src/worker/hosts/embedded/protocol.ts';
+import {
+  edited,
+  takesEdits,
+  type Edit,
+  type WireEvent,
+} from '../../src/worker/hosts/embedded/protocol.ts';
 import { batches } from '../stores/store.ts';
 import { logging, type Context } from './context.ts';
 import { diff } from './edits.ts';
@@ -18,7 +23,7 @@ export type FeedEvent =
 interface Watched {
   /** The revision reported so far. Undefined until the first read. */
   rev: number | undefined;
-  readonly streaming: Map<string, HostRow>;
+  readonly editable: Map<string, HostRow>;
   requests: readonly PendingRequest[];
   readonly listeners: Set<(event: FeedEvent) => void>;
 }
@@ -168,24 +173,24 @@ export class Feed {
 }
 
 function newWatched(): Watched {
-  return { rev: undefined, streaming: new Map(), requests: [], listeners: new Set() };
+  return { rev: undefined, editable: new Map(), requests: [], listeners: new Set() };
 }
 
 function report(watched: Watched, progress: Progress): void {
-  const { streaming, requests: before } = watched;
+  const { editable, requests: before } = watched;
   const { rev, rows, pieces, removed, requests = before } = progress;
   const events: FeedEvent[] = [];
   for (const { id, version, edits } of pieces) {
-    const known = streaming.get(id);
+    const known = editable.get(id);
     if (!known) continue;
     const row = { ...edited(known, edits), version };
-    streaming.set(id, row);
+    editable.set(id, row);
     events.push({ type: 'row', row, edits });
   }
   for (const row of rows) {
-    const known = streaming.get(row.id);
-    if (row.streaming) streaming.set(row.id, row);
-    else streaming.delete(row.id);
+    const known = editable.get(row.id);
+    if (takesEdits(row)) editable.set(row.id, row);
+    else editable.delete(row.id);
     events.push({
       type: 'row',
       row,
@@ -193,7 +198,7 @@ function report(watched: Watched, progress: Progress): void {
     });
   }
   for (const id of removed) {
-    streaming.delete(id);
+    editable.delete(id);
     events.push({ type: 'remove', id });
   }
   // While a row only grows, an older token leads to the same answer.

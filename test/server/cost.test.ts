@@ -14,6 +14,7 @@ test.each([
   ['a reply', say('').parts[0], (row, piece) => row.append(0, piece)],
   ["a tool's output", tool(), (row, _, all) => row.setPart(0, tool({ output: all.join('') }))],
   ["a tool's result", tool(), (row, _, all) => row.setPart(0, tool({ result: { lines: all } }))],
+  ['a row that has ended', say('').parts[0], (row, piece) => row.append(0, piece) ?? row.end()],
 ])('%s that grows is sent once, and written a few times', async (_, part, grow) => {
   const place = await sqlitePlace();
   let db;
@@ -33,7 +34,8 @@ test.each([
     await turn.session.rows();
   }
   turn.end();
-  await until(() => session.upserts().some((one) => one.id === row.id && !one.streaming));
+  await session.idle();
+  await session.page({ cursor: '0'.repeat(15) });
   const size = all.join('').length;
   expect(proxy.bytes.toClient).toBeLessThan(1.05 * size);
   // Writing the row whole each time would be over 20 times its size.

@@ -2,14 +2,18 @@
 
 import type { HostRow, Json, PendingRequest } from '../../../src/shared/model.ts';
 import type { Projection } from '../../../src/worker/connection/contract.ts';
-import type { Piece } from '../../../src/worker/hosts/embedded/protocol.ts';
+import {
+  takesEdits,
+  type Piece,
+  type WireRow,
+} from '../../../src/worker/hosts/embedded/protocol.ts';
 import { batches, type Scalar, type Transaction } from '../../stores/store.ts';
 import type { Progress } from './progress.ts';
 import { toKey } from './rows.ts';
 import { fromStored, toStored, type SessionKey, type StoredSession } from './sessions.ts';
 
 /** A row gets its key when it is first committed. */
-export type UnplacedRow = Omit<HostRow, 'key' | 'version'> & { readonly version: number };
+export type UnplacedRow = Omit<WireRow, 'key' | 'version'> & { readonly version: number };
 
 /** Committing all but `pieces` a second time does no harm, so a doubtful commit can be repeated. */
 export interface Write {
@@ -115,9 +119,18 @@ async function writeRows(
   let key = (reserved?.last_key ?? 0) - rows.length;
   const keys = new Map<string, number>();
   for (const batch of batches(rows)) {
-    const values = batch.map(({ id, version, streaming, ...content }) => {
-      const body = JSON.stringify(content);
-      return [num, ++key, id, rev, version, streaming ? 1 : 0, Buffer.byteLength(body), body];
+    const values = batch.map(({ id, version, ...content }) => {
+      const body = JSON.stringify({ ...content, streaming: undefined });
+      return [
+        num,
+        ++key,
+        id,
+        rev,
+        version,
+        takesEdits(content) ? 1 : 0,
+        Buffer.byteLength(body),
+        body,
+      ];
     });
     const placed = await sql<{ id: string; key: number }>`
       INSERT INTO rows (session, key, id, rev, version, streaming, bytes, body) VALUES ${values}

@@ -150,10 +150,10 @@ async function closeAbandoned(
   finish: string | undefined,
 ): Promise<void> {
   const rows = (await readStreaming(tx, session.num)).map(
-    ({ key: _key, streaming: _streaming, ...row }): UnplacedRow => ({
+    ({ key: _key, streaming, growing: _growing, ...row }): UnplacedRow => ({
       ...row,
       version: Number(row.version) + VERSIONS_SKIPPED,
-      parts: row.parts.map(stoppedIfOpen),
+      parts: streaming ? row.parts.map(stoppedIfOpen) : row.parts,
     }),
   );
   if (finish !== undefined) {

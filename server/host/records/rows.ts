@@ -11,7 +11,7 @@ import type {
   KeyPageRequest,
   Page,
 } from '../../../src/worker/connection/contract.ts';
-import { edited } from '../../../src/worker/hosts/embedded/protocol.ts';
+import { edited, type WireRow } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { Transaction } from '../../stores/store.ts';
 import type { StoredSession } from './sessions.ts';
 
@@ -103,7 +103,8 @@ export async function readTranscript(tx: Transaction, session: number): Promise<
   return between(tx, session, 0, KEY_END);
 }
 
-export async function readStreaming(tx: Transaction, session: number): Promise<HostRow[]> {
+/** The rows that stream or grow. */
+export async function readStreaming(tx: Transaction, session: number): Promise<WireRow[]> {
   const stored = await tx.sql<StoredRow>`
     SELECT * FROM rows WHERE session = ${session} AND streaming = 1`;
   return assemble(
@@ -120,8 +121,8 @@ export async function assemble(
 ): Promise<HostRow[]> {
   const rows = new Map<string, HostRow>();
   for (const { id, key, version, streaming, body } of stored) {
-    const row: HostRow = { id, key: toKey(key), version, ...JSON.parse(body) };
-    rows.set(id, streaming ? { ...row, streaming: true } : row);
+    const row: WireRow = { id, key: toKey(key), version, ...JSON.parse(body) };
+    rows.set(id, streaming && !row.growing ? { ...row, streaming: true } : row);
   }
   if (stored.some(({ streaming }) => streaming)) {
     const pieces = await sql<StoredPiece>`

@@ -2,7 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { LIMITS } from '../../../src/shared/limits.ts';
 import type { HostRow, Json, Part } from '../../../src/shared/model.ts';
 import { placeholder } from '../../../src/shared/placeholder.ts';
-import { edited, type Edit, type Piece } from '../../../src/worker/hosts/embedded/protocol.ts';
+import {
+  edited,
+  takesEdits,
+  type Edit,
+  type Piece,
+} from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { RowWriter } from '../agent.ts';
 import { diff, merged, toJson, weight } from '../edits.ts';
 import type { UnplacedRow } from '../records/commit.ts';
@@ -12,6 +17,10 @@ import { stoppedIfOpen } from '../records/leases.ts';
 const CONTENT_CHARS = LIMITS.rowChars - 1024;
 /** A row is written whole again when its pieces outweigh it by this, which keeps the cost linear. */
 const SPARE_PIECE_CHARS = 64 * 1024;
+
+/** An ended row of this size is marked as growing when it changes, until it has rested this long. */
+const GROWING_CHARS = 16 * 1024;
+const REST_MS = 60_000;
 
 export type NewRow = Pick<HostRow, 'role' | 'parts' | 'data' | 'sender' | 'promptId'>;
 
@@ -34,6 +43,8 @@ export class Draft implements RowWriter {
   /** How much more may be stored as pieces. Below zero, the next write is whole. */
   #allowance = -1;
   #removed = false;
+  #storedEnded = false;
+  #rest: NodeJS.Timeout | undefined;
   /** The row in which a part's text goes on, once this one is full. */
   readonly #overflow = new Map<number, Draft>();
 
@@ -45,8 +56,9 @@ export class Draft implements RowWriter {
     this.#set('data', data);
   }
 
-  get streaming(): boolean {
-    return this.#row.streaming === true && !this.#removed;
+  /** Whether it streams or grows, and so needs a last write. */
+  get open(): boolean {
+    return takesEdits(this.#row) && !this.#removed;
   }
 
   append(index: number, text: string): void {
@@ -61,7 +73,7 @@ export class Draft implements RowWriter {
     const path = ['parts', index, field];
     const grows = typeof (part as Record<string, unknown>)[field] === 'string';
     this.#apply(index, [grows ? { path, add: text } : { path, set: text }]);
-    this.#changed(this);
+    this.#contentChanged();
   }
 
   setPart(index: number, part: Part): void {
@@ -70,18 +82,18 @@ export class Draft implements RowWriter {
       throw new RangeError(`The row has ${this.#row.parts.length} parts, so none can be ${index}.`);
     }
     this.#staged.set(index, part);
-    this.#changed(this);
+    this.#contentChanged();
   }
 
   setData(data: Json): void {
     this.#staged.set('data', data);
-    this.#changed(this);
+    this.#contentChanged();
   }
 
   end(): void {
     this.#settle();
     for (const overflow of this.#overflow.values()) overflow.end();
-    if (!this.streaming) return;
+    if (!this.#row.streaming) return;
     this.#row = edited(this.#row, [{ path: ['streaming'] }]);
     this.#changed(this);
   }
@@ -92,8 +104,9 @@ export class Draft implements RowWriter {
     this.#changed(this);
   }
 
-  /** Ends it because its turn has. */
+  /** Ends it because its turn has. A row that had ended already keeps its content. */
   cutOff(): void {
+    if (this.#row.growing) return this.#stopGrowing();
     this.#settle();
     for (const [index, part] of this.#row.parts.entries()) {
       if (part.type === 'tool') this.#set(index, stoppedIfOpen(part));
@@ -108,9 +121,10 @@ export class Draft implements RowWriter {
     const edits = this.#edits;
     this.#edits = [];
     this.#allowance -= edits.length && weight(edits);
-    if (this.streaming && this.#allowance >= 0) {
+    if (this.open && this.#allowance >= 0) {
       return edits.length ? { piece: { id: this.id, version: ++this.#version, edits } } : undefined;
     }
+    this.#storedEnded = !this.#row.streaming;
     this.#allowance = SPARE_PIECE_CHARS + 2 * weight(this.#row);
     return { row: { ...this.#row, version: ++this.#version } };
   }
@@ -118,6 +132,22 @@ export class Draft implements RowWriter {
   /** What was taken may or may not be stored, so no piece can build on it. */
   doubt(): void {
     this.#allowance = -1;
+  }
+
+  #contentChanged(): void {
+    if (this.#row.growing) this.#rest?.refresh();
+    else if (this.#storedEnded && this.#chars > GROWING_CHARS) {
+      this.#row = { ...this.#row, growing: true };
+      this.#allowance = -1;
+      this.#rest = setTimeout(() => this.#stopGrowing(), REST_MS).unref();
+    }
+    this.#changed(this);
+  }
+
+  #stopGrowing(): void {
+    clearTimeout(this.#rest);
+    this.#row = edited(this.#row, [{ path: ['growing'] }]);
+    this.#changed(this);
   }
 
   #settle(): void {
@@ -166,7 +196,7 @@ export class Draft implements RowWriter {
       const overflow = new Draft({ role: this.#row.role, parts: [] }, this.#changed);
       this.#overflow.set(slot, overflow);
       overflow.setPart(0, { type: after.type, text: rest.slice(fits.length) });
-      if (!this.streaming) overflow.end();
+      if (!this.#row.streaming) overflow.end();
       edits = diff(before, { type: after.type, text: kept + fits }, pathTo(slot));
     }
     this.#row = edited(this.#row, edits);

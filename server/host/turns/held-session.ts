@@ -50,7 +50,7 @@ export class HeldSession implements Writer {
   readonly #life: AbortController;
   readonly #steps: Loop;
   readonly #orders: Loop;
-  readonly #streaming = new Set<Draft>();
+  readonly #openRows = new Set<Draft>();
   readonly #asks = new Map<string, Ask>();
   #unsaved: Unsaved | undefined;
   #saving: Unsaved | undefined;
@@ -103,8 +103,8 @@ export class HeldSession implements Writer {
     const unsaved = this.change();
     unsaved.drafts.add(draft);
     if (!this.turn) unsaved.fields.touch = true;
-    if (draft.streaming) this.#streaming.add(draft);
-    else this.#streaming.delete(draft);
+    if (draft.open) this.#openRows.add(draft);
+    else this.#openRows.delete(draft);
   }
 
   ask(request: PendingRequest, signal: AbortSignal): Promise<Answer | undefined> {
@@ -125,7 +125,7 @@ export class HeldSession implements Writer {
 
   /** Ends the streaming rows, and withdraws the requests: all, or those that wait on `signal`. */
   cutOff(signal?: AbortSignal): void {
-    for (const draft of this.#streaming) {
+    for (const draft of this.#openRows) {
       draft.cutOff();
       // The row of an agent that was given up on no longer reports its own changes.
       this.rowChanged(draft);
@@ -171,7 +171,7 @@ export class HeldSession implements Writer {
   }
 
   get #busy(): boolean {
-    return Boolean(this.#unsaved ?? this.#saving) || this.#streaming.size + this.#asks.size > 0;
+    return Boolean(this.#unsaved ?? this.#saving) || this.#openRows.size + this.#asks.size > 0;
   }
 
   async #step(): Promise<void> {

@@ -2,6 +2,7 @@ import type { HostRow } from '../../../src/shared/model.ts';
 import type { ListEvent } from '../../../src/worker/connection/contract.ts';
 import {
   LIST_STREAM,
+  takesEdits,
   type Edit,
   type WireEvent,
 } from '../../../src/worker/hosts/embedded/protocol.ts';
@@ -77,17 +78,17 @@ interface UnsentRow {
 
 /** A client that is behind gets each row's newest version, and only what it lacks of that. */
 export class SessionStream extends Stream {
-  readonly #takesEdits: boolean;
+  readonly #wantsEdits: boolean;
   readonly #unsent = new Map<string, UnsentRow>();
-  /** The version that the client has of each streaming row. */
+  /** The version that the client has of each row that it can edit. */
   readonly #versions = new Map<string, number>();
   #unsentChars = 0;
   #token: string | undefined;
   #broken = false;
 
-  constructor(pipe: Pipe, name: string, session: string, takesEdits: boolean) {
+  constructor(pipe: Pipe, name: string, session: string, wantsEdits: boolean) {
     super(pipe, name, sessionLane(session));
-    this.#takesEdits = takesEdits;
+    this.#wantsEdits = wantsEdits;
   }
 
   hear(event: FeedEvent): void {
@@ -95,7 +96,7 @@ export class SessionStream extends Stream {
     if (event.type === 'row') return this.#rowChanged(event.row, event.edits);
     if (event.type === 'remove') this.#versions.delete(event.id);
     if (event.type !== 'token') return this.queue(() => event);
-    if (!this.#takesEdits) return;
+    if (!this.#wantsEdits) return;
     // It goes behind every change that it stands for, unless a newer token has come by then.
     this.#token = event.token;
     this.queue(() => (this.#token === event.token ? event : undefined));
@@ -121,10 +122,10 @@ export class SessionStream extends Stream {
     this.#unsentChars -= unsent.chars;
     const { row, edits } = unsent;
     const [had, version] = [this.#versions.get(id), Number(row.version)];
-    if (row.streaming) this.#versions.set(id, version);
+    if (this.#wantsEdits ? takesEdits(row) : row.streaming) this.#versions.set(id, version);
     else this.#versions.delete(id);
     if (had === undefined || !edits) return { type: 'upsert', row };
-    if (this.#takesEdits) return { type: 'edit', id, version, edits };
+    if (this.#wantsEdits) return { type: 'edit', id, version, edits };
     const text = version === had + 1 ? textAppended(row, edits) : undefined;
     return text === undefined ? { type: 'upsert', row } : { type: 'append', id, text };
   }

@@ -2,10 +2,10 @@ import * as v from 'valibot';
 import { ignore, onAbort } from '../../../shared/async.ts';
 import type { SessionEvent } from '../../connection/contract.ts';
 import type { Channel } from './channel.ts';
-import { edited, type Piece } from './protocol.ts';
+import { edited, takesEdits, type Piece } from './protocol.ts';
 import * as schemas from './schemas.ts';
 
-type RawRow = Parameters<typeof schemas.toRow>[0] & { streaming?: unknown };
+type RawRow = Parameters<typeof schemas.toRow>[0] & Parameters<typeof takesEdits>[0];
 
 /** Follows a session on a stream of its own, and folds edits into whole rows. */
 export async function follow(
@@ -16,7 +16,7 @@ export async function follow(
 ): Promise<void> {
   const { stream } = params;
   // As the Host sent them, since an edit may name a field that this page does not know.
-  const streaming = new Map<string, RawRow>();
+  const editable = new Map<string, RawRow>();
 
   function end(last?: 'break' | 'gone'): void {
     if (!channel.streams.delete(stream)) return;
@@ -26,15 +26,15 @@ export async function follow(
   }
 
   function upsert(raw: RawRow): void {
-    if (raw.streaming) streaming.set(raw.id, raw);
-    else streaming.delete(raw.id);
+    if (takesEdits(raw)) editable.set(raw.id, raw);
+    else editable.delete(raw.id);
     listener({ type: 'upsert', row: schemas.toRow(raw) });
   }
 
   function edit({ id, version, edits }: Piece): void {
     let row: RawRow;
     try {
-      row = { ...edited(streaming.get(id), edits), version } as RawRow;
+      row = { ...edited(editable.get(id), edits), version } as RawRow;
     } catch {
       return end('break');
     }
@@ -44,7 +44,7 @@ export async function follow(
 
   /** All that a Host without edits sends of a growing row. */
   function append(id: string, add: string): void {
-    const raw = streaming.get(id);
+    const raw = editable.get(id);
     if (!raw) return;
     const { version, parts } = schemas.toRow(raw);
     // A placeholder has nothing to append to, and the finished row will come whole.
@@ -62,13 +62,13 @@ export async function follow(
       case 'break':
         return end(event.type);
       case 'upsert':
-        return upsert(event.row);
+        return upsert(event.row as RawRow);
       case 'edit':
         return edit(event);
       case 'append':
         return append(event.id, event.text);
       case 'remove':
-        streaming.delete(event.id);
+        editable.delete(event.id);
     }
     listener(event);
   }

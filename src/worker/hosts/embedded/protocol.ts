@@ -17,7 +17,16 @@ export interface Edit {
   readonly set?: Json;
 }
 
-/** What takes a streaming row to `version`. */
+/** A large row that is changed after it has ended is `growing` for a while, so that it takes edits. */
+export interface WireRow extends HostRow {
+  readonly growing?: boolean;
+}
+
+export function takesEdits(row: Pick<WireRow, 'streaming' | 'growing'>): boolean {
+  return Boolean(row.streaming || row.growing);
+}
+
+/** What takes such a row to `version`. */
 export interface Piece {
   readonly id: string;
   readonly version: number;
