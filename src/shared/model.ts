@@ -50,8 +50,14 @@ export interface ToolPart {
 
 export interface FilePart {
   readonly type: 'file';
+  /** For a file that came with a prompt: the id that the tab gave it. */
+  readonly id?: string;
   readonly name?: string;
   readonly mediaType?: string;
+  /** In bytes. */
+  readonly size?: number;
+  /** Set if the Host has the bytes: what its adapter needs to fetch them. Read them with `file`. */
+  readonly ref?: Json;
   /** Where the agent says that it is: a `data:` URL, a link or a path. Treat it as untrusted. */
   readonly url?: string;
 }
@@ -88,7 +94,15 @@ export type Part =
     }
   | CustomPart;
 
-export type PromptPart = TextPart | CustomPart;
+/** A file of a prompt. Its bytes travel apart. */
+export interface PromptFile extends FilePart {
+  readonly id: string;
+  readonly name: string;
+  readonly mediaType: string;
+  readonly size: number;
+}
+
+export type PromptPart = TextPart | PromptFile | CustomPart;
 
 /** One transcript entry, as an adapter reports it. */
 export interface HostRow {
@@ -121,6 +135,15 @@ export interface Prompt {
   readonly parts: readonly PromptPart[];
   /** Host-specific, such as a model's name. */
   readonly options?: JsonObject;
+  readonly replaces?: Replacement;
+}
+
+/** The Host drops an earlier prompt and all that follows it, and runs this one in its place. */
+export interface Replacement {
+  /** The row of the earlier prompt. */
+  readonly rowId: string;
+  /** The key of the newest row that the user had seen. If any lies above, the Host refuses. */
+  readonly seen: string;
 }
 
 export interface PendingPrompt extends Prompt {

@@ -23,6 +23,7 @@ export { ThroughlineError } from '../shared/errors.ts';
 export type {
   Answer,
   CreateOptions,
+  FilePart,
   HostRow,
   Json,
   JsonObject,
@@ -30,5 +31,6 @@ export type {
   PendingRequest,
   Preview,
   Prompt,
+  PromptFile,
 } from '../shared/model.ts';
 export type * from './connection/contract.ts';

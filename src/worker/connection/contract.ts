@@ -8,10 +8,12 @@
 import type {
   Answer,
   CreateOptions,
+  FilePart,
   HostRow,
   Json,
   PendingRequest,
   Prompt,
+  PromptFile,
 } from '../../shared/model.ts';
 
 /** Asks a tab for a token. Call it on every `connect`, and never store or log the result. */
@@ -50,6 +52,10 @@ export interface HostConnection {
    * `offline` and do nothing.
    */
   readonly identity?: string;
+  /** Whether `send` takes prompts with file parts. */
+  readonly takesFiles?: boolean;
+  /** Whether `send` takes prompts with `replaces`. The dropped rows are reported as removed. */
+  readonly replaces?: boolean;
   /** Resolves if the Host is alive on every channel that carries events. */
   probe(): Promise<void>;
   /** Every session, subagents included, in any order. */
@@ -86,9 +92,14 @@ export interface HostConnection {
   /**
    * Called only while following. `rejected`, `busy`, `gone` and `needs-auth` promise that the Host
    * did not take the prompt; after `busy` the engine asks for a route again. Any other error leaves
-   * the outcome unknown.
+   * the outcome unknown. `files` has the bytes of its file parts, by id.
    */
-  send(session: SessionRef, prompt: Prompt, route: Route): Promise<Delivery>;
+  send(
+    session: SessionRef,
+    prompt: Prompt,
+    route: Route,
+    files?: ReadonlyMap<string, Blob>,
+  ): Promise<Delivery>;
   /**
    * Looks for a prompt in the history and in the Host's queue, and resolves undefined if it is in
    * neither. Called only while following, perhaps on a later connection than the send.
@@ -103,8 +114,28 @@ export interface HostConnection {
   requests(session: SessionRef): Promise<readonly PendingRequest[]>;
   /** Throws `not-pending` if the request was answered or withdrawn already. */
   answer(session: SessionRef, requestId: string, answer: Answer): Promise<void>;
+  /** Takes a prompt out of the Host's queue. Resolves false if it has begun, or is not there. */
+  withdraw?(session: SessionRef, prompt: Prompt, route: Route): Promise<boolean>;
+  /** It may be repeated. Throws `rejected` for a title that the Host will not have. */
+  rename?(session: SessionRef, title: string): Promise<void>;
+  /** It may be repeated, so `gone` counts as success. */
+  delete?(session: SessionRef): Promise<void>;
+  /**
+   * For a Host that takes files ahead of their prompt. The result is stored as the part's `ref`
+   * before the prompt's first attempt. It may be repeated for the same file, and may then resume.
+   * It must not hold up other calls. Throws `rejected` for a file that the Host will not have.
+   */
+  upload?(session: SessionRef, file: PromptFile, data: Blob, transfer: Transfer): Promise<Json>;
+  /** The bytes of a row's file part that has a `ref`. */
+  download?(session: SessionRef, file: FilePart, transfer: Transfer): Promise<Blob>;
   /** A Host-specific request. */
   call?(method: string, params: Json | undefined): Promise<Json | undefined>;
+}
+
+export interface Transfer {
+  readonly signal: AbortSignal;
+  /** Tells how many bytes have moved so far. */
+  readonly progress: (bytes: number) => void;
 }
 
 export interface SessionRef {
