@@ -24,7 +24,10 @@ for (const source of ['tarball', 'gitUrl']) {
     const installed = await readdir(join(project, 'node_modules'));
     expect(installed.filter((name) => ['react', 'ai', 'pg'].includes(name))).toEqual([]);
     const readme = await readFile(join(CHECKOUT, 'README.md'), 'utf8');
-    const links = Array.from(readme.matchAll(/(?:\]\(|src=")([\w./-]+)[#)"]/g), ([, path]) => path);
+    const links = Array.from(
+      readme.matchAll(/(?:\]\(|<img src=")([\w./-]+)[#)"]/g),
+      ([, path]) => path,
+    );
     expect(links).toContain('docs/server.md');
     expect(
       links.filter((path) => !existsSync(join(project, 'node_modules/throughline', path))),

@@ -2,14 +2,10 @@
 
 import { abortable, childOf } from '../../../src/shared/async.ts';
 import type { JsonObject } from '../../../src/shared/model.ts';
-import {
-  type MessageRow,
-  toUIMessages,
-  type UIMessage,
-  type UIPart,
-} from '../../../src/shared/ui-messages/index.ts';
+import type { UIMessage } from '../../../src/shared/ui-messages/index.ts';
 import type { Runner, RunnerSession, Turn } from '../../host/agent.ts';
 import { readChunk } from './chunks.ts';
+import { messagesFor } from './history.ts';
 import { readOutput } from './output.ts';
 import { Reply } from './reply.ts';
 import type { ToolCall } from './tool-calls.ts';
@@ -75,23 +71,6 @@ async function converse(agent: AgentFunction, turn: Turn, reply: Reply): Promise
     if (calls.length === 0 || signal.aborted) return;
     await Promise.all(calls.map((call) => askApproval(session, call, reply, signal)));
   }
-}
-
-/**
- * A copy, because the function may change what it is given. It goes through JSON because the SDK
- * takes some fields that are present but undefined for values.
- */
-function messagesFor(rows: readonly MessageRow[]): UIMessage[] {
-  const messages = toUIMessages(rows).map((message) => ({
-    ...message,
-    parts: message.parts.filter(canBeConverted),
-  }));
-  return JSON.parse(JSON.stringify(messages)) as UIMessage[];
-}
-
-/** `convertToModelMessages` throws at a file that another kind of agent named by its path. */
-function canBeConverted(part: UIPart): boolean {
-  return part.type !== 'file' || URL.canParse(part.url);
 }
 
 async function askApproval(

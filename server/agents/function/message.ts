@@ -92,7 +92,9 @@ export class MessageWriter {
     this.#id = id ?? this.#id;
     if (metadata != null) this.#metadata = merge(this.#metadata, metadata);
     const last = this.#slots.at(-1);
-    if (last) this.#setExtras(last, { messageId: this.#id, metadata: this.#metadata });
+    const change = { messageId: this.#id, metadata: this.#metadata };
+    // A row that has ended is stored whole again at each change, so none is made for nothing.
+    if (last && !equal(last.extras, { ...last.extras, ...change })) this.#setExtras(last, change);
   }
 
   /** Leaves the metadata on the last row, where a reader of only the newest rows finds it. */
@@ -103,10 +105,8 @@ export class MessageWriter {
   }
 
   #setExtras(slot: Slot, change: Partial<UIExtras>): void {
-    const ui = { ...slot.extras, ...change } as UIExtras;
-    if (equal(slot.extras, ui)) return;
-    slot.extras = ui;
-    slot.writer.setData({ ui });
+    slot.extras = { ...slot.extras, ...change } as UIExtras;
+    slot.writer.setData({ ui: slot.extras });
   }
 }
 

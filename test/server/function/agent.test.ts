@@ -223,6 +223,29 @@ describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
     },
   );
 
+  test.each([
+    ['an empty text', { type: 'text-start', id: 'a' }],
+    [
+      'a thought',
+      { type: 'reasoning-start', id: 'a' },
+      { type: 'reasoning-delta', id: 'a', delta: 'Hm' },
+    ],
+  ])('a reply that was stopped at %s leaves the model no empty message', async (_, ...chunks) => {
+    let given;
+    const chat = await startChat(async function* ({ text, messages }) {
+      if (text === 'And?') return (given = messages);
+      yield* [{ type: 'start-step' }, ...chunks];
+      await never;
+    });
+    const turn = chat.run('Hi');
+    await eventually(() => expect(partsOf(chat)).toHaveLength(1));
+    await chat.stop();
+    await turn;
+    await chat.run('And?');
+    const history = await ai.convertToModelMessages(given);
+    expect(history.map(({ role }) => role)).toEqual(['user', 'user']);
+  });
+
   test('the model takes the history of a turn whose server was killed', async () => {
     const folder = scratch();
     const script = await bundled(fileURLToPath(new URL('doomed-host.ts', import.meta.url)));
