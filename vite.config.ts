@@ -23,7 +23,8 @@ const contentSecurityPolicy: Plugin = {
       tag: 'meta',
       attrs: {
         'http-equiv': 'Content-Security-Policy',
-        content: "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'none'",
+        content:
+          "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'none'",
       },
     },
   ],

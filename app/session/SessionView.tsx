@@ -4,6 +4,7 @@ import { Composer } from '../composer/Composer.tsx';
 import { settingsOf } from '../composer/setting-list.ts';
 import { Unattended } from '../composer/Settings.tsx';
 import { titleOf } from '../format.ts';
+import { Requests } from '../requests/Requests.tsx';
 import { Link, LIST_PATH, sessionPath } from '../router.tsx';
 import { sync } from '../sync.ts';
 import { Transcript, type TranscriptHandle } from '../transcript/Transcript.tsx';
@@ -12,7 +13,6 @@ import { Icon } from '../ui/Icon.tsx';
 import { EditPrompt } from './EditPrompt.tsx';
 import { KeepOffline } from './KeepOffline.tsx';
 import { NoRows } from './NoRows.tsx';
-import { Request } from './Request.tsx';
 import './session.css';
 
 export function SessionView({ id }: { id: string }) {
@@ -57,11 +57,7 @@ export function SessionView({ id }: { id: string }) {
         <NoRows session={session} snapshot={snapshot} />
       </Transcript>
 
-      <div className="requests" aria-live="polite">
-        {requests.map((request) => (
-          <Request key={request.id} session={session} request={request} />
-        ))}
-      </div>
+      <Requests session={session} requests={requests} />
       <Composer
         session={session}
         running={running}

@@ -1,42 +1,44 @@
 import { memo } from 'react';
-import { useStore } from 'throughline/react';
-import { createStore } from '../store.ts';
 import { CopyButton } from '../ui/CopyButton.tsx';
-import type { highlight } from './highlight.ts';
+import { piecesOf } from './cut.ts';
+import { onDemand } from './onDemand.ts';
+import { Piece } from './Piece.tsx';
+import { useTurn } from './useTurn.ts';
 
-const HIGHLIGHT_LIMIT = 12_000;
+/** About 250 KB. Colours for more would make the whole page slow. */
+const COLOURED_PIECES = 60;
 
-const highlighter = createStore<typeof highlight | undefined>(undefined);
-let requested = false;
-
-function loadHighlighter(): void {
-  if (requested) return;
-  requested = true;
-  import('./highlight.ts').then(
-    (module) => highlighter.set(module.highlight),
-    // After an update an old tab cannot load it, and shows code in one colour.
-    () => {},
-  );
-}
+const useHighlighter = onDemand(() => import('./highlight.ts'));
 
 interface Props {
   code: string;
-  language: string | undefined;
+  language: string;
 }
 
 export const CodeBlock = memo(function CodeBlock({ code, language }: Props) {
-  const colour = useStore(highlighter);
-  const coloured = language && code.length < HIGHLIGHT_LIMIT ? colour?.(code, language) : undefined;
-
   return (
-    <div className="code-block" ref={loadHighlighter}>
+    <div className="code-block" dir="ltr">
       <div className="code-head">
         <span>{language}</span>
         <CopyButton text={code} label="Copy code" />
       </div>
       <pre tabIndex={0}>
-        <code>{coloured ?? code}</code>
+        <code>
+          {piecesOf(code).map((piece, index) => (
+            <Code key={index} index={index} code={piece} language={language} />
+          ))}
+        </code>
       </pre>
     </div>
+  );
+});
+
+const Code = memo(function Code({ index, code, language }: Props & { index: number }) {
+  const highlighter = useHighlighter(language !== '' && index < COLOURED_PIECES);
+  const turn = useTurn(500 + 12 * code.length, !!highlighter);
+  return (
+    <Piece index={index} text={code}>
+      {turn && highlighter ? highlighter.highlight(code, language) : code}
+    </Piece>
   );
 });

@@ -1,6 +1,9 @@
 import type { Row } from 'throughline';
 import { count } from '../format.ts';
+import { ToolState } from '../parts/Tool.tsx';
 import { Icon } from '../ui/Icon.tsx';
+
+const UNFINISHED = ['failed', 'denied', 'stopped'];
 
 interface Props {
   rows: readonly Row[];
@@ -12,8 +15,10 @@ interface Props {
 export function Activity({ rows, open, onToggle }: Props) {
   const parts = rows.flatMap((row) => row.parts);
   const tools = parts.filter((part) => part.type === 'tool');
-  const failed = tools.filter(({ state }) => state === 'failed').length;
-  const current = tools.findLast(({ state }) => state === 'running' || state === 'pending');
+  const named =
+    tools.length === 1
+      ? tools[0]
+      : tools.findLast(({ state }) => state === 'running' || state === 'pending');
   const summary = [
     parts.some(({ type }) => type === 'reasoning') && 'Reasoning',
     tools.length > 0 && count(tools.length, 'tool call'),
@@ -30,8 +35,12 @@ export function Activity({ rows, open, onToggle }: Props) {
       <button className="fold" aria-expanded={open} onClick={onToggle}>
         <Icon name="chevron" />
         <strong>{summary.filter(Boolean).join(' and ') || count(rows.length, 'step')}</strong>
-        <span className="fold-detail">{current ? (current.title ?? current.name) : names}</span>
-        {failed > 0 && <span className="badge failed">{failed.toLocaleString()} failed</span>}
+        <span className="fold-detail">{named ? (named.title ?? named.name) : names}</span>
+        {UNFINISHED.map((state) => {
+          const calls = tools.filter((tool) => tool.state === state).length;
+          const counted = tools.length > 1 ? calls : undefined;
+          return calls > 0 && <ToolState key={state} state={state} calls={counted} />;
+        })}
       </button>
     </div>
   );

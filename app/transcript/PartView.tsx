@@ -1,5 +1,10 @@
-import { memo, type ReactNode, useState } from 'react';
+import { memo } from 'react';
 import type { Part } from 'throughline';
+import { Fold } from '../parts/Fold.tsx';
+import { Output } from '../parts/Output.tsx';
+import { Plan } from '../parts/Plan.tsx';
+import { FileView, SourceView } from '../parts/Reference.tsx';
+import { Tool } from '../parts/Tool.tsx';
 import { Markdown } from '../text/Markdown.tsx';
 import { PlainText } from '../text/PlainText.tsx';
 import { Icon } from '../ui/Icon.tsx';
@@ -20,22 +25,24 @@ export const PartView = memo(function PartView({ id, part, markdown }: Props) {
       );
     case 'reasoning':
       return (
-        <Fold id={id} name="Reasoning" detail={part.text.slice(0, 200)}>
+        <Fold id={id} name="Reasoning" detail={part.text.slice(0, 200).replaceAll('**', '')}>
           <div className="reasoning">
             <Markdown text={part.text} />
           </div>
         </Fold>
       );
     case 'tool':
+      return <Tool id={id} part={part} />;
+    case 'plan':
+      return <Plan entries={part.entries} />;
+    case 'file':
+      return <FileView {...part} />;
+    case 'source':
+      return <SourceView {...part} />;
+    case 'data':
       return (
-        <Fold
-          id={id}
-          name={part.name}
-          detail={afterName(part.name, part.title)}
-          mark={<ToolState state={part.state} />}
-        >
-          {part.input !== undefined && <Output label="Input" value={part.input} />}
-          <Output label="Output" value={part.output || '(none)'} />
+        <Fold id={id} name="Data" detail={part.name}>
+          <Output label="Value" value={part.data} />
         </Fold>
       );
     case 'notice':
@@ -54,54 +61,3 @@ export const PartView = memo(function PartView({ id, part, markdown }: Props) {
       );
   }
 });
-
-/** Titles often begin with the tool's name: "read", "Read notes.md". */
-function afterName(name: string, title = ''): string {
-  const repeats = `${title} `.toLowerCase().startsWith(`${name} `.toLowerCase());
-  return repeats ? title.slice(name.length + 1) : title;
-}
-
-function ToolState({ state }: { state: string }) {
-  if (state === 'done') return null;
-  return <span className={`badge ${state === 'failed' ? 'failed' : ''}`}>{state}</span>;
-}
-
-function Output({ label, value }: { label: string; value: unknown }) {
-  return (
-    <>
-      <p className="output-label">{label}</p>
-      <div className="output" tabIndex={0}>
-        <PlainText text={typeof value === 'string' ? value : JSON.stringify(value, null, 2)} />
-      </div>
-    </>
-  );
-}
-
-/** Outside React, because the virtual list unmounts what scrolls away. */
-const openFolds = new Set<string>();
-
-interface FoldProps {
-  id: string;
-  name: string;
-  detail?: string;
-  mark?: ReactNode;
-  children: ReactNode;
-}
-
-function Fold({ id, name, detail, mark, children }: FoldProps) {
-  const [open, setOpen] = useState(openFolds.has(id));
-  function toggle(): void {
-    openFolds[open ? 'delete' : 'add'](id);
-    setOpen(!open);
-  }
-
-  return (
-    <div>
-      <button className="fold" aria-expanded={open} onClick={toggle}>
-        <Icon name="chevron" />
-        <strong>{name}</strong> <span className="fold-detail">{detail}</span> {mark}
-      </button>
-      {open && <div className="fold-body">{children}</div>}
-    </div>
-  );
-}

@@ -10,6 +10,8 @@ const PATHS = {
   down: 'M12 5v14M6 13l6 6 6-6',
   download: 'M12 4v11M7 11l5 5 5-5M5 20h14',
   export: 'M14 3H6v18h12V7zM14 3v4h4M12 11v6M9.5 14.5 12 17l2.5-2.5',
+  file: 'M6 3h8l4 4v14H6zM14 3v4h4',
+  link: 'M14 5h5v5M19 5l-8 8M10 6H5v13h13v-5',
   leave: 'M10 4H5v16h5M10 12h10M16 8l4 4-4 4',
   plus: 'M12 5v14M5 12h14',
   pulse: 'M3 12h4l3-7 4 14 3-7h4',

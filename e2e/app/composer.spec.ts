@@ -106,7 +106,7 @@ test('a permission is marked in the list, and answered from another tab', async 
   await expect(app.row('Denied')).toBeVisible();
   await expect(app.request).toHaveCount(0);
   await expect(app.listRow(id)).toHaveAttribute('data-needs-answer', 'false');
-  await expect(app.log).toContainText('1 failed');
+  await expect(app.log).toContainText('Denied');
 });
 
 test('Stop ends a turn, and says so when it cannot', async ({ host, open, network }) => {

@@ -118,8 +118,8 @@ test('shows a message of megabytes whole, and Markdown too deep to parse', async
   const { id, app } = await openSession({ host, open });
   await host.addRow(id, say(`**Start**\n\n${'Some *more* text.\n\n'.repeat(200_000)}The end`));
   await expect(app.log.locator('strong')).toHaveText('Start');
-  await expect(app.log.locator('.plain-block').last()).toContainText('The end');
-  await expect(app.log.locator('.plain-block').last()).toBeInViewport();
+  await expect(app.log.locator('.piece').last()).toContainText('The end');
+  await expect(app.log.locator('.piece').last()).toBeInViewport();
 
   await host.addRow(id, say(`${'>'.repeat(10_000)} deep`));
   await expect(app.log.locator('[data-row-id]').last()).toContainText('> deep');

@@ -1,5 +1,6 @@
 import { useId, useState } from 'react';
 import type { PendingRequest } from 'throughline';
+import { reveal } from '../text/reveal.tsx';
 
 type Question = Extract<PendingRequest, { type: 'question' }>['questions'][number];
 
@@ -38,9 +39,11 @@ export function Questions({ questions, onAnswer }: Props) {
           onChange={(reply) => setReplies(new Map(replies).set(question.id, reply))}
         />
       ))}
-      <button className="primary" disabled={answers.some(([, given]) => given.length === 0)}>
-        Submit answer
-      </button>
+      <div className="actions">
+        <button className="primary" disabled={answers.some(([, given]) => given.length === 0)}>
+          Submit answer
+        </button>
+      </div>
     </form>
   );
 }
@@ -62,7 +65,7 @@ function Field({ question, reply: { chosen, typed }, onChange }: FieldProps) {
 
   return (
     <fieldset>
-      <legend dir="auto">{text}</legend>
+      <legend dir="auto">{reveal(text)}</legend>
       {options.map(({ label, description }) => (
         <label key={label} className="choice">
           <input
@@ -71,8 +74,8 @@ function Field({ question, reply: { chosen, typed }, onChange }: FieldProps) {
             checked={chosen.includes(label)}
             onChange={(event) => choose(label, event.target.checked)}
           />
-          <span>
-            {label} {description && <small>{description}</small>}
+          <span dir="auto">
+            {reveal(label)} {description && <small>{reveal(description)}</small>}
           </span>
         </label>
       ))}
