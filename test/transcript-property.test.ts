@@ -1,18 +1,24 @@
 // Reconciliation alone: History, Window and the stored ranges, against the simulation's model rows.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { START } from '../src/shared/span.ts';
+import { END, START } from '../src/shared/intervals.ts';
+import { admitRow } from '../src/worker/replica/admit.ts';
+import { History } from '../src/worker/replica/history.ts';
+import { freshEdge } from '../src/worker/replica/ranges.ts';
+import { provenByPage } from '../src/worker/replica/reconcile.ts';
 import { MemoryDatabase } from '../src/worker/storage/memory.ts';
-import { editRanges, readRange } from '../src/worker/storage/ranges.ts';
-import { admitPage, admitRow } from '../src/worker/transcript/admit.ts';
-import { History } from '../src/worker/transcript/history.ts';
-import { Saver } from '../src/worker/transcript/saver.ts';
-import { Window } from '../src/worker/transcript/window.ts';
+import { editRanges, NO_TALLY, readRanges } from '../src/worker/storage/ranges.ts';
+import {
+  atLatestPage,
+  latestWindow,
+  settled,
+  sliceOf,
+  withOlder,
+} from '../src/worker/windows/window.ts';
 import { differenceFrom, flawIn, Reported } from './sim/checks/rows.ts';
 import { Log } from './sim/host/log.ts';
 
 const PAGE = 3;
-const NO_TIMERS = { now: () => 0, after: () => () => {} };
 
 /** A Host and one reader of it. Nothing travels between them until a step says so. */
 class Model {
@@ -20,7 +26,6 @@ class Model {
   #Reconciler;
   #disk = new MemoryDatabase();
   #history;
-  #saver;
   #window;
   /** `frames` have left the Host. After a loss, `deaf`, nothing more does. */
   #follow;
@@ -52,11 +57,11 @@ class Model {
       return this.#follow.answer?.();
     },
     scroll: async () => {
-      if (this.#window.extend(this.#history.span)) return;
+      if (this.#extend()) return;
       await this.#readStored();
-      this.#window.extend(this.#history.span);
+      this.#extend();
     },
-    save: () => this.#saver.flush(),
+    save: () => this.#save(),
     reload: () => {
       this.#start();
       return this.#readStored();
@@ -65,41 +70,42 @@ class Model {
 
   async take(name, size) {
     await this.steps[name](size);
-    const { span, fresh } = this.#history;
-    if (span && this.#window.from === undefined) this.#window.start(span, fresh?.from);
-    if (this.#window.from === undefined) return;
-    fail(flawIn(this.#shown, this.log, fresh && this.#follow.reported));
+    const { ranges } = this.#history;
+    this.#window = (this.#window && settled(this.#window, ranges)) ?? latestWindow(ranges);
+    if (this.#window)
+      fail(flawIn(this.#shown, this.log, ranges.live ? this.#follow.reported : undefined));
   }
 
   /** With no break but one that is due, paging up must reach exactly the Host's rows. */
   async settle() {
     if (this.#follow.deaf) await this.take('break');
     await this.take('hear', Infinity);
-    while (this.#history.fresh?.from !== START) await this.take('fetch');
+    while (freshEdge(this.#history.ranges) !== START) await this.take('fetch');
     while (this.#shown.hasOlder) await this.take('scroll');
     fail(differenceFrom(this.#shown, this.log));
   }
 
   get #shown() {
-    const { span } = this.#history;
-    return { rows: this.#window.rows(span), hasOlder: this.#window.hasOlder(span) };
+    return sliceOf(this.#window, this.#history.ranges);
+  }
+
+  #extend() {
+    const extended = this.#window && withOlder(this.#window, this.#history.ranges);
+    this.#window = extended ?? this.#window;
+    return extended;
+  }
+
+  #save() {
+    const edits = this.#history.takeEdits();
+    return this.#disk.transact('readwrite', async (tx) => {
+      for (const edit of edits) await editRanges(tx, 's', edit, NO_TALLY);
+    });
   }
 
   /** What was not saved is lost. */
   #start() {
-    const write = (edits) =>
-      this.#disk.transact('readwrite', async (tx) => {
-        for (const edit of edits) await editRanges(tx, 's', edit);
-      });
-    const saver = new Saver(NO_TIMERS, () => this.#history.span, write);
-    this.#saver = saver;
-    this.#window = new Window();
-    this.#history = new this.#Reconciler({
-      changed: (from, until, cause) => saver.changed(from, until, cause),
-      passedOver: (row) => saver.passedOver(row),
-      leaving: () => void saver.flush(),
-      seen() {},
-    });
+    this.#window = undefined;
+    this.#history = new this.#Reconciler();
     this.#break();
   }
 
@@ -110,37 +116,37 @@ class Model {
 
   #hear(event) {
     this.#follow.reported.event(event);
-    this.#history.live(event.row ? { ...event, row: admitRow(event.row) } : event);
+    this.#history.hear(event.row ? { ...event, row: admitRow(event.row) } : event);
   }
 
   /** The Host reads the page now. Frames may overtake it, and it may overtake them. */
   #ask() {
     const history = this.#history;
     const follow = this.#follow;
-    if (follow.answer || history.fresh?.from === START) return;
-    const page = this.log.page(history.fresh?.cursor, PAGE);
-    const applied = history.journaled(async (journal) => {
-      await new Promise((arrive) => {
+    const edge = freshEdge(history.ranges);
+    if (follow.answer || edge === START) return;
+    const page = this.log.page(follow.cursor, PAGE);
+    const request = () =>
+      new Promise((arrive) => {
         follow.answer = () => {
           follow.answer = undefined;
-          arrive();
+          follow.reported.page(page);
+          arrive({ proof: provenByPage(page, edge ?? END) });
           return applied;
         };
       });
-      follow.reported.page(page);
-      history.applyPage(admitPage(page), journal);
-      if (!journal.edge) this.#window.meetLatest(history.span, history.fresh.from);
+    const applied = history.fetch(request, new AbortController().signal, () => {
+      follow.cursor = page.older;
+      if (edge === undefined) this.#window = atLatestPage(this.#window, history.ranges);
     });
   }
 
   #readStored() {
-    return this.#history.journaled(async (journal) => {
-      const below = journal.span?.from;
-      if (below === START) return;
-      await this.#saver.flush();
-      const query = { below, minRows: PAGE };
-      const { span } = await this.#disk.transact('readonly', (tx) => readRange(tx, 's', query));
-      if (span) this.#history.applyStored(span, journal);
+    return this.#history.load(async () => {
+      const key = this.#history.ranges.spans.at(-1)?.from ?? END;
+      await this.#save();
+      const query = { direction: 'older', key, minRows: PAGE };
+      return this.#disk.transact('readonly', (tx) => readRanges(tx, 's', query));
     });
   }
 }
@@ -151,17 +157,22 @@ function fail(flaw) {
 
 /** Keeps the cached rows below every latest page. */
 class NaiveMerge extends History {
-  joins(_page) {
+  joins(_page, _cached) {
     return true;
   }
 
-  applyPage(page, journal) {
-    const cached = this.span;
-    const joins = !journal.edge && cached && this.joins(page);
-    super.applyPage(page, journal);
-    if (!joins || cached.from >= this.span.from) return;
-    const below = cached.rows.filter(({ key }) => key < this.span.from);
-    this.span = { ...this.span, from: cached.from, rows: [...below, ...this.span.rows] };
+  fetch(request, signal, applied) {
+    const latest = !this.ranges.live;
+    const cached = this.ranges.spans.at(-1);
+    return super.fetch(request, signal, (answer, rows) => {
+      const { spans } = this.ranges;
+      if (latest && cached && this.joins(answer.proof, cached) && spans.length > 1) {
+        const [below, head] = spans.slice(-2);
+        const merged = { ...head, from: below.from, rows: [...below.rows, ...head.rows] };
+        this.ranges = { ...this.ranges, spans: [...spans.slice(0, -2), merged] };
+      }
+      applied(answer, rows);
+    });
   }
 }
 
@@ -169,13 +180,13 @@ class NaiveMerge extends History {
 class SharedIdRule extends NaiveMerge {
   #heard = [];
 
-  live(event) {
-    if (event.row && !this.fresh) this.#heard.push(event.row);
-    super.live(event);
+  hear(event) {
+    if (event.row && !this.ranges.live) this.#heard.push(event.row);
+    return super.hear(event);
   }
 
-  joins({ rows }) {
-    const known = [...this.span.rows, ...this.#heard.splice(0)];
+  joins({ rows }, cached) {
+    const known = [...cached.rows, ...this.#heard.splice(0)];
     return rows.some(({ id }) => known.some((row) => row.id === id));
   }
 }

@@ -1,16 +1,18 @@
 // Reads behind the worker's back, so that rows which it holds only in memory do not count.
 import { openDB } from 'idb';
+import { END } from '../../src/shared/intervals.ts';
 import { indexedDb } from '../../src/worker/storage/indexed-db.ts';
-import { readRange } from '../../src/worker/storage/ranges.ts';
+import { readRanges } from '../../src/worker/storage/ranges.ts';
 import { schemasFor } from '../../src/worker/storage/schemas.ts';
 
 const CHUNKS_PER_READ = 100;
 
 export async function readStored(account, id, minRows = Infinity) {
   const db = await indexedDb.open(schemasFor(account).cache);
-  const { span } = await db.transact('readonly', (tx) => readRange(tx, id, { minRows }));
+  const query = { direction: 'older', key: END, minRows };
+  const { spans } = await db.transact('readonly', (tx) => readRanges(tx, id, query));
   db.close();
-  return span?.rows ?? [];
+  return spans.at(-1)?.rows ?? [];
 }
 
 /** The floor of a search: it reads every chunk, and matches each row's text in lower case. */

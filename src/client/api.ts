@@ -1,5 +1,11 @@
 import type { Answer, CreateOptions, Json, JsonObject, PromptPart, Row } from '../shared/model.ts';
-import type { Report, SessionListSnapshot, SessionSnapshot, Status } from '../shared/snapshots.ts';
+import type {
+  Report,
+  SearchResult,
+  SessionListSnapshot,
+  SessionSnapshot,
+  Status,
+} from '../shared/snapshots.ts';
 
 /** Fits `useSyncExternalStore`. A snapshot never changes, and its unchanged parts keep identity. */
 export interface Store<T> {
@@ -36,11 +42,19 @@ export interface Sync {
   refresh(options?: Abortable): Promise<void>;
   /** A Host-specific request over the one connection. */
   call(method: string, params?: Json, options?: Abortable): Promise<Json | undefined>;
+  /** Searches the stored messages, online or not. A newer search of this tab aborts an older one. */
+  search(query: string, options?: SearchOptions): Promise<SearchResult>;
   inspect(options?: Abortable): Promise<Report>;
   /** Wipes the account, for all its tabs. Fails with `unsent-prompts` unless told to discard them. */
   signOut(options?: { readonly discardUnsent?: boolean } & Abortable): Promise<void>;
   /** Detaches this tab. Other tabs, and what is stored, are not touched. */
   close(): void;
+}
+
+export interface SearchOptions extends Abortable {
+  readonly sessionId?: string;
+  /** The most hits to give. The default is 20. */
+  readonly limit?: number;
 }
 
 export interface SendResult {
@@ -69,6 +83,15 @@ export interface Session extends Store<SessionSnapshot> {
   ): Promise<SendResult>;
   /** Needs a subscriber. Fails with `offline` when the next rows are not stored. */
   loadOlder(options?: LoadOlderOptions): Promise<LoadOlderResult>;
+  /** Shows a page more of what `hasNewer` says is there. It fails as `loadOlder` does. */
+  loadNewer(options?: Abortable): Promise<void>;
+  /** Shows the page around the row with this key, and pins the window there. Needs a subscriber. */
+  jumpTo(key: string, options?: Abortable): Promise<void>;
+  /** Goes back to one page of the newest rows. */
+  jumpToLatest(options?: Abortable): Promise<void>;
+  /** Clears `unread`, in every tab. */
+  markRead(options?: Abortable): Promise<void>;
+  /** Stops the turn that this tab shows. If a later one has begun, it does nothing. */
   stop(options?: Abortable): Promise<void>;
   answer(requestId: string, answer: Answer, options?: Abortable): Promise<void>;
   /**
@@ -81,7 +104,15 @@ export interface Session extends Store<SessionSnapshot> {
   ): Promise<void>;
   /** Drops a waiting, uncertain, rejected or lost prompt. */
   discard(promptId: string, options?: Abortable): Promise<void>;
-  /** Fetches the whole history and spares it from eviction. Aborting `signal` cancels both. */
+  /**
+   * Keeps a prompt, and those behind it, from leaving, as while it is edited. Resolves a function
+   * that ends the hold. `retry`, `discard` and the tab's end do so too.
+   */
+  hold(promptId: string, options?: Abortable): Promise<() => void>;
+  /**
+   * Keeps the whole history stored from now on, and resolves once it is. Without a connection it
+   * rejects, and the download goes on when there is one. Aborting `signal` takes the wish back.
+   */
   keepOffline(options?: Abortable): Promise<void>;
   /** Lets the history be evicted again, and aborts any tab's `keepOffline` in progress. */
   stopKeepingOffline(options?: Abortable): Promise<void>;

@@ -15,15 +15,25 @@ import type { Attachment, Link } from './link/link.ts';
 const ATTACH_LIMIT_MS = 30_000;
 const MAX_REPEATS = 3;
 
+let callCount = 0;
+
 /** Calls to the worker. Comlink's own would never settle once the port is dead. */
 export class Calls {
   readonly #link: Link;
   readonly #runtime: Runtime;
-  #count = 0;
+  readonly #identity: () => string | undefined;
 
-  constructor(link: Link, runtime: Runtime) {
+  /** `identity` is asked when a call is made, since the user acts on what the tab shows then. */
+  constructor(link: Link, runtime: Runtime, identity: () => string | undefined) {
+    this.#identity = identity;
     this.#link = link;
     this.#runtime = runtime;
+  }
+
+  /** For a series of calls that must all go to the identity that shows now. */
+  fixed(): Calls {
+    const identity = this.#identity();
+    return new Calls(this.#link, this.#runtime, () => identity);
   }
 
   /** Rejects with `worker-lost` if the worker ends first, and then the outcome is unknown. */
@@ -33,14 +43,16 @@ export class Calls {
     signal?: AbortSignal,
   ): Promise<Output<Name>> {
     if (signal?.aborted) throw abortError(signal);
+    const identity = this.#identity();
     const { remote, signal: attached } = await this.#attachment(signal);
-    const call = ++this.#count;
-    const reply = abortable<Result<unknown>>(remote.run(call, name, input), attached).catch(
-      (error: unknown) => {
-        if (this.#link.signal.aborted) throw abortError(this.#link.signal);
-        throw attached.aborted && !hasCode(error, 'signed-out') ? workerLost() : error;
-      },
-    );
+    const call = ++callCount;
+    const reply = abortable<Result<unknown>>(
+      remote.run(call, name, input, identity),
+      attached,
+    ).catch((error: unknown) => {
+      if (this.#link.signal.aborted) throw abortError(this.#link.signal);
+      throw attached.aborted && !hasCode(error, 'signed-out') ? workerLost() : error;
+    });
     const stopListening = onAbort(signal, () => void remote.cancel(call).catch(ignore));
     return fromResult(await abortable(reply, signal).finally(stopListening)) as Output<Name>;
   }
@@ -52,10 +64,11 @@ export class Calls {
     signal?: AbortSignal,
     onRepeat?: () => void,
   ): Promise<Output<Name>> {
+    const calls = this.fixed();
     for (let repeats = 0; ; repeats++) {
       const attachment = await this.#attachment(signal);
       try {
-        return await this.once(name, input, signal);
+        return await calls.once(name, input, signal);
       } catch (error) {
         if (!hasCode(error, 'worker-lost') || repeats === MAX_REPEATS) throw error;
         // A displaced worker may say so in its reply before it sends the tab away.

@@ -18,6 +18,8 @@ export type {
 } from '../shared/model.ts';
 export type {
   Report,
+  SearchHit,
+  SearchResult,
   SessionListRow,
   SessionListSnapshot,
   SessionSnapshot,

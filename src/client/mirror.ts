@@ -17,6 +17,8 @@ interface Subscription {
   readonly subscriber: Subscriber<unknown>;
   /** The worker's state as of the last batch. */
   value?: unknown;
+  /** Set while the subscriber has yet to be given `value`. */
+  due?: 'first' | 'next';
 }
 
 /** The tab's copy of what it subscribes to. The tab owns its subscriptions; workers come and go. */
@@ -39,7 +41,7 @@ export class Mirror {
   attach(attachment: Attachment | undefined): void {
     this.#attachment = attachment;
     for (const [number, subscription] of this.#subscriptions) {
-      subscription.value = undefined;
+      subscription.value = subscription.due = undefined;
       attachment?.remote.subscribe(number, subscription.subscriber.topic()).catch(ignore);
     }
   }
@@ -47,11 +49,24 @@ export class Mirror {
   apply({ patches }: Batch): void {
     for (const [number, patch] of patches) {
       const subscription = this.#subscriptions.get(number);
+      if (!subscription) continue;
+      subscription.due ??= subscription.value === undefined ? 'first' : 'next';
+      subscription.value = apply(subscription.value, patch);
+    }
+    // In the order of subscribing, so the status comes first, and with it any change of identity.
+    for (const subscription of this.#subscriptions.values()) {
+      const { subscriber, value, due } = subscription;
       // A listener may have closed the link in the middle of this batch.
-      if (!subscription || !this.#attachment) continue;
-      const first = subscription.value === undefined;
-      const value = apply(subscription.value, patch);
-      subscription.value = subscription.subscriber.receive(value, first) ?? value;
+      if (!due || !this.#attachment) continue;
+      subscription.due = undefined;
+      subscription.value = subscriber.receive(value, due === 'first') ?? value;
+    }
+  }
+
+  /** Has the present batch give every subscriber its value, changed or not. */
+  repeatAll(): void {
+    for (const subscription of this.#subscriptions.values()) {
+      if (subscription.value !== undefined) subscription.due = 'first';
     }
   }
 }

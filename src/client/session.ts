@@ -1,30 +1,38 @@
+import { END } from '../shared/intervals.ts';
 import type { Prompt } from '../shared/model.ts';
 import { toPromptParts } from '../shared/prompts.ts';
 import type { SessionSnapshot } from '../shared/snapshots.ts';
 import type { LoadOlderOptions, LoadOlderResult, SendResult, Session, Store } from './api.ts';
 import type { Calls } from './calls.ts';
+import type { HoldKeeper } from './hold-keeper.ts';
 import { check, jsonCopy } from './input.ts';
 import { workerLost } from './link/dialer.ts';
 
 const DEFAULT_MAX_PAGES = 10;
 
+export interface SessionTools {
+  readonly calls: Calls;
+  readonly holds: HoldKeeper;
+  readonly uuid: () => string;
+}
+
 export function createSession(
   sessionId: string,
   store: Store<SessionSnapshot>,
-  calls: Calls,
-  uuid: () => string,
+  { calls, holds, uuid }: SessionTools,
 ): Session {
   async function send(prompt: Prompt, signal: AbortSignal | undefined): Promise<SendResult> {
+    const fixed = calls.fixed();
     const { id } = prompt;
     let repeated = false;
     const onRepeat = (): void => void (repeated = true);
-    if (await calls.repeating('send', { sessionId, prompt, intake: 'disk' }, signal, onRepeat)) {
+    if (await fixed.repeating('send', { sessionId, prompt, intake: 'disk' }, signal, onRepeat)) {
       return { id, saved: true };
     }
     // Sending from memory could then run it twice.
     if (repeated)
       throw workerLost('The worker ended, and may have saved this prompt before it did.');
-    await calls.once('send', { sessionId, prompt, intake: 'memory' }, signal);
+    await fixed.once('send', { sessionId, prompt, intake: 'memory' }, signal);
     return { id, saved: false };
   }
 
@@ -54,7 +62,19 @@ export function createSession(
         { id: uuid(), parts: toPromptParts(jsonCopy(prompt)), options: jsonCopy(options) },
         signal,
       ),
-    stop: (options) => calls.once('stop', { sessionId }, options?.signal),
+    loadNewer: (options) => calls.repeating('loadNewer', { sessionId }, options?.signal),
+    async jumpTo(key, options) {
+      check(typeof key === 'string' && key !== '' && key < END, "`jumpTo` takes a row's key.");
+      await calls.repeating('jump', { sessionId, key }, options?.signal);
+    },
+    jumpToLatest: (options) => calls.repeating('jump', { sessionId }, options?.signal),
+    markRead: (options) => calls.repeating('markRead', { sessionId }, options?.signal),
+    stop(options) {
+      const { rows, hasNewer } = store.getSnapshot();
+      const seen = hasNewer ? undefined : rows.at(-1)?.key;
+      return calls.once('stop', { sessionId, seen }, options?.signal);
+    },
+    hold: (promptId, options) => holds.take(promptId, options?.signal),
     async answer(requestId, answer, options) {
       check(
         typeof answer?.type === 'string',

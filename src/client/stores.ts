@@ -1,6 +1,10 @@
 import { toInfo, type ThroughlineError } from '../shared/errors.ts';
+import { END, justAbove } from '../shared/intervals.ts';
+import { LINGER_MS, PAGE_ROWS } from '../shared/limits.ts';
 import type { PendingPrompt } from '../shared/model.ts';
 import { share } from '../shared/patch.ts';
+import type { Place } from '../shared/protocol.ts';
+import type { Runtime } from '../shared/runtime.ts';
 import type {
   SessionListSnapshot,
   SessionSnapshot,
@@ -22,26 +26,28 @@ export class Stores {
     released: () => this.#ended && this.list.failed(this.#ended, false),
   });
   readonly #sessions = new Map<string, TopicStore<SessionSnapshot>>();
-  readonly #recover: (sessionId: string, prompt: PendingPrompt) => void;
+  /** What sessions showed when they were left a moment ago, so that going back shows it at once. */
+  readonly #justLeft = new Map<string, SessionSnapshot>();
+  readonly #runtime: Runtime;
   #ended: ThroughlineError | undefined;
 
-  /** `recover` is given each prompt that only the memory of a worker now gone had held. */
-  constructor(
-    missing: Status['missing'],
-    recover: (sessionId: string, prompt: PendingPrompt) => void,
-  ) {
-    this.#recover = recover;
+  constructor(missing: Status['missing'], runtime: Runtime) {
+    this.#runtime = runtime;
     this.status = new Cell<Status>({
       tab: 'attaching',
       connection: 'connecting',
       storage: 'disk',
       unsent: 0,
+      unsentElsewhere: 0,
       missing,
     });
     this.mirror.subscribe<WorkerStatus>({
       topic: () => ({ type: 'status' }),
       receive: (status) => {
-        this.#setStatus({ error: undefined, ...status, tab: 'attached' });
+        const shown = this.status.value.identity;
+        const { identity = shown } = status;
+        if (shown !== undefined && identity !== shown) this.#clear();
+        this.#setStatus({ error: undefined, ...status, identity, tab: 'attached' });
         return status;
       },
     });
@@ -54,19 +60,30 @@ export class Stores {
       phase: 'loading',
       blank: false,
       running: false,
+      unread: false,
       rows: [],
       hasOlder: false,
+      hasNewer: false,
+      pinned: false,
+      keepWanted: false,
       pending: [],
       requests: [],
       keptOffline: false,
     };
     return {
-      getSnapshot: () => this.#sessions.get(id)?.cell.value ?? initial,
+      getSnapshot: () => this.#sessions.get(id)?.cell.value ?? this.#justLeft.get(id) ?? initial,
       subscribe: (listener) => {
         const store = this.#sessions.get(id) ?? this.#openSession(initial);
         return store.cell.subscribe(listener);
       },
     };
+  }
+
+  /** The prompts that are shown, and are not on disk. */
+  unsaved(): (PendingPrompt & { sessionId: string })[] {
+    return Array.from(this.#sessions).flatMap(([sessionId, { cell }]) =>
+      cell.value.pending.filter(({ saved }) => !saved).map((prompt) => ({ ...prompt, sessionId })),
+    );
   }
 
   detached(failure: ThroughlineError | undefined): void {
@@ -83,31 +100,74 @@ export class Stores {
   ended(reason: ThroughlineError): void {
     const wipe = reason.code === 'signed-out';
     this.#ended = reason;
+    this.#justLeft.clear();
     this.mirror.attach(undefined);
     for (const store of this.#topics()) {
       store.detached();
       store.failed(reason, wipe);
     }
-    const unsent = wipe ? 0 : this.status.value.unsent;
-    this.#setStatus({ tab: reason.code, connection: 'offline', unsent, error: toInfo(reason) });
+    const wiped = wipe && { unsent: 0, unsentElsewhere: 0, identity: undefined };
+    this.#setStatus({ tab: reason.code, connection: 'offline', ...wiped, error: toInfo(reason) });
   }
 
   #openSession(initial: SessionSnapshot): TopicStore<SessionSnapshot> {
     const { id } = initial;
+    const left = this.#justLeft.get(id);
+    this.#justLeft.delete(id);
     const store = new TopicStore(this.mirror, {
       initial,
-      topic: ({ rows }) => ({ type: 'session', id, from: rows[0]?.key }),
-      resumed: ({ pending }) => {
-        for (const prompt of pending) if (!prompt.saved) this.#recover(id, prompt);
+      topic: (shown) => ({
+        type: 'session',
+        id,
+        place: shown === left ? undefined : this.#placeOf(shown),
+      }),
+      released: (shown) => {
+        this.#sessions.delete(id);
+        this.#remember(shown);
       },
-      released: () => this.#sessions.delete(id),
     });
+    if (left) store.cell.set(left);
     if (this.#ended) store.failed(this.#ended, false);
     this.#sessions.set(id, store);
     return store;
   }
 
-  #topics(): Pick<TopicStore<SessionSnapshot>, 'detached' | 'failed'>[] {
+  #placeOf({ rows, hasNewer, pinned }: SessionSnapshot): Place | undefined {
+    if (rows.length === 0) return undefined;
+    const until = hasNewer ? justAbove(rows.at(-1)!.key) : END;
+    return { from: rows[0]!.key, until, pinned, identity: this.status.value.identity };
+  }
+
+  #remember(shown: SessionSnapshot): void {
+    const { id, rows, phase, hasNewer } = shown;
+    if (hasNewer || this.#ended || (phase !== 'live' && phase !== 'cached')) return;
+    const more = rows.length > PAGE_ROWS && {
+      rows: rows.slice(-PAGE_ROWS),
+      hasOlder: true,
+      beyondGap: undefined,
+    };
+    const left = {
+      ...shown,
+      ...more,
+      phase: 'cached',
+      pinned: false,
+      pending: shown.pending.filter(({ saved }) => saved),
+    };
+    this.#justLeft.set(id, left);
+    this.#runtime.after(
+      LINGER_MS,
+      () => this.#justLeft.get(id) === left && this.#justLeft.delete(id),
+    );
+  }
+
+  /** Another Host or user has answered, and nothing of the last one may show beside its data. */
+  #clear(): void {
+    this.#justLeft.clear();
+    for (const store of this.#topics()) store.reset();
+    this.mirror.repeatAll();
+  }
+
+  #topics(): Pick<TopicStore<SessionSnapshot>, 'detached' | 'failed' | 'reset'>[] {
     return [this.list, ...this.#sessions.values()];
   }
 

@@ -1,8 +1,10 @@
 import { ignore } from '../shared/async.ts';
 import { hasCode, ThroughlineError } from '../shared/errors.ts';
+import { LIMITS } from '../shared/limits.ts';
 import type { Status } from '../shared/snapshots.ts';
 import type { Store, Sync } from './api.ts';
 import { Calls } from './calls.ts';
+import { HoldKeeper } from './hold-keeper.ts';
 import { check, jsonCopy } from './input.ts';
 import { Link, type LinkOptions } from './link/link.ts';
 import { signedOut } from './link/registry.ts';
@@ -15,24 +17,31 @@ export function createSync(
   missing: Status['missing'],
 ): { sync: Sync; link: Link } {
   const { runtime } = options;
-  const stores = new Stores(missing, (sessionId, { id, parts, options: sendOptions }) => {
-    const prompt = { id, parts, options: sendOptions };
-    calls.repeating('send', { sessionId, prompt, intake: 'recovered' }).catch(ignore);
-  });
+  const stores = new Stores(missing, runtime);
   const link = new Link(options, {
-    attached: (attachment) => stores.mirror.attach(attachment),
+    attached(attachment) {
+      stores.mirror.attach(attachment);
+      // Only the memory of the last worker held these. If this fails too, the tab still shows them.
+      for (const { sessionId, id, parts, options: sendOptions } of stores.unsaved()) {
+        const prompt = { id, parts, options: sendOptions };
+        calls.repeating('send', { sessionId, prompt, intake: 'recovered' }).catch(ignore);
+      }
+      holds.takeAgain();
+    },
     batch: (batch) => stores.mirror.apply(batch),
     detached: (failure) => stores.detached(failure),
     ended: (reason) => stores.ended(reason),
   });
-  const calls = new Calls(link, runtime);
+  const calls = new Calls(link, runtime, () => stores.status.value.identity);
+  const holds = new HoldKeeper(link, calls, options);
+  const tools = { calls, holds, uuid: () => runtime.uuid() };
 
   const sync: Sync = {
     status: readOnly(stores.status),
     sessions: readOnly(stores.list.cell),
     session(id) {
       check(typeof id === 'string' && id !== '', 'A session id is a string that is not empty.');
-      return createSession(id, stores.session(id), calls, () => runtime.uuid());
+      return createSession(id, stores.session(id), tools);
     },
     async create(request = {}) {
       const sound = typeof request === 'object' && typeof (request.title ?? '') === 'string';
@@ -46,6 +55,16 @@ export function createSync(
     refresh: ({ signal } = {}) => calls.repeating('refresh', undefined, signal),
     call: async (method, params, { signal } = {}) =>
       calls.once('call', jsonCopy({ method, params }), signal),
+    async search(query, { sessionId, limit = 20, signal } = {}) {
+      check(typeof query === 'string', 'A query is a string.');
+      check(typeof (sessionId ?? '') === 'string', '`sessionId` must be a string.');
+      check(Number.isInteger(limit) && limit >= 1, '`limit` must be a whole number, at least 1.');
+      if (query.length > LIMITS.queryChars || limit > LIMITS.hits) {
+        const limits = `${LIMITS.queryChars} characters and ${LIMITS.hits} hits`;
+        throw new ThroughlineError('limit', `A search is limited to ${limits}.`);
+      }
+      return calls.repeating('search', { query, sessionId, limit }, signal);
+    },
     inspect: ({ signal } = {}) => calls.repeating('inspect', undefined, signal),
     async signOut({ discardUnsent = false, signal } = {}) {
       try {

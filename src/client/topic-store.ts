@@ -10,9 +10,8 @@ type Phased = SessionListSnapshot | SessionSnapshot;
 export interface TopicOptions<T> {
   readonly initial: T;
   topic(shown: T): Topic;
-  /** A new worker has sent its first snapshot, and `shown` is what the tab had until then. */
-  resumed?(shown: T): void;
-  released?(): void;
+  /** The last listener has left, when the store showed `shown`. */
+  released?(shown: T): void;
 }
 
 /** The list or one session, subscribed to for as long as it has listeners. */
@@ -40,6 +39,10 @@ export class TopicStore<T extends Phased> {
     if (shown.phase === 'live') this.cell.set({ ...shown, phase: 'cached' });
   }
 
+  reset(): void {
+    this.cell.set(this.#options.initial);
+  }
+
   /** No worker will come, at least for now. With `wipe`, what is shown goes too. */
   failed(cause: unknown, wipe: boolean): void {
     if (!wipe && this.cell.value.phase !== 'loading') return;
@@ -51,10 +54,7 @@ export class TopicStore<T extends Phased> {
       topic: () => this.#options.topic(this.cell.value),
       receive: (value, first) => {
         const shown = this.cell.value;
-        if (first) {
-          this.#inherited = shown.phase === 'cached';
-          this.#options.resumed?.(shown);
-        }
+        if (first) this.#inherited = shown.phase === 'cached';
         // A new worker starts from nothing, and the tab must not flash empty meanwhile.
         if (this.#inherited && value.phase === 'loading') return undefined;
         const next = this.#inherited ? share(shown, value) : value;
@@ -69,7 +69,8 @@ export class TopicStore<T extends Phased> {
     if (this.cell.watched || !this.#unsubscribe) return;
     this.#unsubscribe();
     this.#unsubscribe = undefined;
-    this.cell.set(this.#options.initial);
-    this.#options.released?.();
+    const shown = this.cell.value;
+    this.reset();
+    this.#options.released?.(shown);
   }
 }

@@ -78,4 +78,5 @@ export class Queue {
   }
 }
 
+/** For a failure that is reported elsewhere, or that only says that its work was called off. */
 export function ignore(): void {}

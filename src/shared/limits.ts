@@ -8,6 +8,14 @@ export const LIMITS = {
   /** All the strings of one row, in UTF-16 code units. */
   rowChars: 8 * 1024 * 1024,
   sessions: 20_000,
+  queryChars: 1000,
+  hits: 1000,
 } as const;
 
 export const PAGE_ROWS = 100;
+
+/** How long a session that a tab has left stays ready, so that going back to it costs nothing. */
+export const LINGER_MS = 5000;
+
+/** Without Web Locks only silence shows a tab's death, and a hidden tab pings once a minute. */
+export const SILENCE_LIMIT_MS = 150_000;

@@ -153,6 +153,9 @@ export interface PendingPrompt extends Prompt {
   >;
   /** False when it could not be written to disk, and lives in memory only. */
   readonly saved: boolean;
+  /** A tab holds it back, as while it is edited. */
+  readonly held?: true;
+  /** Why it needs the user or, if it is `waiting`, why the Host will not take it yet. */
   readonly error?: ErrorInfo;
 }
 

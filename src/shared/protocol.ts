@@ -2,14 +2,15 @@
 // endpoint, and no proxy is ever passed, so a BroadcastChannel serves as well as a port.
 
 import { fromInfo, toInfo, type ErrorInfo } from './errors.ts';
+import type { Interval } from './intervals.ts';
 import type { Answer, CreateOptions, Json, JsonObject, Prompt, PromptPart } from './model.ts';
 import type { Patch } from './patch.ts';
-import type { Report } from './snapshots.ts';
+import type { Report, SearchResult } from './snapshots.ts';
 
 /** Part of the worker's name, so that tabs never reach a worker that speaks another version. */
-export const PROTOCOL_VERSION = 1;
+export const PROTOCOL_VERSION = 2;
 
-export interface Identity {
+export interface WorkerInfo {
   readonly id: string;
   /** The script's URL, which bundlers make differ between builds. */
   readonly build: string;
@@ -24,12 +25,17 @@ export interface Scope {
 export type Topic =
   | { readonly type: 'status' }
   | { readonly type: 'sessions' }
-  /** `from` is the older edge that the tab had on an earlier worker. */
-  | { readonly type: 'session'; readonly id: string; readonly from?: string };
+  | { readonly type: 'session'; readonly id: string; readonly place?: Place };
+
+/** The window that a tab had on an earlier worker, and whose data it showed. */
+export interface Place extends Interval {
+  readonly pinned: boolean;
+  readonly identity: string | undefined;
+}
 
 /** Without SharedWorker, what a tab asks of its own dedicated worker. */
 export interface CandidateApi {
-  identify(): Identity;
+  identify(): WorkerInfo;
   /** Stands for election. Resolves once elected, and from then on answers the tabs in `lobby`. */
   stand(scope: Scope, lobby: string, steal: boolean): Promise<Result<void>>;
 }
@@ -41,13 +47,21 @@ export interface NominatorApi {
 }
 
 export interface WorkerApi {
-  identify(): Identity;
+  identify(): WorkerInfo;
   /** `tabLock` is held by the tab for as long as it lives. Resolves the worker's own such lock. */
   attach(scope: Scope, tabLock: string | undefined): Promise<Result<string | undefined>>;
   subscribe(subscription: number, topic: Topic): void;
   unsubscribe(subscription: number): void;
-  /** Resolves after the patches that show the command's effect have been posted. */
-  run(call: number, name: keyof Commands, input: unknown): Promise<Result<unknown>>;
+  /**
+   * Resolves after the patches that show the command's effect have been posted. `identity` is the
+   * one that the tab showed when the user acted.
+   */
+  run(
+    call: number,
+    name: keyof Commands,
+    input: unknown,
+    identity?: string,
+  ): Promise<Result<unknown>>;
   cancel(call: number): void;
   ping(): void;
   /** A hint that the network is back, or that the tab has returned to the foreground. */
@@ -77,6 +91,12 @@ export interface Batch {
  */
 export type Intake = 'disk' | 'memory' | 'recovered';
 
+export interface SearchQuery {
+  readonly query: string;
+  readonly sessionId?: string;
+  readonly limit: number;
+}
+
 export interface Commands {
   create(input: CreateOptions): string;
   refresh(input: undefined): void;
@@ -87,8 +107,17 @@ export interface Commands {
   send(input: { sessionId: string; prompt: Prompt; intake: Intake }): boolean;
   retry(input: { promptId: string; newId: string; edit?: readonly PromptPart[] }): void;
   discard(input: { promptId: string }): void;
+  /** `hold` names a lock that the tab keeps for as long as the hold is to last. */
+  hold(input: { promptId: string; hold: string }): void;
+  release(input: { promptId: string; hold: string }): void;
   loadOlder(input: { sessionId: string }): void;
-  stop(input: { sessionId: string }): void;
+  loadNewer(input: { sessionId: string }): void;
+  /** Without a key, to the newest rows. */
+  jump(input: { sessionId: string; key?: string }): void;
+  search(input: SearchQuery): SearchResult;
+  markRead(input: { sessionId: string }): void;
+  /** `seen` is the key of the newest row that the tab showed. */
+  stop(input: { sessionId: string; seen?: string }): void;
   answer(input: { sessionId: string; requestId: string; answer: Answer }): void;
   keepOffline(input: { sessionId: string; keep: boolean }): void;
 }

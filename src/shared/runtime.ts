@@ -56,6 +56,26 @@ export function deadline<T>(
   });
 }
 
+/** Like `deadline`, but the time starts again if `work.progress` has grown meanwhile. */
+export async function unlessStalled<T>(
+  runtime: Runtime,
+  promise: Promise<T>,
+  limitMs: number,
+  what: string,
+  work: { readonly progress: number },
+): Promise<T> {
+  let settled = false;
+  const watched = promise.finally(() => (settled = true));
+  for (;;) {
+    const before = work.progress;
+    try {
+      return await deadline(runtime, watched, limitMs, what);
+    } catch (error) {
+      if (settled || work.progress === before) throw error;
+    }
+  }
+}
+
 /** Doubles from about 200 ms to about 10 s, with jitter so that clients do not return in step. */
 export function backoffMs(runtime: Runtime, failures: number): number {
   return Math.min(10_000, 250 * 2 ** failures) * (0.6 + 0.4 * runtime.random());

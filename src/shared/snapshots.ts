@@ -7,6 +7,10 @@ export interface WorkerStatus {
   readonly storage: Open<'disk' | 'memory'>;
   /** Prompts, in all sessions, that the Host has not taken. */
   readonly unsent: number;
+  /** Names the Host and the user whose data shows. Absent until an adapter has named one. */
+  readonly identity?: string;
+  /** Unsent prompts that wait for another Host or user to answer again. */
+  readonly unsentElsewhere: number;
   /** Why the connection is down, or why this tab has no worker. */
   readonly error?: ErrorInfo;
 }
@@ -23,7 +27,10 @@ export interface SessionState {
   readonly title?: string;
   /** Nothing has happened in it yet: show it as "New session". */
   readonly blank: boolean;
+  /** False while there is no connection, since nobody can tell. */
   readonly running: boolean;
+  /** Its agent has finished or asked since `markRead`. */
+  readonly unread: boolean;
   /** Set on a subagent's session. */
   readonly parentId?: string;
   /** Host-specific values that change apart from the list, by name. */
@@ -35,6 +42,10 @@ export interface SessionListRow extends SessionState {
   readonly updatedAt: number;
   /** A permission request or a question waits for an answer. */
   readonly needsAnswer: boolean;
+  /** How many of its prompts wait, or need the user. */
+  readonly unsent: number;
+  /** Why the Host does not have this session. Its row stays for as long as it has unsent prompts. */
+  readonly error?: ErrorInfo;
   readonly data?: Json;
 }
 
@@ -55,13 +66,39 @@ export interface SessionSnapshot extends SessionState {
   /** One unbroken run in the Host's order. */
   readonly rows: readonly Row[];
   readonly hasOlder: boolean;
+  /** Only after `jumpTo`. */
+  readonly hasNewer: boolean;
+  /** Whether `jumpTo` has placed the window, so that it stays put when a gap opens above it. */
+  readonly pinned: boolean;
+  /** The keys of the nearest stored rows past a gap at either edge of the window. */
+  readonly beyondGap?: { readonly older?: string; readonly newer?: string };
   readonly pending: readonly PendingPrompt[];
   readonly requests: readonly PendingRequest[];
-  /** Whether its stored history is spared from eviction. */
+  /** Whether `keepOffline` has been asked for. */
+  readonly keepWanted: boolean;
+  /** Whether it has, and the whole history is stored. */
   readonly keptOffline: boolean;
-  /** Present while `keepOffline` fetches: how many rows it has so far. */
+  /** Present while the gaps of a kept session are being filled: how many rows are stored so far. */
   readonly download?: { readonly rows: number };
   readonly error?: ErrorInfo;
+}
+
+export interface SearchHit extends Pick<Row, 'key' | 'role' | 'time'> {
+  readonly sessionId: string;
+  readonly rowId: string;
+  /** Plain text around the first match. */
+  readonly snippet: string;
+  /** Where the query's words lie in `snippet`, ascending. */
+  readonly marks: readonly (readonly [start: number, end: number])[];
+}
+
+export interface SearchResult {
+  /** Newest first. */
+  readonly hits: readonly SearchHit[];
+  /** How much of what is stored was read. */
+  readonly searched: { readonly sessions: number; readonly rows: number };
+  /** False if it stopped at its limit, so that there may be more hits. */
+  readonly complete: boolean;
 }
 
 export interface RangeReport {
@@ -76,6 +113,7 @@ export interface StoredSessionReport {
   /** Ascending. Between two ranges, and below a first one that is not at the start, is a gap. */
   readonly ranges: readonly RangeReport[];
   readonly bytes: number;
+  readonly keepWanted: boolean;
   readonly keptOffline: boolean;
 }
 
@@ -88,9 +126,13 @@ export interface Report {
     readonly sessions: readonly string[];
   }[];
   readonly stored: readonly StoredSessionReport[];
-  /** Sessions that a tab has open, or that have a prompt on its way. */
+  /** The sessions that the worker has in memory. */
   readonly resident: readonly {
     readonly id: string;
+    /** What keeps it there. */
+    readonly holds: readonly Open<
+      'tab' | 'lingering' | 'outbox' | 'catch-up' | 'download' | 'call'
+    >[];
     readonly following: boolean;
     readonly rowsInMemory: number;
     /** How far back pages have been read since live events may last have been missed. */
@@ -101,12 +143,20 @@ export interface Report {
     readonly sessionId: string;
     readonly state: PendingPrompt['state'];
     readonly saved: boolean;
+    /** What it waits for, in words. */
+    readonly reason: string;
   }[];
   readonly storage: {
     readonly mode: WorkerStatus['storage'];
     readonly bytes: number;
     readonly budgetBytes: number;
   };
+  /** The latest failure of each piece of work that had to be tried again, the most recent last. */
+  readonly failures: readonly {
+    readonly time: number;
+    readonly what: string;
+    readonly error: ErrorInfo;
+  }[];
   /** The most recent last. */
   readonly connectionEvents: readonly {
     readonly time: number;

@@ -1,27 +1,14 @@
+import { higher, justAbove, lower, type Interval } from './intervals.ts';
 import type { Row } from './model.ts';
 import { equal } from './patch.ts';
-import { partitionPoint } from './search.ts';
+import { partitionPoint } from './bisect.ts';
 
 /**
  * A range with its rows. Invariant: `rows` ascend by key, and are every row that the session had
  * with `from <= key < until` when the evidence was gathered.
  */
-export interface Span {
-  readonly from: string;
-  readonly until: string;
+export interface Span extends Interval {
   readonly rows: readonly Row[];
-}
-
-/** Sorts below every key, so a span from here reaches the start of history. */
-export const START = '';
-
-/** The least string above `key`. Keys are not dense, so nothing further can be assumed. */
-export function justAbove(key: string): string {
-  return `${key}\0`;
-}
-
-export function covers(span: Span, key: string): boolean {
-  return span.from <= key && key < span.until;
 }
 
 /** The index of the first row at or above `key`. */
@@ -56,4 +43,43 @@ export function withRow(span: Span, row: Row): Span {
     until: row.key < span.until ? span.until : justAbove(row.key),
     rows: span.rows.toSpliced(index, known ? 1 : 0, winner),
   };
+}
+
+/** The parts of `spans` that lie within `bounds`. */
+export function clip(spans: readonly Span[], bounds: Interval): Span[] {
+  return spans.flatMap((span) => {
+    const from = higher(span.from, bounds.from);
+    const until = lower(span.until, bounds.until);
+    return from < until ? [{ from, until, rows: between(span.rows, from, until) }] : [];
+  });
+}
+
+/** Sorts spans that do not overlap, and makes one of those that meet. A gap stays a gap. */
+export function join(spans: readonly Span[]): Span[] {
+  const runs: Span[][] = [];
+  for (const span of spans.toSorted((a, b) => (a.from < b.from ? -1 : 1))) {
+    const run = runs.at(-1);
+    if (run?.at(-1)!.until === span.from) run.push(span);
+    else runs.push([span]);
+  }
+  return runs.map((run) => ({
+    from: run[0]!.from,
+    until: run.at(-1)!.until,
+    rows: ([] as Row[]).concat(...run.map(({ rows }) => rows)),
+  }));
+}
+
+export function rowAt(rows: readonly Row[], key: string): Row | undefined {
+  const row = rows[indexAt(rows, key)];
+  return row?.key === key ? row : undefined;
+}
+
+/**
+ * Whether `known` comes from another history, as after a restored backup: one of its keys now has
+ * another row. A row that was streaming proves nothing, since a Host may drop it as a draft.
+ */
+export function disagrees(known: readonly Row[], proven: Span): boolean {
+  return between(known, proven.from, proven.until).some(
+    ({ id, key, streaming }) => !streaming && (rowAt(proven.rows, key)?.id ?? id) !== id,
+  );
 }

@@ -7,7 +7,7 @@ import { Hub } from './tabs/hub.ts';
 
 /** Call it once, at the top of the script that runs as the SharedWorker and as its fallback. */
 export function startWorker(options: WorkerOptions): void {
-  const platform = { runtime: realRuntime, disk: indexedDb, locks: webLocks() };
+  const platform = { runtime: realRuntime, disk: indexedDb, locks: webLocks(), savesData };
   const hub = new Hub(platform, options, { build: self.location.href, name: self.name });
 
   self.addEventListener('error', (event) => hub.logError(event.error ?? event.message));
@@ -17,6 +17,11 @@ export function startWorker(options: WorkerOptions): void {
   } else {
     hub.offer(self as Endpoint);
   }
+}
+
+/** Only Chromium tells. */
+function savesData(): boolean {
+  return (navigator as { connection?: { saveData?: boolean } }).connection?.saveData === true;
 }
 
 export { ThroughlineError } from '../shared/errors.ts';

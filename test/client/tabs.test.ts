@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { connect } from '../../src/client/index.ts';
+import { LINGER_MS } from '../../src/shared/limits.ts';
 import { Browser, opened } from '../support/browser.ts';
 import { draw, row, rows, summary } from '../support/puppet-host.ts';
 
@@ -185,7 +186,7 @@ describe.each([true, false])('a worker that ends (Web Locks: %s)', (webLocks) =>
     const { browser, host, tab } = await opened(undefined, { webLocks });
     await browser.tab();
     tab.crash();
-    await browser.wait(webLocks ? 0 : 151_000);
+    await browser.wait((webLocks ? 0 : 151_000) + LINGER_MS);
     expect(host.follows.size).toBe(0);
   });
 });

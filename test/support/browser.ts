@@ -8,6 +8,7 @@ import { openDB } from 'idb';
 import { onTestFinished, vi } from 'vitest';
 import { Registry } from '../../src/client/link/registry.ts';
 import { createSync } from '../../src/client/sync.ts';
+import { LINGER_MS } from '../../src/shared/limits.ts';
 import { realRuntime } from '../../src/shared/runtime.ts';
 import { indexedDb } from '../../src/worker/storage/indexed-db.ts';
 import { Hub } from '../../src/worker/tabs/hub.ts';
@@ -157,11 +158,12 @@ export class Browser {
     const seen = [];
     const leave = session.subscribe(() => seen.push(session.getSnapshot()));
     await this.wait();
+    // `leave` only unsubscribes. `close` also waits until the Session has stopped lingering.
     const close = async () => {
       leave();
-      await this.wait();
+      await this.wait(LINGER_MS);
     };
-    return Object.defineProperty(Object.assign(session, { seen, close }), 'now', {
+    return Object.defineProperty(Object.assign(session, { seen, leave, close }), 'now', {
       get: session.getSnapshot,
     });
   }
@@ -201,6 +203,7 @@ export class Browser {
       return dead.aborted ? never() : result;
     };
     return {
+      names: () => tracked(() => indexedDb.names()),
       remove: (name) => tracked(() => indexedDb.remove(name)),
       open: async (schema) => {
         const db = await tracked(() => indexedDb.open(schema));

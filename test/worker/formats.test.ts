@@ -31,7 +31,11 @@ test('an outbox of format 1 opens whole, and its prompts go on', async () => {
   await browser.tamper('outbox', outbox);
   host.goOffline();
   const tab = await browser.tab();
-  expect(tab.sessions.getSnapshot().rows).toMatchObject([{ title: 'Made offline' }]);
+  expect(tab.sessions.getSnapshot().rows).toMatchObject([
+    { title: 'Made offline', unsent: 1 },
+    { id: 'child', unsent: 1 },
+    { id: 's', unsent: 2 },
+  ]);
   expect(pending(await tab.open())).toEqual([
     ['sending', 'attempted'],
     ['waiting', 'waiting 中文'],

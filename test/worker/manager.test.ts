@@ -1,6 +1,8 @@
 import { describe, expect, test, vi } from 'vitest';
 import { deferred } from '../../src/shared/async.ts';
+import { Retries } from '../../src/shared/retry.ts';
 import { realRuntime } from '../../src/shared/runtime.ts';
+import { Changes } from '../../src/worker/changes.ts';
 import { ListPuller } from '../../src/worker/sessions/list-puller.ts';
 import { Manager } from '../../src/worker/sessions/manager.ts';
 import { fault, summary } from '../support/puppet-host.ts';
@@ -14,8 +16,17 @@ const removed = { type: 'removed', id: 's' };
 /** A Manager that has pulled `listed`, with a Session for `s`. */
 async function setUp(listed = [summary('s')]) {
   const onChange = vi.fn();
-  const manager = new Manager(onChange);
-  const puller = new ListPuller(manager, { ...realRuntime, after: () => () => {} }, () => {});
+  const { signal } = new AbortController();
+  const runtime = { ...realRuntime, after: () => () => {} };
+  const changes = new Changes(signal);
+  changes.listen(signal, (change) => change.topic === 'summary' && onChange(change.id));
+  const manager = new Manager(changes);
+  const puller = new ListPuller(manager, {
+    runtime,
+    signal,
+    changes,
+    retries: new Retries(runtime),
+  });
   const pulls = [];
   const connect = () => {
     const list = () => pulls[pulls.push(deferred()) - 1].promise;

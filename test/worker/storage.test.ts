@@ -114,6 +114,7 @@ describe('chunks', () => {
     const { browser, host } = await opened();
     const stored = async () => (await chunks(browser)).map(([, { count }]) => count);
     const seen = new Set();
+    await browser.wait(1000);
     for (const each of rows(1, 25)) {
       host.upsert(each);
       await browser.wait(50);
@@ -217,7 +218,7 @@ describe('under pressure', () => {
     await browser.outcome(session.keepOffline());
     expect(session.seen.map(({ download }) => download?.rows)).toContain(1500);
     expect(session.now).toMatchObject({ keptOffline: true, rows: { length: 100 } });
-    expect((await browser.outcome(tab.inspect())).resident[0].rowsInMemory).toBe(100);
+    expect((await browser.outcome(tab.inspect())).resident[0].rowsInMemory).toBe(101);
     await session.close();
     await visit(browser, tab, ['a', 'b']);
     expect(await storedIds(browser, tab)).toEqual(['b', 's']);

@@ -5,7 +5,7 @@ import { fromInfo } from '../../shared/errors.ts';
 import {
   toResult,
   type CandidateApi,
-  type Identity,
+  type WorkerInfo,
   type LobbyMessage,
   type NominatorApi,
   type Scope,
@@ -60,7 +60,7 @@ export function fallbackDialer(start: () => Worker, registry: Registry, scope: S
 }
 
 /** Asked on every attempt, because nothing else shows the death of a worker that only waits. */
-async function identify(own: Candidate, attempt: Attempt): Promise<Identity> {
+async function identify(own: Candidate, attempt: Attempt): Promise<WorkerInfo> {
   const failed = (): void => attempt.end(cannotStart());
   own.suspect = true;
   own.worker.addEventListener('error', failed);

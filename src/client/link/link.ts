@@ -70,6 +70,11 @@ export class Link {
     return this.#lifetime.signal;
   }
 
+  /** Aborts when the page is hidden for good or for now, and when the link ends. */
+  get running(): AbortSignal {
+    return this.#running?.signal ?? AbortSignal.abort();
+  }
+
   resume(): void {
     if (this.#running) return;
     this.#running = childOf(this.signal);

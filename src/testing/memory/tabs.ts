@@ -102,6 +102,7 @@ function memoryDisk(): Disk {
       if (!databases.has(name)) databases.set(name, new MemoryDatabase());
       return databases.get(name)!;
     },
+    names: async () => Array.from(databases.keys()),
     remove: async (name) => void databases.delete(name),
   };
 }

@@ -1,4 +1,4 @@
-import { abortable, Bell, deferred, ignore, onAbort } from '../../shared/async.ts';
+import { abortable, Bell, deferred, onAbort } from '../../shared/async.ts';
 import {
   fromInfo,
   hasCode,
@@ -6,36 +6,28 @@ import {
   toInfo,
   type ErrorInfo,
 } from '../../shared/errors.ts';
-import { backoffMs, deadline, sleep, type Runtime } from '../../shared/runtime.ts';
+import { STABLE_MS } from '../../shared/retry.ts';
+import { deadline, sleep } from '../../shared/runtime.ts';
 import type { Report, WorkerStatus } from '../../shared/snapshots.ts';
-import type { Adapter, ListEvent } from './contract.ts';
-import { guard, offline, type Host } from './host.ts';
+import type { Context } from '../changes.ts';
+import type { Adapter, HostListener, ListEvent } from './contract.ts';
+import { guard, offline, type GuardedConnection } from './guard.ts';
 
 const CONNECT_LIMIT_MS = 20_000;
 const PROBE_EVERY_MS = 5000;
 const MIN_PATIENCE_MS = 5000;
 const MAX_PATIENCE_MS = 50_000;
-/** A connection that ends sooner counts as a failure, so that a flapping Host is backed off from. */
-const STABLE_MS = 2000;
 const EVENTS_KEPT = 50;
 
-export interface ConnectionEvents {
-  /** `state` or `host` has changed. */
-  changed(): void;
-  list(event: ListEvent): void;
-}
-
-/** Keeps one connection to the Host for as long as `signal` lasts. */
+/** Keeps one connection to the Host for as long as its context lasts. */
 export class Connection {
   state: WorkerStatus['connection'] = 'connecting';
   error: ErrorInfo | undefined;
-  host: Host | undefined;
+  host: GuardedConnection | undefined;
   log: Report['connectionEvents'] = [];
 
   readonly #adapter: Adapter;
-  readonly #runtime: Runtime;
-  readonly #signal: AbortSignal;
-  readonly #events: ConnectionEvents;
+  readonly #context: Context;
   readonly #settled = new Bell();
   /** Resolved by a hint. One that comes during an attempt still cuts the following wait short. */
   #woken = deferred();
@@ -43,19 +35,19 @@ export class Connection {
   #heard = false;
   #patienceMs = MIN_PATIENCE_MS;
 
-  constructor(adapter: Adapter, runtime: Runtime, signal: AbortSignal, events: ConnectionEvents) {
+  constructor(adapter: Adapter, context: Context) {
     this.#adapter = adapter;
-    this.#runtime = runtime;
-    this.#signal = signal;
-    this.#events = events;
+    this.#context = context;
   }
 
-  async run(): Promise<void> {
-    for (let failures = 0; !this.#signal.aborted; failures++) {
-      if ((await this.#connectOnce()) >= STABLE_MS) failures = 0;
-      const delayMs = backoffMs(this.#runtime, failures);
-      await sleep(this.#runtime, delayMs, this.#signal, this.#woken.promise).catch(ignore);
-    }
+  /** Rejects when the context ends. */
+  run(): Promise<never> {
+    const { retries, signal } = this.#context;
+    const wake = (): Promise<void> => this.#woken.promise;
+    return retries.run('Connecting', { signal, wake }, async (progressed) => {
+      if ((await this.#connectOnce()) >= STABLE_MS) progressed();
+      throw fromInfo(this.error ?? toInfo(offline()));
+    });
   }
 
   /** Probes now if connected, and tries again now if not. */
@@ -64,18 +56,18 @@ export class Connection {
   }
 
   /** The Host, for a call that is never queued. Only the very first attempt is waited for. */
-  async required(): Promise<Host> {
-    if (this.state === 'connecting') await this.#settled.next(this.#signal);
+  async required(): Promise<GuardedConnection> {
+    if (this.state === 'connecting') await this.#settled.next(this.#context.signal);
     if (this.host) return this.host;
     throw this.error && this.state === 'needs-auth' ? fromInfo(this.error) : offline();
   }
 
   /** The Host, after one attempt that began no earlier than this call if it is not connected. */
-  async retried(): Promise<Host> {
+  async retried(): Promise<GuardedConnection> {
     const attempts = this.#attempts;
     this.wake();
     while (!this.host) {
-      await this.#settled.next(this.#signal);
+      await this.#settled.next(this.#context.signal);
       if (this.#attempts > attempts) break;
     }
     return this.required();
@@ -83,7 +75,7 @@ export class Connection {
 
   /** Resolves, once the connection has ended, how long it was up. */
   async #connectOnce(): Promise<number> {
-    const runtime = this.#runtime;
+    const { runtime, changes } = this.#context;
     const lifetime = new AbortController();
     const { signal } = lifetime;
     let onlineAt: number | undefined;
@@ -100,23 +92,39 @@ export class Connection {
         toInfo(cause, 'offline'),
       );
     };
-    const heard = (): void => void (this.#heard = true);
-    const stopListening = onAbort(this.#signal, () => end(offline()));
+    const watcher = { heard: (): void => void (this.#heard = true), needsAuth: end, progress: 0 };
+    const stopListening = onAbort(this.#context.signal, () => end(offline()));
+    // Until the Host has said who it is, nobody knows whose list its events are about.
+    let early: ListEvent[] | undefined = [];
+    const listener: HostListener = {
+      list(event) {
+        if (signal.aborted) return;
+        watcher.heard();
+        if (early) early.push(event);
+        else changes.emit({ topic: 'list-event', event });
+      },
+      closed: end,
+      progress() {
+        watcher.heard();
+        watcher.progress++;
+      },
+    };
 
     try {
-      const list = (event: ListEvent): void => {
-        if (signal.aborted) return;
-        heard();
-        this.#events.list(event);
-      };
-      const opening = abortable(this.#adapter.connect({ list, closed: end }, signal), signal);
+      const opening = abortable(this.#adapter.connect(listener, signal), signal);
       const raw = await deadline(runtime, opening, CONNECT_LIMIT_MS, 'The Host');
       signal.throwIfAborted();
       if (this.#adapter.provisionalRows && !raw.lookup) {
         throw new ThroughlineError('invalid', 'An adapter with `provisionalRows` needs `lookup`.');
       }
+      if (typeof (raw.identity ?? '') !== 'string') {
+        throw new ThroughlineError('invalid', "An adapter's `identity` must be a string.");
+      }
       onlineAt = runtime.now();
-      const host = guard(raw, signal, runtime, { heard, needsAuth: end });
+      changes.emit({ topic: 'reached', identity: raw.identity });
+      for (const event of early) changes.emit({ topic: 'list-event', event });
+      early = undefined;
+      const host = guard(raw, signal, runtime, watcher);
       this.host = host;
       this.#enter('online', undefined);
       await this.#watch(host);
@@ -128,18 +136,18 @@ export class Connection {
   }
 
   /** Ends by throwing. It probes a busy connection too: the probe is where a lost last frame shows. */
-  async #watch(host: Host): Promise<never> {
+  async #watch(host: GuardedConnection): Promise<never> {
     for (;;) {
-      await sleep(this.#runtime, PROBE_EVERY_MS, host.signal, this.#woken.promise);
+      await sleep(this.#context.runtime, PROBE_EVERY_MS, host.signal, this.#woken.promise);
       this.#woken = deferred();
       const probe = host.probe();
       for (let answered = false; !answered;) {
         this.#heard = false;
-        const startedAt = this.#runtime.now();
+        const startedAt = this.#context.runtime.now();
         try {
-          await deadline(this.#runtime, probe, this.#patienceMs, 'The Host');
+          await deadline(this.#context.runtime, probe, this.#patienceMs, 'The Host');
           answered = true;
-          const neededMs = Math.max(MIN_PATIENCE_MS, 2 * (this.#runtime.now() - startedAt));
+          const neededMs = Math.max(MIN_PATIENCE_MS, 2 * (this.#context.runtime.now() - startedAt));
           this.#patienceMs = Math.min(this.#patienceMs, Math.max(neededMs, this.#patienceMs / 2));
         } catch (error) {
           // The answer may be queued behind other traffic, which shows as well that the Host lives.
@@ -153,13 +161,15 @@ export class Connection {
   }
 
   #enter(state: WorkerStatus['connection'], error: ErrorInfo | undefined): void {
-    if (this.#signal.aborted) return;
-    if (state !== this.state || error?.code !== this.error?.code) {
-      this.log = [...this.log, { time: this.#runtime.now(), state, error }].slice(-EVENTS_KEPT);
+    if (this.#context.signal.aborted) return;
+    if (state !== this.state || error?.message !== this.error?.message) {
+      this.log = [...this.log, { time: this.#context.runtime.now(), state, error }].slice(
+        -EVENTS_KEPT,
+      );
     }
     this.state = state;
     this.error = error;
-    this.#events.changed();
+    this.#context.changes.emit({ topic: 'connection' });
     this.#settled.ring();
   }
 }

@@ -1,52 +1,75 @@
 // What a tab can ask of the engine beyond its windows and the outbox. None of it is ever queued,
 // except the creation of a session on a Host that takes client-chosen ids.
 
-import { hasCode, ThroughlineError } from '../../shared/errors.ts';
+import { abortable } from '../../shared/async.ts';
+import { fromInfo, hasCode, ThroughlineError } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import type { Answer, CreateOptions, Json } from '../../shared/model.ts';
-import type { Report } from '../../shared/snapshots.ts';
+import type { SearchQuery } from '../../shared/protocol.ts';
+import type { SearchResult } from '../../shared/snapshots.ts';
+import { search } from '../search/search.ts';
+import { isWhole } from '../storage/usage.ts';
+import type { Account } from './account.ts';
 import type { Engine } from './engine.ts';
+import type { Session } from './session.ts';
 
-export async function create(engine: Engine, { title, options }: CreateOptions): Promise<string> {
-  const { adapter, connection, list, outbox, runtime } = engine;
-  if (list.manager.rows().length >= LIMITS.sessions) {
+/** The Engine of the identity that a tab showed, once it has its Host. */
+export async function connected(account: Account, identity: string | undefined): Promise<Engine> {
+  await account.connection.required();
+  return showing(account, identity);
+}
+
+export function showing(account: Account, identity: string | undefined): Engine {
+  if (identity === undefined || identity === (account.identity ?? identity)) return account.engine;
+  throw new ThroughlineError('offline', 'Another Host or user has answered.');
+}
+
+export async function create(
+  account: Account,
+  identity: string | undefined,
+  { title, options }: CreateOptions,
+): Promise<string> {
+  const { runtime } = account.context;
+  if (account.engine.list.manager.rows().length >= LIMITS.sessions) {
     throw new ThroughlineError(
       'limit',
       `There are ${LIMITS.sessions} sessions, which is the limit.`,
     );
   }
-  const id = adapter.clientSessionIds ? runtime.uuid() : undefined;
+  const id = account.settings.adapter.clientSessionIds ? runtime.uuid() : undefined;
+  const store = await account.storeOf(identity);
   try {
-    const host = id === undefined ? await connection.required() : connection.host;
-    if (host) {
-      const summary = await host.create({ id, title, options });
-      list.puller.created(summary);
+    if (id === undefined || account.connection.host) {
+      const engine = await connected(account, identity);
+      const summary = await (await engine.requireHost()).create({ id, title, options });
+      engine.list.puller.created(summary);
       return summary.id;
     }
   } catch (error) {
     if (id === undefined || !hasCode(error, 'offline', 'timeout', 'needs-auth')) throw error;
   }
-  await outbox.creations.add({ id: id!, title, options, createdAt: runtime.now() });
+  await store.outbox.creations.set(id!, { id: id!, title, options, createdAt: runtime.now() });
   return id!;
 }
 
-export async function refresh({ connection, list }: Engine): Promise<void> {
-  if (!connection.host) await connection.retried();
-  await list.puller.refresh();
+export async function refresh(account: Account): Promise<void> {
+  if (!account.connection.host) await account.connection.retried();
+  await account.engine.list.puller.refresh();
 }
 
 export async function call(
-  { connection }: Engine,
+  engine: Engine,
   method: string,
   params: Json | undefined,
 ): Promise<Json | undefined> {
-  const host = await connection.required();
+  const host = await engine.requireHost();
   if (!host.call) throw new ThroughlineError('unsupported', 'This adapter takes no calls.');
   return host.call(method, params);
 }
 
-export async function stop({ connection, list }: Engine, sessionId: string): Promise<void> {
-  await (await connection.required()).stop(list.manager.ref(sessionId));
+export async function stop(engine: Engine, id: string, seen: string | undefined): Promise<void> {
+  const host = await engine.requireHost();
+  await (engine.sessions.get(id)?.stop(host, seen) ?? host.stop(engine.list.manager.ref(id), seen));
 }
 
 export async function answer(
@@ -55,11 +78,8 @@ export async function answer(
   requestId: string,
   given: Answer,
 ): Promise<void> {
-  const close = (): void => {
-    engine.residents.get(sessionId)?.requests.receive({ type: 'request-closed', id: requestId });
-    engine.changed();
-  };
-  const host = await engine.connection.required();
+  const close = (): void => engine.sessions.get(sessionId)?.replica.closeRequest(requestId);
+  const host = await engine.requireHost();
   try {
     await host.answer(engine.list.manager.ref(sessionId), requestId, given);
     close();
@@ -69,32 +89,60 @@ export async function answer(
   }
 }
 
-export async function keepOffline(
-  engine: Engine,
-  sessionId: string,
-  keep: boolean,
-  signal: AbortSignal,
-): Promise<void> {
-  if (keep) await engine.connection.required();
-  const { transcript, release } = engine.residents.hold(sessionId);
-  await (keep ? transcript.keepOffline(signal) : transcript.stopKeepingOffline()).finally(release);
+/** Stores the wish, and waits until it has come true. The wish outlives a cut, and the tab. */
+export function keepOffline(engine: Engine, id: string, signal: AbortSignal): Promise<void> {
+  const { cache } = engine.store;
+  return engine.sessions.during(id, 'call', async (session) => {
+    const { replica } = session;
+    await replica.afterReads(signal);
+    const wishedBefore = replica.keepWanted;
+    cache.full = false;
+    try {
+      await abortable(replica.setKeepWanted(true), signal);
+      await becomesWhole(engine, session, signal);
+    } catch (error) {
+      const withdrawn = hasCode(error, 'aborted', 'storage') && !wishedBefore;
+      if (withdrawn && replica.keepWanted) void replica.setKeepWanted(false);
+      throw error;
+    }
+  });
 }
 
-export async function report(engine: Engine): Promise<Omit<Report, 'worker' | 'tabs'>> {
-  for (const [, transcript] of engine.residents.all()) transcript.save();
-  const { stored, bytes, budgetBytes } = await engine.cache.report();
-  return {
-    stored,
-    resident: engine.residents.all().map(([id, { history }]) => ({
-      id,
-      following: history.fresh !== undefined,
-      rowsInMemory: history.span?.rows.length ?? 0,
-      freshFrom: history.fresh?.from,
-    })),
-    outbox: engine.outbox.prompts
-      .all()
-      .map(({ record: { id, sessionId, state }, saved }) => ({ id, sessionId, state, saved })),
-    storage: { mode: engine.status().storage, bytes, budgetBytes },
-    connectionEvents: engine.connection.log,
-  };
+async function becomesWhole(engine: Engine, session: Session, signal: AbortSignal): Promise<void> {
+  const { replica } = session;
+  const { cache } = engine.store;
+  if (replica.whole && engine.unreachable) return;
+  const host = await engine.requireHost();
+  for (;;) {
+    if (replica.error) throw fromInfo(replica.error);
+    if (!replica.keepWanted)
+      throw new ThroughlineError('aborted', 'The session is no longer kept.');
+    if (cache.inMemory || cache.full) {
+      throw new ThroughlineError('storage', 'The history could not be stored.');
+    }
+    if (replica.whole && replica.follow) return replica.save();
+    const reviewed = session.reviewed.next(host.signal);
+    // Nothing is left to fetch, so the last pages need not wait for more to share their write.
+    if (isWhole({ ranges: replica.held ?? [] })) void replica.save();
+    await abortable(reviewed, signal);
+  }
+}
+
+export function stopKeepingOffline(engine: Engine, id: string): Promise<void> {
+  return engine.sessions.during(id, 'call', ({ replica }) => replica.setKeepWanted(false));
+}
+
+export function markRead({ list }: Engine, id: string): void {
+  list.manager.markRead(id);
+  list.save();
+}
+
+export function searchStored(
+  engine: Engine,
+  query: SearchQuery,
+  signal: AbortSignal,
+): Promise<SearchResult> {
+  // The cache works in order, so the search then sees what is on screen too.
+  for (const { replica } of engine.sessions.all()) void replica.save();
+  return search(engine.store.cache, query, signal);
 }

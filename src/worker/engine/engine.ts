@@ -1,166 +1,163 @@
-import { ignore } from '../../shared/async.ts';
-import { toInfo, type ErrorInfo } from '../../shared/errors.ts';
-import type { Runtime } from '../../shared/runtime.ts';
-import type { SessionListSnapshot, WorkerStatus } from '../../shared/snapshots.ts';
-import { Connection } from '../connection/connection.ts';
-import type { Adapter, ListEvent } from '../connection/contract.ts';
-import { Outbox } from '../outbox/outbox.ts';
+import { childOf, ignore } from '../../shared/async.ts';
+import type { ErrorInfo } from '../../shared/errors.ts';
+import type { SessionListSnapshot } from '../../shared/snapshots.ts';
+import { within, type Change } from '../changes.ts';
+import type { Connection } from '../connection/connection.ts';
+import type { ListEvent } from '../connection/contract.ts';
+import { offline, type GuardedConnection } from '../connection/guard.ts';
+import { isUnsent } from '../outbox/entry.ts';
+import { gone } from '../replica/follower.ts';
 import { SessionList } from '../sessions/session-list.ts';
-import { CacheBackend } from '../storage/cache-backend.ts';
-import { Cache, DEFAULT_BUDGET_BYTES } from '../storage/cache.ts';
-import type { Tenure } from '../storage/fenced.ts';
-import { OutboxStore } from '../storage/outbox-store.ts';
-import { schemasFor } from '../storage/schemas.ts';
-import { gone } from '../transcript/follower.ts';
-import { Residents } from './residents.ts';
+import type { Overlay } from '../sessions/summaries.ts';
+import { CatchUp } from './catch-up.ts';
+import type { AccountContext, IdentityStore } from './identity-store.ts';
+import type { Settings } from './platform.ts';
+import { Sessions } from './sessions.ts';
 
 const NOT_STORED: ErrorInfo = { code: 'offline', message: 'This is not available offline.' };
 
-export interface EngineOptions {
-  readonly account: string;
-  readonly adapter: Adapter;
-  /** Aborting its signal disposes of the engine. */
-  readonly tenure: Tenure;
-  readonly cacheBytes?: number;
-  /** Something that a tab shows may have changed. With `sessionId`, only that session's snapshot. */
-  changed(sessionId?: string): void;
-  logError(error: unknown): void;
-}
-
-/** One account's parts, and the wires between them. It starts when it is built. */
+/** One identity's list and sessions, for as long as tabs show it. It starts when it is built. */
 export class Engine {
-  readonly runtime: Runtime;
-  readonly signal: AbortSignal;
-  readonly adapter: Adapter;
-  readonly cache: Cache;
-  readonly connection: Connection;
+  readonly store: IdentityStore;
+  readonly context: AccountContext;
   readonly list: SessionList;
-  readonly outbox: Outbox;
-  readonly residents: Residents;
-  readonly changed: () => void;
-  readonly #outboxStore: OutboxStore;
+  readonly sessions: Sessions;
 
-  constructor(options: EngineOptions) {
-    const { adapter, tenure } = options;
-    const { runtime, signal } = tenure;
-    const schemas = schemasFor(options.account);
-    const changed = (sessionId?: string): void => {
-      if (!signal.aborted) options.changed(sessionId);
-    };
-    const storageChanged = (cause: unknown): void => {
-      if (cause) options.logError(new Error(`IndexedDB failed: ${toInfo(cause).message}`));
-      changed();
-    };
-    this.runtime = runtime;
-    this.signal = signal;
-    this.adapter = adapter;
-    this.changed = changed;
+  readonly #connection: Connection;
+  readonly #catchUp: CatchUp;
+  readonly #lifetime: AbortController;
 
-    const backend = new CacheBackend(tenure, schemas.cache, (cause) => {
-      this.list.saveAgain();
-      for (const [, transcript] of this.residents.all()) transcript.saveAgain();
-      storageChanged(cause);
-    });
-    const cache = new Cache(backend, runtime, options.cacheBytes ?? DEFAULT_BUDGET_BYTES);
-    const store = new OutboxStore(tenure, schemas.outbox, {
-      makeRoom: () => backend.makeRoom(),
-      wiped: () => this.outbox.saveAgain(),
-      changed: storageChanged,
-    });
-    const list = new SessionList(cache, runtime, signal, () => changed());
-    const { manager, puller } = list;
-
-    const outbox = new Outbox({
-      runtime,
-      signal,
-      store,
-      provisionalRows: adapter.provisionalRows ?? false,
-      accepted: (id) => manager.accepted(id),
-      created: (summary) => puller.created(summary),
-      promptsChanged: (id) => {
-        this.residents.review(id);
-        changed();
-      },
-      creationsChanged: () => {
-        manager.setLocal(
-          outbox.creations.list().map(({ id, title, createdAt }) => {
-            return { id, title, blank: true, running: false, updatedAt: createdAt };
-          }),
-        );
-        this.residents.reviewAll();
-      },
-    });
-    const connection = new Connection(adapter, runtime, signal, {
-      list: (event) => this.#receive(event),
-      changed: () => {
-        puller.setHost(connection.host);
-        outbox.creations.setHost(connection.host);
-        this.residents.reviewAll();
-        changed();
-      },
-    });
-
-    this.cache = cache;
-    this.#outboxStore = store;
-    this.list = list;
-    this.outbox = outbox;
-    this.connection = connection;
-    this.residents = new Residents({
-      runtime,
-      signal,
+  constructor(store: IdentityStore, connection: Connection, { catchUpSessions }: Settings) {
+    const { cache, outbox } = store;
+    this.#lifetime = childOf(store.context.signal);
+    const context = within(store.context, this.#lifetime.signal);
+    this.store = store;
+    this.context = context;
+    this.#connection = connection;
+    this.list = new SessionList(context, cache);
+    this.sessions = new Sessions(context, { cache, outbox, manager: this.list.manager });
+    this.#catchUp = new CatchUp(context, catchUpSessions, {
       cache,
-      connection,
-      manager,
-      outbox,
-      changed,
+      list: this.list,
+      sessions: this.sessions,
     });
+    store.context.changes.listen(context.signal, (change) => this.#hear(change));
+    for (const id of outbox.sessionIds()) this.#hear({ topic: 'outbox', id });
 
-    // These reject only once the engine is disposed of.
     cache
-      .open()
-      // The sessions that tabs have asked for meanwhile are read first, however long the list.
-      .then(() => Promise.all([cache.claim(), list.restore()]))
+      // The sessions that tabs ask for while it opens are read first, however long the list.
+      .read(async () => {})
+      // The write commits this owner's epoch, which fences the last one out.
+      .then(() => Promise.all([this.list.restore(), cache.write(async () => {})]))
+      // The cache fails only when this worker has lost the account.
       .catch(ignore);
-    outbox.load().catch(ignore);
-    connection.run().catch(ignore);
   }
 
   /** Why the Host cannot be asked for what is not stored. While the first attempt lasts, it may. */
   get unreachable(): ErrorInfo | undefined {
-    const { state, error } = this.connection;
+    const { state, error } = this.#connection;
     if (state === 'needs-auth') return error;
     return state === 'offline' ? NOT_STORED : undefined;
   }
 
-  status(): WorkerStatus {
-    return {
-      connection: this.connection.state,
-      storage: this.cache.inMemory || this.#outboxStore.failing ? 'memory' : 'disk',
-      unsent: this.outbox.unsent,
-      error: this.connection.error,
-    };
+  /** This identity's Host, for a call that is never queued. Only the first attempt is waited for. */
+  async requireHost(): Promise<GuardedConnection> {
+    const host = await this.#connection.required();
+    if (this.context.signal.aborted) throw offline();
+    return host;
   }
 
-  sessions(): SessionListSnapshot {
+  listSnapshot(): SessionListSnapshot {
     return this.list.view(this.unreachable);
   }
 
-  /** A tab is back, or the network may be: check the connection and the list. */
-  wake(): void {
-    this.connection.wake();
-    this.list.puller.refresh().catch(ignore);
+  setHost(host: GuardedConnection | undefined): void {
+    this.list.puller.setHost(host);
+    this.store.outbox.creations.setHost(host);
+    this.sessions.setHost(host);
   }
 
-  #receive(event: ListEvent): void {
+  receive(event: ListEvent): void {
     this.list.puller.receive(event);
     if (event.type === 'added') {
       // It was asked for before the Host had it.
-      const transcript = this.residents.get(event.summary.id);
-      if (transcript?.isGone) transcript.repair();
+      const replica = this.sessions.get(event.summary.id)?.replica;
+      if (replica?.isGone) replica.check();
     } else if (event.type === 'deleted') {
-      const transcript = this.residents.get(event.id);
-      if (transcript) transcript.markGone(gone());
-      else this.cache.forget(event.id).catch(ignore);
+      const session = this.sessions.get(event.id);
+      if (session) session.replica.markGone(gone());
+      else this.store.cache.forget(event.id).catch(ignore);
     }
+    if (event.type === 'removed') this.#catchUp.checkStored();
+  }
+
+  /** A tab is back, or the network may be. On a connection that proves alive that is no break. */
+  wake(): void {
+    this.#connection.wake();
+    // The list shows its own error.
+    this.list.puller.refresh().catch(ignore);
+    for (const { isRead, replica } of this.sessions.all()) if (isRead) replica.check();
+  }
+
+  /** Another identity has answered. */
+  end(): void {
+    this.list.save();
+    for (const { replica } of this.sessions.all()) void replica.save();
+    this.store.cache.open.clear();
+    this.#lifetime.abort();
+  }
+
+  #hear(change: Change): void {
+    const { list, sessions } = this;
+    const { outbox } = this.store;
+    switch (change.topic) {
+      case 'transcript':
+      case 'holds': {
+        const session = sessions.get(change.id);
+        if (session) this.#catchUp.note(session);
+        sessions.review(change.id);
+        return this.#catchUp.reviewSoon();
+      }
+      case 'echo':
+        return outbox.seen(change.id, change.rows);
+      case 'delivery':
+        return outbox.delivered(change.id, change.promptId, change.delivery);
+      case 'outbox':
+        list.manager.setOverlay(change.id, this.#overlayOf(change.id));
+        return sessions.review(change.id);
+      case 'accepted':
+        return list.manager.accepted(change.id);
+      case 'created':
+        return list.puller.created(change.summary);
+      case 'summary':
+        if (sessions.get(change.id)) sessions.review(change.id);
+        list.saveSoon();
+        return this.#catchUp.reviewSoon();
+      case 'list':
+        list.saveSoon();
+        return this.#catchUp.checkStored();
+      case 'storage':
+        if (change.database !== 'cache') return;
+        for (const { replica } of sessions.all()) replica.cacheChanged();
+        // The cache fails only when this worker has lost the account.
+        list.cacheChanged().catch(ignore);
+    }
+  }
+
+  #overlayOf(id: string): Overlay | undefined {
+    const { prompts, creations } = this.store.outbox;
+    const creation = creations.get(id);
+    const unsent = prompts.lane(id).filter(isUnsent);
+    const last = unsent.at(-1)?.record;
+    if (!creation && !last) return undefined;
+    const standIn = {
+      id,
+      title: creation?.title ?? last?.sessionTitle,
+      blank: creation !== undefined,
+      running: false,
+      updatedAt: creation?.createdAt ?? last?.writtenAt ?? 0,
+    };
+    const error = creation?.error ?? unsent.find(({ record }) => record.error)?.record.error;
+    return { unsent: unsent.length, standIn, error };
   }
 }

@@ -11,6 +11,8 @@ export interface Platform {
   readonly disk: Disk;
   /** Undefined without Web Locks. */
   readonly locks: Locks | undefined;
+  /** Whether the user has asked the browser to use less data. */
+  readonly savesData?: () => boolean;
 }
 
 export interface WorkerOptions {
@@ -22,18 +24,29 @@ export interface WorkerOptions {
   }) => Adapter;
   /** How much history to store, not counting sessions kept offline. The default is 256 MiB. */
   readonly cacheBytes?: number;
+  /** How many of the most recently updated sessions are fetched while no tab has them open: 20. */
+  readonly catchUp?: { readonly sessions: number } | false;
+}
+
+export interface Settings {
+  readonly adapter: Adapter;
+  readonly cacheBytes: number;
+  readonly catchUpSessions: number;
 }
 
 /** Not checked by `startWorker`, because nobody sees what a SharedWorker throws as it starts. */
 export function configure(
-  { host, cacheBytes }: WorkerOptions,
+  { host, cacheBytes = 256 * 1024 * 1024, catchUp = { sessions: 20 } }: WorkerOptions,
   context: Parameters<WorkerOptions['host']>[0],
-): { adapter: Adapter; cacheBytes: number | undefined } {
+): Settings {
   try {
-    if (!((cacheBytes ?? 0) >= 0)) throw new Error('`cacheBytes` must be a number of bytes.');
+    const catchUpSessions = catchUp === false ? 0 : catchUp?.sessions;
+    if (!(catchUpSessions >= 0))
+      throw new Error('`catchUp` must be false, or such as { sessions: 20 }.');
+    if (!(cacheBytes >= 0)) throw new Error('`cacheBytes` must be a number of bytes.');
     const adapter = host?.(context);
     if (!adapter?.connect) throw new Error('`host` must return an adapter, synchronously.');
-    return { adapter, cacheBytes };
+    return { adapter, cacheBytes, catchUpSessions };
   } catch (error) {
     throw fromInfo(toInfo(error, 'invalid'));
   }

@@ -1,7 +1,8 @@
 import { hasCode, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import type { Prompt, Row } from '../../shared/model.ts';
+import type { Changes } from '../changes.ts';
 import type { Delivery, Route, SessionRef } from '../connection/contract.ts';
-import type { Host } from '../connection/host.ts';
+import type { GuardedConnection } from '../connection/guard.ts';
 import type { StoredPrompt } from '../storage/outbox-store.ts';
 import { inState, isWithHost, type Entry, type Step } from './entry.ts';
 import type { Prompts } from './prompts.ts';
@@ -20,7 +21,7 @@ const DROPPED: ErrorInfo = {
 
 /** A session that is followed and has caught up, until `signal` aborts. */
 export interface Channel {
-  readonly host: Pick<Host, 'route' | 'send' | 'lookup'>;
+  readonly host: Pick<GuardedConnection, 'route' | 'send' | 'lookup'>;
   readonly signal: AbortSignal;
   ref(): SessionRef;
   /** The rows that have been read from the Host under this follow. */
@@ -30,27 +31,28 @@ export interface Channel {
 /** Carries one prompt one step, and takes in what the Host says of it. */
 export class Courier {
   readonly #prompts: Prompts;
-  readonly #onAccepted: (sessionId: string) => void;
+  readonly #changes: Changes;
 
-  constructor(prompts: Prompts, onAccepted: (sessionId: string) => void) {
+  constructor(prompts: Prompts, changes: Changes) {
     this.#prompts = prompts;
-    this.#onAccepted = onAccepted;
+    this.#changes = changes;
   }
 
-  /** Resolves false if the next step should wait a while. */
-  async take({ type, entry }: Step, channel: Channel): Promise<boolean> {
+  /** Rejects if the next step should wait a while. */
+  async take({ type, entry }: Step, channel: Channel): Promise<void> {
     try {
       if (type === 'look-up') await this.#lookUp(entry, channel);
       else await this.#sendFirst(entry, channel);
-      return true;
     } catch (error) {
-      const passing = hasCode(error, 'offline', 'needs-auth', 'busy', 'storage');
-      if (passing || ++entry.failures < MAX_FAILURES) return false;
       const { record } = entry;
+      const info = toInfo(error);
+      const news = record.state === 'waiting' && record.error?.message !== info.message;
+      if (news && info.code === 'busy') this.#prompts.note(entry, inState(record, 'waiting', info));
+      const passing = hasCode(error, 'offline', 'needs-auth', 'busy', 'storage');
+      if (passing || ++entry.failures < MAX_FAILURES) throw error;
       entry.checkedUnder = channel.signal;
-      if (record.state !== 'waiting') this.#doubt(entry, channel, toInfo(error));
-      else this.#prompts.note(entry, inState(record, 'rejected', toInfo(error)));
-      return true;
+      if (record.state !== 'waiting') this.#doubt(entry, channel, info);
+      else this.#prompts.note(entry, inState(record, 'rejected', info));
     }
   }
 
@@ -159,7 +161,7 @@ export class Courier {
 
   /** What an earlier worker sent is no fresh acceptance, however it is found. */
   #noteAcceptance(entry: Entry): void {
-    if (entry.attempted) this.#onAccepted(entry.record.sessionId);
+    if (entry.attempted) this.#changes.emit({ topic: 'accepted', id: entry.record.sessionId });
   }
 }
 

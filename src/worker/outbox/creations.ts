@@ -1,79 +1,72 @@
 import { ignore } from '../../shared/async.ts';
-import { hasCode } from '../../shared/errors.ts';
-import { backoffMs, sleep, type Runtime } from '../../shared/runtime.ts';
-import type { SessionSummary } from '../connection/contract.ts';
-import type { Host } from '../connection/host.ts';
+import { hasCode, toInfo } from '../../shared/errors.ts';
+import type { Context } from '../changes.ts';
+import type { GuardedConnection } from '../connection/guard.ts';
 import type { OutboxStore, StoredCreation } from '../storage/outbox-store.ts';
-
-export interface CreationEvents {
-  created(summary: SessionSummary): void;
-  changed(): void;
-}
 
 /** Sessions created offline, for a Host that takes client-chosen ids and so can be told twice. */
 export class Creations {
   readonly #store: OutboxStore;
-  readonly #runtime: Runtime;
-  readonly #events: CreationEvents;
-  readonly #waiting = new Map<string, StoredCreation>();
-  #host: Host | undefined;
+  readonly #context: Context;
+  readonly #byId = new Map<string, StoredCreation>();
+  #host: GuardedConnection | undefined;
 
-  constructor(store: OutboxStore, runtime: Runtime, events: CreationEvents) {
+  constructor(store: OutboxStore, context: Context) {
     this.#store = store;
-    this.#runtime = runtime;
-    this.#events = events;
+    this.#context = context;
   }
 
-  has(id: string): boolean {
-    return this.#waiting.has(id);
+  get(id: string): StoredCreation | undefined {
+    return this.#byId.get(id);
   }
 
-  list(): StoredCreation[] {
-    return Array.from(this.#waiting.values());
+  ids(): string[] {
+    return Array.from(this.#byId.keys());
   }
 
   restore(creations: readonly StoredCreation[]): void {
-    for (const creation of creations) this.#hold(creation);
-    this.#events.changed();
+    for (const creation of creations)
+      if (!this.#byId.has(creation.id)) this.#show(creation.id, creation);
   }
 
-  /** If it cannot be saved, it lasts as long as the worker, like the prompts sent to it. */
-  async add(creation: StoredCreation): Promise<void> {
-    await this.#store.setCreation(creation.id, creation).catch(ignore);
-    this.restore([creation]);
+  /** If it cannot be saved, it is saved when the disk works again. */
+  async set(id: string, creation: StoredCreation | undefined): Promise<void> {
+    this.#show(id, creation);
+    await this.#store.setCreation(id, creation).catch(ignore);
   }
 
   saveAgain(): void {
-    for (const [id, creation] of this.#waiting) this.#store.setCreation(id, creation).catch(ignore);
+    for (const [id, creation] of this.#byId) this.#store.setCreation(id, creation).catch(ignore);
   }
 
-  setHost(host: Host | undefined): void {
+  setHost(host: GuardedConnection | undefined): void {
     if (host === this.#host) return;
     this.#host = host;
-    for (const creation of this.#waiting.values()) this.#deliver(creation).catch(ignore);
+    for (const creation of this.#byId.values()) this.#deliver(creation);
   }
 
-  #hold(creation: StoredCreation): void {
-    if (this.#waiting.has(creation.id)) return;
-    this.#waiting.set(creation.id, creation);
-    this.#deliver(creation).catch(ignore);
+  #show(id: string, creation: StoredCreation | undefined): void {
+    if (creation) this.#byId.set(id, creation);
+    else this.#byId.delete(id);
+    if (creation) this.#deliver(creation);
+    this.#context.changes.emit({ topic: 'outbox', id });
   }
 
-  async #deliver({ id, title, options }: StoredCreation): Promise<void> {
+  #deliver(creation: StoredCreation): void {
     const host = this.#host;
-    if (!host) return;
-    for (let failures = 0; ; failures++) {
+    const { id, title, options, error } = creation;
+    if (!host || error) return;
+    const attempt = async (): Promise<void> => {
       try {
-        this.#events.created(await host.create({ id, title, options }));
-        break;
-      } catch (error) {
-        // The session then proves to be gone, which rejects its prompts and keeps their text.
-        if (hasCode(error, 'rejected', 'gone', 'invalid', 'limit')) break;
-        await sleep(this.#runtime, backoffMs(this.#runtime, failures), host.signal);
+        const summary = await host.create({ id, title, options });
+        this.#context.changes.emit({ topic: 'created', summary });
+        await this.set(id, undefined);
+      } catch (refusal) {
+        if (!hasCode(refusal, 'rejected', 'gone', 'invalid', 'limit')) throw refusal;
+        await this.set(id, { ...creation, error: toInfo(refusal) });
       }
-    }
-    this.#waiting.delete(id);
-    this.#events.changed();
-    await this.#store.setCreation(id, undefined);
+    };
+    // It rejects when the connection ends, and the next one starts it again.
+    this.#context.retries.run(`Creating ${id}`, { signal: host.signal }, attempt).catch(ignore);
   }
 }

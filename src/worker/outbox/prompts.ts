@@ -1,10 +1,13 @@
 import { ignore, Queue } from '../../shared/async.ts';
 import { ThroughlineError, toInfo } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
-import type { PendingPrompt, Prompt } from '../../shared/model.ts';
+import type { PendingPrompt } from '../../shared/model.ts';
 import type { Intake } from '../../shared/protocol.ts';
+import type { Changes } from '../changes.ts';
 import type { OutboxStore, StoredPrompt } from '../storage/outbox-store.ts';
 import { readable, toPending, type Entry } from './entry.ts';
+
+export type NewPrompt = Omit<StoredPrompt, 'order' | 'state'>;
 
 const NONE: readonly never[] = [];
 
@@ -15,7 +18,7 @@ const NONE: readonly never[] = [];
  */
 export class Prompts {
   readonly #store: OutboxStore;
-  readonly #onChange: (sessionId: string) => void;
+  readonly #changes: Changes;
   readonly #writes = new Queue();
   readonly #byId = new Map<string, Entry>();
   readonly #lanes = new Map<string, readonly Entry[]>();
@@ -27,9 +30,9 @@ export class Prompts {
   #loaded = false;
   #lastOrder = 0;
 
-  constructor(store: OutboxStore, onChange: (sessionId: string) => void) {
+  constructor(store: OutboxStore, changes: Changes) {
     this.#store = store;
-    this.#onChange = onChange;
+    this.#changes = changes;
   }
 
   get(id: string): Entry | undefined {
@@ -68,10 +71,12 @@ export class Prompts {
     }
     this.#loaded = true;
     for (const sessionId of this.sessionIds()) this.#changed(sessionId);
+    this.#saveUnsavedSoon();
   }
 
   /** Resolves false if the prompt cannot be saved, and was not taken. */
-  add(sessionId: string, prompt: Prompt, intake: Intake): Promise<boolean> {
+  add(prompt: NewPrompt, intake: Intake): Promise<boolean> {
+    const { sessionId } = prompt;
     const add = async (): Promise<boolean> => {
       if (this.#byId.has(prompt.id) || this.#unreceipted.has(prompt.id)) return true;
       if (this.#byId.size >= LIMITS.pendingPrompts && intake !== 'recovered') {
@@ -83,15 +88,21 @@ export class Prompts {
       const state = intake === 'recovered' ? 'uncertain' : 'waiting';
       const order = this.#places.get(prompt.id) ?? ++this.#lastOrder;
       this.#places.delete(prompt.id);
-      const record = { ...prompt, sessionId, order, state };
+      const record = { ...prompt, order, state };
       if (intake === 'disk') {
-        const added = this.#loaded ? await this.#store.add(record).catch(ignore) : undefined;
+        // Were it saved before those ahead of it, a new worker would send it in their place.
+        const saving = this.#loaded
+          ? this.#saveUnsaved().then(() => this.#store.add(record))
+          : undefined;
+        // The store has reported the failure, and the tab goes on to hand the prompt in for memory.
+        const added = await saving?.catch(ignore);
         // Before the stored prompts are read, no order is known to lie behind theirs.
         if (added === undefined && this.#loaded) this.#places.set(prompt.id, order);
         if (!added) return added === false;
       }
       this.#insert({ record, saved: intake === 'disk', failures: 0 });
       this.#changed(sessionId);
+      if (intake !== 'disk' && !this.#store.failing) this.#saveUnsavedSoon();
       return true;
     };
     return intake === 'disk' ? this.#writes.run(add) : add();
@@ -119,7 +130,7 @@ export class Prompts {
         entry.record = next;
       } else {
         this.#remove(entry);
-        if (next) this.#insert({ record: next, saved: entry.saved, failures: 0 });
+        if (next) this.#insert({ record: next, saved: entry.saved === true, failures: 0 });
       }
       this.#changed(seen.sessionId);
       return true;
@@ -146,14 +157,37 @@ export class Prompts {
   saveAgain(): void {
     for (const [id, { saved }] of this.#byId) if (saved) this.#writeBehind(id);
     for (const id of this.#unreceipted) this.#writeBehind(id);
+    if (!this.#store.failing) this.#saveUnsavedSoon();
+  }
+
+  /** The store reports a failure, and its recovery leads here again. */
+  #saveUnsavedSoon(): void {
+    if (this.#loaded) this.#writes.run(() => this.#saveUnsaved()).catch(ignore);
+  }
+
+  async #saveUnsaved(): Promise<void> {
+    for (const entry of this.#byId.values()) {
+      if (entry.saved) continue;
+      // From here its commits wait their turn, or the disk could say `waiting` of one that has left.
+      entry.saved = 'saving';
+      const added = await this.#store.add(entry.record).catch((error: unknown) => {
+        entry.saved = false;
+        throw error;
+      });
+      entry.saved = true;
+      if (added) this.#changed(entry.record.sessionId);
+      else this.note(entry, undefined);
+    }
   }
 
   #writeBehind(id: string): void {
     const write = async (): Promise<void> => {
-      const record = this.#byId.get(id)?.record;
-      await this.#store.replace(id, record);
-      if (!record) this.#unreceipted.delete(id);
+      const entry = this.#byId.get(id);
+      if (entry?.saved === false) return;
+      await this.#store.replace(id, entry?.record);
+      if (!entry) this.#unreceipted.delete(id);
     };
+    // The store reports a failure, and its recovery leads to `saveAgain`.
     this.#writes.run(write).catch(ignore);
   }
 
@@ -176,6 +210,6 @@ export class Prompts {
 
   #changed(sessionId: string): void {
     this.#views.delete(sessionId);
-    this.#onChange(sessionId);
+    this.#changes.emit({ topic: 'outbox', id: sessionId });
   }
 }

@@ -1,17 +1,13 @@
-import { ignore } from '../../shared/async.ts';
+import { childOf, deferred, ignore, type Deferred } from '../../shared/async.ts';
 import { toInfo, type ErrorInfo } from '../../shared/errors.ts';
-import { backoffMs, sleep, type Runtime } from '../../shared/runtime.ts';
+import { Journal } from '../../shared/journal.ts';
+import type { Context } from '../changes.ts';
 import type { ListEvent, SessionSummary } from '../connection/contract.ts';
-import { offline, type Host } from '../connection/host.ts';
+import { offline, type GuardedConnection } from '../connection/guard.ts';
 import type { Manager } from './manager.ts';
 import type { RowChange } from './summaries.ts';
 
-type ListHost = Pick<Host, 'list' | 'signal'>;
-
-interface Pull {
-  readonly journal: RowChange[];
-  done: Promise<void>;
-}
+type ListHost = Pick<GuardedConnection, 'list' | 'signal'>;
 
 /** Keeps the Manager's list equal to the Host's: a baseline, with a journal replayed over it. */
 export class ListPuller {
@@ -21,87 +17,92 @@ export class ListPuller {
   error: ErrorInfo | undefined;
 
   readonly #manager: Manager;
-  readonly #runtime: Runtime;
-  readonly #onChange: () => void;
+  readonly #context: Context;
+  readonly #journal = new Journal<RowChange>();
   #host: ListHost | undefined;
-  #pull: Pull | undefined;
-  #failures = 0;
+  /** Aborting it supersedes the pull in flight, or ends the wait to try again. */
+  #pulling: AbortController | undefined;
+  /** Set while a pull is in flight. One that supersedes it answers its callers too. */
+  #outcome: Deferred<void> | undefined;
   /** On this connection. The reply to a `create` can come after the session's deletion. */
   readonly #deleted = new Set<string>();
 
-  constructor(manager: Manager, runtime: Runtime, onChange: () => void) {
+  constructor(manager: Manager, context: Context) {
     this.#manager = manager;
-    this.#runtime = runtime;
-    this.#onChange = onChange;
+    this.#context = context;
   }
 
   setHost(host: ListHost | undefined): void {
     if (host === this.#host) return;
     this.#host = host;
     this.#deleted.clear();
-    this.#failures = 0;
     this.error = undefined;
-    if (host) this.#manager.reconnected();
-    this.#supersede();
+    this.#manager.setConnected(host !== undefined);
+    this.#broke();
   }
 
   /** Concurrent callers share one pull. */
   refresh(): Promise<void> {
-    if (!this.#host) return Promise.reject(offline());
-    if (this.#pull) return this.#pull.done;
-    const pull: Pull = { journal: [], done: Promise.resolve() };
-    this.#pull = pull;
-    pull.done = this.#run(this.#host, pull);
-    return pull.done;
+    if (!this.#outcome) this.#pull();
+    return this.#outcome?.promise ?? Promise.reject(offline());
   }
 
   receive(event: ListEvent): void {
-    if (event.type === 'break') return this.#supersede();
+    if (event.type === 'break') return this.#broke();
     if (event.type === 'deleted') this.#deleted.add(event.id);
-    if (event.type !== 'projection') this.#pull?.journal.push(event);
+    if (event.type !== 'projection') this.#journal.record(event);
     this.#manager.apply(event);
   }
 
   /** The reply to a `create`. Whatever events have said of that session is at least as new. */
   created(summary: SessionSummary): void {
-    if (this.#manager.has(summary.id) || this.#deleted.has(summary.id)) return;
+    if (this.#manager.summary(summary.id) || this.#deleted.has(summary.id)) return;
     this.receive({ type: 'added', summary });
   }
 
-  #supersede(): void {
+  #broke(): void {
     this.live = false;
-    this.#pull = undefined;
-    this.refresh().catch(ignore);
-    this.#onChange();
+    this.#manager.eventsMissed();
+    this.#pull();
+    this.#context.changes.emit({ topic: 'list' });
   }
 
-  async #run(host: ListHost, pull: Pull): Promise<void> {
-    try {
-      const baseline = await host.list();
-      if (this.#pull === pull) {
-        this.#manager.applyBaseline(baseline, pull.journal);
-        this.live = this.everPulled = true;
-        this.#failures = 0;
-        return this.#finish(undefined);
-      }
-    } catch (error) {
-      if (this.#pull === pull) {
-        const failure = toInfo(error);
-        this.#finish(failure);
-        // Only the latest failure tries again, or each refresh would start a loop of its own.
-        sleep(this.#runtime, backoffMs(this.#runtime, this.#failures++), host.signal)
-          .then(() => (this.error === failure ? this.refresh() : undefined))
-          .catch(ignore);
+  #pull(): void {
+    const host = this.#host;
+    this.#pulling?.abort();
+    if (!host) return this.#answer(offline());
+    const { signal } = (this.#pulling = childOf(host.signal));
+    const attempt = async (): Promise<void> => {
+      // Nobody has to wait for a pull, and `error` tells of one that fails.
+      (this.#outcome ??= deferred()).promise.catch(ignore);
+      try {
+        await this.#journal.read(
+          () => host.list(),
+          (baseline, events) => {
+            signal.throwIfAborted();
+            this.#manager.applyBaseline(baseline, events);
+            this.live = this.everPulled = true;
+            this.#finish(undefined);
+          },
+        );
+      } catch (error) {
+        if (!signal.aborted) this.#finish(error);
         throw error;
       }
-    }
-    // Superseded. Its callers get the outcome of the pull that replaced it.
-    if (this.#pull || !this.live) return this.refresh();
+    };
+    // It rejects only once it is superseded.
+    this.#context.retries.run('Pulling the list', { signal }, attempt).catch(ignore);
   }
 
-  #finish(error: ErrorInfo | undefined): void {
-    this.#pull = undefined;
-    this.error = error;
-    this.#onChange();
+  #finish(error: unknown): void {
+    this.error = error === undefined ? undefined : toInfo(error);
+    this.#answer(error);
+    this.#context.changes.emit({ topic: 'list' });
+  }
+
+  #answer(error: unknown): void {
+    if (error === undefined) this.#outcome?.resolve();
+    else this.#outcome?.reject(error);
+    this.#outcome = undefined;
   }
 }

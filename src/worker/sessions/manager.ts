@@ -1,23 +1,27 @@
 import type { Json } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
 import type { SessionListRow, SessionState } from '../../shared/snapshots.ts';
+import type { Changes } from '../changes.ts';
 import type { ListEvent, SessionRef, SessionSummary } from '../connection/contract.ts';
-import type { StoredSummary } from '../storage/cache.ts';
+import type { Marks, StoredSummary } from '../storage/cache.ts';
 import { ProjectionStore } from './projections.ts';
+import { SortedRows } from './sorted-rows.ts';
 import {
+  callsForReading,
   changed,
   idOf,
   isRemoval,
-  newestFirst,
   present,
   saysRunning,
+  stampOf,
   withoutProjections,
+  type Overlay,
   type RowChange,
   type Summary,
 } from './summaries.ts';
 
 /** A resident session. It outlives its list row, so it keeps the last of that. */
-interface Session {
+interface Resident {
   summary: Summary | undefined;
   /** For a subagent, the way through its parent. */
   address: Json | undefined;
@@ -31,28 +35,28 @@ interface Session {
  * else, and an id is forgotten only when neither a row nor a Session retains it.
  */
 export class Manager {
+  /** The ids for which `stored` has changed. Whoever saves them clears it. */
+  readonly unsaved = new Set<string>();
+
   readonly #summaries = new Map<string, Summary>();
-  /** Sessions that were created offline. The Host's own summary hides one. */
-  #local = new Map<string, Summary>();
-  readonly #sessions = new Map<string, Session>();
+  readonly #overlays = new Map<string, Overlay>();
+  readonly #sessions = new Map<string, Resident>();
   readonly #engaged = new Set<string>();
   readonly #projections = new Map<string, ProjectionStore>();
-  readonly #presented = new Map<string, SessionListRow>();
-  #rows: readonly SessionListRow[] | undefined;
+  readonly #marks = new Map<string, Marks>();
+  readonly #rows = new SortedRows();
+  readonly #changes: Changes;
+  #connected = false;
+  /** From a break in the list's events until the next baseline. */
+  #missing = true;
   #disposed = false;
-  readonly #onChange: (storedId?: string) => void;
 
-  /** `onChange` is given an id when what `stored` returns for it has changed. */
-  constructor(onChange: (storedId?: string) => void) {
-    this.#onChange = onChange;
+  constructor(changes: Changes) {
+    this.#changes = changes;
   }
 
   rows(): readonly SessionListRow[] {
-    this.#rows ??= Array.from(this.#summaries.values())
-      .concat(Array.from(this.#local.values()).filter(({ id }) => !this.#summaries.has(id)))
-      .map((summary) => this.#present(summary))
-      .sort(newestFirst);
-    return this.#rows;
+    return this.#rows.all();
   }
 
   /** What the Session shows, if that id has one. */
@@ -60,16 +64,39 @@ export class Manager {
     const session = this.#sessions.get(id);
     if (!session) return undefined;
     const summary = session.summary ?? { id, blank: false, running: false, updatedAt: 0 };
-    const { title, blank, running, parentId, projections } = this.#present(summary);
-    return { id, title, blank, running, parentId, projections };
+    const { title, blank, running, unread, parentId, projections } =
+      this.#rows.get(id) ?? this.#present(summary);
+    return { id, title, blank, running, unread, parentId, projections };
+  }
+
+  title(id: string): string | undefined {
+    return (this.#rows.get(id) ?? this.session(id))?.title;
+  }
+
+  /** As the Host sent it. */
+  summary(id: string): Summary | undefined {
+    return this.#summaries.get(id);
+  }
+
+  stamp(id: string): string | undefined {
+    const summary = this.#summaries.get(id);
+    return summary && stampOf(summary);
+  }
+
+  hasCaughtUp(id: string): boolean {
+    return this.#marks.get(id)?.caughtUp === this.stamp(id);
+  }
+
+  markCaughtUp(id: string, stamp: string | undefined): void {
+    this.#mark(id, { caughtUp: stamp });
+  }
+
+  markRead(id: string): void {
+    this.#mark(id, { unread: false });
   }
 
   ref(id: string): SessionRef {
     return { id, address: this.#sessions.get(id)?.address ?? this.#listed(id)?.address };
-  }
-
-  has(id: string): boolean {
-    return this.#summaries.has(id);
   }
 
   ids(): string[] {
@@ -78,7 +105,8 @@ export class Manager {
 
   stored(id: string): StoredSummary<Summary> | undefined {
     const summary = this.#summaries.get(id);
-    return summary && { summary, projections: this.#projections.get(id)?.values };
+    const projections = this.#projections.get(id)?.values;
+    return summary && { summary, projections, marks: this.#marks.get(id) };
   }
 
   open(id: string): void {
@@ -97,25 +125,37 @@ export class Manager {
     if (this.#retained(id)) this.#engage(id);
   }
 
-  /** The cached list is no baseline: it records no engagement, and overrides nothing. */
-  restore(stored: readonly StoredSummary<Summary>[]): void {
+  /**
+   * The cached list is no baseline: it records no engagement, and overrides nothing. Once the list
+   * has been `pulled`, only its marks still count.
+   */
+  restore(stored: readonly StoredSummary<Summary>[], pulled = false): void {
     if (this.#disposed) return;
-    for (const { summary, projections } of stored) {
-      if (this.#summaries.has(summary.id)) continue;
-      this.#summaries.set(summary.id, summary);
-      if (projections) this.#projectionsOf(summary.id).restore(projections);
-      this.#touch(summary.id, false);
+    for (const { summary, projections, marks } of stored) {
+      const { id } = summary;
+      const known = this.#summaries.get(id);
+      if (known) {
+        const unread = marks?.unread || callsForReading(summary, known, true) || undefined;
+        const newer = this.#marks.get(id);
+        this.#mark(id, {
+          unread: newer?.unread ?? unread,
+          caughtUp: newer?.caughtUp ?? marks?.caughtUp,
+        });
+      } else if (!pulled) {
+        this.#summaries.set(id, summary);
+        if (marks) this.#marks.set(id, { ...marks, unread: marks.unread || undefined });
+        if (projections) this.#projectionsOf(id).restore(projections);
+        this.#touch(id, false);
+      }
     }
   }
 
-  setLocal(summaries: readonly Summary[]): void {
-    if (this.#disposed) return;
-    const before = this.#local;
-    this.#local = new Map(summaries.map((summary) => [summary.id, summary]));
-    for (const id of [...before.keys(), ...this.#local.keys()]) {
-      this.#touch(id, false);
-      this.#forgetUnlessRetained(id);
-    }
+  setOverlay(id: string, overlay: Overlay | undefined): void {
+    if (this.#disposed || equal(this.#overlays.get(id), overlay)) return;
+    if (overlay) this.#overlays.set(id, overlay);
+    else this.#overlays.delete(id);
+    this.#touch(id, false);
+    this.#forgetUnlessRetained(id);
   }
 
   apply(event: Exclude<ListEvent, { type: 'break' }>): void {
@@ -136,6 +176,7 @@ export class Manager {
     if (this.#disposed) return;
     const removed = new Set(journal.filter(isRemoval).map(idOf));
     const next = new Map<string, Summary | undefined>();
+    this.#missing = true;
     for (const summary of baseline) {
       next.set(summary.id, withoutProjections(summary));
       if (removed.has(summary.id)) continue;
@@ -149,27 +190,34 @@ export class Manager {
     for (const id of new Set([...this.#summaries.keys(), ...next.keys()])) {
       this.#setSummary(id, next.get(id));
     }
+    this.#missing = false;
     for (const id of [...this.#engaged, ...this.#projections.keys()])
       this.#forgetUnlessRetained(id);
   }
 
-  reconnected(): void {
-    for (const store of this.#projections.values()) store.resetSequences();
+  setConnected(connected: boolean): void {
+    this.#connected = connected;
+    if (connected) for (const store of this.#projections.values()) store.resetSequences();
+    for (const { id, running } of this.#summaries.values()) if (running) this.#touch(id, false);
+  }
+
+  eventsMissed(): void {
+    this.#missing = true;
   }
 
   dispose(): void {
     this.#disposed = true;
-    this.#local.clear();
+    this.#overlays.clear();
+    this.#marks.clear();
     this.#summaries.clear();
     this.#sessions.clear();
     this.#engaged.clear();
     this.#projections.clear();
-    this.#presented.clear();
-    this.#rows = undefined;
+    this.#rows.clear();
   }
 
   #listed(id: string): Summary | undefined {
-    return this.#summaries.get(id) ?? this.#local.get(id);
+    return this.#summaries.get(id) ?? this.#overlays.get(id)?.standIn;
   }
 
   /** A child address is stored in its Session and dropped with it, so it needs no test of its own. */
@@ -181,7 +229,6 @@ export class Manager {
     if (this.#retained(id)) return;
     this.#engaged.delete(id);
     this.#projections.delete(id);
-    this.#presented.delete(id);
   }
 
   #engage(id: string): void {
@@ -203,9 +250,22 @@ export class Manager {
   }
 
   #setSummary(id: string, summary: Summary | undefined): void {
-    if (equal(this.#summaries.get(id), summary)) return;
+    const before = this.#summaries.get(id);
+    if (equal(before, summary)) return;
     if (summary) this.#summaries.set(id, summary);
     else this.#summaries.delete(id);
+    if (!summary) this.#marks.delete(id);
+    // A turn can end without moving the time, so the stamp alone might not show it.
+    else if (before && callsForReading(before, summary, this.#missing)) {
+      this.#marks.set(id, { unread: true });
+    }
+    this.#touch(id, true);
+  }
+
+  #mark(id: string, change: Marks): void {
+    const marks = { ...this.#marks.get(id), ...change };
+    if (equal(this.#marks.get(id) ?? {}, marks) || !this.#summaries.has(id)) return;
+    this.#marks.set(id, marks);
     this.#touch(id, true);
   }
 
@@ -216,17 +276,20 @@ export class Manager {
       session.summary = this.#listed(id) ?? (last && { ...last, running: false });
       session.address = session.summary?.address ?? session.address;
     }
-    this.#presented.delete(id);
-    this.#rows = undefined;
-    this.#onChange(stored ? id : undefined);
+    const listed = this.#listed(id);
+    this.#rows.set(id, listed && this.#present(listed));
+    if (stored) this.unsaved.add(id);
+    this.#changes.emit({ topic: 'summary', id });
   }
 
   #present(summary: Summary): SessionListRow {
     const { id } = summary;
-    const row =
-      this.#presented.get(id) ??
-      present(summary, this.#projections.get(id)?.values, this.#engaged.has(id));
-    this.#presented.set(id, row);
-    return row;
+    return present(summary, {
+      projections: this.#projections.get(id)?.values,
+      overlay: this.#overlays.get(id),
+      engaged: this.#engaged.has(id),
+      unread: this.#marks.get(id)?.unread ?? false,
+      connected: this.#connected,
+    });
   }
 }

@@ -1,8 +1,8 @@
 import { ignore, onAbort } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
-import type { Runtime } from '../../shared/runtime.ts';
 import type { SessionListSnapshot } from '../../shared/snapshots.ts';
+import type { Context } from '../changes.ts';
 import type { Cache } from '../storage/cache.ts';
 import { ListPuller } from './list-puller.ts';
 import { Manager } from './manager.ts';
@@ -21,39 +21,39 @@ export class SessionList {
   readonly puller: ListPuller;
 
   readonly #cache: Cache;
-  readonly #runtime: Runtime;
-  readonly #onChange: () => void;
-  #stored: 'reading' | 'found' | 'none' = 'reading';
-  /** Whether the cache holds this list, but for `#unsaved`. If not, it is written whole. */
+  readonly #context: Context;
+  #stored: 'unread' | 'found' | 'none' = 'unread';
+  /** Reads of the stored list in flight. A write before they end would lose its marks. */
+  #reading = 0;
+  /** Whether the cache holds this list, but for the Manager's `unsaved`. If not, all is written. */
   #inStep = false;
-  readonly #unsaved = new Set<string>();
   #cancelSave: (() => void) | undefined;
 
-  constructor(cache: Cache, runtime: Runtime, signal: AbortSignal, onChange: () => void) {
+  constructor(context: Context, cache: Cache) {
     this.#cache = cache;
-    this.#runtime = runtime;
-    this.#onChange = onChange;
-    this.manager = new Manager((storedId) => {
-      if (storedId !== undefined) this.#unsaved.add(storedId);
-      this.#changed();
-    });
-    this.puller = new ListPuller(this.manager, runtime, () => this.#changed());
-    onAbort(signal, () => {
+    this.#context = context;
+    this.manager = new Manager(context.changes);
+    this.puller = new ListPuller(this.manager, context);
+    onAbort(context.signal, () => {
       this.manager.dispose();
       this.puller.setHost(undefined);
       this.#cancelSave?.();
     });
   }
 
+  /** Whether it is the Host's list, with this browser's marks on it. */
+  get current(): boolean {
+    return this.puller.live && this.#stored !== 'unread' && this.#reading === 0;
+  }
+
   async restore(): Promise<void> {
-    const stored = await this.#cache.readList<Summary>();
+    this.#reading++;
+    const stored = await this.#cache.readList<Summary>().finally(() => this.#reading--);
     const found = stored?.every((record) => typeof record?.summary?.id === 'string') && stored;
-    this.#stored = found ? 'found' : 'none';
-    if (found && !this.puller.everPulled) {
-      this.manager.restore(found);
-      this.#inStep = true;
-    }
-    this.#changed();
+    if (found || this.#stored === 'unread') this.#stored = found ? 'found' : 'none';
+    if (found) this.manager.restore(found, this.puller.everPulled);
+    this.#inStep = Boolean(found) && !this.puller.everPulled;
+    this.#context.changes.emit({ topic: 'list' });
   }
 
   /** `unreachable` says why the Host cannot be asked, if it cannot. */
@@ -69,32 +69,34 @@ export class SessionList {
     return { phase: cause ? 'error' : 'loading', rows, error: cause };
   }
 
-  /** The cache may have lost what was written to it. */
-  saveAgain(): void {
-    this.#inStep = false;
-    this.#changed();
+  /** The cache may have lost what was written to it, or be readable again. */
+  cacheChanged(): Promise<void> {
+    const restoring = this.restore();
+    for (const id of this.manager.ids()) this.manager.markCaughtUp(id, undefined);
+    return restoring;
+  }
+
+  saveSoon(): void {
+    if (!this.#needsSaving) return;
+    this.#cancelSave ??= this.#context.runtime.after(SAVE_DELAY_MS, () => this.save());
   }
 
   save(): void {
     this.#cancelSave?.();
     this.#cancelSave = undefined;
     if (!this.#needsSaving) return;
+    const { manager } = this;
     const whole = !this.#inStep;
-    const ids = whole ? this.manager.ids() : Array.from(this.#unsaved);
-    this.#unsaved.clear();
+    const ids = whole ? manager.ids() : Array.from(manager.unsaved);
+    manager.unsaved.clear();
     this.#inStep = true;
-    this.#cache
-      .writeList(new Map(ids.map((id) => [id, this.manager.stored(id)])), whole)
-      .catch(ignore);
+    // The cache fails only when this worker has lost the account.
+    this.#cache.writeList(new Map(ids.map((id) => [id, manager.stored(id)])), whole).catch(ignore);
   }
 
   get #needsSaving(): boolean {
-    return this.#inStep ? this.#unsaved.size > 0 : this.puller.everPulled;
-  }
-
-  #changed(): void {
-    if (this.#needsSaving)
-      this.#cancelSave ??= this.#runtime.after(SAVE_DELAY_MS, () => this.save());
-    this.#onChange();
+    if (this.#stored === 'unread' || this.#reading > 0 || this.#context.signal.aborted)
+      return false;
+    return this.#inStep ? this.manager.unsaved.size > 0 : this.puller.everPulled;
   }
 }

@@ -1,5 +1,6 @@
 // The pure half of the Manager: what a list event does to a summary, and how a summary is shown.
 
+import type { ErrorInfo } from '../../shared/errors.ts';
 import type { JsonObject } from '../../shared/model.ts';
 import type { SessionListRow } from '../../shared/snapshots.ts';
 import type { ListEvent, SessionSummary } from '../connection/contract.ts';
@@ -48,11 +49,42 @@ export function isRemoval(change: RowChange): boolean {
   return change.type === 'removed' || change.type === 'deleted';
 }
 
+/**
+ * Whether the agent has finished or asked between two summaries. If events were `missed` in
+ * between, a whole turn may have come and gone, and only the time shows it.
+ */
+export function callsForReading(before: Summary, after: Summary, missed: boolean): boolean {
+  if (after.needsAnswer && !before.needsAnswer) return true;
+  if (after.running && !after.needsAnswer) return false;
+  const moved = missed && after.updatedAt > before.updatedAt && !after.blank;
+  return moved || (before.running && !after.running);
+}
+
+/** Changes when a transcript is worth fetching again, and not with each step of a running turn. */
+export function stampOf({ updatedAt, running, needsAnswer = false }: Summary): string {
+  return running && !needsAnswer ? 'running' : `${updatedAt} ${running} ${needsAnswer}`;
+}
+
+/** What the outbox has for a session. It is shown over the Host's summary, never written into it. */
+export interface Overlay {
+  readonly unsent: number;
+  /** Shown if the Host lists no such session. */
+  readonly standIn: Summary;
+  readonly error?: ErrorInfo;
+}
+
+interface Surroundings {
+  readonly projections: JsonObject | undefined;
+  readonly overlay: Overlay | undefined;
+  readonly engaged: boolean;
+  readonly unread: boolean;
+  readonly connected: boolean;
+}
+
 /** Blank is derived here from its three sources, none of which is ever written into another. */
 export function present(
   summary: Summary,
-  projections: JsonObject | undefined,
-  engaged: boolean,
+  { projections, overlay, engaged, unread, connected }: Surroundings,
 ): SessionListRow {
   const hint = projections?.listMetadata as { blank?: unknown } | null | undefined;
   const title = projections?.title;
@@ -60,15 +92,14 @@ export function present(
     id: summary.id,
     title: typeof title === 'string' ? title : summary.title,
     blank: summary.blank && !engaged && hint?.blank !== false,
-    running: summary.running,
+    running: summary.running && connected,
+    unread,
+    unsent: overlay?.unsent ?? 0,
+    error: summary === overlay?.standIn ? overlay.error : undefined,
     needsAnswer: summary.needsAnswer ?? false,
     updatedAt: summary.updatedAt,
     parentId: summary.parentId,
     projections,
     data: summary.data,
   };
-}
-
-export function newestFirst(a: SessionListRow, b: SessionListRow): number {
-  return b.updatedAt - a.updatedAt || (a.id < b.id ? -1 : 1);
 }

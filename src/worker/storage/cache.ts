@@ -1,25 +1,32 @@
-import { ignore } from '../../shared/async.ts';
-import type { JsonObject } from '../../shared/model.ts';
+import { gapsIn, intersect } from '../../shared/intervals.ts';
+import type { JsonObject, PendingRequest } from '../../shared/model.ts';
 import type { Runtime } from '../../shared/runtime.ts';
 import type { Report } from '../../shared/snapshots.ts';
-import type { Span } from '../../shared/span.ts';
-import type { CacheBackend } from './cache-backend.ts';
-import { under, type Transaction } from './database.ts';
+import { CacheDatabase } from './cache-database.ts';
+import { under, type Schema, type Transaction } from './database.ts';
 import {
-  dropDamaged,
   editRanges,
   listRanges,
-  readRange,
+  NO_TALLY,
+  readRanges,
+  recount,
   type RangeEdit,
   type RangeQuery,
+  type StoredRows,
 } from './ranges.ts';
+import type { StorageContext } from './recovering.ts';
 import {
   chooseVictims,
   deleteHistories,
+  isWhole,
   listUsage,
+  NO_EXTENT,
+  putUsage,
   readUsage,
-  recordUsage,
+  requestsKey,
   totalBytes,
+  type Extent,
+  type Usage,
 } from './usage.ts';
 
 const SUMMARY = 'summary:';
@@ -27,41 +34,50 @@ const SUMMARY = 'summary:';
 const LISTED = 'listed';
 const MEMORY_BUDGET_BYTES = 16 * 1024 * 1024;
 
-export const DEFAULT_BUDGET_BYTES = 256 * 1024 * 1024;
+/** What this browser has noted of a listed session. Eviction leaves it alone. */
+export interface Marks {
+  readonly unread?: boolean;
+  /** The stamp of the summary that its stored history has caught up with. */
+  readonly caughtUp?: string;
+}
 
 export interface StoredSummary<Summary> {
   /** As the Host sent it. */
   readonly summary: Summary;
   readonly projections?: JsonObject;
+  readonly marks?: Marks;
+}
+
+export interface HistoryRead extends StoredRows {
+  readonly kept: boolean;
+  readonly extent: Extent | undefined;
+  readonly requests: readonly PendingRequest[];
+  /** The extent is missing, or claims rows that are not there. */
+  readonly miscounted: boolean;
+}
+
+export interface HistoryWrite {
+  readonly edits: readonly RangeEdit[];
+  readonly requests?: readonly PendingRequest[];
+  readonly kept?: boolean;
+  /** Counts as reading, for eviction. So does any write while a tab has the session open. */
+  readonly opened?: boolean;
+  readonly recount?: boolean;
 }
 
 /** The session list and the transcripts, within a budget. All of it can be fetched again. */
-export class Cache {
-  readonly #backend: CacheBackend;
+export class Cache extends CacheDatabase {
   readonly #runtime: Runtime;
   readonly #diskBudgetBytes: number;
 
-  constructor(backend: CacheBackend, runtime: Runtime, budgetBytes: number) {
-    this.#backend = backend;
-    this.#runtime = runtime;
+  constructor(context: StorageContext, schema: Schema, budgetBytes: number) {
+    super(context, schema);
+    this.#runtime = context.runtime;
     this.#diskBudgetBytes = budgetBytes;
   }
 
-  get inMemory(): boolean {
-    return this.#backend.inMemory;
-  }
-
-  open(): Promise<void> {
-    return this.#backend.read(async () => {});
-  }
-
-  /** Commits this owner's epoch, which fences the last one out. */
-  claim(): Promise<void> {
-    return this.#backend.write(async () => {});
-  }
-
   readList<Summary>(): Promise<StoredSummary<Summary>[] | undefined> {
-    return this.#backend.read(async (tx) => {
+    return this.read(async (tx) => {
       const [listed, summaries] = await Promise.all([
         tx.get(LISTED),
         tx.scan<StoredSummary<Summary>>(under(SUMMARY)),
@@ -75,7 +91,7 @@ export class Cache {
     changes: ReadonlyMap<string, StoredSummary<unknown> | undefined>,
     whole: boolean,
   ): Promise<void> {
-    return this.#backend.write(async (tx) => {
+    return this.write(async (tx) => {
       if (whole) {
         tx.delete(under(SUMMARY));
         tx.put(LISTED, true);
@@ -87,49 +103,72 @@ export class Cache {
     });
   }
 
-  async readRows(id: string, query: RangeQuery): Promise<{ span?: Span; kept: boolean }> {
-    const [{ span, damaged }, usage] = await this.#backend.read((tx) =>
-      Promise.all([readRange(tx, id, query), readUsage(tx, id)]),
-    );
-    for (const from of damaged) this.#edit(id, (tx) => dropDamaged(tx, id, from)).catch(ignore);
-    return { span, kept: usage?.kept ?? false };
-  }
-
-  writeRows(id: string, edits: readonly RangeEdit[]): Promise<void> {
-    return this.#edit(id, async (tx) => {
-      let growth = 0;
-      for (const edit of edits) growth += await editRanges(tx, id, edit);
-      return growth;
+  readHistory(id: string, query: RangeQuery): Promise<HistoryRead> {
+    return this.read(async (tx) => {
+      const [{ bounds, spans }, usage, requests] = await Promise.all([
+        readRanges(tx, id, query),
+        readUsage(tx, id),
+        tx.get<PendingRequest[]>(requestsKey(id)),
+      ]);
+      const extent = usage ? usage.extent : NO_EXTENT;
+      const claimed = intersect(extent?.ranges ?? [], bounds);
+      const miscounted = !extent || claimed.some((range) => gapsIn(spans, range).length > 0);
+      return {
+        bounds,
+        spans,
+        kept: usage?.kept ?? false,
+        extent: miscounted ? undefined : extent,
+        requests: (usage?.extent && requests) ?? [],
+        miscounted,
+      };
     });
   }
 
-  /** Moves a session to the back of the line for eviction. */
-  markRead(id: string): Promise<void> {
-    return this.#backend.write(async (tx) => {
-      if (await readUsage(tx, id)) await recordUsage(tx, id, { now: this.#runtime.now() });
+  writeHistory(id: string, write: HistoryWrite): Promise<{ extent: Extent; forked: boolean }> {
+    return this.write(async (tx) => {
+      const [usage, totalBefore] = await Promise.all([readUsage(tx, id), totalBytes(tx)]);
+      let tally = usage?.extent ? { ...usage.extent, bytes: usage.bytes } : NO_TALLY;
+      if (write.recount || (usage && !usage.extent)) tally = await recount(tx, id);
+      let forked = false;
+      for (const edit of write.edits) {
+        tally = await editRanges(tx, id, edit, tally);
+        forked ||= tally.forked === true;
+      }
+      if (write.requests?.length) tx.put(requestsKey(id), write.requests);
+      else if (write.requests || !usage?.extent) tx.delete(requestsKey(id));
+
+      const { bytes, ranges, rows, newestAt } = tally;
+      const extent = { ranges, rows, newestAt };
+      const kept = write.kept ?? usage?.kept ?? false;
+      if (ranges.length === 0 && !kept && !write.requests?.length) {
+        if (usage) deleteHistories(tx, [usage]);
+        return { extent, forked };
+      }
+      const readAt = write.opened || this.open.has(id) ? this.#runtime.now() : (usage?.readAt ?? 0);
+      const total = totalBefore + bytes - (usage?.bytes ?? 0);
+      putUsage(tx, { id, bytes, readAt, kept, extent }, total);
+      const evicted = total > this.#budgetBytes ? await this.#keepToBudget(tx) : [];
+      return { extent: evicted.some((victim) => victim.id === id) ? NO_EXTENT : extent, forked };
     });
   }
 
-  setKept(id: string, kept: boolean): Promise<unknown> {
-    return this.#backend.write((tx) => recordUsage(tx, id, { now: this.#runtime.now(), kept }));
+  usages(): Promise<Usage[]> {
+    return this.read(listUsage);
   }
 
   forget(id: string): Promise<void> {
-    return this.#backend.write(async (tx) => {
-      const usage = await readUsage(tx, id);
-      if (usage) deleteHistories(tx, [usage]);
+    return this.write(async (tx) => {
+      if (await readUsage(tx, id)) deleteHistories(tx, [{ id }]);
     });
   }
 
   report(): Promise<Pick<Report, 'stored'> & { bytes: number; budgetBytes: number }> {
-    return this.#backend.read(async (tx) => ({
+    return this.read(async (tx) => ({
       stored: await Promise.all(
-        (await listUsage(tx)).map(async ({ id, bytes, kept }) => ({
-          id,
-          ranges: await listRanges(tx, id),
-          bytes,
-          keptOffline: kept,
-        })),
+        (await listUsage(tx)).map(async ({ id, bytes, kept }) => {
+          const ranges = await listRanges(tx, id);
+          return { id, ranges, bytes, keepWanted: kept, keptOffline: kept && isWhole({ ranges }) };
+        }),
       ),
       bytes: await totalBytes(tx),
       budgetBytes: this.#budgetBytes,
@@ -140,17 +179,15 @@ export class Cache {
     return Math.min(this.#diskBudgetBytes, this.inMemory ? MEMORY_BUDGET_BYTES : Infinity);
   }
 
-  #edit(id: string, edit: (tx: Transaction) => Promise<number>): Promise<void> {
-    return this.#backend.write(async (tx) => {
-      const growth = await edit(tx);
-      const total = await recordUsage(tx, id, { now: this.#runtime.now(), growth });
-      if (total <= this.#budgetBytes) return;
-      // Kept sessions do not count, or they would leave no room for any other.
-      const usages = await listUsage(tx);
-      const spare = usages.reduce((sum, usage) => sum + (usage.kept ? 0 : usage.bytes), 0);
-      if (spare <= this.#budgetBytes) return;
-      // Going a tenth below the budget spares the next write another eviction.
-      deleteHistories(tx, chooseVictims(usages, spare - 0.9 * this.#budgetBytes, false));
-    });
+  /** Kept sessions do not count, or they would leave no room for any other. */
+  async #keepToBudget(tx: Transaction): Promise<Usage[]> {
+    const counted = (await listUsage(tx)).filter(({ kept }) => !kept);
+    const bytes = counted.reduce((sum, usage) => sum + usage.bytes, 0);
+    if (bytes <= this.#budgetBytes) return [];
+    // Going a tenth below the budget spares the next write another eviction.
+    const closed = counted.filter(({ id }) => !this.open.has(id));
+    const victims = chooseVictims(closed, bytes - 0.9 * this.#budgetBytes);
+    if (victims.length > 0) deleteHistories(tx, victims);
+    return victims;
   }
 }

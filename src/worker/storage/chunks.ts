@@ -4,10 +4,11 @@
 // A chunk that was written with a streaming row takes amendments: patches in records of their own.
 // Rewriting it as the text grows would cost the square of the text's length.
 
+import { covers, justAbove } from '../../shared/intervals.ts';
 import type { Row } from '../../shared/model.ts';
 import { apply, diff, type Patch } from '../../shared/patch.ts';
-import { covers, justAbove, type Span } from '../../shared/span.ts';
-import { under, type Interval, type Transaction } from './database.ts';
+import type { Span } from '../../shared/span.ts';
+import { under, type KeyRange, type Transaction } from './database.ts';
 
 const CHUNK_ROWS = 50;
 /** Chromium moves a value of more than 64 KiB into a file of its own, which reads slower. */
@@ -40,7 +41,7 @@ function amendmentPrefix(sessionId: string, from?: string): string {
 }
 
 /** The chunks that start at or above `from`, and below `until` if that is given. */
-export function chunksWithin(sessionId: string, from: string, until?: string): Interval {
+export function chunksWithin(sessionId: string, from: string, until?: string): KeyRange {
   const [, end] = under(chunkKey(sessionId, ''));
   return [chunkKey(sessionId, from), until === undefined ? end : chunkKey(sessionId, until)];
 }
@@ -50,13 +51,19 @@ export async function loadChunk(
   sessionId: string,
   record: ChunkRecord,
 ): Promise<Chunk> {
-  const amendments = record.amendable
-    ? await tx.scan<string>(under(amendmentPrefix(sessionId, record.from)))
-    : [];
-  return { record, amendments, span: decode(record, amendments) };
+  const amendments = await readAmendments(tx, sessionId, record);
+  return { record, amendments, span: decodeChunk(record, amendments) };
 }
 
-function decode(record: ChunkRecord, amendments: readonly string[]): Span | undefined {
+export async function readAmendments(
+  tx: Transaction,
+  sessionId: string,
+  { amendable, from }: ChunkRecord,
+): Promise<string[]> {
+  return amendable ? tx.scan<string>(under(amendmentPrefix(sessionId, from))) : [];
+}
+
+export function decodeChunk(record: ChunkRecord, amendments: readonly string[]): Span | undefined {
   try {
     let rows = JSON.parse(record.rows) as readonly Row[];
     for (const [index, text] of amendments.entries()) {
@@ -74,8 +81,11 @@ function decode(record: ChunkRecord, amendments: readonly string[]): Span | unde
   }
 }
 
-function sizeOf({ record, amendments }: Omit<Chunk, 'span'>): number {
-  return amendments.reduce((sum, text) => sum + text.length, String(record.rows).length);
+const encoder = new TextEncoder();
+const bytesOf = (text: string): number => encoder.encode(text).length;
+
+export function sizeOf({ record, amendments }: Omit<Chunk, 'span'>): number {
+  return amendments.reduce((sum, text) => sum + bytesOf(text), bytesOf(record.rows));
 }
 
 /** Writes `span` in place of the `old` chunks, and returns by how much the stored size grew. */
@@ -102,7 +112,7 @@ export function saveSpan(
   }
   for (const record of fresh.values()) {
     tx.put(chunkKey(sessionId, record.from), record);
-    growth += record.rows.length;
+    growth += bytesOf(record.rows);
   }
   return growth;
 }
@@ -129,10 +139,10 @@ function amend(tx: Transaction, sessionId: string, span: Span, chunk: Chunk): nu
   if (!patch) return 0;
   const text = JSON.stringify([amendments.length, patch]);
   // Text that is replaced, not appended to, would make the amendments outgrow the rows.
-  if (sizeOf(chunk) + text.length > 2 * JSON.stringify(span.rows).length) return undefined;
+  if (sizeOf(chunk) + text.length > 2 * bytesOf(JSON.stringify(span.rows))) return undefined;
   const number = String(amendments.length).padStart(8, '0');
   tx.put(amendmentPrefix(sessionId, record.from) + number, text);
-  return text.length;
+  return bytesOf(text);
 }
 
 function split({ from, until, rows }: Span): ChunkRecord[] {

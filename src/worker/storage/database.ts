@@ -1,16 +1,16 @@
 // The little that storage needs from a backend: one ordered keyspace with transactions.
 
 /** Keys from the first up to, but not including, the second. */
-export type Interval = readonly [from: string, until: string];
+export type KeyRange = readonly [from: string, until: string];
 
 export interface Transaction {
   get<T>(key: string): Promise<T | undefined>;
-  /** Ascending. */
-  scan<T>(interval: Interval): Promise<T[]>;
+  /** Ascending, and at most `count`. */
+  scan<T>(keyRange: KeyRange, count?: number): Promise<T[]>;
   /** Descending from the end. `count` is a wish: unless there are none, at least one comes. */
-  last<T>(interval: Interval, count: number): Promise<T[]>;
+  last<T>(keyRange: KeyRange, count: number): Promise<T[]>;
   put(key: string, value: unknown): void;
-  delete(keys: string | Interval): void;
+  delete(keys: string | KeyRange): void;
 }
 
 /** It may await the transaction's own reads and nothing else, or IndexedDB commits under it. */
@@ -34,10 +34,12 @@ export interface Disk {
   /** `onLost` is called when anything but `close` ends the connection. */
   open(schema: Schema, onLost?: () => void): Promise<Database>;
   remove(name: string): Promise<void>;
+  /** Of every database of this origin. */
+  names(): Promise<string[]>;
 }
 
 /** Every key that starts with `prefix`, which ends in a colon. */
-export function under(prefix: string): Interval {
+export function under(prefix: string): KeyRange {
   return [prefix, `${prefix.slice(0, -1)};`];
 }
 

@@ -6,8 +6,9 @@ import { ReopeningDatabase, type DiskAccess } from './reopening.ts';
 const EPOCH = 'epoch';
 const WATCH_MS = 5000;
 
+/** One worker's time as the account's owner. */
 export interface Tenure extends DiskAccess {
-  /** Unique to one engine. A counter would restart, and so collide, when the database is deleted. */
+  /** Unique to one tenure. A counter would restart, and so collide, when the database is deleted. */
   readonly epoch: string;
   /** Another owner has committed its epoch. */
   readonly onFenced: () => void;

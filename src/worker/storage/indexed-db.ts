@@ -1,6 +1,6 @@
 import { deleteDB, openDB, type IDBPDatabase } from 'idb';
 import { ignore } from '../../shared/async.ts';
-import type { Database, Disk, Interval, Schema, Transaction } from './database.ts';
+import type { Database, Disk, KeyRange, Schema, Transaction } from './database.ts';
 
 const STORE = 'records';
 
@@ -16,6 +16,7 @@ export const indexedDb: Disk = {
     }
   },
   remove: (name) => deleteDB(name),
+  names: async () => (await indexedDB.databases()).flatMap(({ name }) => name ?? []),
 };
 
 async function open({ name, version, durable }: Schema, onLost: () => void): Promise<Database> {
@@ -40,14 +41,14 @@ async function open({ name, version, durable }: Schema, onLost: () => void): Pro
       const tx = db.transaction(STORE, mode as 'readwrite', { durability });
       const { store, done } = tx;
       done.catch(ignore);
-      const range = ([from, until]: Interval): IDBKeyRange =>
+      const range = ([from, until]: KeyRange): IDBKeyRange =>
         IDBKeyRange.bound(from, until, false, true);
       // A failed write aborts the transaction, and `done` reports it.
       const transaction: Transaction = {
         get: (key) => store.get(key),
-        scan: (interval) => store.getAll(range(interval)),
-        async last(interval, count) {
-          const query = range(interval);
+        scan: (keyRange, count) => store.getAll(range(keyRange), count),
+        async last(keyRange, count) {
+          const query = range(keyRange);
           // `getAll` learned to go backwards when `getAllRecords` came. A cursor takes a trip a record.
           if ('getAllRecords' in IDBObjectStore.prototype) {
             return store.getAll({ query, count, direction: 'prev' } as never);

@@ -1,6 +1,6 @@
 import { Queue } from '../../shared/async.ts';
-import { partitionPoint } from '../../shared/search.ts';
-import type { Database, Interval, Transaction, Work } from './database.ts';
+import { partitionPoint } from '../../shared/bisect.ts';
+import type { Database, KeyRange, Transaction, Work } from './database.ts';
 
 /** The in-memory twin of an IndexedDB database. It keeps values by reference. */
 export class MemoryDatabase implements Database {
@@ -18,9 +18,12 @@ export class MemoryDatabase implements Database {
       const read = <V>(key: string): V => this.#values.get(key) as V;
       const tx: Transaction = {
         get: async (key) => read(key),
-        scan: async (interval) => this.#within(interval).map((key) => read(key)),
-        last: async (interval, count) =>
-          this.#within(interval)
+        scan: async (keyRange, count) =>
+          this.#within(keyRange)
+            .slice(0, count)
+            .map((key) => read(key)),
+        last: async (keyRange, count) =>
+          this.#within(keyRange)
             .slice(-count)
             .reverse()
             .map((key) => read(key)),
@@ -51,7 +54,7 @@ export class MemoryDatabase implements Database {
     this.#values.set(key, value);
   }
 
-  #within([from, until]: Interval): string[] {
+  #within([from, until]: KeyRange): string[] {
     return this.#keys.slice(this.#indexAt(from), this.#indexAt(until));
   }
 

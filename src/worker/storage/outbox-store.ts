@@ -1,9 +1,9 @@
 import { ignore } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import type { CreateOptions, Json, PendingPrompt, Prompt } from '../../shared/model.ts';
-import { backoffMs, sleep } from '../../shared/runtime.ts';
+import type { Cache } from './cache.ts';
 import { isQuotaError, under, type Schema, type Work } from './database.ts';
-import { FencedDatabase, type Tenure } from './fenced.ts';
+import { RecoveringDatabase, type StorageContext } from './recovering.ts';
 
 const PROMPT = 'prompt:';
 const CREATION = 'creation:';
@@ -21,12 +21,19 @@ export interface StoredPrompt extends Prompt {
   /** The route of the attempt that may have reached the Host. */
   readonly route?: { readonly name: string; readonly deduplicates: boolean; readonly data?: Json };
   readonly error?: ErrorInfo;
+  /** The tabs' holds on it, each named as the lock that its tab keeps. */
+  readonly holds?: readonly string[];
+  /** For its list row, should the Host delete the session. */
+  readonly sessionTitle?: string;
+  readonly writtenAt?: number;
 }
 
 /** A session that was created offline, and that the Host has yet to hear of. */
 export interface StoredCreation extends CreateOptions {
   readonly id: string;
   readonly createdAt: number;
+  /** Why the Host refused it. */
+  readonly error?: ErrorInfo;
 }
 
 /** Left by a prompt that has gone, so that a tab's repeated `send` does not bring it back. */
@@ -35,30 +42,21 @@ interface Receipt {
   readonly at: number;
 }
 
-export interface OutboxStoreEvents {
-  /** Frees some disk, and says whether there was any to free. */
-  makeRoom(): Promise<boolean>;
-  /** The database may lack what was written to it. */
-  wiped(): void;
-  /** `failing` has changed. */
-  changed(cause?: unknown): void;
-}
-
 /** The outbox's own database. A method that rejects has written nothing. */
 export class OutboxStore {
-  failing = false;
-  readonly #db: FencedDatabase;
-  readonly #tenure: Tenure;
-  readonly #events: OutboxStoreEvents;
-  #recovering = false;
-  #retries = 0;
+  readonly #db: RecoveringDatabase;
+  readonly #context: StorageContext;
+  readonly #caches: ReadonlySet<Cache>;
 
-  constructor(tenure: Tenure, schema: Schema, events: OutboxStoreEvents) {
-    const wiped = (): void => events.wiped();
-    // Offline, no write would come to find that the waiting prompts are no longer saved.
-    this.#db = new FencedDatabase(tenure, schema, wiped, wiped);
-    this.#tenure = tenure;
-    this.#events = events;
+  /** `caches` give up their room when the disk is full. */
+  constructor(context: StorageContext, schema: Schema, caches: ReadonlySet<Cache>) {
+    this.#db = new RecoveringDatabase(context, 'outbox', schema);
+    this.#context = context;
+    this.#caches = caches;
+  }
+
+  get failing(): boolean {
+    return this.#db.failing;
   }
 
   /** A write, so that the last owner is fenced out at the very point where its records are read. */
@@ -71,10 +69,11 @@ export class OutboxStore {
         tx.scan<Receipt>(under(RECEIPT)),
       ]);
       if (format === undefined) tx.put(FORMAT, OUTBOX_FORMAT);
-      const oldest = this.#tenure.runtime.now() - RECEIPT_LIFE_MS;
+      const oldest = this.#context.runtime.now() - RECEIPT_LIFE_MS;
       for (const { id, at } of receipts) if (at < oldest) tx.delete(RECEIPT + id);
       return { prompts, creations };
     });
+    // It ends by rejecting, when the tenure does.
     this.#db.watch().catch(ignore);
     return stored;
   }
@@ -94,7 +93,7 @@ export class OutboxStore {
       if (next) tx.put(PROMPT + next.id, next);
       if (next?.id === id) return;
       tx.delete(PROMPT + id);
-      tx.put(RECEIPT + id, { id, at: this.#tenure.runtime.now() } satisfies Receipt);
+      tx.put(RECEIPT + id, { id, at: this.#context.runtime.now() } satisfies Receipt);
     });
   }
 
@@ -109,32 +108,20 @@ export class OutboxStore {
     for (;;) {
       try {
         const result = await this.#db.write(work);
-        this.#setFailing(false);
+        this.#db.worked();
         return result;
       } catch (error) {
-        if (isQuotaError(error) && (await this.#events.makeRoom())) continue;
-        this.#setFailing(true, error);
+        if (isQuotaError(error) && (await this.#makeRoom())) continue;
+        this.#db.failed(error);
         throw error;
       }
     }
   }
 
-  #setFailing(failing: boolean, cause?: unknown): void {
-    if (failing === this.failing || this.#tenure.signal.aborted) return;
-    this.failing = failing;
-    this.#events.changed(cause);
-    if (failing && !this.#recovering) this.#recover().catch(ignore);
-  }
-
-  /** Waits until writes work again, since no other may come to show it, and has all saved anew. */
-  async #recover(): Promise<void> {
-    const { runtime, signal } = this.#tenure;
-    this.#recovering = true;
-    while (this.failing) {
-      await sleep(runtime, backoffMs(runtime, this.#retries++), signal);
-      if (this.failing) await this.#write(async () => {}).catch(ignore);
+  async #makeRoom(): Promise<boolean> {
+    for (const evenKept of [false, true]) {
+      for (const cache of this.#caches) if (await cache.makeRoom(evenKept)) return true;
     }
-    this.#recovering = false;
-    this.#events.wiped();
+    return false;
   }
 }

@@ -1,17 +1,40 @@
-// What each session's history takes, when it was last read, and which goes first.
+// What each session's history takes and covers, when it was last read, and which goes first.
 
+import { START, type Interval } from '../../shared/intervals.ts';
 import { deleteAllChunks } from './chunks.ts';
 import { under, type Transaction } from './database.ts';
 
 const USAGE = 'usage:';
 const TOTAL = 'total';
 
+/** A digest of a session's chunks, so that nobody has to read them all to know it. */
+export interface Extent {
+  readonly ranges: readonly Interval[];
+  readonly rows: number;
+  /** No stored row is later than this, on the Host's clock. */
+  readonly newestAt: number;
+}
+
+export const NO_EXTENT: Extent = { ranges: [], rows: 0, newestAt: 0 };
+
+/** One range, from the start of history. */
+export function isWhole(extent: Pick<Extent, 'ranges'> | undefined): boolean {
+  return extent?.ranges.length === 1 && extent.ranges[0]!.from === START;
+}
+
 export interface Usage {
   readonly id: string;
-  /** Estimated as the length of the stored JSON. */
+  /** Of the stored JSON, in UTF-8. */
   readonly bytes: number;
   readonly readAt: number;
+  /** The wish to keep it offline. */
   readonly kept: boolean;
+  /** Absent if a release that knows of none wrote last. It is then counted from the chunks. */
+  readonly extent?: Extent;
+}
+
+export function requestsKey(id: string): string {
+  return `requests:${id}`;
 }
 
 export function readUsage(tx: Transaction, id: string): Promise<Usage | undefined> {
@@ -27,37 +50,23 @@ export async function totalBytes(tx: Transaction): Promise<number> {
   return total ?? (await listUsage(tx)).reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
-/** Marks a session as read now, and returns the new total. */
-export async function recordUsage(
-  tx: Transaction,
-  id: string,
-  { now, growth = 0, kept }: { now: number; growth?: number; kept?: boolean },
-): Promise<number> {
-  const [usage, total] = await Promise.all([readUsage(tx, id), totalBytes(tx)]);
-  const bytes = (usage?.bytes ?? 0) + growth;
-  tx.put(USAGE + id, {
-    id,
-    bytes,
-    readAt: now,
-    kept: kept ?? usage?.kept ?? false,
-  } satisfies Usage);
-  if (growth !== 0) tx.put(TOTAL, total + growth);
-  return total + growth;
+export function putUsage(tx: Transaction, usage: Usage, total: number): void {
+  tx.put(USAGE + usage.id, usage);
+  tx.put(TOTAL, total);
 }
 
 /** It puts nothing: past its quota, Chromium refuses every transaction that does. */
-export function deleteHistories(tx: Transaction, usages: readonly Usage[]): void {
+export function deleteHistories(tx: Transaction, usages: readonly Pick<Usage, 'id'>[]): void {
   for (const { id } of usages) {
     deleteAllChunks(tx, id);
+    tx.delete(requestsKey(id));
     tx.delete(USAGE + id);
   }
   tx.delete(TOTAL);
 }
 
-/** Least recently read first, until `bytes` are freed. Kept sessions go last, if at all. */
-export function chooseVictims(usages: readonly Usage[], bytes: number, evenKept: boolean): Usage[] {
-  const spare = usages.filter((usage) => !usage.kept);
-  const candidates = spare.length === 0 && evenKept ? usages : spare;
+/** Least recently read first, until `bytes` are freed. */
+export function chooseVictims(candidates: readonly Usage[], bytes: number): Usage[] {
   const victims: Usage[] = [];
   let freed = 0;
   for (const usage of candidates.toSorted((a, b) => a.readAt - b.readAt)) {

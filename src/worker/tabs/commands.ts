@@ -2,14 +2,18 @@ import { ThroughlineError } from '../../shared/errors.ts';
 import type { Commands, Input, Output } from '../../shared/protocol.ts';
 import type { Report } from '../../shared/snapshots.ts';
 import * as actions from '../engine/actions.ts';
-import type { Engine } from '../engine/engine.ts';
-import type { OpenSession } from '../engine/open-session.ts';
+import { report } from '../engine/report.ts';
+import type { Account } from '../engine/account.ts';
+import type { Reading } from '../engine/reading.ts';
 
 export interface CommandContext {
-  readonly engine: Engine;
+  readonly account: Account;
+  /** The one that the tab showed when the user acted. Nothing is done to another. */
+  readonly identity: string | undefined;
   /** Aborts when the tab cancels the call, or leaves. */
   readonly signal: AbortSignal;
-  opened(sessionId: string): OpenSession | undefined;
+  readonly tabSignal: AbortSignal;
+  reading(sessionId: string): Reading | undefined;
   /** Makes this tab the first to be asked for credentials. */
   askFirst(): void;
   describe(): Pick<Report, 'worker' | 'tabs'>;
@@ -21,31 +25,59 @@ type Handlers = {
 };
 
 const handlers: Handlers = {
-  create: (options, { engine }) => actions.create(engine, options),
+  create: (options, { account, identity }) => actions.create(account, identity, options),
   refresh(_, context) {
     context.askFirst();
-    return actions.refresh(context.engine);
+    return actions.refresh(context.account);
   },
-  call: ({ method, params }, { engine }) => actions.call(engine, method, params),
-  inspect: async (_, context) => ({
-    ...(await actions.report(context.engine)),
-    ...context.describe(),
-  }),
+  call: async ({ method, params }, { account, identity }) =>
+    actions.call(await actions.connected(account, identity), method, params),
+  inspect: async (_, context) => ({ ...(await report(context.account)), ...context.describe() }),
   signOut: ({ discardUnsent }, context) => context.signOut(discardUnsent),
-  send: ({ sessionId, prompt, intake }, { engine }) => engine.outbox.add(sessionId, prompt, intake),
-  retry: ({ promptId, newId, edit }, { engine }) => engine.outbox.retry(promptId, newId, edit),
-  discard: ({ promptId }, { engine }) => engine.outbox.discard(promptId),
-  stop: ({ sessionId }, { engine }) => actions.stop(engine, sessionId),
-  answer: ({ sessionId, requestId, answer }, { engine }) =>
-    actions.answer(engine, sessionId, requestId, answer),
-  keepOffline: ({ sessionId, keep }, { engine, signal }) =>
-    actions.keepOffline(engine, sessionId, keep, signal),
-  async loadOlder({ sessionId }, context) {
-    const session = context.opened(sessionId);
-    if (!session) throw new ThroughlineError('invalid', 'Subscribe to a session before paging it.');
-    await session.loadOlder(context.signal);
+  async send({ sessionId, prompt, intake }, { account, identity }) {
+    const store = await account.storeOf(identity);
+    const { engine, context } = account;
+    const sessionTitle = store === engine.store ? engine.list.manager.title(sessionId) : undefined;
+    const writtenAt = context.runtime.now();
+    return store.outbox.add({ ...prompt, sessionId, sessionTitle, writtenAt }, intake);
   },
+  retry: async ({ promptId, newId, edit }, { account, identity }) =>
+    (await account.storeOf(identity)).outbox.retry(promptId, newId, edit),
+  discard: async ({ promptId }, { account, identity }) =>
+    (await account.storeOf(identity)).outbox.discard(promptId),
+  hold: async ({ promptId, hold }, { account, identity, tabSignal }) =>
+    (await account.storeOf(identity)).outbox.hold(promptId, hold, tabSignal),
+  release: async ({ promptId, hold }, { account, identity }) =>
+    (await account.storeOf(identity)).outbox.holds.release(promptId, hold),
+  stop: async ({ sessionId, seen }, { account, identity }) =>
+    actions.stop(await actions.connected(account, identity), sessionId, seen),
+  answer: async ({ sessionId, requestId, answer }, { account, identity }) =>
+    actions.answer(await actions.connected(account, identity), sessionId, requestId, answer),
+  async keepOffline({ sessionId, keep }, { account, identity, signal }) {
+    const engine = actions.showing(account, identity);
+    if (keep) await actions.keepOffline(engine, sessionId, signal);
+    else await actions.stopKeepingOffline(engine, sessionId);
+  },
+  markRead: async ({ sessionId }, { account, identity }) =>
+    actions.markRead(actions.showing(account, identity), sessionId),
+  search: (query, { account, signal }) => actions.searchStored(account.engine, query, signal),
+  loadOlder: ({ sessionId }, context) =>
+    move(sessionId, context, (viewport) => viewport.loadOlder(context.signal)),
+  loadNewer: ({ sessionId }, context) =>
+    move(sessionId, context, (viewport) => viewport.loadNewer(context.signal)),
+  jump: ({ sessionId, key }, context) =>
+    move(sessionId, context, (viewport) => viewport.jump(key, context.signal)),
 };
+
+async function move(
+  sessionId: string,
+  context: CommandContext,
+  how: Parameters<Reading['move']>[0],
+): Promise<void> {
+  const reading = context.reading(sessionId);
+  if (!reading) throw new ThroughlineError('invalid', 'Subscribe to a session before paging it.');
+  await reading.move(how, context.signal);
+}
 
 export function runCommand(
   name: keyof Commands,

@@ -1,10 +1,11 @@
 import { Bell, ignore } from '../../shared/async.ts';
 import { diff, type Patch } from '../../shared/patch.ts';
-import type { Batch } from '../../shared/protocol.ts';
+import type { Batch, Topic } from '../../shared/protocol.ts';
+import type { Change } from '../changes.ts';
 
 interface Source {
+  readonly topic: Topic;
   readonly view: () => unknown;
-  readonly sessionId: string | undefined;
   stale: boolean;
   sent?: unknown;
 }
@@ -27,8 +28,8 @@ export class Feed {
     this.#signal = signal;
   }
 
-  add(subscription: number, view: () => unknown, sessionId?: string): void {
-    this.#sources.set(subscription, { view, sessionId, stale: true });
+  add(subscription: number, topic: Topic, view: () => unknown): void {
+    this.#sources.set(subscription, { topic, view, stale: true });
     this.#schedule();
   }
 
@@ -36,10 +37,9 @@ export class Feed {
     this.#sources.delete(subscription);
   }
 
-  /** With `sessionId`, nothing but that session has changed. */
-  invalidate(sessionId?: string): void {
+  hear(change: Change): void {
     for (const source of this.#sources.values()) {
-      if (sessionId !== undefined && sessionId !== source.sessionId) continue;
+      if (!concerns(change, source.topic)) continue;
       source.stale = true;
       this.#schedule();
     }
@@ -85,5 +85,27 @@ export class Feed {
       if (patch) patches.push([subscription, patch]);
     }
     return patches;
+  }
+}
+
+function concerns(change: Change, topic: Topic): boolean {
+  const sameSession = topic.type === 'session' && 'id' in change && change.id === topic.id;
+  switch (change.topic) {
+    case 'identity':
+    case 'connection':
+      return true;
+    case 'storage':
+      return topic.type !== 'sessions';
+    case 'list':
+      return topic.type === 'sessions';
+    case 'summary':
+      return sameSession || topic.type === 'sessions';
+    case 'outbox':
+      return sameSession || topic.type === 'status';
+    case 'transcript':
+    case 'holds':
+      return sameSession;
+    default:
+      return false;
   }
 }

@@ -1,12 +1,13 @@
 import { expose, type Endpoint } from 'comlink';
 import { Bell, ignore, onAbort } from '../../shared/async.ts';
-import { ThroughlineError } from '../../shared/errors.ts';
+import { ThroughlineError, toInfo } from '../../shared/errors.ts';
+import { SILENCE_LIMIT_MS } from '../../shared/limits.ts';
 import {
   fromResult,
   toResult,
   type CandidateApi,
   type Dismissal,
-  type Identity,
+  type WorkerInfo,
   type NominatorApi,
   type Scope,
   type TabApi,
@@ -15,23 +16,21 @@ import {
 import { remoteOf } from '../../shared/remote.ts';
 import { sleep } from '../../shared/runtime.ts';
 import type { Report } from '../../shared/snapshots.ts';
+import type { Change } from '../changes.ts';
 import { Owner } from '../engine/owner.ts';
 import type { Platform, WorkerOptions } from '../engine/platform.ts';
 import { askFirst, askForCredentials } from './credentials.ts';
 import { answerLobby } from './lobby.ts';
 import { Tab } from './tab.ts';
 
-/** Without Web Locks only silence shows a tab's death, and a hidden tab pings once a minute. */
-const SILENCE_LIMIT_MS = 150_000;
-
 const FIRST_TAB_MS = 2000;
 
 export type Port = Endpoint & { close(): void };
 
-/** The worker's side of every tab: it serves their ports, and feeds them from the one engine. */
+/** The worker's side of every tab: it serves their ports, and feeds them from the one Account. */
 export class Hub {
   readonly #platform: Platform;
-  readonly #identity: Identity;
+  readonly #info: WorkerInfo;
   readonly #startedAt: number;
   readonly #owner: Owner;
   readonly #tabs = new Set<Tab>();
@@ -41,24 +40,19 @@ export class Hub {
   readonly #joined = new Bell();
   #lobbyFor: AbortSignal | undefined;
 
-  constructor(platform: Platform, options: WorkerOptions, script: Omit<Identity, 'id'>) {
+  constructor(platform: Platform, options: WorkerOptions, script: Omit<WorkerInfo, 'id'>) {
     const { runtime, locks } = platform;
     this.#platform = platform;
-    this.#identity = { ...script, id: runtime.uuid() };
+    this.#info = { ...script, id: runtime.uuid() };
     this.#startedAt = runtime.now();
-    this.#owner = new Owner(platform, options, {
-      ended: (reason) => this.#dismissAll(reason),
-      changed: (sessionId) => this.#tabs.forEach(({ feed }) => feed.invalidate(sessionId)),
-      credentials: async () => {
-        // The engine starts a moment before its first tab is attached.
-        if (this.#tabs.size === 0)
-          await sleep(runtime, FIRST_TAB_MS, undefined, this.#joined.next());
-        return askForCredentials(this.#tabs, runtime);
-      },
-      logError: (error) => this.logError(error),
+    this.#owner = new Owner(platform, options, async () => {
+      // The account starts a moment before its first tab is attached.
+      if (this.#tabs.size === 0) await sleep(runtime, FIRST_TAB_MS, undefined, this.#joined.next());
+      return askForCredentials(this.#tabs, runtime);
     });
-    const name = `throughline:worker:${this.#identity.id}`;
+    const name = `throughline:worker:${this.#info.id}`;
     const forever = new AbortController().signal;
+    this.#owner.changes.listen(forever, (change) => this.#hear(change));
     this.#lifeLock = Promise.resolve(locks?.hold(name, { signal: forever }).then(() => name));
   }
 
@@ -73,7 +67,7 @@ export class Hub {
     const confirm = async (): Promise<void> =>
       fromResult(await remoteOf<NominatorApi>(endpoint).confirm());
     const api: CandidateApi = {
-      identify: () => this.#identity,
+      identify: () => this.#info,
       stand: (scope, lobby, steal) => toResult(() => this.#stand(scope, lobby, steal, confirm)),
     };
     expose(api, endpoint);
@@ -101,7 +95,7 @@ export class Hub {
     expectPing();
 
     const api: WorkerApi = {
-      identify: () => this.#identity,
+      identify: () => this.#info,
       attach: (scope, tabLock) =>
         toResult(async () => {
           // A tab that comes late to a deposed leader must not make it steal the account back.
@@ -117,8 +111,10 @@ export class Hub {
         }),
       subscribe: (subscription, topic) => tab?.subscribe(subscription, topic),
       unsubscribe: (subscription) => tab?.unsubscribe(subscription),
-      run: async (call, name, input) =>
-        tab?.run(call, name, input) ?? { error: { code: 'worker-lost', message: 'Not attached.' } },
+      run: async (call, name, input, identity) =>
+        tab?.run(call, name, input, identity) ?? {
+          error: { code: 'worker-lost', message: 'Not attached.' },
+        },
       cancel: (call) => tab?.cancel(call),
       ping: () => {
         if (cancelExpiry) expectPing();
@@ -129,26 +125,34 @@ export class Hub {
     expose(api, port);
   }
 
+  #hear(change: Change): void {
+    if (change.topic === 'ended') return this.#dismissAll(change.reason);
+    if (change.topic === 'storage' && change.cause) {
+      this.logError(new Error(`IndexedDB failed: ${toInfo(change.cause).message}`));
+    }
+    for (const tab of this.#tabs) tab.hear(change);
+  }
+
   async #attach(scope: Scope, port: Port, lifetime: AbortController): Promise<Tab> {
-    const engine = await this.#owner.claim(scope, true);
+    const account = await this.#owner.claim(scope, true);
     const { signal } = lifetime;
-    if (signal.aborted || engine.signal.aborted) {
+    if (signal.aborted || account.signal.aborted) {
       throw new ThroughlineError('worker-lost', 'Another worker has taken over.');
     }
     const tab: Tab = new Tab(this.#platform.runtime.uuid(), remoteOf<TabApi>(port), {
-      engine,
+      account,
       signal,
       askFirst: () => askFirst(this.#tabs, tab),
       describe: () => this.#describe(tab),
-      signOut: (discardUnsent) => this.#owner.signOut(engine, discardUnsent),
+      signOut: (discardUnsent) => this.#owner.signOut(account, discardUnsent),
     });
     this.#tabs.add(tab);
     this.#lifetimes.set(tab, lifetime);
     this.#joined.ring();
     // It may bring the credentials that the others lack.
-    if (engine.unreachable) {
+    if (account.engine.unreachable) {
       askFirst(this.#tabs, tab);
-      engine.connection.wake();
+      account.connection.wake();
     }
     return tab;
   }
@@ -162,7 +166,7 @@ export class Hub {
     const { signal } = await this.#owner.claim(scope, steal, confirm);
     if (this.#lobbyFor === signal) return;
     this.#lobbyFor = signal;
-    answerLobby(lobby, this.#identity.id, signal, (port) => this.serve(port, signal));
+    answerLobby(lobby, this.#info.id, signal, (port) => this.serve(port, signal));
   }
 
   #dismissAll(reason: Dismissal): void {
@@ -173,7 +177,7 @@ export class Hub {
   }
 
   #describe(asking: Tab): Pick<Report, 'worker' | 'tabs'> {
-    const { id, build } = this.#identity;
+    const { id, build } = this.#info;
     return {
       worker: { id, build, startedAt: this.#startedAt },
       tabs: Array.from(this.#tabs, (tab) => ({

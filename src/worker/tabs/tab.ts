@@ -1,5 +1,6 @@
 import type { Remote } from 'comlink';
 import { childOf, onAbort } from '../../shared/async.ts';
+import { ThroughlineError } from '../../shared/errors.ts';
 import {
   toResult,
   type Commands,
@@ -7,12 +8,13 @@ import {
   type TabApi,
   type Topic,
 } from '../../shared/protocol.ts';
-import type { Engine } from '../engine/engine.ts';
-import { OpenSession } from '../engine/open-session.ts';
+import type { Change } from '../changes.ts';
+import type { Account } from '../engine/account.ts';
+import { Reading } from '../engine/reading.ts';
 import { runCommand, type CommandContext } from './commands.ts';
 import { Feed } from './feed.ts';
 
-export type TabContext = Pick<CommandContext, 'engine' | 'askFirst' | 'describe' | 'signOut'> & {
+export type TabContext = Pick<CommandContext, 'account' | 'askFirst' | 'describe' | 'signOut'> & {
   /** Aborts when the tab leaves, dies or is sent away. */
   readonly signal: AbortSignal;
 };
@@ -21,62 +23,94 @@ export type TabContext = Pick<CommandContext, 'engine' | 'askFirst' | 'describe'
 export class Tab {
   readonly id: string;
   readonly remote: Remote<TabApi>;
-  readonly feed: Feed;
+  readonly #feed: Feed;
   readonly #context: TabContext;
-  readonly #engine: Engine;
-  readonly #sessions = new Map<number, OpenSession>();
+  readonly #account: Account;
+  readonly #readings = new Map<number, Reading>();
   readonly #calls = new Map<number, AbortController>();
+  /** The first that this tab could have shown, which is whose its calls are if it names none. */
+  #firstIdentity: string | undefined;
+  #searching: AbortController | undefined;
 
   constructor(id: string, remote: Remote<TabApi>, context: TabContext) {
+    const { account, signal } = context;
     this.id = id;
     this.remote = remote;
     this.#context = context;
-    this.#engine = context.engine;
-    const feeding = childOf(context.signal);
-    const stopListening = onAbort(context.engine.signal, () => feeding.abort());
+    this.#account = account;
+    this.#firstIdentity = account.identity;
+    const feeding = childOf(signal);
+    const stopListening = onAbort(account.signal, () => feeding.abort());
     const { deliver } = remote;
-    this.feed = new Feed((batch) => deliver(batch), feeding.signal);
-    onAbort(context.signal, () => {
+    this.#feed = new Feed((batch) => deliver(batch), feeding.signal);
+    onAbort(signal, () => {
       stopListening();
-      for (const subscription of Array.from(this.#sessions.keys())) this.unsubscribe(subscription);
-      this.#engine.list.save();
+      // Not `aborted`, which would say that the user has called them off.
+      const left = new ThroughlineError('worker-lost', 'The tab has left.');
+      for (const call of this.#calls.values()) call.abort(left);
+      for (const subscription of Array.from(this.#readings.keys())) this.unsubscribe(subscription);
+      account.engine.list.save();
     });
   }
 
   get sessionIds(): string[] {
-    return Array.from(this.#sessions.values(), ({ id }) => id);
+    return Array.from(this.#readings.values(), ({ id }) => id);
+  }
+
+  hear(change: Change): void {
+    if (change.topic === 'identity') {
+      const { engine, identity } = this.#account;
+      this.#firstIdentity ??= identity;
+      for (const [subscription, reading] of this.#readings) {
+        if (reading.engine === engine) continue;
+        this.#readings.set(subscription, new Reading(this.#account, reading.id));
+      }
+    }
+    this.#feed.hear(change);
   }
 
   subscribe(subscription: number, topic: Topic): void {
-    const engine = this.#engine;
-    if (engine.signal.aborted) return;
-    if (topic.type === 'status') return this.feed.add(subscription, () => engine.status());
-    if (topic.type === 'sessions') return this.feed.add(subscription, () => engine.sessions());
-    const session = new OpenSession(engine, topic.id, topic.from);
-    this.#sessions.set(subscription, session);
-    this.feed.add(subscription, () => session.view(), topic.id);
+    const account = this.#account;
+    if (account.signal.aborted) return;
+    if (topic.type === 'session') {
+      this.#readings.set(subscription, new Reading(account, topic.id, topic.place));
+    }
+    this.#feed.add(subscription, topic, () => {
+      if (topic.type === 'session') return this.#readings.get(subscription)!.snapshot();
+      return topic.type === 'status' ? account.status() : account.engine.listSnapshot();
+    });
   }
 
   unsubscribe(subscription: number): void {
-    this.feed.remove(subscription);
-    this.#sessions.get(subscription)?.close();
-    this.#sessions.delete(subscription);
+    this.#feed.remove(subscription);
+    this.#readings.get(subscription)?.close();
+    this.#readings.delete(subscription);
   }
 
-  async run(call: number, name: keyof Commands, input: unknown): Promise<Result<unknown>> {
-    const running = childOf(this.#context.signal);
+  async run(
+    call: number,
+    name: keyof Commands,
+    input: unknown,
+    identity: string | undefined,
+  ): Promise<Result<unknown>> {
+    const running = new AbortController();
     this.#calls.set(call, running);
+    if (name === 'search') {
+      this.#searching?.abort(new ThroughlineError('aborted', 'A newer search has begun.'));
+      this.#searching = running;
+    }
     const result = await toResult(() => {
-      this.#engine.signal.throwIfAborted();
+      this.#account.signal.throwIfAborted();
       return runCommand(name, input, {
         ...this.#context,
+        identity: identity ?? this.#firstIdentity,
         signal: running.signal,
-        opened: (id) => Array.from(this.#sessions.values()).find((session) => session.id === id),
+        tabSignal: this.#context.signal,
+        reading: (id) => Array.from(this.#readings.values()).find((reading) => reading.id === id),
       });
     });
     this.#calls.delete(call);
-    running.abort();
-    await this.feed.flushed();
+    await this.#feed.flushed();
     return result;
   }
 
@@ -85,7 +119,6 @@ export class Tab {
   }
 
   wake(): void {
-    this.#engine.wake();
-    for (const session of this.#sessions.values()) session.repair();
+    this.#account.engine.wake();
   }
 }

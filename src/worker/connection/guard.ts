@@ -1,20 +1,22 @@
 import { abortError, onAbort } from '../../shared/async.ts';
 import { hasCode, ThroughlineError, toInfo } from '../../shared/errors.ts';
-import { deadline, type Runtime } from '../../shared/runtime.ts';
+import { unlessStalled, type Runtime } from '../../shared/runtime.ts';
 import type { HostConnection } from './contract.ts';
 
 const CALL_LIMIT_MS = 60_000;
 
 /** One live connection whose calls always settle, and reject only with `ThroughlineError`s. */
-export interface Host extends HostConnection {
+export interface GuardedConnection extends HostConnection {
   /** Aborts, with `offline`, when the connection ends. */
   readonly signal: AbortSignal;
 }
 
-export interface HostWatcher {
+export interface Watcher {
   /** Something came from the Host, so it is alive. */
   heard(): void;
   needsAuth(error: ThroughlineError): void;
+  /** Grows for as long as a large message is moving. */
+  readonly progress: number;
 }
 
 export function offline(): ThroughlineError {
@@ -25,8 +27,8 @@ export function guard(
   raw: HostConnection,
   signal: AbortSignal,
   runtime: Runtime,
-  watcher: HostWatcher,
-): Host {
+  watcher: Watcher,
+): GuardedConnection {
   function guarded<Args extends unknown[], T>(
     method: (...args: Args) => T | Promise<T>,
   ): (...args: Args) => Promise<T> {
@@ -38,7 +40,7 @@ export function guard(
         Promise.resolve(method.apply(raw, args)).then(resolve, reject);
       });
       try {
-        const result = await deadline(runtime, reply, CALL_LIMIT_MS, 'The Host');
+        const result = await unlessStalled(runtime, reply, CALL_LIMIT_MS, 'The Host', watcher);
         watcher.heard();
         return result;
       } catch (cause) {
@@ -56,6 +58,7 @@ export function guard(
   const follow = guarded(raw.follow);
   return {
     signal,
+    identity: raw.identity,
     probe: guarded(raw.probe),
     list: guarded(raw.list),
     create: guarded(raw.create),
@@ -70,6 +73,8 @@ export function guard(
         following,
       ),
     page: guarded(raw.page),
+    pageAt: raw.pageAt && guarded(raw.pageAt),
+    changes: raw.changes && guarded(raw.changes),
     route: guarded(raw.route),
     send: guarded(raw.send),
     lookup: raw.lookup && guarded(raw.lookup),

@@ -1,26 +1,32 @@
+import { Journal } from '../../shared/journal.ts';
 import type { PendingRequest } from '../../shared/model.ts';
 import type { SessionEvent } from '../connection/contract.ts';
 
 type RequestEvent = Extract<SessionEvent, { type: 'request' | 'request-closed' }>;
 
 /** The requests that wait in one session: a baseline, with a journal replayed over it. */
-export class Requests {
+export class WaitingRequests {
   list: readonly PendingRequest[] = [];
-  #journal: RequestEvent[] | undefined;
+  /** Whether the list has come from the Host. Until then it is what was stored, if anything. */
+  heard = false;
+  readonly #journal = new Journal<RequestEvent>();
 
-  receive(event: RequestEvent): void {
-    this.#journal?.push(event);
-    this.list = changed(this.list, event);
+  restore(stored: readonly PendingRequest[]): void {
+    if (!this.heard) this.list = stored;
   }
 
-  /** A later pull supersedes this one. */
-  async pull(fetch: () => Promise<readonly PendingRequest[]>): Promise<void> {
-    const journal: RequestEvent[] = [];
-    this.#journal = journal;
-    const baseline = await fetch();
-    if (this.#journal !== journal) return;
-    this.list = journal.reduce(changed, baseline);
-    this.#journal = undefined;
+  receive(event: RequestEvent): void {
+    this.#journal.record(event);
+    this.list = changed(this.list, event);
+    this.heard = true;
+  }
+
+  pull(request: () => Promise<readonly PendingRequest[]>, signal: AbortSignal): Promise<void> {
+    return this.#journal.read(request, (baseline, events) => {
+      signal.throwIfAborted();
+      this.list = events.reduce(changed, baseline);
+      this.heard = true;
+    });
   }
 }
 

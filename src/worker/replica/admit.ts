@@ -1,16 +1,15 @@
 // The last check on what an adapter hands over, before it can reach a window or the disk.
 
 import { ThroughlineError } from '../../shared/errors.ts';
+import { END } from '../../shared/intervals.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import type { HostRow, Row } from '../../shared/model.ts';
 import { placeholder } from '../../shared/placeholder.ts';
-import type { Page } from '../connection/contract.ts';
-import type { RowPage } from './reconcile.ts';
 
 export function admitRow(row: HostRow): Row {
   const { id, key, version, role, time, promptId } = row;
-  if (typeof id !== 'string' || typeof key !== 'string' || key === '') {
-    throw new ThroughlineError('host-error', 'The adapter gave a row without a string id and key.');
+  if (typeof id !== 'string' || typeof key !== 'string' || key === '' || key >= END) {
+    throw unsound('a row without a string id and key');
   }
   const renderKey = promptId ?? id;
   const chars = Array.isArray(row.parts) ? countChars(row) : NaN;
@@ -23,15 +22,15 @@ export function admitRow(row: HostRow): Row {
   return { ...bare, ...Object.fromEntries(sound), parts: [placeholder(problem)] };
 }
 
-/** Refuses a page that could not prove an interval. */
-export function admitPage({ rows, older }: Page): RowPage {
-  if (rows.length === 0 && older !== undefined) {
-    throw new ThroughlineError('host-error', 'The adapter gave an empty page with a cursor.');
-  }
+export function admitRows(rows: readonly HostRow[]): Row[] {
   if (!rows.every((row, index) => row.key > (rows[index - 1]?.key ?? ''))) {
-    throw new ThroughlineError('host-error', 'The adapter gave a page whose keys do not ascend.');
+    throw unsound('a page whose keys do not ascend');
   }
-  return { rows: rows.map(admitRow), older };
+  return rows.map(admitRow);
+}
+
+export function unsound(what: string): ThroughlineError {
+  return new ThroughlineError('host-error', `The adapter gave ${what}.`);
 }
 
 /** NaN if it holds a function, which no tab could be sent, or a bigint, which cannot be stored. */

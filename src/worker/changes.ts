@@ -1,0 +1,78 @@
+// Calls go down, by name. News comes up through here, and names its topic. To see where a piece of
+// news goes, search for its topic: `Outbox`, `Engine`, `Account` and `Hub` are the listeners.
+
+import { onAbort } from '../shared/async.ts';
+import type { Row } from '../shared/model.ts';
+import type { Dismissal } from '../shared/protocol.ts';
+import type { Retries } from '../shared/retry.ts';
+import type { Runtime } from '../shared/runtime.ts';
+import type { Delivery, ListEvent, SessionSummary } from './connection/contract.ts';
+
+export type Change =
+  /** This worker no longer owns the account, and its tabs must let go. */
+  | { readonly topic: 'ended'; readonly reason: Dismissal }
+  /** A connection has opened to this Host and user. It comes before any of that one's events. */
+  | { readonly topic: 'reached'; readonly identity: string | undefined }
+  | { readonly topic: 'connection' }
+  | { readonly topic: 'list-event'; readonly event: ListEvent }
+  /** Whose data the tabs show is now known, or is someone else's. */
+  | { readonly topic: 'identity' }
+  /** The list's phase or error. */
+  | { readonly topic: 'list' }
+  /** What a session's list row shows. */
+  | { readonly topic: 'summary'; readonly id: string }
+  /** A session's rows, requests or phase, or a window on it. */
+  | { readonly topic: 'transcript'; readonly id: string }
+  /** The Host has reported these rows, each of which shows a prompt. */
+  | { readonly topic: 'echo'; readonly id: string; readonly rows: readonly Row[] }
+  | {
+      readonly topic: 'delivery';
+      readonly id: string;
+      readonly promptId: string;
+      readonly delivery: Delivery | 'lost';
+    }
+  /** Something has taken hold of a Session, or let go of it. */
+  | { readonly topic: 'holds'; readonly id: string }
+  /** What waits in the outbox for a session. */
+  | { readonly topic: 'outbox'; readonly id: string }
+  /** The Host has freshly accepted a prompt of this session. */
+  | { readonly topic: 'accepted'; readonly id: string }
+  | { readonly topic: 'created'; readonly summary: SessionSummary }
+  /** A database has failed (with `cause`), works again, or was deleted. It may lack earlier writes. */
+  | { readonly topic: 'storage'; readonly database: 'cache' | 'outbox'; readonly cause?: unknown };
+
+/** What every part of the worker is given. The part ends when `signal` aborts. */
+export interface Context {
+  readonly runtime: Runtime;
+  readonly signal: AbortSignal;
+  readonly changes: Changes;
+  readonly retries: Retries;
+}
+
+/** Delivers each change at once: to its own listeners, and then to those of `parent`. */
+export class Changes {
+  readonly #signal: AbortSignal;
+  readonly #parent: Changes | undefined;
+  readonly #listeners = new Set<(change: Change) => void>();
+
+  constructor(signal: AbortSignal, parent?: Changes) {
+    this.#signal = signal;
+    this.#parent = parent;
+  }
+
+  emit(change: Change): void {
+    if (this.#signal.aborted) return;
+    for (const listener of this.#listeners) listener(change);
+    this.#parent?.emit(change);
+  }
+
+  listen(signal: AbortSignal, listener: (change: Change) => void): void {
+    this.#listeners.add(listener);
+    onAbort(signal, () => this.#listeners.delete(listener));
+  }
+}
+
+/** The context of a part that ends sooner. Its news reaches `parent` only until then. */
+export function within<Parent extends Context>(parent: Parent, signal: AbortSignal): Parent {
+  return { ...parent, signal, changes: new Changes(signal, parent.changes) };
+}

@@ -1,0 +1,188 @@
+import { ignore } from '../../shared/async.ts';
+import { ThroughlineError } from '../../shared/errors.ts';
+import type { WorkerStatus } from '../../shared/snapshots.ts';
+import type { Change } from '../changes.ts';
+import { Connection } from '../connection/connection.ts';
+import type { Cache } from '../storage/cache.ts';
+import { Identities, UNNAMED } from '../storage/identities.ts';
+import { forIdentity, schemasFor } from '../storage/schemas.ts';
+import { Engine } from './engine.ts';
+import { IdentityStore, type AccountContext } from './identity-store.ts';
+import type { Settings } from './platform.ts';
+
+/** The history of one that was seen longer ago than all of these is erased. Its prompts are not. */
+const MAX_IDENTITIES = 8;
+
+/**
+ * One account: its connection, a store for each Host and user that has answered there, and an
+ * Engine on the store of the one that answered last. It starts when it is built.
+ */
+export class Account {
+  readonly name: string;
+  readonly settings: Settings;
+  readonly context: AccountContext;
+  readonly connection: Connection;
+  engine: Engine;
+
+  readonly #identities: Identities;
+  readonly #stores = new Set<IdentityStore>();
+  readonly #caches = new Set<Cache>();
+  /** Resolves once the record of identities is read, or once that has failed for the first time. */
+  readonly #firstRead: Promise<unknown>;
+
+  constructor(name: string, settings: Settings, context: AccountContext) {
+    this.name = name;
+    this.settings = settings;
+    this.context = context;
+    this.#identities = new Identities(context, schemasFor(name).identities);
+    this.connection = new Connection(settings.adapter, context);
+    // The stores meet the same failure, and report it.
+    this.#firstRead = this.#identities.read().catch(ignore);
+    this.engine = new Engine(this.#open(undefined), this.connection, settings);
+    context.changes.listen(context.signal, (change) => this.#hear(change));
+    this.#review();
+    // It rejects only when the account ends.
+    this.connection.run().catch(ignore);
+  }
+
+  get signal(): AbortSignal {
+    return this.context.signal;
+  }
+
+  /** Whose data the tabs show. Undefined for as long as no adapter has named anybody. */
+  get identity(): string | undefined {
+    return this.#isNobodys(this.engine.store) ? undefined : this.engine.store.identity;
+  }
+
+  get stores(): IdentityStore[] {
+    return Array.from(this.#stores);
+  }
+
+  status(): WorkerStatus {
+    const { cache, outbox } = this.engine.store;
+    return {
+      connection: this.connection.state,
+      storage: cache.inMemory || outbox.store.failing ? 'memory' : 'disk',
+      unsent: outbox.unsent,
+      identity: this.identity,
+      unsentElsewhere: this.#unsent() - outbox.unsent,
+      error: this.connection.error,
+    };
+  }
+
+  /** The store of the identity that a tab showed. */
+  async storeOf(identity: string | undefined): Promise<IdentityStore> {
+    const { store } = this.engine;
+    if (identity === undefined || identity === store.identity) return store;
+    await this.#firstRead;
+    const found = this.#claim(identity);
+    this.#review();
+    return found;
+  }
+
+  async requireAllSent(): Promise<void> {
+    await this.#firstRead;
+    this.#openAllSeen();
+    const known = await Promise.all(this.stores.map(({ outbox }) => outbox.isKnown()));
+    const count = known.every(Boolean) ? this.#unsent() : 'unknown, as the outbox cannot be read';
+    if (count === 0) return;
+    throw new ThroughlineError('unsent-prompts', `Prompts that have not been sent: ${count}.`);
+  }
+
+  /** Of every database that this worker may have opened for the account. */
+  databaseNames(): string[] {
+    const { cache, outbox, identities } = schemasFor(this.name);
+    const later = this.stores.flatMap(({ identity }) => identity ?? []);
+    return [cache, outbox]
+      .flatMap(({ name }) => [name, ...later.map((identity) => forIdentity(name, identity))])
+      .concat(identities.name);
+  }
+
+  #hear(change: Change): void {
+    if (change.topic === 'reached') this.#reached(change.identity ?? UNNAMED);
+    else if (change.topic === 'list-event') this.engine.receive(change.event);
+    else if (change.topic === 'connection') this.engine.setHost(this.connection.host);
+  }
+
+  #reached(identity: string): void {
+    const before = this.engine;
+    const store = this.#claim(identity);
+    if (store !== before.store) {
+      before.end();
+      this.engine = new Engine(store, this.connection, this.settings);
+    }
+    this.context.changes.emit({ topic: 'identity' });
+    this.#review();
+  }
+
+  /** That identity's store. What was stored before anybody was known goes to the first to come. */
+  #claim(identity: string): IdentityStore {
+    const { store } = this.engine;
+    store.identity ??= this.#identities.record?.seen[0];
+    const own = this.stores.find((other) => other.identity === identity);
+    if (own) return own;
+    if (!this.#isNobodys(store)) return this.#open(identity);
+    store.identity = identity;
+    return store;
+  }
+
+  #isNobodys({ identity }: IdentityStore): boolean {
+    const { record } = this.#identities;
+    return identity === undefined || (identity === UNNAMED && record?.first === undefined);
+  }
+
+  #open(identity: string | undefined): IdentityStore {
+    const { context, settings } = this;
+    const store = new IdentityStore(identity, {
+      context,
+      settings,
+      schemas: schemasFor(this.name),
+      identities: this.#identities,
+      caches: this.#caches,
+    });
+    this.#stores.add(store);
+    return store;
+  }
+
+  #openAllSeen(): void {
+    const seen = this.#identities.record?.seen ?? [];
+    this.engine.store.identity ??= seen[0];
+    for (const identity of seen) {
+      if (!this.stores.some((store) => store.identity === identity)) this.#open(identity);
+    }
+  }
+
+  #unsent(): number {
+    return this.stores.reduce((sum, { outbox }) => sum + outbox.unsent, 0);
+  }
+
+  /** Brings the record of identities and the stores in line with each other. */
+  #review(): void {
+    const { retries, signal, changes } = this.context;
+    const review = async (): Promise<void> => {
+      await this.#identities.read();
+      this.#openAllSeen();
+      changes.emit({ topic: 'identity' });
+      const { identity } = this.engine.store;
+      if (identity !== undefined) await this.#identities.markSeen(identity);
+      for (const old of this.#identities.record!.seen.slice(MAX_IDENTITIES))
+        await this.#retire(old);
+    };
+    // It rejects only when the account ends.
+    retries.run('Recording identities', { signal }, review).catch(ignore);
+  }
+
+  async #retire(identity: string): Promise<void> {
+    const store = this.stores.find((other) => other.identity === identity);
+    if (!store || !(await store.outbox.isKnown()) || store === this.engine.store) return;
+    const { disk } = this.context;
+    const { cache, outbox } = schemasFor(this.name);
+    const nameOf = (name: string): string => this.#identities.nameOf(name, identity);
+    if (store.outbox.sessionIds().length > 0) return disk.remove(nameOf(cache.name));
+    store.close();
+    this.#stores.delete(store);
+    await Promise.all([cache, outbox].map(({ name }) => disk.remove(nameOf(name))));
+    if (!this.stores.some((other) => other.identity === identity))
+      await this.#identities.forget(identity);
+  }
+}

@@ -1,0 +1,199 @@
+import { abortable, Bell, ignore } from '../../shared/async.ts';
+import { fromInfo } from '../../shared/errors.ts';
+import { END, START } from '../../shared/intervals.ts';
+import { PAGE_ROWS } from '../../shared/limits.ts';
+import { sleep } from '../../shared/runtime.ts';
+import { between } from '../../shared/span.ts';
+import type { GuardedConnection } from '../connection/guard.ts';
+import { freshEdge } from '../replica/ranges.ts';
+import type { SessionList } from '../sessions/session-list.ts';
+import type { Cache } from '../storage/cache.ts';
+import { isWhole, type Usage } from '../storage/usage.ts';
+import type { AccountContext } from './identity-store.ts';
+import type { Session } from './session.ts';
+import type { Sessions } from './sessions.ts';
+
+const AT_ONCE = 2;
+const MAX_ROWS = 5 * PAGE_ROWS;
+const MAX_ATTEMPTS = 5;
+/** Changes come in bursts, and the tabs' own requests should leave first. */
+const REVIEW_DELAY_MS = 100;
+/** A tab's request that takes longer than this no longer holds the catch-up back. */
+const YIELD_LIMIT_MS = 10_000;
+
+interface Parts {
+  readonly cache: Cache;
+  readonly list: SessionList;
+  readonly sessions: Sessions;
+}
+
+/**
+ * Visits the sessions that no tab has open: the recent and the kept ones when they have changed,
+ * and stored ones that the list lacks, which are erased if the Host confirms them gone.
+ */
+export class CatchUp {
+  readonly #context: AccountContext;
+  readonly #recent: number;
+  readonly #parts: Parts;
+  readonly #visiting = new Set<string>();
+  /** Rings when a visit that waits for its turn may go on. */
+  readonly #turn = new Bell();
+  /** Kept sessions, each with whether it has a gap. */
+  readonly #kept = new Map<string, boolean>();
+  readonly #unlisted = new Set<string>();
+  /** Unlisted sessions that the Host still has. */
+  readonly #confirmed = new Set<string>();
+  /** The stamps at which visits were given up, on `#host`. */
+  readonly #abandoned = new Map<string, string | undefined>();
+  #host: GuardedConnection | undefined;
+  #active = 0;
+  #scheduled = false;
+  #storedChecked = false;
+
+  constructor(context: AccountContext, recent: number, parts: Parts) {
+    this.#context = context;
+    this.#recent = recent;
+    this.#parts = parts;
+  }
+
+  /** Call it when the list may have come to lack a stored session. */
+  checkStored(): void {
+    this.#storedChecked = false;
+    this.reviewSoon();
+  }
+
+  reviewSoon(): void {
+    this.#turn.ring();
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    this.#context.runtime.after(REVIEW_DELAY_MS, () => {
+      this.#scheduled = false;
+      // The cache fails only when this worker has lost the account.
+      this.#review().catch(ignore);
+    });
+  }
+
+  /** A Session knows better than the disk did whether it is kept. */
+  note({ id, replica }: Session): void {
+    if (replica.keepWanted) this.#kept.set(id, !replica.whole);
+    else if (replica.restored) this.#kept.delete(id);
+  }
+
+  async #review(): Promise<void> {
+    const { cache, list, sessions } = this.#parts;
+    const { host } = sessions;
+    if (!host || !list.current || cache.inMemory || this.#context.signal.aborted) return;
+    if (host !== this.#host) this.#abandoned.clear();
+    this.#host = host;
+    if (!this.#storedChecked) {
+      this.#storedChecked = true;
+      this.#sortOut(await cache.usages());
+    }
+    for (const id of [...this.#recentIds(), ...this.#kept.keys(), ...this.#unlisted]) {
+      if (!this.#visiting.has(id) && this.#isDue(id)) this.#start(id, host);
+    }
+  }
+
+  #sortOut(usages: readonly Usage[]): void {
+    const { list, sessions } = this.#parts;
+    for (const { id, kept, extent } of usages) {
+      if (kept && !sessions.get(id)) this.#kept.set(id, !isWhole(extent));
+      if (list.manager.summary(id)) this.#confirmed.delete(id);
+      else if (!this.#confirmed.has(id)) this.#unlisted.add(id);
+    }
+  }
+
+  #recentIds(): string[] {
+    if (this.#context.savesData?.()) return [];
+    const { manager } = this.#parts.list;
+    const ids: string[] = [];
+    for (const { id } of manager.rows()) {
+      if (ids.length >= this.#recent) break;
+      if (manager.summary(id)) ids.push(id);
+    }
+    return ids;
+  }
+
+  #isDue(id: string): boolean {
+    const { cache, list, sessions } = this.#parts;
+    const stamp = list.manager.stamp(id);
+    const session = sessions.get(id);
+    if (this.#abandoned.has(id) && this.#abandoned.get(id) === stamp) return false;
+    if (!session) {
+      const hasGap = this.#kept.get(id) === true && !cache.full;
+      return hasGap || this.#unlisted.has(id) || !list.manager.hasCaughtUp(id);
+    }
+    // One that is followed anyway is only noted as caught up, and only if that costs no request.
+    const proven = session.replica.follow !== undefined && session.stampAtFollow === stamp;
+    return proven && !list.manager.hasCaughtUp(id) && reachesBack(session);
+  }
+
+  #start(id: string, host: GuardedConnection): void {
+    const { list, sessions } = this.#parts;
+    const { signal } = host;
+    let attempts = 0;
+    const attempt = async (): Promise<void> => {
+      if (++attempts > MAX_ATTEMPTS) return void this.#abandoned.set(id, list.manager.stamp(id));
+      do {
+        while (this.#active >= AT_ONCE) await this.#turn.next(signal);
+        await this.#yieldToTabs(signal);
+      } while (this.#active >= AT_ONCE);
+      const wanted = this.#kept.has(id) || this.#unlisted.has(id) || this.#recentIds().includes(id);
+      if (!wanted || !this.#isDue(id)) return;
+      this.#active++;
+      await sessions
+        .during(id, 'catch-up', (session) => this.#visit(session, signal))
+        .finally(() => this.#active--);
+    };
+    this.#visiting.add(id);
+    void this.#context.retries
+      .run(`Catching up on ${id}`, { signal }, () => attempt().finally(() => this.#turn.ring()))
+      // It rejects when the connection ends, and the next one reviews everything.
+      .catch(ignore)
+      .then(() => {
+        this.#visiting.delete(id);
+        this.reviewSoon();
+      });
+  }
+
+  async #visit(session: Session, signal: AbortSignal): Promise<void> {
+    const { id, replica } = session;
+    const { manager } = this.#parts.list;
+    while (!replica.follow && !replica.error) await session.reviewed.next(signal);
+    const { follow, error } = replica;
+    const stamp = session.stampAtFollow;
+    if (!follow && !replica.isGone) throw fromInfo(error!);
+    if (follow) {
+      await abortable(follow.complete, follow.signal);
+      while (stamp !== undefined && !reachesBack(session)) {
+        await this.#yieldToTabs(follow.signal);
+        // Opening costs one page. This one is visited again once its tab has left.
+        if (session.isRead) return;
+        await replica.fetch({ type: 'interval', from: START, until: END }, follow.signal);
+      }
+      await replica.save();
+    }
+    if (this.#unlisted.delete(id) && follow) this.#confirmed.add(id);
+    manager.markCaughtUp(id, stamp);
+  }
+
+  async #yieldToTabs(signal: AbortSignal): Promise<void> {
+    const { runtime } = this.#context;
+    const until = runtime.now() + YIELD_LIMIT_MS;
+    const waits = ({ isRead, replica }: Session): boolean => isRead && replica.busy;
+    while (this.#parts.sessions.all().some(waits) && runtime.now() < until) {
+      await sleep(runtime, REVIEW_DELAY_MS, signal);
+    }
+  }
+}
+
+/** Whether the newest rows reach a prompt or what was stored before, or are as many as it takes. */
+function reachesBack({ replica, freshRows }: Session): boolean {
+  const edge = freshEdge(replica.ranges) ?? START;
+  if (edge === START || freshRows.length >= MAX_ROWS) return true;
+  if (freshRows.some(({ role }) => role === 'user')) return true;
+  const older = between(replica.ranges.spans.at(-1)!.rows, START, edge);
+  const meets = older.length > 0 || (replica.held?.at(-1)?.from ?? edge) < edge;
+  // A reply that was stored while it streamed is not whole until it has been read again.
+  return meets && !older.some(({ streaming }) => streaming);
+}

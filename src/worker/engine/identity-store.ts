@@ -1,0 +1,54 @@
+import { childOf, ignore } from '../../shared/async.ts';
+import { within } from '../changes.ts';
+import { Outbox } from '../outbox/outbox.ts';
+import { Cache } from '../storage/cache.ts';
+import type { Identities, Ownership } from '../storage/identities.ts';
+import { OutboxStore } from '../storage/outbox-store.ts';
+import type { StorageContext } from '../storage/recovering.ts';
+import type { schemasFor } from '../storage/schemas.ts';
+import type { Platform, Settings } from './platform.ts';
+
+export type AccountContext = StorageContext & Platform;
+
+interface Surroundings {
+  readonly context: AccountContext;
+  readonly settings: Settings;
+  readonly schemas: ReturnType<typeof schemasFor>;
+  readonly identities: Identities;
+  /** Those of all the account's identities. */
+  readonly caches: Set<Cache>;
+}
+
+/** All that is stored for one identity. Set aside, it still takes and counts that one's prompts. */
+export class IdentityStore implements Ownership {
+  identity: string | undefined;
+  readonly context: AccountContext;
+  readonly cache: Cache;
+  readonly outbox: Outbox;
+  readonly #lifetime: AbortController;
+  readonly #caches: Set<Cache>;
+
+  constructor(
+    identity: string | undefined,
+    { context: parent, settings, schemas, identities, caches }: Surroundings,
+  ) {
+    this.identity = identity;
+    this.#lifetime = childOf(parent.signal);
+    const context = { ...within(parent, this.#lifetime.signal), disk: identities.diskFor(this) };
+    this.context = context;
+    this.cache = new Cache(context, schemas.cache, settings.cacheBytes);
+    this.#caches = caches.add(this.cache);
+    this.outbox = new Outbox(context, {
+      store: new OutboxStore(context, schemas.outbox, caches),
+      locks: context.locks,
+      provisionalRows: settings.adapter.provisionalRows ?? false,
+    });
+    // It rejects only once this store is closed.
+    this.outbox.load().catch(ignore);
+  }
+
+  close(): void {
+    this.#caches.delete(this.cache);
+    this.#lifetime.abort();
+  }
+}

@@ -1,0 +1,104 @@
+import { ignore } from '../../shared/async.ts';
+import { gapsIn } from '../../shared/intervals.ts';
+import type { PendingPrompt, Row } from '../../shared/model.ts';
+import type { Place } from '../../shared/protocol.ts';
+import type { SessionSnapshot } from '../../shared/snapshots.ts';
+import { beyondNewer, beyondOlder, sliceOf, type Beyond, type Slice } from '../windows/window.ts';
+import type { Account } from './account.ts';
+import type { Engine } from './engine.ts';
+import type { Viewport } from './viewport.ts';
+import type { Session } from './session.ts';
+
+const NOTHING_SHOWN: Slice = { rows: [], hasOlder: false, hasNewer: false };
+
+/** One tab's subscription to a session of the identity that shows now. */
+export class Reading {
+  readonly id: string;
+  readonly engine: Engine;
+  readonly #account: Account;
+  readonly #session: Session;
+  readonly #viewport: Viewport;
+
+  constructor(account: Account, id: string, place?: Place) {
+    const { engine } = account;
+    this.id = id;
+    this.engine = engine;
+    this.#account = account;
+    this.#session = engine.sessions.open(id);
+    this.#viewport = this.#session.addViewport();
+    if (!place) return;
+    const applies = (): boolean =>
+      place.identity === (account.identity ?? place.identity) || place.identity === undefined;
+    // If its rows cannot be had, the window shows the newest ones.
+    this.#viewport.resume(place, applies, () => engine.requireHost()).catch(ignore);
+  }
+
+  snapshot(): SessionSnapshot {
+    return snapshotOf(this.engine, this.#session, this.#viewport);
+  }
+
+  /** Stored rows need no connection, so the first attempt at one is waited for only if they fail. */
+  async move(move: (viewport: Viewport) => Promise<void>, signal: AbortSignal): Promise<void> {
+    try {
+      await move(this.#viewport);
+    } catch (error) {
+      if (this.#account.connection.state !== 'connecting' || signal.aborted) throw error;
+      await this.engine.requireHost();
+      await move(this.#viewport);
+    }
+  }
+
+  close(): void {
+    this.#session.removeViewport(this.#viewport);
+  }
+}
+
+function snapshotOf(engine: Engine, session: Session, viewport: Viewport): SessionSnapshot {
+  const { id, replica } = session;
+  const { ranges, requests, keepWanted } = replica;
+  const { manager } = engine.list;
+  const { outbox } = engine.store;
+  const window = viewport.resuming ? undefined : viewport.window;
+  const slice = window ? sliceOf(window, ranges) : NOTHING_SHOWN;
+  const older = window && keyOf(beyondOlder(window, ranges));
+  const newer = window && keyOf(beyondNewer(window, ranges));
+
+  const absence = replica.isGone ? replica.error : outbox.creations.get(id)?.error;
+  const stuck = !window && replica.restored && !viewport.resuming;
+  const error = window ? replica.error : stuck ? (replica.error ?? engine.unreachable) : undefined;
+  const live = ranges.live && (!slice.hasNewer || gapsIn(ranges.fresh, window!).length === 0);
+  const showing = live ? 'live' : 'cached';
+  // Stored requests are stale if the list has since said that nothing waits.
+  const answered = !requests.heard && manager.summary(id)?.needsAnswer === false;
+  return {
+    // First, because V8 is far slower on an object that starts as a copy and then grows.
+    pending: withoutEchoed(outbox.prompts.view(id), slice.rows),
+    ...manager.session(id)!,
+    ...slice,
+    phase: absence ? 'gone' : window ? showing : error ? 'error' : 'loading',
+    pinned: window?.pinned ?? false,
+    beyondGap: (older ?? newer) === undefined ? undefined : { older, newer },
+    requests: answered ? [] : requests.list,
+    keepWanted,
+    keptOffline: keepWanted && replica.whole,
+    download: session.downloading ? { rows: replica.heldRows } : undefined,
+    error: absence ?? error,
+  };
+}
+
+function keyOf(beyond: Beyond): string | undefined {
+  return beyond.type === 'row' ? beyond.key : undefined;
+}
+
+/** The outbox keeps a prompt until it is durable, but it never shows together with its row. */
+function withoutEchoed(
+  pending: readonly PendingPrompt[],
+  rows: readonly Row[],
+): readonly PendingPrompt[] {
+  if (pending.length === 0) return pending;
+  const echoed = new Set<string>();
+  for (const { promptId } of rows) if (promptId !== undefined) echoed.add(promptId);
+  return pending.some(({ id }) => echoed.has(id))
+    ? pending.filter(({ id }) => !echoed.has(id))
+    : pending;
+}

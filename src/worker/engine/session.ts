@@ -1,0 +1,175 @@
+import { Bell, childOf } from '../../shared/async.ts';
+import { END, type Interval } from '../../shared/intervals.ts';
+import { LINGER_MS } from '../../shared/limits.ts';
+import type { Row } from '../../shared/model.ts';
+import { between } from '../../shared/span.ts';
+import { within, type Context } from '../changes.ts';
+import type { GuardedConnection } from '../connection/guard.ts';
+import type { Outbox } from '../outbox/outbox.ts';
+import type { Follow } from '../replica/follower.ts';
+import { freshEdge } from '../replica/ranges.ts';
+import { Replica } from '../replica/replica.ts';
+import type { Manager } from '../sessions/manager.ts';
+import type { Cache } from '../storage/cache.ts';
+import { Viewport } from './viewport.ts';
+
+/** After this long the same turn can be stopped again, in case its agent did not listen. */
+const STOP_MEMORY_MS = 3000;
+
+export type Hold = 'tab' | 'lingering' | 'outbox' | 'catch-up' | 'download' | 'call';
+
+export interface SessionParts {
+  readonly cache: Cache;
+  readonly outbox: Outbox;
+  readonly manager: Manager;
+}
+
+/** Joins one id's replica, prompts and summary. It lives for as long as something holds it. */
+export class Session {
+  readonly id: string;
+  readonly replica: Replica;
+  /** Rings after each review. */
+  readonly reviewed = new Bell();
+  /** The stamp that its summary had before the present follow began. Its rows are at least as new. */
+  stampAtFollow: string | undefined;
+
+  readonly #context: Context;
+  readonly #parts: SessionParts;
+  readonly #lifetime: AbortController;
+  readonly #viewports = new Set<Viewport>();
+  readonly #holds = new Set<{ readonly hold: Hold }>();
+  #cancelLinger: (() => void) | undefined;
+  #host: GuardedConnection | undefined;
+  #follow: Follow | undefined;
+  #erased = false;
+  #stop: { readonly turn: string | undefined; readonly done: Promise<void> } | undefined;
+
+  constructor(id: string, context: Context, parts: SessionParts) {
+    this.id = id;
+    this.#lifetime = childOf(context.signal);
+    this.#context = within(context, this.#lifetime.signal);
+    this.#parts = parts;
+    parts.manager.open(id);
+    this.replica = new Replica(id, this.#context, parts.cache);
+  }
+
+  get holds(): Hold[] {
+    const holds = new Set(Array.from(this.#holds, ({ hold }) => hold));
+    if (this.#viewports.size > 0) holds.add('tab');
+    if (this.#cancelLinger) holds.add('lingering');
+    if (this.#parts.outbox.isOnItsWay(this.id)) holds.add('outbox');
+    if (this.downloading) holds.add('download');
+    return [...holds];
+  }
+
+  get isHeld(): boolean {
+    return this.#viewports.size > 0 || this.holds.length > 0;
+  }
+
+  /** Whether a tab has it open, or has just left it. */
+  get isRead(): boolean {
+    return this.#viewports.size > 0 || this.#cancelLinger !== undefined;
+  }
+
+  /** A kept session fills its own gaps, for as long as there is a Host and a disk with room. */
+  get downloading(): boolean {
+    const { replica } = this;
+    const { inMemory, full } = this.#parts.cache;
+    return replica.keepWanted && !replica.whole && this.#host !== undefined && !inMemory && !full;
+  }
+
+  /** The rows that have been read from the Host under the present follow. */
+  get freshRows(): readonly Row[] {
+    const { ranges } = this.replica;
+    return between(ranges.spans.at(-1)?.rows ?? [], freshEdge(ranges) ?? END);
+  }
+
+  /** Returns a function that lets go. */
+  hold(hold: Hold): () => void {
+    const entry = { hold };
+    this.#holds.add(entry);
+    this.#holdsChanged();
+    return () => {
+      this.#holds.delete(entry);
+      this.#holdsChanged();
+    };
+  }
+
+  addViewport(): Viewport {
+    const viewport = new Viewport(this.id, this.replica, this.#context);
+    this.#viewports.add(viewport);
+    this.#parts.cache.open.add(this.id);
+    this.replica.markOpened();
+    if (this.replica.isGone) this.replica.check();
+    this.#holdsChanged();
+    return viewport;
+  }
+
+  removeViewport(viewport: Viewport): void {
+    viewport.close();
+    this.#viewports.delete(viewport);
+    void this.replica.save();
+    if (this.#viewports.size === 0) this.#parts.cache.open.delete(this.id);
+    this.#cancelLinger?.();
+    this.#cancelLinger = this.#context.runtime.after(LINGER_MS, () => {
+      this.#cancelLinger = undefined;
+      this.#holdsChanged();
+    });
+    this.#holdsChanged();
+  }
+
+  /** Stops the turn that ran when the row `seen` was the newest. A later turn goes on. */
+  stop(host: GuardedConnection, seen: string | undefined): Promise<void> {
+    const rows = this.replica.ranges.spans.at(-1)?.rows ?? [];
+    const turn = rows.findLast(({ role }) => role === 'user')?.key;
+    if (seen !== undefined && turn !== undefined && turn > seen) return Promise.resolve();
+    // On a Host that cannot check `seen`, a second stop for one turn might reach the next.
+    if (this.#stop && this.#stop.turn === turn) return this.#stop.done;
+    const stop = { turn, done: host.stop(this.#parts.manager.ref(this.id), seen) };
+    const forget = (): void => {
+      if (this.#stop === stop) this.#stop = undefined;
+    };
+    this.#stop = stop;
+    stop.done.then(() => this.#context.runtime.after(STOP_MEMORY_MS, forget), forget);
+    return stop.done;
+  }
+
+  /** Brings its parts in line with each other. Any change to one of them leads here. */
+  review(host: GuardedConnection | undefined): void {
+    const { id, replica } = this;
+    const { outbox, manager } = this.#parts;
+    const creation = outbox.creations.get(id);
+    if (creation) replica.assumeEmpty();
+    if (!this.#host && !replica.follow) this.stampAtFollow = manager.stamp(id);
+    this.#host = creation ? undefined : host;
+    replica.setHost(this.#host, manager.ref(id));
+
+    if (replica.isGone && !this.#erased) replica.erase();
+    this.#erased = replica.isGone;
+    if (replica.isGone) outbox.gone(id, replica.error!);
+
+    const viewports = Array.from(this.#viewports);
+    const shown = viewports.flatMap((viewport): Interval | [] => viewport.settle() ?? []);
+    replica.want(shown, this.downloading);
+    if (!viewports.some(({ busy }) => busy)) replica.trim(shown);
+
+    const { follow } = replica;
+    if (follow !== this.#follow) {
+      this.#follow = follow;
+      if (!follow) this.stampAtFollow = manager.stamp(id);
+      else
+        outbox.open(id, { ...follow, ref: () => manager.ref(id), freshRows: () => this.freshRows });
+    }
+    this.reviewed.ring();
+  }
+
+  end(): void {
+    void this.replica.save();
+    this.#lifetime.abort();
+    this.#parts.manager.drop(this.id);
+  }
+
+  #holdsChanged(): void {
+    this.#context.changes.emit({ topic: 'holds', id: this.id });
+  }
+}

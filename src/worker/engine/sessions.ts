@@ -1,0 +1,55 @@
+import type { Context } from '../changes.ts';
+import type { GuardedConnection } from '../connection/guard.ts';
+import { Session, type Hold, type SessionParts } from './session.ts';
+
+/** The Sessions that something holds. Only these are in memory, and only these are followed. */
+export class Sessions {
+  host: GuardedConnection | undefined;
+
+  readonly #context: Context;
+  readonly #parts: SessionParts;
+  readonly #byId = new Map<string, Session>();
+
+  constructor(context: Context, parts: SessionParts) {
+    this.#context = context;
+    this.#parts = parts;
+  }
+
+  get(id: string): Session | undefined {
+    return this.#byId.get(id);
+  }
+
+  all(): Session[] {
+    return Array.from(this.#byId.values());
+  }
+
+  /** The Session, built if need be. The caller must take hold of it at once. */
+  open(id: string): Session {
+    const session = this.#byId.get(id) ?? new Session(id, this.#context, this.#parts);
+    this.#byId.set(id, session);
+    return session;
+  }
+
+  /** Holds the Session for as long as `work` takes. */
+  async during<T>(id: string, hold: Hold, work: (session: Session) => Promise<T>): Promise<T> {
+    const session = this.open(id);
+    const release = session.hold(hold);
+    return work(session).finally(release);
+  }
+
+  setHost(host: GuardedConnection | undefined): void {
+    this.host = host;
+    for (const { id } of this.all()) this.review(id);
+  }
+
+  /** Builds, updates or drops a Session, as what holds it and the connection now require. */
+  review(id: string): void {
+    if (!this.#byId.has(id) && !this.#parts.outbox.isOnItsWay(id)) return;
+    const session = this.open(id);
+    session.review(this.host);
+    // Reviewing may have led here again, and dropped it already.
+    if (session.isHeld || this.#byId.get(id) !== session) return;
+    this.#byId.delete(id);
+    session.end();
+  }
+}

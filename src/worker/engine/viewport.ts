@@ -1,0 +1,203 @@
+import { childOf, onAbort } from '../../shared/async.ts';
+import { END, START, type Interval } from '../../shared/intervals.ts';
+import { PAGE_ROWS } from '../../shared/limits.ts';
+import type { Place } from '../../shared/protocol.ts';
+import type { Context } from '../changes.ts';
+import type { Want } from '../replica/plan.ts';
+import type { Replica } from '../replica/replica.ts';
+import type { RangeQuery } from '../storage/ranges.ts';
+import {
+  atLatestPage,
+  beyondNewer,
+  beyondOlder,
+  claimOf,
+  latestWindow,
+  resumedWindow,
+  settled,
+  windowAround,
+  withNewer,
+  withOlder,
+  type Window,
+} from '../windows/window.ts';
+
+/** Holds one tab's window, and moves it over rows from memory, else the disk, else the Host. */
+export class Viewport {
+  /** Undefined until there is something to show. */
+  window: Window | undefined;
+  /** It waits for the stored rows that its tab showed on an earlier worker. */
+  resuming = false;
+
+  readonly #id: string;
+  readonly #replica: Replica;
+  readonly #context: Context;
+  readonly #lifetime: AbortController;
+  #wasLive: boolean;
+  #moves = 0;
+  #lookingAhead = false;
+  /** A later jump supersedes every move that is still under way. */
+  #jump: AbortController;
+
+  constructor(id: string, replica: Replica, context: Context) {
+    this.#id = id;
+    this.#replica = replica;
+    this.#wasLive = replica.ranges.live;
+    this.#context = context;
+    this.#lifetime = childOf(context.signal);
+    this.#jump = childOf(this.#lifetime.signal);
+  }
+
+  /** Whether it may be about to show rows that it does not show yet. */
+  get busy(): boolean {
+    return this.#moves > 0;
+  }
+
+  close(): void {
+    this.#lifetime.abort();
+  }
+
+  /** Fits the window to the ranges as they are now, and returns the keys that it speaks for. */
+  settle(): Interval | undefined {
+    const { ranges } = this.#replica;
+    const arrived = ranges.live && !this.#wasLive;
+    this.#wasLive = ranges.live;
+    if (this.resuming) return undefined;
+    if (arrived) this.window = atLatestPage(this.window, ranges);
+    this.window = (this.window && settled(this.window, ranges)) ?? latestWindow(ranges);
+    if (!this.window) return undefined;
+    if (!this.#lookingAhead && this.#unreadEdges().length > 0) {
+      this.#lookingAhead = true;
+      void this.#lookAhead().finally(() => (this.#lookingAhead = false));
+    }
+    return claimOf(this.window, ranges);
+  }
+
+  /** `applies` is asked after the disk has been read, since only then is the identity known. */
+  resume(place: Place, applies: () => boolean, connected: () => Promise<unknown>): Promise<void> {
+    const { from, until, pinned } = place;
+    this.resuming = true;
+    this.window = undefined;
+    return this.#move(this.#lifetime.signal, async (signal) => {
+      const query: RangeQuery = pinned
+        ? { direction: 'newer', key: from, through: until, minRows: 1 }
+        : { direction: 'older', key: END, through: from, minRows: 1 };
+      const resumed = (): Window | undefined => resumedWindow(this.#replica.ranges, place);
+      try {
+        await this.#replica.load(query, signal);
+        if (!applies()) return;
+        this.window = resumed();
+        if (this.window || !pinned) return;
+        // Its rows were never stored, or have been evicted.
+        await connected();
+        await this.#showWhen(resumed, () => ({ type: 'newer', key: from }), signal);
+      } finally {
+        this.resuming = false;
+      }
+    });
+  }
+
+  loadOlder(signal: AbortSignal): Promise<void> {
+    return this.#move(signal, async (moving) => {
+      if (!this.window) await this.#replica.afterReads(moving);
+      const before = this.window?.from;
+      const older = (): Window | undefined => {
+        const { window } = this;
+        // Another call, or a window that had nothing to show, may have moved it meanwhile.
+        if (!window || before === undefined || window.from < before) return window;
+        return withOlder(window, this.#replica.ranges);
+      };
+      const key = (): string => this.window?.from ?? END;
+      await this.#replica.load({ direction: 'older', key: key(), minRows: PAGE_ROWS + 1 }, moving);
+      await this.#showWhen(older, () => ({ type: 'interval', from: START, until: key() }), moving);
+    });
+  }
+
+  loadNewer(signal: AbortSignal): Promise<void> {
+    return this.#move(signal, async (moving) => {
+      const before = this.window?.until;
+      if (before === undefined) return;
+      const newer = (): Window | undefined => {
+        const { window } = this;
+        if (window?.until === END) return { ...window, pinned: false };
+        return window && window.until <= before ? withNewer(window, this.#replica.ranges) : window;
+      };
+      await this.#replica.load({ direction: 'newer', key: before, minRows: PAGE_ROWS + 1 }, moving);
+      const want = (): Want => {
+        const span = this.#replica.ranges.spans.findLast(({ from }) => from < before);
+        return { type: 'newer', key: span?.until ?? before };
+      };
+      await this.#showWhen(newer, want, moving);
+    });
+  }
+
+  /** Without a key, to the newest rows. */
+  jump(key: string | undefined, signal: AbortSignal): Promise<void> {
+    this.#jump.abort();
+    this.#jump = childOf(this.#lifetime.signal);
+    return this.#move(signal, async (moving) => {
+      const replica = this.#replica;
+      if (key === undefined) {
+        await replica.afterReads(moving);
+        this.window = latestWindow(replica.ranges);
+        return;
+      }
+      void replica.load({ direction: 'older', key, minRows: PAGE_ROWS + 1 });
+      await replica.load({ direction: 'newer', key, minRows: PAGE_ROWS / 2 + 1 }, moving);
+      const around = (): Window | undefined => windowAround(replica.ranges, key);
+      await this.#showWhen(around, () => ({ type: 'around', key }), moving);
+    });
+  }
+
+  /** A move that is superseded, or whose window has closed, has nothing left to do, and resolves. */
+  async #move(signal: AbortSignal, move: (signal: AbortSignal) => Promise<void>): Promise<void> {
+    const superseded = this.#jump.signal;
+    const moving = childOf(superseded);
+    const stopListening = onAbort(signal, () => moving.abort(signal.reason));
+    this.#moves++;
+    try {
+      await move(moving.signal);
+      this.#moved();
+      if (this.#unreadEdges().length > 0) await this.#lookAhead();
+    } catch (error) {
+      if (!superseded.aborted) throw error;
+    } finally {
+      stopListening();
+      moving.abort();
+      this.#moves--;
+      this.#moved();
+    }
+  }
+
+  /** Fetches until `next` gives a window, and shows that in the same step. */
+  async #showWhen(
+    next: () => Window | undefined,
+    want: () => Want,
+    signal: AbortSignal,
+  ): Promise<void> {
+    for (let wanted = true; ; wanted = await this.#replica.fetch(want(), signal)) {
+      signal.throwIfAborted();
+      const window = next();
+      if (window) this.window = window;
+      if (window || !wanted) return this.#moved();
+    }
+  }
+
+  /** Reads past the window's edges, where it is not known yet whether stored rows lie beyond a gap. */
+  async #lookAhead(): Promise<void> {
+    await Promise.all(this.#unreadEdges().map((query) => this.#replica.load(query)));
+  }
+
+  #unreadEdges(): RangeQuery[] {
+    const { window } = this;
+    const { ranges, restored } = this.#replica;
+    if (!window || !restored || this.#lifetime.signal.aborted) return [];
+    const edges = { older: beyondOlder(window, ranges), newer: beyondNewer(window, ranges) };
+    return (['older', 'newer'] as const).flatMap((direction) => {
+      const edge = edges[direction];
+      return edge.type === 'unread' ? [{ direction, key: edge.key, minRows: 1 }] : [];
+    });
+  }
+
+  #moved(): void {
+    this.#context.changes.emit({ topic: 'transcript', id: this.#id });
+  }
+}

@@ -1,0 +1,212 @@
+import { abortable, childOf, deferred, onAbort } from '../../shared/async.ts';
+import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../shared/errors.ts';
+import type { Row } from '../../shared/model.ts';
+import { STABLE_MS } from '../../shared/retry.ts';
+import type { Context } from '../changes.ts';
+import type { SessionEvent, SessionRef } from '../connection/contract.ts';
+import type { GuardedConnection } from '../connection/guard.ts';
+import { admitRow } from './admit.ts';
+import type { History } from './history.ts';
+import { fetchLatest, fetchPlanned, type Fetched } from './pager.ts';
+import type { Edge } from './plan.ts';
+import type { Saver } from './saver.ts';
+import type { WaitingRequests } from './waiting-requests.ts';
+import type { Wants } from './wants.ts';
+
+/** Breaks are routine on some Hosts, and a cursor's row may be deleted at any time. */
+const FREE_BREAKS = 2;
+
+interface Parts {
+  readonly history: History;
+  readonly requests: WaitingRequests;
+  readonly wants: Wants;
+  readonly saver: Saver;
+}
+
+/** One subscription to a session, from the moment that its newest rows have been read. */
+export interface Follow {
+  readonly host: GuardedConnection;
+  /** Aborts at the next break. */
+  readonly signal: AbortSignal;
+  /** Resolves once the waiting requests have been read too. */
+  readonly complete: Promise<void>;
+}
+
+/**
+ * A session's one loop. It follows, reads the newest rows, and then fetches, one page at a time,
+ * whatever is wanted and unproven. A break starts it over.
+ */
+export class Follower {
+  ref: SessionRef;
+  follow: Follow | undefined;
+  /** Why the last follow failed, until one works. */
+  error: ErrorInfo | undefined;
+
+  readonly #context: Context;
+  readonly #parts: Parts;
+  /** What the fresh rows stand for. It outlives breaks, so that the Host can vouch for them. */
+  #token: string | undefined;
+  #woken = deferred();
+  #checkDue = false;
+
+  constructor(id: string, context: Context, parts: Parts) {
+    this.ref = { id };
+    this.#context = context;
+    this.#parts = parts;
+  }
+
+  /** Resolves if the session is gone. Rejects when `signal` aborts. */
+  run(host: GuardedConnection, signal: AbortSignal): Promise<void> {
+    const { runtime, retries } = this.#context;
+    const wake = (): Promise<void> => (this.#woken = deferred()).promise;
+    let quickBreaks = 0;
+    return retries.run(`Following ${this.ref.id}`, { signal, wake }, async (progressed) => {
+      for (;;) {
+        const startedAt = runtime.now();
+        const error = await this.#followOnce(host, signal);
+        signal.throwIfAborted();
+        if (runtime.now() - startedAt >= STABLE_MS) {
+          quickBreaks = 0;
+          progressed();
+        }
+        const free = quickBreaks++ < FREE_BREAKS;
+        if (free && (error === undefined || hasCode(error, 'bad-cursor'))) continue;
+        if (error !== undefined) this.fail(error);
+        if (hasCode(error, 'gone')) return;
+        throw error ?? new ThroughlineError('host-error', 'The stream of events keeps breaking.');
+      }
+    });
+  }
+
+  /** Reads the newest rows and the requests again, with no break. It also ends a wait to retry. */
+  check(): void {
+    this.#checkDue = this.follow !== undefined;
+    this.#parts.wants.bell.ring();
+    this.#woken.resolve();
+  }
+
+  fail(error: unknown): void {
+    this.error = toInfo(error);
+    this.#parts.wants.fail(error);
+    this.#changed();
+  }
+
+  /** Resolves the error that ended the follow, or undefined after a break. */
+  async #followOnce(host: GuardedConnection, parent: AbortSignal): Promise<unknown> {
+    const { history, requests, wants, saver } = this.#parts;
+    const following = childOf(parent);
+    const { signal } = following;
+    let failure: unknown;
+    const end = (error?: unknown): void => {
+      if (!signal.aborted) failure = error;
+      following.abort();
+    };
+    onAbort(signal, () => {
+      this.follow = undefined;
+      history.broke();
+      this.#changed();
+    });
+
+    const listener = (event: SessionEvent): void => {
+      try {
+        if (event.type === 'break') end();
+        else this.#hear(event);
+      } catch (error) {
+        // To go on without this event would leave a hole.
+        end(error);
+      }
+    };
+    let edges: readonly Edge[] = [];
+    const complete = deferred();
+    const fetch = (request: () => Promise<Fetched>): Promise<void> =>
+      history.fetch(
+        () => abortable(request(), signal),
+        signal,
+        ({ proof, edge, token }, rows) => {
+          edges = edges.filter(({ from }) => from !== proof.from).concat(edge ?? []);
+          if (token !== undefined || !this.follow) this.#token = token;
+          const urgent = !this.follow || wants.asked;
+          this.follow ??= { host, signal, complete: complete.promise };
+          this.error = undefined;
+          saver.schedule(urgent ? 'page' : 'background');
+          wants.pageApplied();
+          this.#reported(rows);
+        },
+      );
+
+    const fetchNewest = (): Promise<void> => {
+      this.#checkDue = false;
+      const latest = fetch(() => fetchLatest(host, this.ref, history.ranges, this.#token));
+      requests
+        .pull(() => host.requests(this.ref), signal)
+        .then(() => {
+          saver.schedule('page');
+          complete.resolve();
+          this.#changed();
+        }, end);
+      return latest;
+    };
+
+    try {
+      await abortable(host.follow(this.ref, listener, signal), signal);
+      for (;;) {
+        signal.throwIfAborted();
+        if (!this.follow || this.#checkDue) {
+          await fetchNewest();
+          continue;
+        }
+        const plan = wants.next(history.ranges, edges, host.pageAt !== undefined);
+        if (plan) await fetch(() => fetchPlanned(host, this.ref, plan));
+        else await wants.bell.next(signal);
+      }
+    } catch (error) {
+      end(error);
+    }
+    return failure;
+  }
+
+  #hear(event: Exclude<SessionEvent, { type: 'break' }>): void {
+    const { history, requests, saver } = this.#parts;
+    switch (event.type) {
+      case 'gone':
+        throw gone();
+      case 'delivery': {
+        const { promptId, delivery } = event;
+        const { id } = this.ref;
+        return this.#context.changes.emit({ topic: 'delivery', id, promptId, delivery });
+      }
+      case 'token':
+        // Before the newest rows are read, it would vouch for changes that were never seen.
+        if (this.follow) this.#token = event.token;
+        return;
+      case 'upsert': {
+        const row = admitRow(event.row);
+        const admitted = history.hear({ type: 'upsert', row });
+        saver.schedule(row.streaming ? 'streaming' : 'settled');
+        return this.#reported(admitted ? [row] : []);
+      }
+      case 'remove':
+        history.hear(event);
+        break;
+      default:
+        requests.receive(event);
+    }
+    saver.schedule('settled');
+    this.#changed();
+  }
+
+  #reported(rows: readonly Row[]): void {
+    const echoes = rows.filter(({ promptId }) => promptId !== undefined);
+    const { id } = this.ref;
+    if (echoes.length > 0) this.#context.changes.emit({ topic: 'echo', id, rows: echoes });
+    this.#changed();
+  }
+
+  #changed(): void {
+    this.#context.changes.emit({ topic: 'transcript', id: this.ref.id });
+  }
+}
+
+export function gone(): ThroughlineError {
+  return new ThroughlineError('gone', 'The Host does not have this session.');
+}

@@ -1,0 +1,199 @@
+import {
+  ALL,
+  covers,
+  END,
+  intersect,
+  justAbove,
+  lower,
+  START,
+  unite,
+  type Interval,
+} from '../../shared/intervals.ts';
+import { Journal } from '../../shared/journal.ts';
+import type { Row } from '../../shared/model.ts';
+import { between, clip, disagrees, newer, type Span } from '../../shared/span.ts';
+import type { RangeEdit, StoredRows } from '../storage/ranges.ts';
+import {
+  afterEvent,
+  countWithin,
+  headOf,
+  lackedBy,
+  NOTHING,
+  only,
+  withEvent,
+  withProof,
+  withStored,
+  type LiveEvent,
+  type Ranges,
+} from './ranges.ts';
+
+/** What the Host has answered. */
+export interface Evidence {
+  readonly proof: Span;
+  /** What was fresh still is, below this key. Without it, nothing is after a break. */
+  readonly vouchedUntil?: string;
+}
+
+/**
+ * One transcript's ranges as they change, and what the disk has yet to hear of. It orders replies
+ * against live events, and asks nothing of the Host or the disk itself.
+ */
+export class History {
+  ranges: Ranges = NOTHING;
+
+  readonly #journal = new Journal<LiveEvent>();
+  /** Deleted during this follow. A reply can overtake an upsert, which must not bring one back. */
+  readonly #deleted = new Set<string>();
+  #unsaved: readonly Interval[] = [];
+  /** Live events for rows that are not in memory, by id. The disk may have those rows. */
+  readonly #passedOver = new Map<string, LiveEvent>();
+  #mustErase = false;
+  /** Counts the times that what is on disk became void, and with it every read in flight. */
+  #erasures = 0;
+
+  broke(): void {
+    this.ranges = { ...this.ranges, live: false };
+    this.#deleted.clear();
+  }
+
+  /** Returns whether the event's row is now in a span. */
+  hear(event: LiveEvent): boolean {
+    if (event.type === 'remove') this.#deleted.add(event.id);
+    else if (this.#deleted.has(event.row.id)) return false;
+    this.#journal.record(event);
+
+    const before = this.ranges;
+    this.ranges = withEvent(before, event);
+    const key = event.type === 'upsert' ? event.row.key : keyOf(event.id, before);
+    if (key === undefined || !this.ranges.spans.some((span) => covers(span, key))) {
+      this.#passOver(event);
+      return false;
+    }
+    if (this.ranges !== before) {
+      this.markUnsaved({ from: lower(key, before.spans.at(-1)!.until), until: justAbove(key) });
+    }
+    return true;
+  }
+
+  /** Lays the Host's answer over the ranges, unless `signal` aborts first. Then tells `applied`. */
+  fetch<Answer extends Evidence>(
+    request: () => Promise<Answer>,
+    signal: AbortSignal,
+    applied: (answer: Answer, rows: readonly Row[]) => void,
+  ): Promise<void> {
+    const asked = this.ranges;
+    return this.#journal.read(request, (answer, events) => {
+      signal.throwIfAborted();
+      // An upsert in the journal may be older than the page that shows its row to be deleted.
+      const lacked = new Set(lackedBy(answer.proof, asked).map(({ id }) => id));
+      const proof = events
+        .filter((event) => event.type === 'remove' || !lacked.has(event.row.id))
+        .reduce(afterEvent, answer.proof);
+      for (const id of lacked) this.#deleted.add(id);
+      for (const { id } of lackedBy(proof, this.ranges)) this.#deleted.add(id);
+      // A page is the truth, so a row that it has is not deleted, whatever was thought before.
+      for (const { id } of proof.rows) this.#deleted.delete(id);
+      this.#prove(proof, answer.vouchedUntil ?? (this.ranges.live ? END : START));
+      applied(answer, proof.rows);
+    });
+  }
+
+  /** Takes in the rows that `request` reads from the disk. */
+  load<Read extends StoredRows>(request: () => Promise<Read>): Promise<Read> {
+    const erasures = this.#erasures;
+    return this.#journal.read(request, (read, events) => {
+      if (erasures !== this.#erasures) return read;
+      const spans = read.spans.map((span) =>
+        events.reduce(afterEvent, {
+          ...span,
+          rows: span.rows.filter(({ id }) => !this.#deleted.has(id)),
+        }),
+      );
+      this.ranges = withStored(this.ranges, read.bounds, spans);
+      return read;
+    });
+  }
+
+  /** Keeps only what is fresh, on disk too: the rest belongs to another history. */
+  dropUnproven(): void {
+    const { fresh, live } = this.ranges;
+    this.ranges = { ...only(this.ranges, live ? fresh : []), loaded: [ALL] };
+    this.#erasures++;
+    this.#mustErase = true;
+    this.#passedOver.clear();
+    this.#unsaved = [ALL];
+  }
+
+  /** For a session that the Host has yet to hear of. */
+  assumeEmpty(): void {
+    if (this.ranges.spans.length > 0) return;
+    const spans = [{ from: START, until: justAbove(START), rows: [] }];
+    this.ranges = { ...NOTHING, spans, loaded: [ALL] };
+  }
+
+  /** The disk may have lost what was written to it, and may hold what could not be read before. */
+  diskChanged(): void {
+    const { spans, live } = this.ranges;
+    const head = headOf(this.ranges);
+    const held = spans.map(({ from, until }) => ({ from, until }));
+    this.ranges = { ...this.ranges, loaded: head ? unite(held, { ...head, until: END }) : held };
+    this.#unsaved = live ? [ALL] : this.#unsaved.reduce(unite, held);
+    this.#erasures++;
+  }
+
+  /** Lets go of the rows outside `kept`, if there are `minRows` to spare. They stay on disk. */
+  trim(kept: readonly Interval[], minRows: number): void {
+    const trimmed = only(this.ranges, this.#unsaved.reduce(unite, kept));
+    if (countWithin(this.ranges, ALL) - countWithin(trimmed, ALL) >= minRows) this.ranges = trimmed;
+  }
+
+  /** Each edit is true by itself, so losing one leaves no hole on disk. */
+  takeEdits(): RangeEdit[] {
+    const edits: RangeEdit[] = this.#mustErase ? [{ type: 'erase' }] : [];
+    const removed: string[] = [];
+    for (const event of this.#passedOver.values()) {
+      if (event.type === 'upsert') edits.push({ type: 'row', row: event.row });
+      else removed.push(event.id);
+    }
+    if (removed.length > 0) edits.push({ type: 'remove', ids: removed });
+    const { spans } = this.ranges;
+    for (const unsaved of this.#unsaved) {
+      for (const span of clip(spans, unsaved)) {
+        const head = unsaved.until === END && span.until === spans.at(-1)!.until;
+        edits.push({ type: 'span', span, head });
+      }
+    }
+    this.#mustErase = false;
+    this.#passedOver.clear();
+    this.#unsaved = [];
+    return edits;
+  }
+
+  #prove(proof: Span, vouchedUntil: string): void {
+    const { spans, fresh } = this.ranges;
+    const forked = spans.some(({ rows }) => disagrees(rows, proof));
+    const vouched = { from: START, until: lower(vouchedUntil, spans.at(-1)?.until ?? START) };
+    const standing = proof.until !== END ? fresh : intersect(fresh, vouched);
+    this.ranges = withProof({ ...this.ranges, fresh: standing }, proof);
+    if (forked) return this.dropUnproven();
+    // With no row of its own to write, a proof could not cut off what the disk has above it.
+    const last = between(this.ranges.spans.at(-1)!.rows, START, proof.from).at(-1);
+    const anchor = proof.until === END && proof.rows.length === 0 ? last?.key : undefined;
+    this.markUnsaved({ from: anchor ?? proof.from, until: proof.until });
+  }
+
+  markUnsaved(interval: Interval): void {
+    this.#unsaved = unite(this.#unsaved, interval);
+  }
+
+  #passOver(event: LiveEvent): void {
+    if (event.type === 'remove') return void this.#passedOver.set(event.id, event);
+    const earlier = this.#passedOver.get(event.row.id);
+    const row = newer(earlier?.type === 'upsert' ? earlier.row : undefined, event.row);
+    this.#passedOver.set(row.id, { type: 'upsert', row });
+  }
+}
+
+function keyOf(id: string, { spans }: Ranges): string | undefined {
+  return spans.map(({ rows }) => rows.findLast((row) => row.id === id)).find(Boolean)?.key;
+}

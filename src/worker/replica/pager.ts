@@ -1,0 +1,63 @@
+import { END, START } from '../../shared/intervals.ts';
+import { PAGE_ROWS } from '../../shared/limits.ts';
+import { between } from '../../shared/span.ts';
+import type { SessionRef } from '../connection/contract.ts';
+import type { GuardedConnection } from '../connection/guard.ts';
+import { unsound } from './admit.ts';
+import type { Evidence } from './history.ts';
+import type { Edge, PagePlan } from './plan.ts';
+import { NOTHING, type Ranges } from './ranges.ts';
+import { provenByChanges, provenByKeyPage, provenByPage } from './reconcile.ts';
+
+export interface Fetched extends Evidence {
+  readonly edge?: Edge;
+  /** Stands for the transcript as this answer shows it, on a Host that vouches. */
+  readonly token?: string;
+}
+
+/** The newest rows, or only what has changed since `token` if the Host can tell. */
+export async function fetchLatest(
+  host: GuardedConnection,
+  session: SessionRef,
+  { spans, fresh }: Ranges,
+  token: string | undefined,
+): Promise<Fetched> {
+  if (!host.changes || !host.pageAt) return fetchBelow(host, session, undefined);
+  const head = spans.at(-1);
+  const since = head && token;
+  const changes = await host.changes(session, { since, limit: PAGE_ROWS });
+  const { changedFrom, partial } = changes;
+  if (since === undefined && changedFrom !== START) {
+    throw unsound('changes that vouch for rows without a token');
+  }
+  // If none of the newest rows is vouched for, the changes alone might be too few rows to show.
+  const vouched = head ? between(head.rows, fresh.at(-1)?.from ?? END, changedFrom) : [];
+  if (!partial && changedFrom !== START && vouched.length === 0) {
+    return fetchLatest(host, session, NOTHING, undefined);
+  }
+  const proof = provenByChanges(changes, head?.until ?? END);
+  return { proof, vouchedUntil: changedFrom, token: changes.token };
+}
+
+export async function fetchPlanned(
+  host: GuardedConnection,
+  session: SessionRef,
+  plan: PagePlan,
+): Promise<Fetched> {
+  if (plan.type === 'cursor') return fetchBelow(host, session, plan.edge);
+  return { proof: provenByKeyPage(await host.pageAt!(session, plan.request), plan.request) };
+}
+
+async function fetchBelow(
+  host: GuardedConnection,
+  session: SessionRef,
+  edge: Edge | undefined,
+): Promise<Fetched> {
+  const page = await host.page(session, { cursor: edge?.cursor, limit: PAGE_ROWS });
+  if (edge && page.older === edge.cursor) throw unsound('the same page again');
+  const proof = provenByPage(page, edge?.from ?? END);
+  return {
+    proof,
+    edge: page.older === undefined ? undefined : { from: proof.from, cursor: page.older },
+  };
+}

@@ -1,0 +1,147 @@
+// What the worker has in memory of one transcript, as a value.
+//
+//   spans     1..40   ~   157..256       two ranges, and the gap between them
+//   loaded  ──────────────────────────▶  the disk has nothing more here
+//   fresh                 ────────────▶  read from the Host since the last break
+
+import {
+  covers,
+  END,
+  gapsIn,
+  intersect,
+  justAbove,
+  START,
+  unite,
+  type Interval,
+} from '../../shared/intervals.ts';
+import type { Row } from '../../shared/model.ts';
+import {
+  between,
+  clip,
+  indexAt,
+  join,
+  newer,
+  rowAt,
+  withRow,
+  type Span,
+} from '../../shared/span.ts';
+import type { RangeQuery } from '../storage/ranges.ts';
+
+/**
+ * Invariants: spans ascend and do not meet. Every span is `loaded`. What is `fresh` lies in spans,
+ * but for the keys above the last. While `live`, what is `fresh` equals the Host, as far as the
+ * adapter has reported.
+ */
+export interface Ranges {
+  readonly spans: readonly Span[];
+  readonly loaded: readonly Interval[];
+  /** After a break it counts for nothing, unless the Host vouches for it. */
+  readonly fresh: readonly Interval[];
+  /** The newest rows have been read since the last break, so live rows extend the last span. */
+  readonly live: boolean;
+  /** Where the last answer with the newest rows began. */
+  readonly latestFrom?: string;
+}
+
+export type LiveEvent =
+  | { readonly type: 'upsert'; readonly row: Row }
+  | { readonly type: 'remove'; readonly id: string };
+
+export const NOTHING: Ranges = { spans: [], loaded: [], fresh: [], live: false };
+
+/** The span with the newest rows known, once it is certain that the disk has none above it. */
+export function headOf({ spans, loaded }: Ranges): Span | undefined {
+  const last = spans.at(-1);
+  return last && gapsIn(loaded, { from: last.until, until: END }).length === 0 ? last : undefined;
+}
+
+/** How far back the newest rows have been read from the Host without a gap. */
+export function freshEdge({ fresh, live }: Ranges): string | undefined {
+  return live ? fresh.at(-1)?.from : undefined;
+}
+
+export function rowsWithin({ spans }: Ranges, bounds: Interval): readonly Row[] {
+  return clip(spans, bounds).flatMap(({ rows }) => rows);
+}
+
+export function countWithin({ spans }: Ranges, { from, until }: Interval): number {
+  return spans.reduce((sum, { rows }) => sum + indexAt(rows, until) - indexAt(rows, from), 0);
+}
+
+/** Whether memory has all that the query would find on disk. */
+export function answers(
+  ranges: Ranges,
+  { direction, key, minRows, through = key }: RangeQuery,
+): boolean {
+  const older = direction === 'older';
+  const side = older ? { from: START, until: key } : { from: key, until: END };
+  const unread = gapsIn(ranges.loaded, side).at(older ? -1 : 0);
+  if (!unread) return true;
+  const read = older ? { from: unread.until, until: key } : { from: key, until: unread.from };
+  return read.from <= through && through <= read.until && countWithin(ranges, read) >= minRows;
+}
+
+/** A row that lies outside the span is left for paging to reach. */
+export function afterEvent(span: Span, event: LiveEvent): Span {
+  if (event.type === 'upsert') return covers(span, event.row.key) ? withRow(span, event.row) : span;
+  const index = span.rows.findLastIndex((row) => row.id === event.id);
+  return index < 0 ? span : { ...span, rows: span.rows.toSpliced(index, 1) };
+}
+
+/** The same value if nothing has changed. */
+export function withEvent(ranges: Ranges, event: LiveEvent): Ranges {
+  const head = ranges.live ? ranges.spans.at(-1) : undefined;
+  const spans = ranges.spans.map((span) =>
+    span === head && event.type === 'upsert' && event.row.key >= span.from
+      ? withRow(span, event.row)
+      : afterEvent(span, event),
+  );
+  return spans.every((span, index) => span === ranges.spans[index]) ? ranges : { ...ranges, spans };
+}
+
+/** A proof is the truth inside its interval. Spans join only where their intervals meet. */
+export function withProof(ranges: Ranges, proof: Span): Ranges {
+  const known = rowsWithin(ranges, proof);
+  const rows = proof.rows.map((row) => newer(rowAt(known, row.key), row));
+  const below = clip(ranges.spans, { from: START, until: proof.from });
+  const above = clip(ranges.spans, { from: proof.until, until: END });
+  return {
+    spans: join([...below, ...clip([{ ...proof, rows }], storable(proof)), ...above]),
+    loaded: unite(ranges.loaded, proof),
+    fresh: unite(ranges.fresh, proof),
+    live: ranges.live || proof.until === END,
+    latestFrom: proof.until === END ? proof.from : ranges.latestFrom,
+  };
+}
+
+/** A range ends at the highest key seen, so that a later page has to meet it. */
+function storable({ from, until, rows }: Span): Interval {
+  return { from, until: until === END ? justAbove(rows.at(-1)?.key ?? START) : until };
+}
+
+/** Takes what a read of the disk found within `bounds`. What is in memory is at least as new. */
+export function withStored(ranges: Ranges, bounds: Interval, stored: readonly Span[]): Ranges {
+  const added = gapsIn(ranges.loaded, bounds).flatMap((gap) => clip(stored, gap));
+  return {
+    ...ranges,
+    spans: added.length > 0 ? join([...ranges.spans, ...added]) : ranges.spans,
+    loaded: unite(ranges.loaded, bounds),
+  };
+}
+
+/** Lets go of everything outside `kept`. */
+export function only(ranges: Ranges, kept: readonly Interval[]): Ranges {
+  return {
+    ...ranges,
+    spans: kept.flatMap((bounds) => clip(ranges.spans, bounds)),
+    loaded: kept.flatMap((bounds) => intersect(ranges.loaded, bounds)),
+    fresh: kept.flatMap((bounds) => intersect(ranges.fresh, bounds)),
+  };
+}
+
+/** The known rows that `proof` shows to be deleted. */
+export function lackedBy(proof: Span, { spans }: Ranges): Row[] {
+  return spans
+    .flatMap(({ rows }) => between(rows, proof.from, proof.until))
+    .filter(({ id, key }) => rowAt(proof.rows, key)?.id !== id);
+}

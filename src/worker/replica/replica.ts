@@ -1,0 +1,232 @@
+import { abortable, childOf, ignore, onAbort, Queue } from '../../shared/async.ts';
+import { fromInfo, type ErrorInfo } from '../../shared/errors.ts';
+import { ALL, END, gapsIn, unite, type Interval } from '../../shared/intervals.ts';
+import { PAGE_ROWS } from '../../shared/limits.ts';
+import { sleep } from '../../shared/runtime.ts';
+import type { Context } from '../changes.ts';
+import type { SessionRef } from '../connection/contract.ts';
+import { offline, type GuardedConnection } from '../connection/guard.ts';
+import type { Cache } from '../storage/cache.ts';
+import type { RangeQuery } from '../storage/ranges.ts';
+import { isWhole } from '../storage/usage.ts';
+import { Follower, type Follow } from './follower.ts';
+import { History } from './history.ts';
+import type { Want } from './plan.ts';
+import { answers, countWithin, headOf, type Ranges } from './ranges.ts';
+import { Saver } from './saver.ts';
+import { WaitingRequests } from './waiting-requests.ts';
+import { Wants } from './wants.ts';
+
+/** How long a stored read may hold up asking the Host. It can be stuck behind a frozen worker. */
+const DISK_PATIENCE_MS = 500;
+const TRIM_ROWS = 10 * PAGE_ROWS;
+/** One row more than a page shows what lies below that page: more rows, or a gap. */
+const NEWEST: RangeQuery = { direction: 'older', key: END, minRows: PAGE_ROWS + 1 };
+
+/** What this browser knows of one transcript: in memory, on disk, and by way of the Host. */
+export class Replica {
+  readonly requests = new WaitingRequests();
+  /** Whether the newest stored rows have been read. */
+  restored = false;
+
+  readonly #id: string;
+  readonly #context: Context;
+  readonly #cache: Cache;
+  readonly #history = new History();
+  readonly #wants = new Wants();
+  readonly #saver: Saver;
+  readonly #follower: Follower;
+  readonly #reads = new Queue();
+  #lastRead: Promise<void>;
+  #following: { readonly host: GuardedConnection; readonly stop: AbortController } | undefined;
+
+  constructor(id: string, context: Context, cache: Cache) {
+    const parts = { history: this.#history, requests: this.requests, wants: this.#wants };
+    this.#id = id;
+    this.#context = context;
+    this.#cache = cache;
+    this.#saver = new Saver(id, context, cache, parts);
+    this.#follower = new Follower(id, context, { ...parts, saver: this.#saver });
+    this.#lastRead = this.#read(NEWEST);
+    onAbort(context.signal, () => this.setHost(undefined, this.#follower.ref));
+  }
+
+  get ranges(): Ranges {
+    return this.#history.ranges;
+  }
+
+  get follow(): Follow | undefined {
+    return this.#follower.follow;
+  }
+
+  get error(): ErrorInfo | undefined {
+    return this.#follower.error;
+  }
+
+  get isGone(): boolean {
+    return this.error?.code === 'gone';
+  }
+
+  /** Whether the Host is being asked for something that a caller waits for. */
+  get busy(): boolean {
+    return this.#following !== undefined && !this.error && (!this.follow || this.#wants.asked);
+  }
+
+  get keepWanted(): boolean {
+    return this.#saver.keepWanted ?? false;
+  }
+
+  /** In memory or on disk. */
+  get heldRows(): number {
+    const { ranges = [], rows = 0 } = this.#saver.stored ?? {};
+    return gapsIn(ranges, ALL).reduce((sum, gap) => sum + countWithin(this.ranges, gap), rows);
+  }
+
+  /** The keys whose every row is in memory or on disk. Undefined until the disk has said. */
+  get held(): readonly Interval[] | undefined {
+    const { stored } = this.#saver;
+    return stored && this.ranges.spans.reduce(unite, stored.ranges);
+  }
+
+  /** Whether the disk has one range from the start of history, and no row is known past a gap. */
+  get whole(): boolean {
+    return isWhole(this.#saver.stored) && this.held!.length === 1 && !this.#cache.inMemory;
+  }
+
+  /** Follows the session on `host`, or stops following it. */
+  setHost(host: GuardedConnection | undefined, ref: SessionRef): void {
+    this.#follower.ref = ref;
+    if (host === this.#following?.host) return;
+    const before = this.#following;
+    const following = host && { host, stop: childOf(host.signal) };
+    this.#following = following;
+    if (!this.isGone) this.#follower.error = undefined;
+    this.#wants.fail(offline());
+    before?.stop.abort();
+    if (!following) return void this.save();
+    // Stored rows first, so that the latest page can meet them.
+    this.afterReads(following.stop.signal)
+      .then(() => this.#follower.run(following.host, following.stop.signal))
+      .catch(ignore);
+  }
+
+  /** Reads the newest rows and the requests again, or tries again now if the last follow failed. */
+  check(): void {
+    const host = this.#following?.host;
+    const { ref } = this.#follower;
+    if (!this.isGone) return this.#follower.check();
+    this.setHost(undefined, ref);
+    this.setHost(host, ref);
+  }
+
+  /** `shown` is kept fresh. With `download`, the gaps on disk are filled too. */
+  want(shown: readonly Interval[], download: boolean): void {
+    this.#wants.set(shown, download ? this.#saver.stored?.ranges : undefined);
+  }
+
+  /** Resolves true after the next page, which may not be the last, or false if none is needed. */
+  async fetch(want: Want, signal: AbortSignal): Promise<boolean> {
+    if (this.isGone) throw fromInfo(this.error!);
+    if (!this.#following) throw offline();
+    return this.#wants.ask(want, signal);
+  }
+
+  /** Brings stored rows into memory. */
+  load(query: RangeQuery, signal?: AbortSignal): Promise<void> {
+    if (!answers(this.ranges, query)) this.#lastRead = this.#read(query);
+    return this.afterReads(signal);
+  }
+
+  /** Waits for the reads so far, though not for long if the Host can be asked instead. */
+  afterReads(signal?: AbortSignal): Promise<void> {
+    if (!this.#following) return abortable(this.#lastRead, signal);
+    return sleep(this.#context.runtime, DISK_PATIENCE_MS, signal, this.#lastRead);
+  }
+
+  /** Lets go of saved rows, but for the newest page and those in `shown`. */
+  trim(shown: readonly Interval[]): void {
+    const head = headOf(this.ranges);
+    if (!head || this.#saver.writing) return;
+    const from = head.rows.at(-1 - PAGE_ROWS)?.key ?? head.from;
+    this.#history.trim(shown.reduce(unite, [{ from, until: END }]), TRIM_ROWS);
+  }
+
+  /** Resolves once everything so far is written. */
+  save(): Promise<void> {
+    return this.#saver.flush();
+  }
+
+  /** Moves the session to the back of the line for eviction. */
+  markOpened(): void {
+    void this.#lastRead.then(() => this.#saver.flush({ opened: true }));
+  }
+
+  setKeepWanted(wanted: boolean): Promise<void> {
+    this.#saver.keepWanted = wanted;
+    this.#changed();
+    return this.#saver.flush({ opened: true });
+  }
+
+  /** The Host has taken an answer, and may say no more of that request. */
+  closeRequest(id: string): void {
+    this.requests.receive({ type: 'request-closed', id });
+    this.#saver.schedule('settled');
+    this.#changed();
+  }
+
+  /** For a session that was created offline: it is empty, whatever the Host says of it so far. */
+  assumeEmpty(): void {
+    this.#history.assumeEmpty();
+    this.#follower.error = undefined;
+  }
+
+  markGone(error: unknown): void {
+    this.#following?.stop.abort();
+    this.#follower.fail(error);
+  }
+
+  /** Drops all that is known of the session, on disk too. */
+  erase(): void {
+    this.#history.dropUnproven();
+    this.#history.takeEdits();
+    this.requests.list = this.#saver.savedRequests = [];
+    this.#saver.keepWanted = false;
+    this.#saver.stored = undefined;
+    this.#cache.forget(this.#id).catch(ignore);
+  }
+
+  /** The cache may have lost what was written to it, or be readable again. */
+  cacheChanged(): void {
+    this.#history.diskChanged();
+    this.#saver.stored = this.#saver.savedRequests = undefined;
+    this.#saver.schedule('page');
+    this.#lastRead = this.#read(NEWEST);
+  }
+
+  #read(query: RangeQuery): Promise<void> {
+    const read = async (): Promise<void> => {
+      const saver = this.#saver;
+      // The cache works in order, so the read then sees every change so far.
+      void this.save();
+      const found = await this.#history.load(() => this.#cache.readHistory(this.#id, query));
+      if (this.isGone) return;
+      if (!this.#cache.inMemory) saver.keepWanted ??= found.kept;
+      saver.stored ??= found.extent;
+      saver.savedRequests ??= found.requests;
+      this.requests.restore(found.requests);
+      if (found.miscounted) void saver.flush({ recount: true });
+    };
+    // The cache fails only when this worker has lost the account.
+    return this.#reads
+      .run(read)
+      .catch(ignore)
+      .then(() => {
+        this.restored = true;
+        this.#changed();
+      });
+  }
+
+  #changed(): void {
+    this.#context.changes.emit({ topic: 'transcript', id: this.#id });
+  }
+}

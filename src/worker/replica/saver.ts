@@ -1,0 +1,101 @@
+import { ignore } from '../../shared/async.ts';
+import { gapsIn } from '../../shared/intervals.ts';
+import type { PendingRequest } from '../../shared/model.ts';
+import { equal } from '../../shared/patch.ts';
+import type { Context } from '../changes.ts';
+import type { Cache, HistoryWrite } from '../storage/cache.ts';
+import type { Extent } from '../storage/usage.ts';
+import type { History } from './history.ts';
+import type { WaitingRequests } from './waiting-requests.ts';
+
+/** Pages that nobody waits for linger a moment, so that they share transactions. */
+const DELAY_MS = { page: 0, background: 30, settled: 1000, streaming: 1000 };
+/** A settled row is written sooner, at the first pause this long. */
+const LULL_MS = 100;
+
+/** Writes a session behind its changes, and knows what the disk then holds. */
+export class Saver {
+  /** As of the last write. Undefined until the disk has said. */
+  stored: Extent | undefined;
+  /** Whether the user wants the whole history offline. Undefined until the disk has said. */
+  keepWanted: boolean | undefined;
+  /** The requests that the disk has, if that is known. */
+  savedRequests: readonly PendingRequest[] | undefined;
+
+  readonly #id: string;
+  readonly #context: Context;
+  readonly #cache: Cache;
+  readonly #history: History;
+  readonly #requests: WaitingRequests;
+  #timer: { dueAt: number; cancel: () => void } | undefined;
+  #cancelLull: (() => void) | undefined;
+  #writing: Promise<void> = Promise.resolve();
+  #writes = 0;
+
+  constructor(
+    id: string,
+    context: Context,
+    cache: Cache,
+    { history, requests }: { history: History; requests: WaitingRequests },
+  ) {
+    this.#id = id;
+    this.#context = context;
+    this.#cache = cache;
+    this.#history = history;
+    this.#requests = requests;
+  }
+
+  get writing(): boolean {
+    return this.#writes > 0;
+  }
+
+  schedule(cause: keyof typeof DELAY_MS): void {
+    const dueAt = this.#context.runtime.now() + DELAY_MS[cause];
+    if (!this.#timer || dueAt < this.#timer.dueAt) {
+      this.#timer?.cancel();
+      this.#timer = { dueAt, cancel: this.#flushAfter(DELAY_MS[cause]) };
+    }
+    if (cause !== 'settled' && !this.#cancelLull) return;
+    this.#cancelLull?.();
+    this.#cancelLull = this.#flushAfter(LULL_MS);
+  }
+
+  /** Hands everything to the cache now, with `also`, and resolves when it is written. */
+  flush(also?: Pick<HistoryWrite, 'opened' | 'recount'>): Promise<void> {
+    this.#timer?.cancel();
+    this.#cancelLull?.();
+    this.#timer = this.#cancelLull = undefined;
+    const edits = this.#history.takeEdits();
+    const { list, heard } = this.#requests;
+    const requests = heard && !equal(list, this.savedRequests) ? list : undefined;
+    if (requests) this.savedRequests = requests;
+    if (edits.length > 0 || requests || also) {
+      // The cache fails only when this worker has lost the account.
+      this.#writing = this.#write({ ...also, edits, requests, kept: this.keepWanted }).catch(
+        ignore,
+      );
+    }
+    return this.#writing;
+  }
+
+  async #write(write: HistoryWrite): Promise<void> {
+    this.#writes++;
+    const { extent, forked } = await this.#cache
+      .writeHistory(this.#id, write)
+      .finally(() => this.#writes--);
+    this.stored = extent;
+    if (forked) this.#history.dropUnproven();
+    // Rows in memory may have been evicted before the session was kept, and nothing would fetch them.
+    const { spans } = this.#history.ranges;
+    const lacking =
+      this.keepWanted && !this.writing ? spans.flatMap((span) => gapsIn(extent.ranges, span)) : [];
+    for (const interval of lacking) this.#history.markUnsaved(interval);
+    if (forked || lacking.length > 0) this.schedule('background');
+    this.#context.changes.emit({ topic: 'transcript', id: this.#id });
+  }
+
+  #flushAfter(delayMs: number): () => void {
+    // Waiting for the last write lets a slow disk take larger batches.
+    return this.#context.runtime.after(delayMs, () => void this.#writing.then(() => this.flush()));
+  }
+}

@@ -1,0 +1,81 @@
+import { Queue } from '../../shared/async.ts';
+import { isQuotaError, type Schema, type Work } from './database.ts';
+import { MemoryDatabase } from './memory.ts';
+import { RecoveringDatabase, type StorageContext } from './recovering.ts';
+import { chooseVictims, deleteHistories, listUsage, totalBytes, type Usage } from './usage.ts';
+
+/**
+ * Where the cache's transactions run, strictly in order, so that a read sees every earlier write.
+ * While IndexedDB fails they run in memory.
+ */
+export class CacheDatabase {
+  /** The sessions that tabs have open, whose history goes last. */
+  readonly open = new Set<string>();
+  /** Whether the disk has been found full, with nothing left that may be evicted. */
+  full = false;
+
+  readonly #disk: RecoveringDatabase;
+  readonly #signal: AbortSignal;
+  readonly #queue = new Queue();
+  #memory: MemoryDatabase | undefined;
+
+  constructor(context: StorageContext, schema: Schema) {
+    this.#disk = new RecoveringDatabase(context, 'cache', schema);
+    this.#signal = context.signal;
+  }
+
+  get inMemory(): boolean {
+    return this.#disk.failing;
+  }
+
+  read<T>(work: Work<T>): Promise<T> {
+    return this.#run('readonly', work, () => this.#disk.read(work));
+  }
+
+  write<T>(work: Work<T>): Promise<T> {
+    return this.#run('readwrite', work, async () => {
+      for (;;) {
+        try {
+          return await this.#disk.write(work);
+        } catch (error) {
+          if (!isQuotaError(error) || !(await this.#evict(false))) throw error;
+        }
+      }
+    });
+  }
+
+  /** Frees some disk for the outbox, and says whether there was any to free. */
+  makeRoom(evenKept: boolean): Promise<boolean> {
+    return this.#queue.run(() => this.#evict(evenKept)).catch(() => false);
+  }
+
+  #run<T>(mode: 'readonly' | 'readwrite', work: Work<T>, onDisk: () => Promise<T>): Promise<T> {
+    return this.#queue.run(async () => {
+      if (!this.inMemory) {
+        this.#memory = undefined;
+        try {
+          return await onDisk();
+        } catch (error) {
+          if (this.#signal.aborted) throw error;
+          this.full ||= isQuotaError(error);
+          this.#disk.failed(error);
+        }
+      }
+      return (this.#memory ??= new MemoryDatabase()).transact(mode, work);
+    });
+  }
+
+  #evict(evenKept: boolean): Promise<boolean> {
+    return this.#disk.purge(async (tx) => {
+      const usages = await listUsage(tx);
+      const tiers: ((usage: Usage) => boolean)[] = [
+        ({ id, kept }) => !kept && !this.open.has(id),
+        ({ kept }) => !kept,
+        () => evenKept,
+      ];
+      const candidates = tiers.map((tier) => usages.filter(tier)).find(({ length }) => length > 0);
+      if (candidates) deleteHistories(tx, chooseVictims(candidates, (await totalBytes(tx)) / 4));
+      return candidates !== undefined;
+    });
+  }
+}

@@ -1,0 +1,130 @@
+import { ThroughlineError } from '../../shared/errors.ts';
+import type { Context } from '../changes.ts';
+import type { Disk, Schema } from './database.ts';
+import type { Tenure } from './fenced.ts';
+import { ReopeningDatabase } from './reopening.ts';
+import { forIdentity } from './schemas.ts';
+
+const KEY = 'identities';
+
+/** Stands for a Host whose adapter names no identity. */
+export const UNNAMED = '';
+
+/** Format 1. It only grows. */
+export interface IdentityRecord {
+  /** It has the account's own two databases, with whatever was stored before it was known. */
+  readonly first?: string;
+  /** Those that have a store, the one seen last first. */
+  readonly seen: readonly string[];
+}
+
+/** Whose store something is. Undefined until a Host, a tab or the disk has said. */
+export interface Ownership {
+  identity: string | undefined;
+}
+
+/** Which identities an account has seen, and which pair of databases is whose. */
+export class Identities {
+  /** Undefined until it has been read. */
+  record: IdentityRecord | undefined;
+
+  readonly #context: Context & Tenure;
+  readonly #db: ReopeningDatabase;
+  #reading: Promise<IdentityRecord> | undefined;
+
+  constructor(context: Context & Tenure, schema: Schema) {
+    this.#context = context;
+    this.#db = new ReopeningDatabase(context, schema);
+  }
+
+  async read(): Promise<IdentityRecord> {
+    if (this.record) return this.record;
+    this.#reading ??= this.#db
+      .transact('readonly', KEY, () => (tx) => tx.get<IdentityRecord>(KEY))
+      .then((stored) => (this.record ??= stored ?? { seen: [] }))
+      .finally(() => (this.#reading = undefined));
+    return this.#reading;
+  }
+
+  /** Makes it the one that shows offline. */
+  async markSeen(identity: string): Promise<void> {
+    const { first, seen } = await this.read();
+    if (seen[0] === identity || (identity === UNNAMED && first === undefined)) return;
+    await this.#change(identity, (before) => [
+      identity,
+      ...before.filter((other) => other !== identity),
+    ]);
+  }
+
+  /** Call it once that identity's databases are gone. */
+  forget(identity: string): Promise<void> {
+    return this.#change(identity, (seen) => seen.filter((other) => other !== identity));
+  }
+
+  /** The name that a database of the account has for `identity`. The record must have been read. */
+  nameOf(name: string, identity: string | undefined): string {
+    const { first } = this.record!;
+    return identity === undefined || identity === (first ?? identity)
+      ? name
+      : forIdentity(name, identity);
+  }
+
+  /**
+   * The disk as one store sees it. A store that is nobody's yet becomes that of the identity seen
+   * last. Nothing is written for an identity until the record says that the store is its own, and
+   * since a prompt is written before it is sent, none is sent either.
+   */
+  diskFor(store: Ownership): Disk {
+    const { disk, onFenced } = this.#context;
+    return {
+      ...disk,
+      open: async (schema, onLost) => {
+        const { seen } = await this.read();
+        store.identity ??= seen[0];
+        const name = this.nameOf(schema.name, store.identity);
+        const db = await disk.open({ ...schema, name }, onLost);
+        return {
+          close: () => db.close(),
+          transact: async (mode, work) => {
+            const { identity } = store;
+            if (mode === 'readwrite' && identity !== undefined && this.#lacks(identity)) {
+              await this.#change(identity, (seen) =>
+                seen.includes(identity) ? seen : [...seen, identity],
+              );
+            }
+            if (this.nameOf(schema.name, identity) === name) return db.transact(mode, work);
+            // Only another worker can have given these databases to someone else meanwhile.
+            onFenced();
+            throw new ThroughlineError(
+              'worker-lost',
+              'Another worker has taken this account over.',
+            );
+          },
+        };
+      },
+    };
+  }
+
+  #lacks(identity: string): boolean {
+    const { first, seen } = this.record!;
+    return !seen.includes(identity) && (identity !== UNNAMED || first !== undefined);
+  }
+
+  async #change(
+    identity: string,
+    reorder: (seen: readonly string[]) => readonly string[],
+  ): Promise<void> {
+    this.record = await this.#db.transact<IdentityRecord, IdentityRecord>(
+      'readwrite',
+      KEY,
+      // If the database was deleted under this worker, it goes on from what it knew.
+      (stored = this.record) =>
+        async (tx) => {
+          const seen = reorder(stored?.seen ?? []);
+          const record = { ...stored, first: stored?.first ?? identity, seen };
+          tx.put(KEY, record);
+          return record;
+        },
+    );
+  }
+}
