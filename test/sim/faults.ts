@@ -1,10 +1,10 @@
 // What happens to the user: on the Host, on the network, in the browser and on the disk.
 
-import { schemasFor } from '../../src/worker/storage/schemas.ts';
-import { ACCOUNT, type TabProcess } from './browser/browser.ts';
+import type { TabProcess } from './browser/browser.ts';
+import type { ModelHost } from './host/host.ts';
 import type { ModelSession } from './host/session.ts';
 import type { Process } from './scheduler.ts';
-import { openTab, type Action } from './user.ts';
+import { openTab, sendInAny, type Action } from './user.ts';
 import type { World } from './world.ts';
 
 export const hostActions: Action[] = [
@@ -14,6 +14,7 @@ export const hostActions: Action[] = [
   [3, onHost('streams in', stream)],
   [3, onHost('deletes a row of', ({ log }, world) => log.remove(log.rows[anyRow(world, log)]?.id))],
   [2, onHost('commits late in', ({ log }, world) => log.commitLate(anyRow(world, log)))],
+  [2, onHost('works in', (session, { sim }) => session.work(sim.random.int(0, 3)))],
   [0.7, onHost('reverts', revert)],
   [3, onHost('renames', (session) => session.update({}))],
   [1, onHost('asks in', (session) => session.ask())],
@@ -25,6 +26,8 @@ export const faults: Action[] = [
   [4, fault('the network is cut', cut)],
   [0.5, fault('the socket goes silent', ({ host }) => host.wires.forEach((it) => it.silence()))],
   [2, fault('the Host crashes', (world) => world.host.crash(spell(world)))],
+  [1, onHost('is out of reach, and works long in', workUnseen)],
+  [0.4, onHost('restores a backup of', restore)],
   [0.4, fault('the token expires', expireToken)],
   [3, (world) => anyWorker(world)?.kill()],
   [1, (world) => freeze(world, [anyWorker(world)])],
@@ -34,8 +37,50 @@ export const faults: Action[] = [
   [2, fault('another build is deployed', deploy)],
   [0.7, fault('the disk is full', (world) => (world.disk.fullUntil = endOfSpell(world)))],
   [0.7, fault('the disk breaks', (world) => (world.disk.brokenUntil = endOfSpell(world)))],
-  [0.5, fault('the cache is deleted', ({ disk }) => disk.wipe(schemasFor(ACCOUNT).cache.name))],
+  [0.5, fault('the cache is deleted', ({ disk, sim }) => disk.wipe(sim.random.pick(disk.caches)))],
 ];
+
+export const swaps: Action[] = [
+  [5, swap],
+  [2, (world) => inAnyTab(world, (tab) => swapUnder(world, tab))],
+];
+
+/** From now on `next` answers at the address. */
+export function moveTo(world: World, next: ModelHost): void {
+  world.sim.trace?.(`${next.name} takes the address`);
+  world.host = next;
+}
+
+/** Another Host ends the connections. Another user's cookie leaves them, and counts from the next. */
+function swap(world: World): void {
+  const { sim, host, hosts } = world;
+  moveTo(world, sim.random.pick(hosts.filter((other) => other !== host)));
+  if (sim.random.chance(0.8)) for (const each of hosts) each.cut();
+}
+
+/** The tab sleeps through the swap, and the user sends from it as it wakes. */
+function swapUnder(world: World, tab: TabProcess): void {
+  freezeTab(world, tab);
+  swap(world);
+  tab.post(1, () => sendInAny(world, tab));
+}
+
+function workUnseen(session: ModelSession, world: World): void {
+  cut(world);
+  for (let count = rowsOfAbsence(world); count > 0; count--) session.log.append();
+  session.work(0);
+}
+
+/** Up to more pages than one catch-up reads. */
+export function rowsOfAbsence({ sim, traits }: World): number {
+  return sim.random.int(0, sim.random.pick([1, 2, traits.history > 40 ? 2 : 7]) * traits.pageRows);
+}
+
+function restore(session: ModelSession, world: World): void {
+  world.host.crash(spell(world));
+  session.log.restore(anyRow(world, session.log));
+  session.update({});
+}
 
 /** A prompt is at most risk for a few milliseconds, which faults at random times seldom hit. */
 export function ambush(world: World, sender: TabProcess): void {
@@ -45,6 +90,7 @@ export function ambush(world: World, sender: TabProcess): void {
     () => cut(world),
     () => world.host.crash(spell(world)),
     () => anyWorker(world)?.kill(),
+    ...(world.hosts.length > 1 ? [() => swap(world), () => swap(world)] : []),
     () => {
       freezeTab(world, sender);
       sim.outside.post(sim.latency(20), () => anyWorker(world)?.kill());
@@ -109,19 +155,19 @@ function revert({ log }: ModelSession, { sim }: World): void {
 
 function cut(world: World): void {
   const { host, sim } = world;
-  for (const wire of host.wires) wire.cut();
+  for (const each of world.hosts) each.cut();
   if (sim.random.chance(0.4)) host.downUntil = endOfSpell(world);
 }
 
 function expireToken(world: World): void {
   const { host, sim, browser } = world;
-  host.token = sim.uuid();
-  for (const wire of host.wires) wire.cut();
-  for (const tab of browser.tabs) tab.post(spell(world), () => (tab.token = host.token));
+  world.token = sim.uuid();
+  host.cut();
+  for (const tab of browser.tabs) tab.post(spell(world), () => (tab.token = world.token));
 }
 
 function anyWorker({ sim, browser }: World): Process | undefined {
-  const engines = browser.workers.filter(({ witness }) => witness);
+  const engines = browser.workers.filter(({ witnesses }) => witnesses);
   return sim.random.pick(engines.length > 0 ? engines : browser.workers);
 }
 
@@ -152,6 +198,7 @@ function closeTab(world: World, tab: TabProcess): void {
   const { sim } = world;
   const crashes = tab.parked || sim.random.chance(0.5);
   sim.trace?.(`${tab.name} ${crashes ? 'crashes' : 'closes'}`);
+  world.prompts.endHolds(tab);
   if (!crashes) tab.post(0, () => tab.link.suspend());
   sim.outside.post(0, () => tab.kill());
   if (sim.random.chance(0.7)) sim.outside.post(sim.latency(20), () => openTab(world));
@@ -161,6 +208,7 @@ function closeTab(world: World, tab: TabProcess): void {
 function hideTab(world: World, tab: TabProcess): void {
   world.sim.trace?.(`${tab.name} is hidden`);
   tab.post(0, () => {
+    world.prompts.endHolds(tab);
     tab.link.suspend();
     tab.post(spell(world), () => tab.link.resume());
   });

@@ -1,11 +1,12 @@
 // Seeds run in a thread, so that one which never yields can be named. They run from a bundle, which
 // is faster than a loader, and lets a mutant differ from the source without touching it.
 
-import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { build, type Plugin } from 'esbuild';
+import { build } from 'esbuild';
+import { wrapping, type Wrappers } from './wrapping.ts';
 
 /** In CPU time, so that a busy machine is not taken for a loop. A seed needs a hundredth of it. */
 const STUCK_SECONDS = 20;
@@ -25,13 +26,22 @@ export interface Summary {
   readonly failed: { seed: number; invariant: string }[];
 }
 
-/** In a file under `src/`, replaces a text that is there exactly once. */
-export type Edit = readonly [file: string, text: string, replacement: string];
+/** Has each patch remember the view that it leads to, for `checks/feeds.ts`. */
+const WATCHING: Wrappers = {
+  diff: (diff) => {
+    globalThis.viewsByPatch = new WeakMap();
+    return (before, after) => {
+      const patch = diff(before, after);
+      if (patch && (after?.phase || after?.connection)) globalThis.viewsByPatch.set(patch, after);
+      return patch;
+    };
+  },
+};
 
 export async function launch(
   job: Job,
   print: (text: string) => void,
-  edits: readonly Edit[] = [],
+  wrappers: Wrappers = {},
 ): Promise<Summary> {
   const folder = await mkdtemp(join(tmpdir(), 'throughline-sim-'));
   const outfile = join(folder, 'seeds.mjs');
@@ -44,34 +54,12 @@ export async function launch(
       platform: 'node',
       // The package says that it has no side effects, and `globals.ts` is nothing else.
       ignoreAnnotations: true,
-      plugins: [await editing(edits)],
+      plugins: [await wrapping(wrappers, WATCHING)],
     });
     return await supervise(outfile, job, print);
   } finally {
     await rm(folder, { recursive: true });
   }
-}
-
-export async function edited(edits: readonly Edit[]): Promise<Map<string, string>> {
-  const sources = new Map<string, string>();
-  for (const [file, text, replacement] of edits) {
-    const path = join(import.meta.dirname, '../../src', file);
-    const pieces = (sources.get(path) ?? (await readFile(path, 'utf8'))).split(text);
-    if (pieces.length !== 2) throw new Error(`src/${file} does not have this once: ${text}`);
-    sources.set(path, pieces.join(replacement));
-  }
-  return sources;
-}
-
-async function editing(edits: readonly Edit[]): Promise<Plugin> {
-  const sources = await edited(edits);
-  return {
-    name: 'edits',
-    setup: (bundler) =>
-      bundler.onLoad({ filter: /\.ts$/ }, ({ path }) =>
-        sources.has(path) ? { contents: sources.get(path), loader: 'ts' } : undefined,
-      ),
-  };
 }
 
 function supervise(script: string, job: Job, print: (text: string) => void): Promise<Summary> {

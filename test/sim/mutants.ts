@@ -18,8 +18,8 @@ if (chosen.length === 0) {
 const job = { seeds: MAX_SEEDS, from: 1, seconds: Infinity, failures: 1, trace: false };
 const quiet = (): void => {};
 console.log('| without | seeds | caught by |\n| --- | --: | --- |');
-for (const [name, edits] of chosen) {
-  const { seeds, failed } = await launch(job, quiet, edits);
+for (const [name, wrappers] of chosen) {
+  const { seeds, failed } = await launch(job, quiet, wrappers);
   let verdict = failed[0]?.invariant ?? 'NOT CAUGHT';
   // A seed that fails with the safeguard in place too says nothing about it.
   const control = failed[0] && (await launch({ ...job, from: failed[0].seed, seeds: 1 }, quiet));

@@ -1,14 +1,15 @@
 // One seed: a storm of actions and faults, then calm, in which everything has to come right.
 
+import { absence } from './absence.ts';
 import type { TabProcess } from './browser/browser.ts';
-import { unsettled } from './checks/settled.ts';
-import { ambush, faults, hostActions } from './faults.ts';
+import { isOwed } from './checks/prompts.ts';
+import { storedRows } from './checks/stored.ts';
+import { ambush, faults, hostActions, moveTo, swaps } from './faults.ts';
+import type { ModelHost } from './host/host.ts';
 import type { Failure } from './scheduler.ts';
 import { call, openSession, openTab, userActions, type Action } from './user.ts';
+import { pause, settle, until } from './waiting.ts';
 import { World } from './world.ts';
-
-/** Far more than any chain of the product's deadlines and waits. */
-const SETTLE_LIMIT_MS = 300_000;
 
 export interface Outcome {
   readonly world: World;
@@ -18,24 +19,33 @@ export interface Outcome {
 
 export async function runSeed(seed: number, traced: boolean): Promise<Outcome> {
   const world = new World(seed);
-  const { sim } = world;
+  const { sim, traits } = world;
   const trace: string[] = [];
   if (traced) sim.trace = (line) => trace.push(`${String(sim.now).padStart(7)} ${line}`);
   await sim.run(async () => {
     await storm(world);
     await calm(world);
+    // Half of the absences find the disk as the storm left it, gaps and all.
+    const early = traits.endsOffline && sim.random.chance(0.5);
+    if (early) await absence(world);
+    await readEverything(world);
+    if (world.hosts.length > 1) await visitOthers(world);
+    checkAllFound(world);
+    if (traits.endsOffline && !early) await absence(world);
   });
   return { world, failure: sim.failure, trace };
 }
 
 async function storm(world: World): Promise<void> {
-  const { sim, traits, host } = world;
+  const { sim, traits, hosts } = world;
   const { random } = sim;
-  for (let count = 0; count < traits.sessions; count++) {
-    const session = host.create();
-    if (random.chance(0.3)) continue;
-    for (let rows = random.int(1, traits.history); rows > 0; rows--) session.log.append();
-    session.update({ blank: false });
+  for (const host of hosts) {
+    for (let count = 0; count < traits.sessions; count++) {
+      const session = host.create();
+      if (random.chance(0.3)) continue;
+      for (let rows = random.int(1, traits.history); rows > 0; rows--) session.log.append();
+      session.update({ blank: false });
+    }
   }
   world.onSend = (tab) => ambush(world, tab);
   for (let count = 0; count < traits.tabs; count++) openTab(world);
@@ -45,6 +55,7 @@ async function storm(world: World): Promise<void> {
     weight * random.pick([0, 1, 1, 4]),
     act,
   ]);
+  if (hosts.length > 1) actions.push(...swaps.map(([weight, act]): Action => [2 * weight, act]));
   await sim.sleep(random.pick([0, 150, 150]));
   for (let count = 0; count < traits.actions; count++) {
     random.weighted(actions)(world);
@@ -52,49 +63,77 @@ async function storm(world: World): Promise<void> {
   }
 }
 
+/** What the tabs have open comes right untouched, since opening and paging would repair it. */
 async function calm(world: World): Promise<void> {
-  const { sim, host, disk, browser, prompts } = world;
+  const { sim, hosts, disk } = world;
   sim.trace?.('the faults stop');
   sim.stormy = false;
-  host.downUntil = disk.brokenUntil = disk.fullUntil = 0;
-  // First what the tabs have open, untouched, since opening and paging would repair it.
-  await settle(world);
+  disk.brokenUntil = disk.fullUntil = 0;
+  for (const host of hosts) host.downUntil = 0;
+  await reach(world, world.host);
+}
 
+async function reach(world: World, host: ModelHost): Promise<void> {
+  if (host !== world.host) moveTo(world, host);
+  for (const other of world.hosts) if (other !== host) other.cut();
+  await settle(world);
+}
+
+async function readEverything(world: World): Promise<void> {
+  const { host, browser, prompts } = world;
   const ids = new Set(host.sessions.keys());
   for (const { sessionId } of prompts.typed.values()) ids.add(sessionId);
   const [tab] = browser.tabs;
-  tab.post(0, () => ids.forEach((id) => pageToStart(tab, id)));
+  tab.post(0, () => ids.forEach((id) => pageToBothEnds(tab, id)));
   await settle(world);
 }
 
-function pageToStart(tab: TabProcess, id: string): void {
+function pageToBothEnds(tab: TabProcess, id: string): void {
   openSession(tab, id);
-  const { session } = tab.open.get(id)!;
+  const opened = tab.open.get(id)!;
+  const { session } = opened;
+  opened.anchor = undefined;
   const paging = async (): Promise<void> => {
     for (;;) {
-      const { phase, hasOlder } = session.getSnapshot();
-      if (phase === 'gone' || tab.link.signal.aborted || (phase === 'live' && !hasOlder)) return;
-      if (phase === 'live') await session.loadOlder().catch(() => {});
-      await new Promise<void>((resolve) => tab.post(phase === 'live' ? 0 : 50, resolve));
+      const { phase, hasOlder, hasNewer } = session.getSnapshot();
+      if (phase === 'gone' || tab.link.signal.aborted) return;
+      if (phase === 'live' && !hasOlder && !hasNewer) return;
+      // A call that fails is made again, and one that never works leaves the tab unsettled.
+      if (hasNewer) await session.loadNewer().catch(() => {});
+      else if (phase === 'live') await session.loadOlder().catch(() => {});
+      await pause(tab, phase === 'live' ? 1 : 50);
     }
   };
-  call(tab, `paging ${id} to its start`, paging());
+  call(tab, `paging ${id} to both ends`, paging());
 }
 
-async function settle(world: World): Promise<void> {
-  const { sim, browser } = world;
-  const startedAt = sim.now;
-  for (;;) {
-    await sim.sleep(100 + Math.floor((sim.now - startedAt) / 4));
-    for (const tab of browser.tabs) {
-      if (tab.sync.status.getSnapshot().tab === 'outdated') tab.kill();
-    }
-    if (browser.tabs.length === 0) openTab(world);
-    const frozen = [...browser.tabs, ...browser.workers].some(({ parked }) => parked);
-    const problem = unsettled(world);
-    if (!problem && !frozen) return;
-    if (problem && sim.now - startedAt > SETTLE_LIMIT_MS) {
-      return sim.fail('every tab ends equal to the Host', problem.detail, problem.session);
-    }
+/** Every other identity answers in turn. Then the first comes back, to all that it had stored. */
+async function visitOthers(world: World): Promise<void> {
+  const { sim, traits, host: first, hosts, browser } = world;
+  await until(world, 'the disk comes back', () => {
+    const { storage } = browser.tabs[0].sync.status.getSnapshot();
+    return storage === 'disk' ? undefined : { detail: `storage is in ${storage}` };
+  });
+  const before = await storedRows(world, first);
+  for (const host of hosts.filter((other) => other !== first)) {
+    await reach(world, host);
+    await readEverything(world);
+  }
+  const after = await storedRows(world, first);
+  await reach(world, first);
+  if (traits.cacheBytes !== undefined) return;
+  for (const { id, log } of first.listed) {
+    const has = (stored: typeof before, rowId: string): boolean =>
+      stored.get(id)?.some((row) => row.id === rowId) ?? false;
+    const lost = log.rows.find((row) => has(before, row.id) && !has(after, row.id));
+    if (lost) sim.fail('an identity finds its store whole', `${lost.id} is gone from the disk`, id);
+  }
+}
+
+function checkAllFound({ sim, prompts }: World): void {
+  for (const typed of prompts.typed.values()) {
+    if (!isOwed(typed) || typed.found) continue;
+    const detail = `${typed.text} was saved, has not run, and shows under no identity`;
+    sim.fail('no prompt is lost', detail, typed.sessionId);
   }
 }

@@ -6,8 +6,9 @@ export type Traits = ReturnType<typeof drawTraits>;
 export function drawTraits(random: Random) {
   const rate = (...rates: number[]): number => random.pick([0, 0, ...rates]);
   const history = random.weighted([
-    [975, 12],
-    [23, 260],
+    [860, 12],
+    [100, 40],
+    [38, 260],
     [2, 1400],
   ]);
   const provisionalRows = random.chance(0.3);
@@ -24,13 +25,25 @@ export function drawTraits(random: Random) {
     overtaking: random.chance(0.7),
     /** Frames go on arriving between a loss and its `break`. */
     lateBreaks: random.chance(0.25),
+    /** Whether it also pages from a key, and whether it also vouches for what has not changed. */
+    paging: random.pick(['cursor', 'cursor', 'key', 'changes'] as const),
+    /** The Host itself spares a turn that began after what the user had seen. */
+    checkedStop: random.chance(0.5),
+    /** How many answer at the one address, in turn. With 0 there is one, and it names no identity. */
+    identities: random.weighted([
+      [45, 0],
+      [37, 1],
+      [15, 2],
+      [3, 3],
+    ]),
     history,
-    pageRows: history > 12 ? random.pick([60, 100, 130]) : random.int(2, 6),
+    pageRows: history > 40 ? random.pick([60, 100, 130]) : random.int(2, 6),
     sessions: random.pick([1, 1, 2, 3]),
 
     sharedWorker: random.chance(0.75),
     webLocks: random.chance(0.85),
     cacheBytes: random.pick([undefined, undefined, undefined, 1500]),
+    catchUp: random.pick([undefined, undefined, { sessions: 1 }, false as const]),
     tabs: random.pick([1, 2, 2, 3]),
 
     actions: random.weighted([
@@ -38,6 +51,8 @@ export function drawTraits(random: Random) {
       [39, 30],
       [1, 150],
     ]),
+    /** Whether the story goes on to an absence, and to reading offline. */
+    endsOffline: random.chance(history > 12 ? 0.6 : 0.15),
     ambushes: rate(0.2, 0.6),
     lostFrames: rate(0.02, 0.1),
     failedCalls: rate(0.02, 0.1),

@@ -2,12 +2,15 @@
 
 import type { Session } from '../../src/client/api.ts';
 import { ThroughlineError } from '../../src/shared/errors.ts';
-import type { TabProcess } from './browser/browser.ts';
+import type { Opened, TabProcess } from './browser/browser.ts';
+import { AGENT_WORD } from './host/log.ts';
 import type { World } from './world.ts';
 
 export type Action = readonly [weight: number, act: (world: World) => void];
 
 const MAX_TABS = 4;
+/** Sorts above every key. */
+const ANY_TURN = '~';
 
 export const userActions: Action[] = [
   [4, inTab((world, tab) => openSession(tab, pickSessionId(world, tab)))],
@@ -16,6 +19,17 @@ export const userActions: Action[] = [
   [5, inSession(decide)],
   [5, inSession((_, tab, session) => call(tab, `loadOlder ${session.id}`, session.loadOlder()))],
   [0.5, inSession((_, tab, session) => call(tab, `keep ${session.id}`, session.keepOffline()))],
+  [
+    0.2,
+    inSession((_, tab, session) => call(tab, `unkeep ${session.id}`, session.stopKeepingOffline())),
+  ],
+  [3, inSession(jump)],
+  [2, inSession((_, tab, session) => move(tab, session, 'loadNewer'))],
+  [0.5, inSession((_, tab, session) => move(tab, session, 'jumpToLatest'))],
+  [0.5, inSession((_, tab, session) => call(tab, `markRead ${session.id}`, session.markRead()))],
+  [0.5, inTab(search)],
+  [1.5, inSession(hold)],
+  [1.5, inSession(stopTwice)],
   [1, inSession(answer)],
   [1.5, inTab(create)],
   [1.5, inTab((_, tab) => call(tab, 'refresh', tab.sync.refresh()))],
@@ -33,7 +47,20 @@ export function openSession(tab: TabProcess, id: string): void {
   if (tab.open.has(id)) return;
   tab.sim.trace?.(`${tab.name} opens ${id}`);
   const session = tab.sync.session(id);
-  tab.open.set(id, { session, leave: session.subscribe(() => {}) });
+  const opened: Opened = { session, moves: 0, leave: session.subscribe(() => watch(tab, opened)) };
+  tab.open.set(id, opened);
+}
+
+/** Only its own `jumpTo` takes a window from the newest rows. */
+function watch(tab: TabProcess, opened: Opened): void {
+  const { id, phase, rows, hasNewer } = opened.session.getSnapshot();
+  if (hasNewer && !opened.jumped) {
+    tab.sim.fail('a window follows the newest rows', `in ${tab.name}, ${id} has left them`, id);
+  }
+  // A window that has reached the newest rows follows them again, and so does another identity's.
+  const arrived = !hasNewer && rows.some((row) => row.id === opened.anchor);
+  const swapped = tab.world.hosts.length > 1 && rows[0]?.id[0] !== opened.anchor?.[0];
+  if (arrived || swapped || phase === 'gone') opened.anchor = undefined;
 }
 
 /** Any call may fail in a storm, but it settles, and with an error that names a cause. */
@@ -62,16 +89,21 @@ export function call<T>(
   );
 }
 
-function leaveSession(tab: TabProcess, id: string): void {
+export function leaveSession(tab: TabProcess, id: string): void {
   tab.sim.trace?.(`${tab.name} leaves ${id}`);
   tab.open.get(id)!.leave();
   tab.open.delete(id);
 }
 
+export function sendInAny(world: World, tab: TabProcess): void {
+  const opened = world.sim.random.pick(Array.from(tab.open.values()));
+  if (opened) send(world, tab, opened.session);
+}
+
 function send(world: World, tab: TabProcess, session: Session): void {
   const { prompts } = world;
   world.onSend?.(tab);
-  const typed = prompts.type(session.id);
+  const typed = prompts.type(tab, session.id);
   call(tab, `send ${typed.text} to ${session.id}`, session.send(typed.text), ({ saved }) => {
     typed.saved = saved;
     prompts.checkDisk();
@@ -90,16 +122,83 @@ function decide({ prompts, sim }: World, tab: TabProcess, session: Session): voi
   const what = `${typed.text} (${id}, ${state}) in ${session.id}`;
   if (state !== 'waiting' && sim.random.chance(0.7)) {
     typed.retries++;
+    typed.heldBy = undefined;
     return call(tab, `retry ${what}`, session.retry(id));
   }
   if (state === 'waiting' && sim.random.chance(0.6)) return;
   typed.givenUp = true;
+  typed.heldBy = undefined;
   if (sim.random.chance(0.5)) return call(tab, `discard ${what}`, session.discard(id));
-  const edited = prompts.type(session.id);
+  const edited = prompts.type(tab, session.id, typed);
   call(tab, `edit to ${edited.text} ${what}`, session.retry(id, { edit: edited.text }), () => {
     edited.saved = saved && typed.saved;
     prompts.checkDisk();
   });
+}
+
+/** Sends a prompt and at once begins to edit the last that waits, then thinks better of it. */
+function hold(world: World, tab: TabProcess, session: Session): void {
+  const { prompts, sim } = world;
+  send(world, tab, session);
+  tab.post(sim.random.int(5, 40), () => {
+    const prompt = session.getSnapshot().pending.findLast(({ state }) => state === 'waiting');
+    if (!prompt) return;
+    const typed = prompts.of(prompt);
+    const label = `hold ${typed.text} in ${session.id}`;
+    const editing = async (): Promise<void> => {
+      const { retries } = typed;
+      const release = await session.hold(prompt.id);
+      if (!typed.givenUp && typed.retries === retries) typed.heldBy = tab;
+      await new Promise<void>((resolve) => tab.post(sim.random.int(0, 1500), resolve));
+      prompts.endHolds(tab);
+      release();
+    };
+    call(tab, label, editing());
+  });
+}
+
+/** A double click, whose second half may reach the Host when the next turn has begun. */
+function stopTwice({ prompts, sim }: World, tab: TabProcess, session: Session): void {
+  const stop = (): void => {
+    const { rows, hasNewer } = session.getSnapshot();
+    // A window that lacks the newest rows cannot tell which turn runs.
+    prompts.pressedStop(session.id, hasNewer ? ANY_TURN : (rows.at(-1)?.key ?? ANY_TURN));
+    call(tab, `stop ${session.id}`, session.stop());
+  };
+  stop();
+  tab.post(sim.random.int(0, 150), stop);
+}
+
+/** To a row past a gap, or to any row, as from a link or a search hit. */
+function jump({ sim, host }: World, tab: TabProcess, session: Session): void {
+  const { older, newer } = session.getSnapshot().beyondGap ?? {};
+  const anywhere = sim.random.pick(host.sessions.get(session.id)?.log.rows ?? [])?.key;
+  const key = sim.random.pick([older, newer, anywhere].filter((each) => each !== undefined));
+  if (key === undefined) return;
+  const opened = tab.open.get(session.id)!;
+  const moves = ++opened.moves;
+  Object.assign(opened, { jumped: true, anchor: undefined });
+  // An earlier call that is still under way may move the window later.
+  const alone = tab.calls.size === 0;
+  call(tab, `jumpTo ${key} in ${session.id}`, session.jumpTo(key), () => {
+    const { rows, hasNewer } = session.getSnapshot();
+    if (!alone || !hasNewer || opened.moves !== moves) return;
+    opened.anchor = rows.find((row) => row.key === key)?.id;
+  });
+}
+
+function move(tab: TabProcess, session: Session, how: 'loadNewer' | 'jumpToLatest'): void {
+  const opened = tab.open.get(session.id)!;
+  opened.moves++;
+  opened.anchor = undefined;
+  call(tab, `${how} ${session.id}`, session[how]());
+}
+
+function search({ identities }: World, tab: TabProcess): void {
+  const searching = tab.sync.search(AGENT_WORD, { limit: 5 }).then(({ hits }) => {
+    identities.behind({ rows: hits.map(({ rowId }) => ({ title: rowId })) });
+  });
+  call(tab, 'search', searching);
 }
 
 function answer(_: World, tab: TabProcess, session: Session): void {

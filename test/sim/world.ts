@@ -1,18 +1,23 @@
 import { Browser, type TabProcess } from './browser/browser.ts';
 import { SimDisk, type Write } from './browser/disk.ts';
+import { Identities } from './checks/identities.ts';
 import { PromptLedger } from './checks/prompts.ts';
 import { ModelHost } from './host/host.ts';
 import { Scheduler } from './scheduler.ts';
 import { drawTraits, type Traits } from './traits.ts';
 
-const SUMMARY_FIELDS = ['id', 'title', 'blank', 'running', 'updatedAt'];
+const SUMMARY_FIELDS = ['id', 'title', 'blank', 'running', 'needsAnswer', 'updatedAt'];
 
 /** Everything that one seed has. */
 export class World {
   readonly sim: Scheduler;
   readonly traits: Traits;
   readonly prompts: PromptLedger;
-  readonly host: ModelHost;
+  readonly identities: Identities;
+  readonly hosts: readonly ModelHost[];
+  /** The one that answers at the address now. */
+  host: ModelHost;
+  token = 'token';
   readonly disk: SimDisk;
   readonly browser: Browser;
   onSend: ((tab: TabProcess) => void) | undefined;
@@ -21,20 +26,26 @@ export class World {
     const sim = new Scheduler(seed);
     this.sim = sim;
     this.traits = drawTraits(sim.random);
-    this.prompts = new PromptLedger(sim);
-    this.host = new ModelHost(sim, this.traits, (prompt) => this.prompts.ran(prompt));
-    this.disk = new SimDisk(sim, this.traits.failedWrites, (writes) => this.#committed(writes));
+    this.identities = new Identities(this);
+    this.prompts = new PromptLedger(sim, this.identities);
+    this.hosts = ['A', 'B', 'C']
+      .slice(0, this.traits.identities || 1)
+      .map((name) => new ModelHost(sim, this.traits, name, this.prompts));
+    this.host = this.hosts[0];
+    this.disk = new SimDisk(sim, this.traits.failedWrites, (name, writes) =>
+      this.#committed(name, writes),
+    );
     this.browser = new Browser(this);
   }
 
-  #committed(writes: Write[]): void {
+  #committed(database: string, writes: Write[]): void {
     const { onDisk } = this.prompts;
     let removed = false;
     for (const [key, value] of writes) {
       if (key.startsWith('summary:') && value) this.#checkSummary(value);
       if (!key.startsWith('prompt:')) continue;
-      if (value) onDisk.set(key, value);
-      else removed = onDisk.delete(key) || removed;
+      if (value) onDisk.set(database + key, value);
+      else removed = onDisk.delete(database + key) || removed;
     }
     if (removed) this.prompts.checkDisk();
   }
@@ -45,7 +56,8 @@ export class World {
     const added =
       Object.values(rest).some((value) => value !== undefined) ||
       Object.keys(summary).some((field) => !SUMMARY_FIELDS.includes(field));
-    if (added || (!summary.blank && !this.host.sessions.get(summary.id)?.everNotBlank)) {
+    const host = this.identities.named(summary.title);
+    if (added || (!summary.blank && !host?.sessions.get(summary.id)?.everNotBlank)) {
       this.sim.fail('engagement is never stored', JSON.stringify(record), summary.id);
     }
   }

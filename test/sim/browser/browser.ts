@@ -5,7 +5,7 @@ import { sharedDialer } from '../../../src/client/link/shared-dialer.ts';
 import { createSync } from '../../../src/client/sync.ts';
 import type { Session, Sync } from '../../../src/client/api.ts';
 import { Hub } from '../../../src/worker/tabs/hub.ts';
-import { Witness } from '../checks/witness.ts';
+import { Witnesses } from '../checks/witness.ts';
 import { modelAdapter } from '../host/wire.ts';
 import { Process } from '../scheduler.ts';
 import type { World } from '../world.ts';
@@ -16,18 +16,30 @@ export const ACCOUNT = 'user';
 
 export class WorkerProcess extends Process {
   hub: Hub;
-  /** Of its latest engine. */
-  witness: Witness;
+  /** Set once it has owned the account. */
+  witnesses: Witnesses;
   /** It ends with the last of them. */
   readonly clients = new Set<TabProcess>();
 }
 
+export interface Opened {
+  readonly session: Session;
+  leave(): void;
+  /** Whether the tab has ever called `jumpTo` on it. */
+  jumped?: boolean;
+  /** Counts the calls that may move the window. */
+  moves: number;
+  /** The row that the window was sent to, for as long as it has to stay there. */
+  anchor?: string;
+}
+
 export class TabProcess extends Process {
+  world: World;
   sync: Sync;
   link: Link;
   registry: Registry;
   token: string;
-  readonly open = new Map<string, { session: Session; leave: () => void }>();
+  readonly open = new Map<string, Opened>();
   /** The calls that have not settled. */
   readonly calls = new Set<{ label: string }>();
 
@@ -66,7 +78,8 @@ export class Browser {
   }
 
   openTab(): TabProcess {
-    const { sim, traits, host } = this.#world;
+    const world = this.#world;
+    const { sim, traits, token } = world;
     const build = `build${this.build}`;
     const tab = new TabProcess(sim, `tab${this.#tabs.length + 1}`);
     this.#tabs.push(tab);
@@ -87,7 +100,7 @@ export class Browser {
     const locks = traits.webLocks ? this.#locks.for(tab) : undefined;
     const credentials = (): string => tab.token;
     const options = { runtime: tab.runtime, locks, dialer, registry, scope, credentials };
-    Object.assign(tab, createSync(options, []), { registry, token: host.token });
+    Object.assign(tab, createSync(options, []), { world, registry, token });
     tab.sync.sessions.subscribe(() => {});
     tab.post(0, () => tab.link.resume());
     return tab;
@@ -120,7 +133,8 @@ export class Browser {
   }
 
   #startWorker(tab: TabProcess, build: string, name: string): WorkerProcess {
-    const { sim, traits, host, disk, prompts } = this.#world;
+    const world = this.#world;
+    const { sim, traits, disk } = world;
     const worker = new WorkerProcess(sim, `worker${this.#workers.length + 1}`);
     this.#workers.push(worker);
     sim.trace?.(`${worker.name} starts for ${tab.name}`);
@@ -130,10 +144,11 @@ export class Browser {
       { runtime: worker.runtime, disk: disk.for(worker), locks },
       {
         cacheBytes: traits.cacheBytes,
+        catchUp: traits.catchUp,
         host: ({ credentials }) => {
           sim.trace?.(`${worker.name} owns the account`);
-          worker.witness = new Witness(worker.name, host, prompts);
-          return modelAdapter(host, worker, worker.witness, credentials);
+          worker.witnesses = new Witnesses(worker.name, world);
+          return modelAdapter(world, worker, credentials);
         },
       },
       { build, name },

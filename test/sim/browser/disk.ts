@@ -17,27 +17,43 @@ export class SimDisk {
   brokenUntil = 0;
   /** Until then, every transaction that puts something exceeds the quota. */
   fullUntil = 0;
+  /** The last time that stored history may have been lost, through no fault of the product. */
+  lossAt = -1;
 
   readonly #sim: Scheduler;
   readonly #failureRate: number;
-  readonly #committed: (writes: Write[]) => void;
+  readonly #committed: (name: string, writes: Write[]) => void;
   readonly #databases = new Map<string, MemoryDatabase>();
 
-  constructor(sim: Scheduler, failureRate: number, committed: (writes: Write[]) => void) {
+  constructor(
+    sim: Scheduler,
+    failureRate: number,
+    committed: (name: string, writes: Write[]) => void,
+  ) {
     this.#sim = sim;
     this.#failureRate = failureRate;
     this.#committed = committed;
   }
 
+  get caches(): string[] {
+    return Array.from(this.#databases.keys()).filter((name) => name.includes(':cache:'));
+  }
+
   /** Deletes a database under whoever has it open. */
   wipe(name: string): void {
     this.#databases.delete(name);
+    this.lossAt = this.#sim.now;
+  }
+
+  /** Reads what is committed, with no delay of its own and no faults. */
+  async peek<T>(name: string, work: Work<T>): Promise<T | undefined> {
+    return this.#databases.get(name)?.transact('readonly', work);
   }
 
   for(process: Process): Disk {
     const sim = this.#sim;
     return {
-      remove: async (name) => this.wipe(name),
+      remove: async (name) => void this.#databases.delete(name),
       open: async ({ name }) => {
         await new Promise<void>((resolve) => process.post(sim.latency(LATENCY_MS), resolve));
         if (this.#fails()) throw named('UnknownError');
@@ -72,10 +88,11 @@ export class SimDisk {
       await turnOf(process);
       if (process.alive ? this.#fails() : sim.random.chance(0.5)) throw named('AbortError');
       if (sim.now < this.fullUntil && writes.some(([, value]) => value !== undefined)) {
+        this.lossAt = sim.now;
         throw named('QuotaExceededError');
       }
       if (writes.length > 0) sim.trace?.(`${process.name} commits ${showWrites(name, writes)}`);
-      this.#committed(writes);
+      this.#committed(name, writes);
       return result;
     });
     return new Promise((resolve, reject) => {
@@ -128,5 +145,5 @@ function showWrites(name: string, writes: Write[]): string {
   const shown = writes
     .filter(([key]) => !/^(usage|total)/.test(key))
     .map(([key, value]) => (value === undefined ? `-${key}` : `${key} ${value.state ?? ''}`));
-  return `${name.split(':')[1]} ${shown.join(', ').replaceAll('\0', '+')}`;
+  return `${name.replace('throughline:', '')} ${shown.join(', ').replaceAll('\0', '+')}`;
 }

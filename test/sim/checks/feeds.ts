@@ -1,41 +1,18 @@
-// Looks at every view that a worker makes, and compares each tab with the view behind each batch.
+// Checks every view that a worker sends, and compares each tab with the views behind each batch.
 
-import type { Topic } from '../../../src/shared/protocol.ts';
-import { Feed } from '../../../src/worker/tabs/feed.ts';
+import type { Batch, Topic } from '../../../src/shared/protocol.ts';
 import type { TabProcess, WorkerProcess } from '../browser/browser.ts';
 import { Port } from '../browser/ports.ts';
-import { Scheduler } from '../scheduler.ts';
 import { same } from './rows.ts';
 
 type Views = Map<number, any>;
 
 /** What a tab has subscribed to on a port. */
 const topics = new WeakMap<Port, Map<number, Topic>>();
-const viewsByFeed = new WeakMap<Feed, Views>();
-/** A feed posts a batch straight after it has made the views. */
-let latest: Views;
+/** What a worker has sent on a port. */
+const sent = new WeakMap<Port, Views>();
 
 export function watchFeeds(): void {
-  // oxlint-disable-next-line typescript/unbound-method -- It is called on each feed.
-  const { add } = Feed.prototype;
-  Feed.prototype.add = function (subscription, view, sessionId) {
-    const { witness } = Scheduler.active.current as WorkerProcess;
-    const views = viewsByFeed.get(this) ?? new Map();
-    viewsByFeed.set(this, views);
-    add.call(
-      this,
-      subscription,
-      () => {
-        const value: any = view();
-        if (value.pending) witness.checkSession(value);
-        else if (value.rows) witness.checkList(value);
-        latest = views.set(subscription, value);
-        return value;
-      },
-      sessionId,
-    );
-  };
-
   Port.tap = {
     sent(port, method, [first, second]) {
       if (method === 'attach') topics.set(port, new Map());
@@ -43,14 +20,25 @@ export function watchFeeds(): void {
       else if (method === 'unsubscribe') topics.get(port)?.delete(first.value);
       else if (method === 'detach') topics.delete(port);
       if (method !== 'deliver') return undefined;
-      const views = new Map(latest);
-      return (to) => to.process.sim.afterStep(() => compare(to, views, first.value.number));
+
+      const { number, patches } = first.value as Batch;
+      const views: Views = new Map(number > 1 ? sent.get(port) : []);
+      sent.set(port, views);
+      for (const [subscription, patch] of patches) {
+        // `launch.ts` has each patch remember what it was made from.
+        const view = globalThis.viewsByPatch.get(patch);
+        views.set(subscription, view);
+        if (view.rows) (port.process as WorkerProcess).witnesses?.check(view);
+      }
+      return (to) => to.process.sim.afterStep(() => compare(to, views, number));
     },
   };
 }
 
 function compare(port: Port, views: Views, batch: number): void {
-  const { sim, sync, name } = port.process as TabProcess;
+  const tab = port.process as TabProcess;
+  const { sim, sync, name } = tab;
+  tab.world.identities.shownIn(tab);
   for (const [subscription, topic] of topics.get(port) ?? []) {
     const view = views.get(subscription);
     if (!view) continue;

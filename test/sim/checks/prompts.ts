@@ -1,16 +1,28 @@
 import type { Prompt } from '../../../src/shared/model.ts';
+import type { TabProcess } from '../browser/browser.ts';
+import type { ModelHost } from '../host/host.ts';
 import type { Scheduler } from '../scheduler.ts';
+import type { Identities, Owner } from './identities.ts';
 
 /** What became of one text that the user typed. Its id may change, so the text is its name. */
 export interface Typed {
   readonly text: string;
   readonly sessionId: string;
+  readonly owner: Owner;
+  /** The session's prompts that were saved before this one was typed. */
+  readonly after: readonly Typed[];
   /** `send` resolved, and said so. */
   saved: boolean;
   /** The user asked to discard it, or to edit it into another. */
   givenUp: boolean;
   retries: number;
   runs: number;
+  /** Whether a Host has ever taken it. */
+  taken: boolean;
+  /** The tab in which it is being edited. */
+  heldBy?: TabProcess;
+  /** Whether a tab has shown it since the faults stopped. */
+  found?: boolean;
 }
 
 export function textOf({ parts }: { parts: readonly any[] }): string {
@@ -21,26 +33,75 @@ export function isOwed({ saved, givenUp, runs }: Typed): boolean {
   return saved && !givenUp && runs === 0;
 }
 
-/** No prompt is lost, and none runs twice. */
+/** What the user asked of agents, held against what the Hosts get. */
 export class PromptLedger {
   readonly typed = new Map<string, Typed>();
-  /** The outbox's committed prompts, by their key on disk. */
+  /** The outbox's committed prompts, by their database and key. */
   readonly onDisk = new Map<string, Prompt>();
+  /** By session, the highest key that a tab showed when the user pressed Stop. */
+  readonly #stopsSeen = new Map<string, string>();
   readonly #sim: Scheduler;
+  readonly #identities: Identities;
 
-  constructor(sim: Scheduler) {
+  constructor(sim: Scheduler, identities: Identities) {
     this.#sim = sim;
+    this.#identities = identities;
   }
 
-  type(sessionId: string): Typed {
+  /** An edit takes the place of the prompt that it `replaces`. */
+  type(tab: TabProcess, sessionId: string, replaces?: Typed): Typed {
     const text = `p${this.typed.size + 1}`;
-    const typed = { text, sessionId, saved: false, givenUp: false, retries: 0, runs: 0 };
+    const owner = this.#identities.shownIn(tab);
+    const after =
+      replaces?.after ??
+      Array.from(this.typed.values()).filter((old) => old.sessionId === sessionId && old.saved);
+    const fate = { saved: false, givenUp: false, retries: 0, runs: 0, taken: false };
+    const typed = { text, sessionId, owner, after, ...fate };
     this.typed.set(text, typed);
     return typed;
   }
 
   of(prompt: Prompt): Typed {
     return this.typed.get(textOf(prompt))!;
+  }
+
+  endHolds(tab: TabProcess): void {
+    for (const typed of this.typed.values()) if (typed.heldBy === tab) typed.heldBy = undefined;
+  }
+
+  leaves(prompt: Prompt): void {
+    const { text, sessionId, heldBy } = this.of(prompt);
+    if (heldBy?.alive && !heldBy.link.signal.aborted) {
+      this.#sim.fail('a held prompt stays', `${text} left while ${heldBy.name} held it`, sessionId);
+    }
+  }
+
+  taken(prompt: Prompt, host: ModelHost): void {
+    const typed = this.of(prompt);
+    const { text, sessionId, owner, after } = typed;
+    typed.taken = true;
+    if ((this.#identities.resolve(owner, host) ?? host) !== host) {
+      const detail = `${text} was written for another, and reached ${host.name}`;
+      this.#sim.fail('no prompt reaches another identity', detail, sessionId);
+    }
+    const skipped = after.find(
+      (old) => !old.taken && !old.givenUp && this.#identities.resolve(old.owner) === host,
+    );
+    if (skipped) {
+      this.#sim.fail('prompts run in order', `${text} overtook ${skipped.text}`, sessionId);
+    }
+  }
+
+  pressedStop(sessionId: string, seen: string): void {
+    if (seen > (this.#stopsSeen.get(sessionId) ?? '')) this.#stopsSeen.set(sessionId, seen);
+  }
+
+  /** A stop hits the turn whose prompt has this key. */
+  checkStop(sessionId: string, promptKey: string | undefined): void {
+    const seen = this.#stopsSeen.get(sessionId) ?? '';
+    if (promptKey === undefined || promptKey <= seen) return;
+    const detail = `the user had seen up to ${seen}, and the turn began at ${promptKey}`;
+    this.#sim.fail('a stop ends no later turn', detail, sessionId);
   }
 
   ran(prompt: Prompt): void {

@@ -1,7 +1,7 @@
 // What must come true once the faults have stopped. Each function names what has not, if anything.
 
 import type { SessionSnapshot } from '../../../src/shared/snapshots.ts';
-import type { TabProcess } from '../browser/browser.ts';
+import type { Opened, TabProcess } from '../browser/browser.ts';
 import type { World } from '../world.ts';
 import { isOwed, textOf } from './prompts.ts';
 import { differenceFrom, same } from './rows.ts';
@@ -17,9 +17,9 @@ export function unsettled(world: World): Unsettled | undefined {
   for (const tab of browser.tabs) {
     const problem = inTab(world, tab);
     if (problem) return { detail: `in ${tab.name}, ${problem}` };
-    for (const [id, { session }] of tab.open) {
-      const snapshot = session.getSnapshot();
-      const detail = inSession(world, snapshot) ?? inPrompts(world, snapshot);
+    for (const [id, opened] of tab.open) {
+      const snapshot = opened.session.getSnapshot();
+      const detail = inSession(world, opened) ?? inPrompts(world, tab, snapshot);
       if (detail) return { detail: `in ${tab.name}, ${id}: ${detail}`, session: id };
     }
   }
@@ -38,40 +38,59 @@ function inTab({ host }: World, { sync, calls }: TabProcess): string | undefined
   const { listed } = host;
   const equal =
     phase === 'live' &&
-    rows.length === listed.length &&
+    rows.every(({ id, unsent }) => unsent > 0 || listed.some((session) => session.id === id)) &&
     listed.every(({ summary }) => {
       const row = rows.find(({ id }) => id === summary.id);
       // Engagement may turn blank off, and never on.
       const blank = row?.blank && summary.blank;
-      return same({ ...row, needsAnswer: undefined }, { ...summary, blank });
+      return same(
+        { ...row, unread: undefined, unsent: undefined, error: undefined },
+        { ...summary, blank },
+      );
     });
   if (equal) return undefined;
   const summaries = listed.map(({ summary }) => summary);
   return `the list is ${phase}\ntab  ${JSON.stringify(rows)}\nHost ${JSON.stringify(summaries)}`;
 }
 
-function inSession({ host }: World, snapshot: SessionSnapshot): string | undefined {
-  const { id, phase, requests, running, title } = snapshot;
+function inSession({ host, traits }: World, opened: Opened): string | undefined {
+  const snapshot = opened.session.getSnapshot();
+  const { id, phase, rows, hasNewer, requests, running, title } = snapshot;
   const session = host.sessions.get(id);
   const exists = session && !session.deleted;
+  const isAnchor = (row: { id: string }): boolean => row.id === opened.anchor;
+  if (exists && session.log.rows.some(isAnchor) && !rows.some(isAnchor)) {
+    return `the window has moved away from ${opened.anchor}`;
+  }
+  // Only paging down from the newest rows could confirm this window, and nobody has asked for that.
+  if (exists && hasNewer && phase === 'cached' && traits.paging === 'cursor') return undefined;
   if (phase !== (exists ? 'live' : 'gone')) return `it is ${phase} (${snapshot.error?.code})`;
   if (!exists) return snapshot.rows.length > 0 ? 'it is gone, and has rows' : undefined;
   if (running || title !== session.summary.title) return 'its summary is stale';
   if (!same(requests, session.requests)) return 'its requests differ';
+  if (snapshot.keepWanted && !snapshot.keptOffline) return 'it is to be kept, and is not whole';
   return differenceFrom(snapshot, session.log);
 }
 
-function inPrompts({ prompts }: World, { id, pending }: SessionSnapshot): string | undefined {
+function inPrompts(
+  { prompts, identities, host }: World,
+  { sync }: TabProcess,
+  { id, pending }: SessionSnapshot,
+): string | undefined {
+  const unsent = sync.sessions.getSnapshot().rows.find((row) => row.id === id)?.unsent ?? 0;
+  if (unsent !== pending.length) return `it has ${pending.length} prompts, and its row ${unsent}`;
   let held = false;
   for (const prompt of pending) {
     const { state } = prompt;
+    prompts.of(prompt).found = true;
     const withUser = state === 'uncertain' || state === 'rejected';
     held ||= withUser;
     if (withUser || state === 'lost' || (state === 'waiting' && held)) continue;
     return `${textOf(prompt)} (${prompt.id}) stays ${state}`;
   }
   for (const typed of prompts.typed.values()) {
-    if (typed.sessionId !== id || !isOwed(typed)) continue;
+    if (typed.sessionId !== id || !isOwed(typed) || identities.resolve(typed.owner) !== host)
+      continue;
     if (!pending.some((prompt) => textOf(prompt) === typed.text)) {
       return `${typed.text} was saved, has not run, and is not shown`;
     }

@@ -1,8 +1,41 @@
 import type { SessionListSnapshot, SessionSnapshot } from '../../../src/shared/snapshots.ts';
 import type { ListEvent } from '../../../src/worker/connection/contract.ts';
 import type { ModelHost } from '../host/host.ts';
+import type { World } from '../world.ts';
 import { isOwed, textOf, type PromptLedger, type Typed } from './prompts.ts';
 import { flawIn, type Reported } from './rows.ts';
+
+/** One worker's witnesses, by identity. */
+export class Witnesses {
+  readonly #name: string;
+  readonly #world: World;
+  readonly #byHost = new Map<ModelHost, Witness>();
+  #reached: ModelHost | undefined;
+
+  constructor(name: string, world: World) {
+    this.#name = name;
+    this.#world = world;
+  }
+
+  /** When another identity answers, the worker may forget all that it held in memory. */
+  reached(host: ModelHost): Witness {
+    if (this.#reached && this.#reached !== host) this.#byHost.clear();
+    this.#reached = host;
+    return this.#of(host);
+  }
+
+  check(view: SessionListSnapshot | SessionSnapshot): void {
+    const host = this.#world.identities.behind(view);
+    if (!host) return;
+    if ('pending' in view) this.#of(host).checkSession(view);
+    else this.#of(host).checkList(view);
+  }
+
+  #of(host: ModelHost): Witness {
+    if (!this.#byHost.has(host)) this.#byHost.set(host, new Witness(this.#name, host));
+    return this.#byHost.get(host)!;
+  }
+}
 
 /** Hears all that one engine's adapter tells it, and holds every view that it makes against that. */
 export class Witness {
@@ -18,11 +51,12 @@ export class Witness {
   readonly #titles = new Map<string, number>();
   readonly #deleted = new Set<string>();
   readonly #shownPrompts = new Set<Typed>();
+  readonly #lastViews = new Map<string, SessionSnapshot>();
 
-  constructor(name: string, host: ModelHost, prompts: PromptLedger) {
+  constructor(name: string, host: ModelHost) {
     this.#name = name;
     this.#host = host;
-    this.#prompts = prompts;
+    this.#prompts = host.prompts;
   }
 
   /** Engagement is promised only for an id that the list retains. */
@@ -40,7 +74,7 @@ export class Witness {
     else if (event.type === 'deleted') this.#deleted.add(event.id);
     else if (event.type === 'added') this.#titles.set(event.summary.id, 0);
     else if (event.type === 'status') {
-      this.#titles.set(event.id, Number(event.title));
+      this.#titles.set(event.id, countIn(event.title));
       if (event.running) this.engage(event.id);
     }
   }
@@ -50,8 +84,8 @@ export class Witness {
       this.#listed.add(row.id);
       if (phase === 'live' && row.running) this.engage(row.id);
       this.#checkBlank(row);
-      // A session that waits to be created has no title, and is listed until the Host refuses it.
-      if (phase === 'live' && row.title && this.#deleted.has(row.id)) {
+      // A session that waits to be created has no title. One with unsent prompts keeps its row.
+      if (phase === 'live' && row.title && !row.unsent && this.#deleted.has(row.id)) {
         this.#fail(
           'the list keeps what it has heard',
           `${row.id} was deleted, and is back`,
@@ -62,7 +96,7 @@ export class Witness {
     if (phase !== 'live') return;
     for (const [id, title] of this.#titles) {
       const shown = rows.find((row) => row.id === id)?.title;
-      if (Number(shown) >= title || this.#host.sessions.get(id)!.deleted) continue;
+      if (countIn(shown) >= title || this.#host.sessions.get(id)!.deleted) continue;
       this.#fail('the list keeps what it has heard', `${id} shows ${shown}, after ${title}`, id);
     }
   }
@@ -72,9 +106,19 @@ export class Witness {
     const session = this.#host.sessions.get(id);
     this.#checkBlank(view);
     this.#checkPrompts(view);
+    this.#lastViews.set(id, view);
     if (!session || (phase !== 'live' && phase !== 'cached')) return;
     const flaw = flawIn(view, session.log, phase === 'live' ? this.follows.get(id) : undefined);
     if (flaw) this.#fail('a window is unbroken', `${id} is ${phase}, with a ${flaw}`, id);
+  }
+
+  /** A stop leaves for the Host. The worker must not know of a turn that the user has not seen. */
+  checkStop(id: string): void {
+    const { phase, rows = [] } = this.#lastViews.get(id) ?? {};
+    const prompt = rows.findLast(({ role }) => role === 'user');
+    const reported = this.follows.get(id);
+    if (phase !== 'live' || !prompt || !reported?.edits.has(prompt.id)) return;
+    if (!reported.removed.has(prompt.id)) this.#prompts.checkStop(id, prompt.key);
   }
 
   #checkBlank({ id, blank }: { id: string; blank: boolean }): void {
@@ -101,4 +145,9 @@ export class Witness {
   #fail(invariant: string, detail: string, session: string): void {
     this.#host.sim.fail(invariant, `in ${this.#name}, ${detail}`, session);
   }
+}
+
+/** How many changes a title stands for. */
+function countIn(title: string | undefined): number {
+  return Number(title?.slice(1));
 }

@@ -1,16 +1,21 @@
 import { ThroughlineError } from '../../../src/shared/errors.ts';
-import type { Prompt } from '../../../src/shared/model.ts';
 import type { ListEvent } from '../../../src/worker/connection/contract.ts';
+import type { PromptLedger } from '../checks/prompts.ts';
 import { Process, type Scheduler } from '../scheduler.ts';
 import type { Traits } from '../traits.ts';
 import { ModelSession } from './session.ts';
 import type { Wire } from './wire.ts';
 
-/** A Host that keeps the adapter contract, and takes every liberty that it leaves. */
+/**
+ * One identity: a Host's store as one user sees it. It keeps the adapter contract, and takes every
+ * liberty that it leaves. All have the same session ids, so that a misdirected prompt would run.
+ */
 export class ModelHost {
   readonly sim: Scheduler;
   readonly traits: Traits;
-  readonly ran: (prompt: Prompt) => void;
+  /** One letter. Its titles, row ids and request ids start with it. */
+  readonly name: string;
+  readonly prompts: PromptLedger;
   /** Deleted ones too. */
   readonly sessions = new Map<string, ModelSession>();
   readonly wires = new Set<Wire>();
@@ -19,12 +24,15 @@ export class ModelHost {
   /** Requests on their way here, which may land after their connection has died. */
   inbound = 0;
   downUntil = 0;
-  token = 'token';
+  /** The session that each request was for, in order. */
+  readonly asked: string[] = [];
+  #clock = 0;
 
-  constructor(sim: Scheduler, traits: Traits, ran: (prompt: Prompt) => void) {
+  constructor(sim: Scheduler, traits: Traits, name: string, prompts: PromptLedger) {
     this.sim = sim;
     this.traits = traits;
-    this.ran = ran;
+    this.name = name;
+    this.prompts = prompts;
     this.process = new Process(sim, 'host');
   }
 
@@ -34,6 +42,11 @@ export class ModelHost {
 
   get busy(): boolean {
     return this.inbound > 0 || this.listed.some(({ busy }) => busy);
+  }
+
+  /** The time of a change. No two have the same. */
+  stamp(): number {
+    return (this.#clock = Math.max(this.sim.now, this.#clock + 1));
   }
 
   session(id: string): ModelSession {
@@ -60,8 +73,12 @@ export class ModelHost {
     for (const wire of this.wires) wire.announce(event);
   }
 
-  crash(downMs: number): void {
+  cut(): void {
     for (const wire of this.wires) wire.cut();
+  }
+
+  crash(downMs: number): void {
+    this.cut();
     this.process.kill();
     this.process = new Process(this.sim, 'host');
     this.downUntil = this.sim.now + downMs;

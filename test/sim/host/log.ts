@@ -1,9 +1,12 @@
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import type { HostRow } from '../../../src/shared/model.ts';
-import type { Page, RowEvent } from '../../../src/worker/connection/contract.ts';
+import type { Changes, KeyPage, Page, RowEvent } from '../../../src/worker/connection/contract.ts';
 
 /** Keys are this far apart, which leaves room for rows that commit late. */
 const STRIDE = 4;
+
+/** Every row but a prompt's has it, so a search for it finds them all. */
+export const AGENT_WORD = 'word';
 
 interface LogTraits {
   readonly versions: boolean;
@@ -23,6 +26,9 @@ export class Log {
   readonly #traits: LogTraits;
   readonly #emit: (event: RowEvent) => void;
   readonly #usedKeys = new Set<number>();
+  /** The key of each change since the last restore. */
+  #changed: string[] = [];
+  #restores = 0;
   #head = 0;
   #highestEver = 0;
   #count = 0;
@@ -31,6 +37,11 @@ export class Log {
     this.#name = name;
     this.#traits = traits;
     this.#emit = emit;
+  }
+
+  /** Stands for the rows as they are now. */
+  get token(): string {
+    return `${this.#restores}.${this.#changed.length}`;
   }
 
   append(fields?: Partial<HostRow>): HostRow {
@@ -48,23 +59,33 @@ export class Log {
     if (index < 0) return;
     const old = this.rows[index];
     const data = (old.data as number) + 1;
-    const parts = old.promptId ? old.parts : [{ type: 'text' as const, text: 'x'.repeat(data) }];
+    const parts = old.promptId ? old.parts : agentParts(data);
     const row = { ...old, parts, data, version: this.#version(data), ...fields };
     this.rows[index] = row;
+    this.#changed.push(row.key);
     this.#emit({ type: 'upsert', row });
   }
 
   remove(id: string | undefined): void {
     const index = this.rows.findLastIndex((row) => row.id === id);
     if (index < 0) return;
-    this.rows.splice(index, 1);
+    this.#changed.push(this.rows.splice(index, 1)[0].key);
     this.#emit({ type: 'remove', id: id! });
   }
 
   /** A crash takes the newest rows without a word, and their keys are used again. */
   truncate(length: number): void {
-    this.rows.length = Math.min(this.rows.length, Math.max(0, length));
+    const [first] = this.rows.splice(Math.max(0, length));
+    if (first) this.#changed.push(first.key);
     this.#head = Math.ceil(Number(this.rows.at(-1)?.key ?? 0) / STRIDE) * STRIDE;
+  }
+
+  /** Goes back to its first `length` rows, and grows other rows on the keys of those that it lost. */
+  restore(length: number): { lost: HostRow[]; grown: HostRow[] } {
+    const lost = this.rows.splice(length);
+    this.#restores++;
+    this.#changed = [];
+    return { lost, grown: lost.map(({ key }) => this.#insert(Number(key))) };
   }
 
   page(cursor: string | undefined, limit: number): Page {
@@ -79,20 +100,45 @@ export class Log {
     return { rows, older: rows.length === limit ? rows[0].key : undefined };
   }
 
+  pageAt(key: string, before: number, after: number): KeyPage {
+    const index = this.rows.findLastIndex((row) => row.key < key) + 1;
+    return {
+      rows: this.rows.slice(Math.max(0, index - before), index + after),
+      hasOlder: index > before,
+      hasNewer: index + after < this.rows.length,
+    };
+  }
+
+  changes(since: string | undefined, limit: number): Changes {
+    const [restores, count] = since?.split('.').map(Number) ?? [];
+    const changedFrom =
+      restores === this.#restores
+        ? this.#changed.slice(count).reduce(lower, keyText(this.#highestEver + 1))
+        : '';
+    const rows = this.rows.filter(({ key }) => key >= changedFrom);
+    return {
+      token: this.token,
+      changedFrom,
+      rows: rows.slice(-limit),
+      partial: rows.length > limit,
+    };
+  }
+
   #insert(key: number, fields?: Partial<HostRow>): HostRow {
     const row: HostRow = {
       id: `${this.#name}r${++this.#count}`,
-      key: String(key).padStart(5, '0'),
+      key: keyText(key),
       version: this.#version(1),
       role: 'agent',
-      parts: [{ type: 'text', text: 'x' }],
-      time: 0,
+      parts: agentParts(1),
+      time: key,
       data: 1,
       ...fields,
     };
     if (key <= this.#highestEver) this.elusive.add(row.id);
     this.#highestEver = Math.max(this.#highestEver, key);
     this.#usedKeys.add(key);
+    this.#changed.push(row.key);
     this.rows.splice(this.rows.findLastIndex((other) => other.key < row.key) + 1, 0, row);
     this.#emit({ type: 'upsert', row });
     return row;
@@ -101,6 +147,18 @@ export class Log {
   #version(edits: number): number | undefined {
     return this.#traits.versions ? edits : undefined;
   }
+}
+
+function agentParts(edits: number): HostRow['parts'] {
+  return [{ type: 'text', text: `${AGENT_WORD} ${'x'.repeat(edits)}` }];
+}
+
+function keyText(key: number): string {
+  return String(key).padStart(5, '0');
+}
+
+function lower(first: string, second: string): string {
+  return first < second ? first : second;
 }
 
 export function showRow({ id, key, data }: HostRow): string {

@@ -1,5 +1,5 @@
 import { ThroughlineError } from '../../../src/shared/errors.ts';
-import type { PendingRequest, Prompt } from '../../../src/shared/model.ts';
+import type { HostRow, PendingRequest, Prompt } from '../../../src/shared/model.ts';
 import type {
   Delivery,
   Route,
@@ -14,7 +14,12 @@ interface Taken {
   readonly prompt: Prompt;
   readonly route: string;
   delivery: Delivery;
-  rowId?: string;
+  row?: HostRow;
+}
+
+interface Turn {
+  readonly promptKey: string;
+  replyId?: string;
 }
 
 /** One session on the model Host: its summary, its prompts and its agent. */
@@ -26,20 +31,30 @@ export class ModelSession {
   requests: PendingRequest[] = [];
   deleted = false;
   everNotBlank = false;
+  /** The log's token when the summary last changed. A later change shows in no list. */
+  announced = '';
 
   readonly #host: ModelHost;
   #taken: Taken[] = [];
-  #turns = 0;
+  #turns: Turn[] = [];
+  #updates = 0;
 
   constructor(host: ModelHost, id: string) {
     this.#host = host;
     this.id = id;
-    this.log = new Log(id, host.traits, (event) => this.emit(event));
-    this.summary = { id, title: '0', blank: true, running: false, updatedAt: host.sim.now };
+    this.log = new Log(host.name + id, host.traits, (event) => this.emit(event));
+    this.summary = {
+      id,
+      title: `${host.name}0`,
+      blank: true,
+      running: false,
+      needsAnswer: false,
+      updatedAt: host.stamp(),
+    };
   }
 
   get busy(): boolean {
-    return this.#turns > 0 || this.#taken.some(({ delivery }) => delivery !== 'stored');
+    return this.#turns.length > 0 || this.#taken.some(({ delivery }) => delivery !== 'stored');
   }
 
   emit(event: SessionEvent): void {
@@ -48,8 +63,9 @@ export class ModelSession {
 
   /** The title counts the changes, so that a stale summary shows. */
   update(change: Partial<SessionSummary>): void {
-    const title = String(Number(this.summary.title) + 1);
-    const fields = { ...change, title, updatedAt: this.#host.sim.now };
+    const title = `${this.#host.name}${++this.#updates}`;
+    const fields = { ...change, title, updatedAt: this.#host.stamp() };
+    this.announced = this.log.token;
     this.summary = { ...this.summary, ...fields };
     this.everNotBlank ||= !this.summary.blank;
     if (!this.deleted) this.#host.announce({ type: 'status', id: this.id, ...fields });
@@ -66,6 +82,7 @@ export class ModelSession {
     const delivery = route.name === 'route1' ? 'queued' : 'accepted';
     const taken: Taken = { prompt, route: route.name, delivery };
     this.#taken.push(taken);
+    this.#host.prompts.taken(prompt, this.#host);
     if (delivery === 'queued') this.#later(400, () => this.#dequeue(taken));
     else this.#accept(taken);
     return taken.delivery;
@@ -75,15 +92,16 @@ export class ModelSession {
   lookup({ id }: Prompt): Delivery | undefined {
     const exists = (rowId?: string): boolean => this.log.rows.some((row) => row.id === rowId);
     return this.#taken.find(
-      ({ prompt, delivery, rowId }) => prompt.id === id && (delivery !== 'stored' || exists(rowId)),
+      ({ prompt, delivery, row }) => prompt.id === id && (delivery !== 'stored' || exists(row?.id)),
     )?.delivery;
   }
 
   ask(): void {
-    const id = this.#host.sim.uuid();
+    const id = this.#host.name + this.#host.sim.uuid();
     const request = { type: 'permission' as const, id, title: 'May I?', options: [] };
     this.requests = [...this.requests, request];
     this.emit({ type: 'request', request });
+    this.update({ needsAnswer: true });
   }
 
   answer(requestId: string): void {
@@ -92,20 +110,35 @@ export class ModelSession {
     }
     this.requests = this.requests.filter(({ id }) => id !== requestId);
     this.emit({ type: 'request-closed', id: requestId });
+    this.update({ needsAnswer: this.requests.length > 0 });
+  }
+
+  /** Ends the oldest turn, and returns the key of its prompt. */
+  stop(seen: string | undefined): string | undefined {
+    const [turn] = this.#turns;
+    if (!turn || (seen !== undefined && turn.promptKey > seen)) return undefined;
+    this.#end(turn);
+    return turn.promptKey;
+  }
+
+  /** A turn that was asked for on another device. It writes `rows` rows before its reply. */
+  work(rows: number): void {
+    const { key } = this.log.append({ role: 'user' });
+    this.#begin(key, rows);
   }
 
   /** Loses what was not stored, and up to `rows` of the agent's newest rows. */
   crash(rows: number): void {
     const { log } = this;
     this.followers.clear();
-    for (const { delivery, rowId } of this.#taken) if (delivery !== 'stored') log.remove(rowId);
+    for (const { delivery, row } of this.#taken) if (delivery !== 'stored') log.remove(row?.id);
     this.#taken = this.#taken.filter(({ delivery }) => delivery === 'stored');
     const durable = log.rows.findLastIndex((row) => row.promptId) + 1;
     log.truncate(Math.max(durable, log.rows.length - rows));
     for (const row of log.rows) if (row.streaming) log.edit(row.id, { streaming: false });
     this.requests = [];
-    this.#turns = 0;
-    this.update({ running: false, blank: log.rows.length === 0 });
+    this.#turns = [];
+    this.update({ running: false, needsAnswer: false, blank: log.rows.length === 0 });
   }
 
   #dequeue(taken: Taken): void {
@@ -119,15 +152,14 @@ export class ModelSession {
     const { sim, traits } = this.#host;
     const { id: promptId, parts } = taken.prompt;
     const show = (): void => {
-      taken.rowId ??= this.log.append({ role: 'user', parts, promptId }).id;
+      taken.row ??= this.log.append({ role: 'user', parts, promptId });
     };
     const store = (): void => {
       show();
       taken.delivery = 'stored';
       if (traits.provisionalRows) this.emit({ type: 'delivery', promptId, delivery: 'stored' });
-      this.#host.ran(taken.prompt);
-      this.#turns++;
-      this.#later(600, () => this.#turn());
+      this.#host.prompts.ran(taken.prompt);
+      this.#begin(taken.row!.key, 0);
     };
     taken.delivery = 'accepted';
     if (traits.provisionalRows) show();
@@ -136,16 +168,26 @@ export class ModelSession {
   }
 
   /** The summary stays blank until the turn ends, which is what engagement has to cover. */
-  #turn(): void {
-    this.update({ running: true });
-    const { id } = this.log.append({ streaming: true });
-    this.#later(100, () => {
-      this.log.edit(id);
-      this.#later(200, () => {
-        this.log.edit(id, { streaming: false });
-        this.update({ running: --this.#turns > 0, blank: false });
+  #begin(promptKey: string, rows: number): void {
+    const turn: Turn = { promptKey };
+    this.#turns.push(turn);
+    const next = (usualMs: number, run: () => void): void =>
+      this.#later(usualMs, () => this.#turns.includes(turn) && run());
+    next(600, () => {
+      this.update({ running: true });
+      for (let count = 0; count < rows; count++) this.log.append();
+      turn.replyId = this.log.append({ streaming: true }).id;
+      next(100, () => {
+        this.log.edit(turn.replyId);
+        next(200, () => this.#end(turn));
       });
     });
+  }
+
+  #end(turn: Turn): void {
+    this.#turns = this.#turns.filter((other) => other !== turn);
+    this.log.edit(turn.replyId, { streaming: false });
+    this.update({ running: this.#turns.length > 0, blank: false });
   }
 
   #later(usualMs: number, run: () => void): void {

@@ -8,9 +8,11 @@ import type {
   ListEvent,
   SessionEvent,
 } from '../../../src/worker/connection/contract.ts';
+import type { WorkerProcess } from '../browser/browser.ts';
 import { Reported } from '../checks/rows.ts';
 import type { Witness } from '../checks/witness.ts';
 import { Lane, type Process } from '../scheduler.ts';
+import type { World } from '../world.ts';
 import type { ModelHost } from './host.ts';
 import { showRow, showRows } from './log.ts';
 
@@ -19,22 +21,22 @@ const LATENCY_MS = 20;
 const HEEDED_MS = 55_000;
 
 export function modelAdapter(
-  host: ModelHost,
-  process: Process,
-  witness: Witness,
+  world: World,
+  worker: WorkerProcess,
   credentials: Credentials,
 ): Adapter {
-  const { sim, traits } = host;
+  const { sim, traits } = world;
   return {
     clientSessionIds: traits.clientSessionIds,
     provisionalRows: traits.provisionalRows,
     async connect(listener, signal) {
       const token = await credentials();
-      await new Promise<void>((resolve) => process.post(sim.latency(LATENCY_MS), resolve));
+      await new Promise<void>((resolve) => worker.post(sim.latency(LATENCY_MS), resolve));
+      const { host } = world;
       if (signal.aborted || sim.now < host.downUntil) throw offline();
-      if (token !== host.token) throw new ThroughlineError('needs-auth', 'The token has expired.');
-      sim.trace?.(`${process.name} connects`);
-      return new Wire(host, process, witness, listener, signal).connection();
+      if (token !== world.token) throw new ThroughlineError('needs-auth', 'The token has expired.');
+      sim.trace?.(`${worker.name} connects to ${host.name}`);
+      return new Wire(host, worker, worker.witnesses.reached(host), listener, signal).connection();
     },
   };
 }
@@ -114,36 +116,67 @@ export class Wire {
     const witness = this.#witness;
     const { sim, traits } = host;
     const lookup: HostConnection['lookup'] = ({ id }, prompt) =>
-      this.#call(`${id} lookup ${prompt.id}`, () => host.session(id).lookup(prompt));
+      this.#call(id, `lookup ${prompt.id}`, () => host.session(id).lookup(prompt));
+    // A page's size is a wish, but a side that is asked for gets at least one row.
+    const granted = (wish: number): number => Math.min(wish, traits.pageRows);
+    const pageAt: HostConnection['pageAt'] = ({ id }, { key, before, after }) => {
+      const reported = witness.follows.get(id)!;
+      return this.#call(
+        id,
+        `page at ${key}, ${before} before and ${after} after`,
+        () => host.session(id).log.pageAt(key, granted(before), granted(after)),
+        (page) => reported.pageAt(page),
+      );
+    };
+    const changes: HostConnection['changes'] = ({ id }, { since }) => {
+      const reported = witness.follows.get(id)!;
+      return this.#call(
+        id,
+        `changes since ${since}`,
+        () => host.session(id).log.changes(sim.strikes(0.1) ? undefined : since, traits.pageRows),
+        (answer) => reported.changes(answer),
+      );
+    };
     return {
-      probe: () => this.#call('', () => {}),
-      list: () => this.#call('list', () => host.listed.map(({ summary }) => summary)),
-      create: ({ id }) => this.#call(`create ${id ?? ''}`, () => host.create(id).summary),
+      identity: traits.identities > 0 ? `identity of ${host.name}` : undefined,
+      probe: () => this.#call('', '', () => {}),
+      list: () => this.#call('', 'list', () => host.listed.map(({ summary }) => summary)),
+      create: ({ id }) => this.#call('', `create ${id ?? ''}`, () => host.create(id).summary),
       follow: ({ id }, listener, signal) => this.#follow(id, listener, signal),
       page: ({ id }, { cursor }) => {
         const reported = witness.follows.get(id)!;
         return this.#call(
-          `${id} page ${cursor ?? 'latest'}`,
+          id,
+          `page ${cursor ?? 'latest'}`,
           () => host.session(id).log.page(cursor, traits.pageRows),
           (page) => reported.page(page),
         );
       },
+      pageAt: traits.paging === 'cursor' ? undefined : pageAt,
+      changes: traits.paging === 'changes' ? changes : undefined,
       route: () => {
         const index = sim.random.int(0, traits.deduplicates.length - 1);
         return { name: `route${index}`, deduplicates: traits.deduplicates[index] };
       },
       send: ({ id }, prompt, route) => {
+        host.prompts.leaves(prompt);
         return this.#call(
-          `${id} send ${prompt.id} on ${route.name}`,
+          id,
+          `send ${prompt.id} on ${route.name}`,
           () => host.session(id).send(prompt, route),
           () => witness.engage(id),
         );
       },
       lookup: traits.lookup ? lookup : undefined,
-      stop: ({ id }) => this.#call(`${id} stop`, () => void host.session(id)),
-      requests: ({ id }) => this.#call('', () => host.session(id).requests),
-      answer: ({ id }, request) =>
-        this.#call(`${id} answer`, () => host.session(id).answer(request)),
+      stop: ({ id }, seen) => {
+        witness.checkStop(id);
+        return this.#call(id, `stop what began by ${seen}`, () => {
+          const ended = host.session(id).stop(traits.checkedStop ? seen : undefined);
+          if (traits.checkedStop) host.prompts.checkStop(id, ended);
+        });
+      },
+      requests: ({ id }) => this.#call(id, '', () => host.session(id).requests),
+      answer: ({ id }, request) => this.#call(id, 'answer', () => host.session(id).answer(request)),
     };
   }
 
@@ -160,12 +193,18 @@ export class Wire {
         listener(event);
       });
 
-    return this.#call(`${id} follow`, () => {
+    return this.#call(id, 'follow', () => {
       const { followers, log } = this.#host.session(id);
       if (signal.aborted || !this.#open) return;
       const unfollow = (): void => void followers.delete(follower);
+      let vouches = traits.paging === 'changes';
       const follower = (event: SessionEvent): void => {
-        if (!sim.strikes(traits.lostFrames)) return deliver(event);
+        if (!sim.strikes(traits.lostFrames)) {
+          deliver(event);
+          if (vouches && sim.random.chance(0.3)) deliver({ type: 'token', token: log.token });
+          return;
+        }
+        vouches = false;
         sim.trace?.(`${this.#process.name} misses ${id} ${showEvent(event)}`);
         if (!traits.lateBreaks) unfollow();
         else if (event.type === 'upsert') log.elusive.add(event.row.id);
@@ -178,11 +217,18 @@ export class Wire {
   }
 
   /** Requests keep no order, and one that has left may land after its connection has died. */
-  #call<T>(label: string, serve: () => T, onReply?: (value: T) => void): Promise<T> {
+  #call<T>(
+    sessionId: string,
+    what: string,
+    serve: () => T,
+    onReply?: (value: T) => void,
+  ): Promise<T> {
     const host = this.#host;
     const { sim, traits } = host;
     const { name } = this.#process;
     const startedAt = sim.now;
+    const label = what && `${sessionId} ${what}`.trim();
+    if (sessionId) host.asked.push(sessionId);
     return new Promise((resolve, reject) => {
       const reply = (run: () => void): void =>
         this.#down(traits.overtaking ? this.#process : this.#lane, run);
@@ -237,6 +283,7 @@ function showEvent(event: SessionEvent): string {
 }
 
 function showReply(value: any): string {
-  if (value?.rows) return `${value.older ? '…' : ''}${showRows(value.rows)}`;
+  if (value?.rows)
+    return `${showRows(value.rows)} ${JSON.stringify({ ...value, rows: undefined })}`;
   return JSON.stringify(value) ?? 'nothing';
 }
