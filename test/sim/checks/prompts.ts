@@ -84,6 +84,8 @@ export class PromptLedger {
       const detail = `${text} was written for another, and reached ${host.name}`;
       this.#sim.fail('no prompt reaches another identity', detail, sessionId);
     }
+    // One that could not be saved leaves from memory, since those before it cannot while the disk fails.
+    if (!Array.from(this.onDisk.values(), textOf).includes(text)) return;
     const skipped = after.find(
       (old) => !old.taken && !old.givenUp && this.#identities.resolve(old.owner) === host,
     );
