@@ -1,13 +1,15 @@
 import { words } from '../support/app.ts';
-import { countSockets, expect, hostHas, seeded, test } from './support/fixtures.ts';
+import { countSockets, expect, hostHas, NO_CATCH_UP, seeded, test } from './support/fixtures.ts';
 
 for (const liveRow of [false, true]) {
   const when = liveRow ? ', with a live row before the fetch' : '';
   test(`paging up after a reload crosses the gap between two stored ranges${when}`, async ({
     host,
     id,
+    deploy,
     openTab,
   }) => {
+    await deploy('page', NO_CATCH_UP);
     await host.seed(id, 40);
     const tab = await openTab();
     await tab.stores(id, [40]);
@@ -36,7 +38,7 @@ for (const liveRow of [false, true]) {
 /** Has the Host read the latest page, and keep it back. */
 async function holdRefetch(tab, host) {
   await host.holdPages();
-  await tab.run(() => dispatchEvent(new Event('online')));
+  await host.closeSockets();
   await hostHas(host, { heldPages: 1 });
 }
 
@@ -141,7 +143,11 @@ test('a turn that ends while disconnected is whole and idle on reconnect', async
   await tab.send('/stream 40 10');
   await tab.offline();
   await expect.poll(() => host.list()).toMatchObject([{ running: false }]);
-  await tab.shows({ running: true, texts: [expect.anything(), expect.not.stringContaining('40')] });
+  await tab.shows({
+    running: false,
+    texts: [expect.anything(), expect.not.stringContaining('40')],
+  });
+  expect(await tab.run(() => session.getSnapshot().rows[1].streaming), 'it is cut off').toBe(true);
 
   network.up();
 

@@ -7,6 +7,7 @@ self.build = import.meta.env.VITE_BUILD_LABEL;
 new BroadcastChannel('end-worker').addEventListener('message', () => self.close());
 
 startWorker({
+  catchUp: self.build === 'no-catch-up' ? false : undefined,
   host({ params, credentials }) {
     self.hasLed = true;
     if (params.refuseOpens) {

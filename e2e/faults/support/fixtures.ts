@@ -14,6 +14,9 @@ export { eventually, seeded, Tab } from './tab.ts';
 /** Not a secure context, unlike every loopback name. The browser maps it to loopback. */
 export const PLAIN_NAME = 'throughline.test';
 
+/** The label of the test page's build whose worker does not catch up. */
+export const NO_CATCH_UP = 'no-catch-up';
+
 export const test = browserTest.extend({
   launchOptions: [
     ({ launchOptions }, use) =>
