@@ -1,12 +1,13 @@
 // A cached session is left, and gets a sibling's prompt and 156 more rows. The newest page holds
 // 100, so the prompt lies in a gap that a careless merge with the cache would hide for good.
+// Twenty other sessions change after it, so that no catch-up closes the gap first.
 import { expect, test as base } from '../support/fixtures.ts';
 import { storedMessages, untilStored } from '../support/storage.ts';
 
 const SIBLING_PROMPT = 'Please review my branch';
 
 const test = base.extend({
-  async left({ open, host }, use) {
+  async left({ open, host, network }, use) {
     const id = await host.createSession({ title: 'Reviewer' });
     const sibling = await host.createSession({ title: 'Planner' });
     await host.seed(id, 40);
@@ -17,8 +18,16 @@ const test = base.extend({
     await tab.phase('live');
     await expect.poll(async () => (await host.counts()).follows).toBe(1);
 
+    network.down();
+    await tab.offline();
     await host.seedSiblingPrompt(id, SIBLING_PROMPT, sibling);
     await host.seed(id, 156);
+    const recent = await host.createSessions(20);
+    for (const each of recent) await host.seed(each, 1);
+    network.up();
+    await tab.phase('live');
+    for (const each of recent) await untilStored(tab.page, each, 'Row 1');
+    await expect.poll(async () => (await host.counts()).follows).toBe(1);
     const { pages } = await host.counts();
     await use({ tab, id, fetched: async () => (await host.counts()).pages - pages });
   },
@@ -65,7 +74,7 @@ test('a live row that lands before the page is read fakes no overlap', async ({
 }) => {
   const { tab, id } = left;
   const asked = new Promise((resolve) => {
-    network.onSend('"method":"page"', () => resolve(network.hold('toHost')), { once: true });
+    network.onSend('"method":"changes"', () => resolve(network.hold('toHost')), { once: true });
   });
   await tab.select(id);
   await asked;
