@@ -7,6 +7,8 @@ import { Scheduler } from './scheduler.ts';
 import { drawTraits, type Traits } from './traits.ts';
 
 const SUMMARY_FIELDS = ['id', 'title', 'blank', 'running', 'needsAnswer', 'updatedAt'];
+/** What the browser itself notes beside a summary. */
+const MARKS = ['unread', 'caughtUp'];
 
 /** Everything that one seed has. */
 export class World {
@@ -52,9 +54,10 @@ export class World {
 
   /** A stored summary has nothing that the Host did not say. */
   #checkSummary(record: any): void {
-    const { summary, ...rest } = record;
+    const { summary, marks = {}, ...rest } = record;
     const added =
       Object.values(rest).some((value) => value !== undefined) ||
+      Object.keys(marks).some((mark) => !MARKS.includes(mark)) ||
       Object.keys(summary).some((field) => !SUMMARY_FIELDS.includes(field));
     const host = this.identities.named(summary.title);
     if (added || (!summary.blank && !host?.sessions.get(summary.id)?.everNotBlank)) {

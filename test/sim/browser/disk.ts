@@ -53,6 +53,7 @@ export class SimDisk {
   for(process: Process): Disk {
     const sim = this.#sim;
     return {
+      names: async () => Array.from(this.#databases.keys()),
       remove: async (name) => void this.#databases.delete(name),
       open: async ({ name }) => {
         await new Promise<void>((resolve) => process.post(sim.latency(LATENCY_MS), resolve));

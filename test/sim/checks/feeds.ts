@@ -47,6 +47,7 @@ function compare(port: Port, views: Views, batch: number): void {
     else if (topic.type === 'sessions') shown = sync.sessions.getSnapshot();
     else shown = { ...sync.status.getSnapshot(), tab: undefined, missing: undefined };
     // A tab keeps what an earlier worker showed until the new one has something.
+    if (topic.type === 'status' && view.identity === undefined) shown.identity = undefined;
     if (same(shown, view) || (view.phase === 'loading' && shown.phase === 'cached')) continue;
     const detail = `${name}, after batch ${batch}\ntab    ${JSON.stringify(shown)}\nworker ${JSON.stringify(view)}`;
     sim.fail('a tab equals its worker', detail, view.id);
