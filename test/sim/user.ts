@@ -148,7 +148,9 @@ function hold(world: World, tab: TabProcess, session: Session): void {
     const editing = async (): Promise<void> => {
       const { retries } = typed;
       const release = await session.hold(prompt.id);
-      if (!typed.givenUp && typed.retries === retries) typed.heldBy = tab;
+      // A hold that the disk has refused ends with its worker, and the status says so.
+      const saved = tab.sync.status.getSnapshot().storage === 'disk';
+      if (saved && !typed.givenUp && typed.retries === retries) typed.heldBy = tab;
       await new Promise<void>((resolve) => tab.post(sim.random.int(0, 1500), resolve));
       prompts.endHolds(tab);
       release();

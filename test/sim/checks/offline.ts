@@ -62,13 +62,12 @@ export async function checkOffline(
   expected: Expected,
 ): Promise<void> {
   const { sim, host } = world;
-  const stored = await storedRows(world, host);
   const recent = caughtUp(world);
   for (const session of host.listed) {
     const { id, log } = session;
     const fail = (invariant: string, detail: string): void =>
       sim.fail(invariant, `offline, ${id} ${detail}`, id);
-    const rows = stored.get(id) ?? [];
+    const rows = (await storedNow(world)).get(id) ?? [];
     const { down, up } = await within(tab, `reading ${id}`, () => walk(tab, id));
     const [opened] = down;
 
@@ -105,7 +104,13 @@ export async function checkOffline(
     if (unread !== expected.worked.has(session))
       fail('unread is what is new', `has unread ${unread}`);
   }
-  await checkSearch(world, tab, stored);
+  await checkSearch(world, tab, await storedNow(world));
+}
+
+/** Reading one session may evict another from a small cache, a moment later. */
+async function storedNow(world: World): Promise<Stored> {
+  await world.sim.sleep(50);
+  return storedRows(world, world.host);
 }
 
 async function checkSearch({ sim }: World, tab: TabProcess, stored: Stored): Promise<void> {
