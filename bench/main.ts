@@ -9,10 +9,26 @@ import { cold, open, write } from './measures/storage.ts';
 import { latency, load } from './measures/streaming.ts';
 import { publish } from './publish.ts';
 import { table } from './report.ts';
+import { frames, nesting } from './text/measures.ts';
 import { busyShare, startRig } from './rig/rig.ts';
 import manifest from './package.json' with { type: 'json' };
 
-const MEASURES = { latency, load, write, open, back, cold, search, reply, list, bytes, heap, size };
+const MEASURES = {
+  latency,
+  load,
+  write,
+  open,
+  back,
+  cold,
+  search,
+  reply,
+  list,
+  bytes,
+  heap,
+  size,
+  frames,
+  nesting,
+};
 
 const USAGE = `Usage: npm run bench -- [options] [measure...]
 

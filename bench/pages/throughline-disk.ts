@@ -7,6 +7,7 @@ import { schemasFor } from '../../src/worker/storage/schemas.ts';
 
 const CHUNKS_PER_READ = 100;
 
+/** The newest range, or at least `minRows` of it. */
 export async function readStored(account, id, minRows = Infinity) {
   const db = await indexedDb.open(schemasFor(account).cache);
   const query = { direction: 'older', key: END, minRows };

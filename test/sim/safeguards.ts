@@ -1,66 +1,149 @@
-import type { Edit } from './launch.ts';
+import type { Wrappers } from './wrapping.ts';
 
-/** Each safeguard, and the edits that take it out. */
-export const safeguards: Record<string, readonly Edit[]> = {
-  "replaying the list's journal": [
-    ['worker/sessions/list-puller.ts', 'this.#pull?.journal.push(event)', '{}'],
-  ],
-  "replaying a page's journal": [
-    ['worker/transcript/history.ts', 'proven = applyLive(proven, event, head);', ''],
-  ],
-  'checking the epoch in every write': [
-    ['worker/storage/fenced.ts', 'if (!this.#claimed || ', 'if (true || '],
-  ],
-  'committing the attempt before sending': [
-    [
-      'worker/outbox/courier.ts',
-      'if (!(await this.#prompts.commit(entry, attempt))) return;',
-      'this.#prompts.note(entry, attempt);',
-    ],
-  ],
-  'resending only where the Host deduplicates': [
-    ['worker/outbox/courier.ts', 'if (route?.deduplicates) return', 'if (route) return'],
-  ],
-  'resending only on the first route': [
-    [
-      'worker/outbox/courier.ts',
-      'this.#resend(entry, channel, route);',
-      'this.#resend(entry, channel, await channel.host.route(channel.ref()));',
-    ],
-  ],
-  'joining only ranges that meet': [
-    ['worker/transcript/reconcile.ts', '!known || known.until < proven.from', '!known'],
-  ],
-  'extending the head only when fresh': [
-    ['worker/transcript/history.ts', 'head = this.fresh !== undefined;', 'head = true;'],
-  ],
-  're-reading below the fresh edge': [
-    [
-      'worker/transcript/transcript.ts',
-      'this.#windows.lowestEdge() < this.history.fresh!.from',
-      'false',
-    ],
-  ],
-  'letting the higher version win': [
-    ['shared/span.ts', 'if (known.version > incoming.version) return known;', ''],
-  ],
-  'engagement by acceptance': [
-    ['worker/sessions/manager.ts', 'if (this.#retained(id)) this.#engage(id);', ''],
-  ],
-  'storing summaries as the Host sent them': [
-    [
-      'worker/sessions/manager.ts',
-      'return summary && { summary, ',
-      'return summary && { summary: { ...summary, blank: this.#present(summary).blank }, ',
-    ],
-  ],
-  'receipts for prompts that have left': [
-    ['worker/storage/outbox-store.ts', 'if (await tx.get(RECEIPT + prompt.id)) return false;', ''],
-  ],
-  'keeping a prompt until its row is durable': [
-    ['worker/engine/engine.ts', 'adapter.provisionalRows ?? false', 'false'],
-  ],
-  'patching away a field that has gone': [
-    ['shared/patch.ts', 'if (!change) delete fields[key];', 'if (!change);'],
-  ],
+/** Each safeguard, and the wrappers that take it out. */
+export const safeguards: Record<string, Wrappers> = {
+  "replaying the list's journal": {
+    'Manager.applyBaseline': (apply) =>
+      function (baseline) {
+        return apply.call(this, baseline, []);
+      },
+  },
+  "replaying a page's journal": {
+    'History.hear': (hear) =>
+      function (event) {
+        this.$journal.record = () => {};
+        return hear.call(this, event);
+      },
+  },
+  'joining only ranges that meet': {
+    join: (join) => (spans) => {
+      const runs = join(spans);
+      const rows = runs.flatMap((run) => run.rows);
+      return runs.length > 1 ? [{ from: runs[0].from, until: runs.at(-1).until, rows }] : runs;
+    },
+  },
+  'extending the head only when fresh': {
+    withEvent: (withEvent) => (ranges, event) => ({
+      ...withEvent({ ...ranges, live: true }, event),
+      live: ranges.live,
+    }),
+  },
+  're-reading what is shown after a break': {
+    'Wants.set': (set) =>
+      function (_shown, stored) {
+        return set.call(this, [], stored);
+      },
+  },
+  'trusting only what the Host vouches for': {
+    fetchLatest:
+      (fetchLatest) =>
+      async (...request) => ({
+        ...(await fetchLatest(...request)),
+        vouchedUntil: '~',
+      }),
+  },
+  'heeding a token only once the newest rows are read': {
+    'Follower.$hear': (hear) =>
+      function (event) {
+        if (event.type === 'token') this.$token = event.token;
+        return hear.call(this, event);
+      },
+  },
+  'letting the higher version win': { newer: () => (_known, incoming) => incoming },
+  'dropping the rows of another history': { disagrees: () => () => false },
+  'keeping a window where it jumped': {
+    settled: (settled) => (window, ranges) => settled({ ...window, pinned: false }, ranges),
+  },
+  'naming the row past a gap': { beyondOlder: () => () => ({ type: 'nothing' }) },
+  'deriving whole from the ranges': {
+    'Replica.want': (want) =>
+      function (shown) {
+        Object.defineProperty(this, 'whole', { value: true, configurable: true });
+        return want.call(this, shown, false);
+      },
+  },
+  'catching up on a changed session': { 'Manager.hasCaughtUp': () => () => true },
+  'storing how far a session has caught up': {
+    'Manager.stored': (stored) =>
+      function (id) {
+        const record = stored.call(this, id);
+        return record && { ...record, marks: { unread: record.marks?.unread } };
+      },
+  },
+  'erasing stored sessions that the list lacks': { 'CatchUp.$sortOut': () => () => {} },
+  'noticing a turn that ended while away': {
+    callsForReading: (calls) => (before, after) => calls(before, after, false),
+  },
+  'engagement by acceptance': { 'Manager.accepted': () => () => {} },
+  'storing summaries as the Host sent them': {
+    'Manager.stored': (stored) =>
+      function (id) {
+        const record = stored.call(this, id);
+        const blank = record?.summary.blank && !this.$engaged.has(id);
+        return record && { ...record, summary: { ...record.summary, blank } };
+      },
+  },
+  'checking the epoch in every write': { 'FencedDatabase.$check': () => () => {} },
+  'committing the attempt before sending': {
+    'Prompts.commit': (commit) =>
+      async function (entry, next) {
+        if (next?.state !== 'sending') return commit.call(this, entry, next);
+        this.note(entry, next);
+        return true;
+      },
+  },
+  'resending only where the Host deduplicates': {
+    'Courier.$lookUp': (lookUp) =>
+      function (entry, channel) {
+        const { record } = entry;
+        if (record.route)
+          entry.record = { ...record, route: { ...record.route, deduplicates: true } };
+        return lookUp.call(this, entry, channel);
+      },
+  },
+  'resending only on the first route': {
+    'Courier.$resend': (resend) =>
+      async function (entry, channel) {
+        return resend.call(this, entry, channel, await channel.host.route(channel.ref()));
+      },
+  },
+  'receipts for prompts that have left': {
+    'OutboxStore.add': () =>
+      function (prompt) {
+        return this.replace(prompt.id, prompt).then(() => true);
+      },
+  },
+  'keeping a prompt until its row is durable': {
+    'Outbox.seen': (seen) =>
+      function (...news) {
+        this.$provisionalRows = false;
+        return seen.apply(this, news);
+      },
+  },
+  'holding prompts behind one that needs the user': { holdsThoseBehind: () => () => false },
+  'holding a prompt that is being edited': { isHeld: () => () => false },
+  'naming the turn that a stop is for': {
+    'Session.stop': (stop) =>
+      function (host) {
+        return stop.call(this, host, undefined);
+      },
+  },
+  'checking who has answered': {
+    'Account.$reached': (reached) =>
+      function (identity) {
+        return reached.call(this, this.identity ?? identity);
+      },
+  },
+  "filing a prompt under its tab's identity": {
+    'Account.storeOf': (storeOf) =>
+      function () {
+        return storeOf.call(this, undefined);
+      },
+  },
+  'a pair of databases for each identity': { forIdentity: () => (name) => name },
+  'clearing a tab when another identity answers': { 'Stores.$clear': () => () => {} },
+  'patching away a field that has gone': {
+    apply: (apply) => (before, patch) =>
+      apply(before, patch.keys ? { keys: patch.keys.filter(([, change]) => change) } : patch),
+  },
 };

@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { edited, launch } from './launch.ts';
+import { launch } from './launch.ts';
 import { safeguards } from './safeguards.ts';
 
-async function run(job, edits?) {
+async function run(job, wrappers?) {
   const printed = [];
   const whole = { seconds: Infinity, failures: 1, trace: false, ...job };
-  return { ...(await launch(whole, (text) => printed.push(text), edits)), printed };
+  return { ...(await launch(whole, (text) => printed.push(text), wrappers)), printed };
 }
 
 test('a seed replays exactly, whatever ran before it', async () => {
@@ -28,15 +28,25 @@ test('a failure names its seed and its invariant, after a short trace', async ()
 });
 
 test('an unhandled rejection is a failure', async () => {
-  const edit = [
-    'worker/engine/engine.ts',
-    'export class Engine {',
-    'export class Engine { oops = Promise.reject(new Error("Oops"));',
-  ];
-  const { failed } = await run({ from: 1, seeds: 1 }, [edit]);
+  const careless = {
+    configure:
+      (configure) =>
+      (...given) => {
+        void Promise.reject(new Error('Oops'));
+        return configure(...given);
+      },
+  };
+  const { failed } = await run({ from: 1, seeds: 1 }, careless);
   expect(failed).toEqual([{ seed: 1, invariant: 'nothing throws' }]);
 });
 
-test.each(Object.entries(safeguards))('%s can still be taken out', async (_name, edits) => {
-  await expect(edited(edits)).resolves.toHaveProperty('size', 1);
+test('every safeguard still names what it wraps', async () => {
+  const identity = (original) => original;
+  const targets = Object.values(safeguards).flatMap((wrappers) => Object.keys(wrappers));
+  const unchanged = Object.fromEntries(targets.map((target) => [target, identity]));
+  expect(await run({ from: 1, seeds: 1 }, unchanged)).toMatchObject({ seeds: 1, failed: [] });
+});
+
+test.each(['noSuchFunction', 'Manager.noSuchMethod'])('wrapping %s is an error', async (target) => {
+  await expect(run({ from: 1, seeds: 1 }, { [target]: () => {} })).rejects.toThrow(/noSuch/);
 });

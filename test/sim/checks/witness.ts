@@ -81,7 +81,8 @@ export class Witness {
 
   checkList({ phase, rows }: SessionListSnapshot): void {
     for (const row of rows) {
-      this.#listed.add(row.id);
+      // A row may be there only for the sake of its unsent prompts, and leave with them.
+      if (!row.unsent) this.#listed.add(row.id);
       if (phase === 'live' && row.running) this.engage(row.id);
       this.#checkBlank(row);
       // A session that waits to be created has no title. One with unsent prompts keeps its row.
