@@ -87,16 +87,26 @@ export function readChunk(value: unknown): Chunk | undefined {
   throw brokenStream(`a "${value.type}" chunk has no valid "${v.getDotPath(read.issues[0])}"`);
 }
 
-/** A copy as the SDK would send it over HTTP, which the agent can no longer change. */
+/**
+ * A copy as the SDK would send it over HTTP, which the agent can no longer change. Strings are
+ * shared and not copied: a growing result comes whole in every chunk, and would cost its square.
+ */
 function asJson(value: { type: string }): unknown {
+  const strings: string[] = [];
   let written: string;
   try {
-    written = JSON.stringify(value);
+    written = JSON.stringify(value, (_, item: unknown) => {
+      const isText = typeof item === 'string' || item instanceof String;
+      return isText ? String(strings.push(String(item)) - 1) : item;
+    });
   } catch (cause) {
     throw brokenStream(`a "${value.type}" chunk cannot be written as JSON`, cause);
   }
-  if (written.length > PART_CHARS) throw tooLarge();
-  return JSON.parse(written);
+  const chars = strings.reduce((sum, { length }) => sum + length, written.length);
+  if (chars > PART_CHARS) throw tooLarge();
+  return JSON.parse(written, (_, item: unknown) =>
+    typeof item === 'string' ? strings[Number(item)] : item,
+  );
 }
 
 export function brokenStream(fault: string, cause?: unknown): ThroughlineError {
