@@ -6,8 +6,15 @@ import type { Transaction } from '../stores/store.ts';
 import type { Context } from './context.ts';
 import type { Feed } from './feed.ts';
 import type { Hints } from './hints.ts';
+import { addBlock, type Block } from './records/files.ts';
 import { isHeldElsewhere } from './records/leases.ts';
-import { acceptPrompt, deliveryOf, requestStop, type HostPrompt } from './records/prompts.ts';
+import {
+  acceptPrompt,
+  deliveryOf,
+  requestStop,
+  withdrawPrompt,
+  type HostPrompt,
+} from './records/prompts.ts';
 import { answerRequest } from './records/requests.ts';
 import {
   agentStateOf,
@@ -19,6 +26,7 @@ import {
   listSessions,
   lockSession,
   readSummaries,
+  renameSession,
   type StoredSession,
 } from './records/sessions.ts';
 import { AgentSession } from './turns/agent-session.ts';
@@ -72,6 +80,28 @@ export class Actions {
     await this.#feed.caughtUp();
   }
 
+  async rename(user: string, id: string, given: string): Promise<void> {
+    const title = given.trim();
+    if (!title) throw new ThroughlineError('rejected', 'The title is empty.');
+    await this.#change(
+      user,
+      id,
+      (tx, { num }) => renameSession(tx, num, title),
+      (session) => this.#feed.summaryChanged(session),
+    );
+    await this.#feed.caughtUp();
+  }
+
+  async upload(user: string, id: string, block: Block): Promise<number> {
+    const { runner, limits } = this.#context;
+    if (!runner.takesFiles) throw new ThroughlineError('rejected', 'This agent takes no files.');
+    return this.#write(user, id, (tx, session) => addBlock(tx, session, block, limits.fileBytes));
+  }
+
+  withdraw(user: string, id: string, prompt: string): Promise<boolean> {
+    return this.#write(user, id, (tx, { num }) => withdrawPrompt(tx, num, prompt));
+  }
+
   /** If the session is idle, the prompt has its row by the time this resolves. */
   async send(
     user: string,
@@ -79,10 +109,13 @@ export class Actions {
     prompt: HostPrompt,
     from?: string,
   ): Promise<'queued' | 'stored'> {
-    const { pendingPrompts } = this.#context.limits;
+    const { runner, limits } = this.#context;
+    if (prompt.replaces && !runner.replaces) {
+      throw new ThroughlineError('rejected', 'This agent cannot forget, so nothing was replaced.');
+    }
     const session = await this.#change(user, id, async (tx, locked) => {
       const sender = from === undefined ? undefined : senderOf(await findSession(tx, user, from));
-      await acceptPrompt(tx, locked, { ...prompt, sender }, pendingPrompts);
+      await acceptPrompt(tx, locked, { ...prompt, sender }, limits.pendingPrompts);
     });
     await this.#scheduler.hold(session).wake();
     // The prompt is safe, so a failure to say how far it has got must not read as a failure to take it.
@@ -140,6 +173,10 @@ export class Actions {
     return runner.call(new AgentSession(held), name, params);
   }
 
+  #write<T>(user: string, id: string, work: InSession<T>): Promise<T> {
+    return this.#context.db.write(async (tx) => work(tx, await lockSession(tx, user, id)));
+  }
+
   /** `announce` is called also if the commit is in doubt, since it may have happened. */
   async #change(
     user: string,
@@ -149,8 +186,7 @@ export class Actions {
   ): Promise<StoredSession> {
     let changed: StoredSession | undefined;
     try {
-      return await this.#context.db.write(async (tx) => {
-        const session = await lockSession(tx, user, id);
+      return await this.#write(user, id, async (tx, session) => {
         await work(tx, session);
         return (changed = session);
       });

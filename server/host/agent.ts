@@ -3,6 +3,7 @@
 
 import type {
   Answer,
+  FilePart,
   HostRow,
   Json,
   JsonObject,
@@ -12,6 +13,13 @@ import type {
 } from '../../src/shared/model.ts';
 
 export interface Runner {
+  /** Whether prompts may have file parts, whose bytes `session.file` reads. */
+  readonly takesFiles?: boolean;
+  /**
+   * Whether it forgets what leaves the transcript, as an agent does whose only memory is `rows`.
+   * A prompt may then replace an earlier one. The Host drops the rows before the turn starts.
+   */
+  readonly replaces?: boolean;
   /**
    * Answers one prompt, and resolves when the turn is over. A session has one turn at a time. What
    * it throws is logged, and shown to the user only if it is a `ThroughlineError`.
@@ -52,6 +60,8 @@ export interface RunnerSession {
   remember(memory: Json): Promise<void>;
   /** The whole transcript, oldest first. */
   rows(): Promise<readonly HostRow[]>;
+  /** The bytes of a file that came with one of this session's prompts: a part with a `ref`. */
+  file(part: FilePart): Promise<Uint8Array>;
   /** Appends a row, which streams until it is ended. Writes are committed in groups, in order. */
   addRow(row: Pick<HostRow, 'role' | 'parts' | 'data'>): RowWriter;
   /** Shows a request on every device. Resolves undefined if `signal` aborts before an answer. */

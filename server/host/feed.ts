@@ -180,6 +180,10 @@ function report(watched: Watched, progress: Progress): void {
   const { editable, requests: before } = watched;
   const { rev, rows, pieces, removed, requests = before } = progress;
   const events: FeedEvent[] = [];
+  for (const id of removed) {
+    editable.delete(id);
+    events.push({ type: 'remove', id });
+  }
   for (const { id, version, edits } of pieces) {
     const known = editable.get(id);
     if (!known) continue;
@@ -196,10 +200,6 @@ function report(watched: Watched, progress: Progress): void {
       row,
       edits: known && diff({ ...known, version: row.version }, row),
     });
-  }
-  for (const id of removed) {
-    editable.delete(id);
-    events.push({ type: 'remove', id });
   }
   // While a row only grows, an older token leads to the same answer.
   if (rows.length + removed.length > 0) events.push({ type: 'token', token: String(rev) });

@@ -14,13 +14,27 @@ export const Title = v.optional(v.pipe(v.string(), v.maxLength(TITLE_LIMIT)));
 
 export const Options = v.optional(jsonObject(64 * 1024));
 
+export const Count = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
+
+const TextPart = v.object({ type: v.literal('text'), text: v.string() });
+
+const FilePart = v.object({
+  type: v.literal('file'),
+  id: Id,
+  name: v.pipe(v.string(), v.maxLength(1000)),
+  mediaType: v.pipe(v.string(), v.maxLength(200)),
+  size: Count,
+  ref: Id,
+});
+
 export const Prompt = v.object({
   id: Id,
   parts: v.pipe(
-    v.array(v.object({ type: v.literal('text', 'This Host takes only text'), text: v.string() })),
+    v.array(v.variant('type', [TextPart, FilePart], 'This Host takes only text and files')),
     v.maxLength(1000),
   ),
   options: Options,
+  replaces: v.optional(v.object({ rowId: Id, seen: v.pipe(v.string(), v.maxLength(200)) })),
 });
 
 export const Answer = v.pipe(

@@ -22,7 +22,9 @@ export interface Limits {
   readonly pendingPrompts: number;
   /** Further prompts wait in their sessions' queues. */
   readonly runningTurns: number;
-  /** On each node. */
+  /** The bytes of all their files. */
+  readonly fileBytes: number;
+  /** On each node. A client uses a second one while it moves files. */
   readonly connections: number;
 }
 
@@ -51,6 +53,7 @@ const DEFAULT_LIMITS: Limits = {
   sessions: LIMITS.sessions,
   pendingPrompts: LIMITS.pendingPrompts,
   runningTurns: 16,
+  fileBytes: 1024 ** 3,
   connections: 100,
 };
 

@@ -21,13 +21,15 @@ async function open(connectionString: string, leaseMs: number): Promise<Database
   const { default: driver } = await import('pg').catch((cause) => {
     throw new Error('PostgreSQL needs the package pg. Run: npm install pg', { cause });
   });
+  const types = new driver.TypeOverrides();
+  types.setTypeParser(driver.types.builtins.INT8, Number);
   const config: pg.PoolConfig = {
     connectionString,
     application_name: 'throughline',
     connectionTimeoutMillis: CONNECT_LIMIT_MS,
     query_timeout: Math.max(STATEMENT_LIMIT_MS, 2 * leaseMs),
     keepAlive: true,
-    types: { getTypeParser: (type) => (type === driver.types.builtins.INT8 ? Number : String) },
+    types,
   };
   const pool = new driver.Pool(config);
   // A broken connection leaves the pool, and fails the statement that was using it.
@@ -97,7 +99,9 @@ async function migrate(tx: Transaction, client: pg.PoolClient): Promise<string> 
   // Asked first, so that a role which may not create schemas can use one that was made for it.
   if (tables.length === 0) await tx.sql`CREATE SCHEMA throughline`;
   if (!tables.some(({ name }) => name === 'host')) {
-    await client.query(schema('BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY'));
+    await client.query(
+      schema({ serialKey: 'BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY', bytes: 'BYTEA' }),
+    );
     await tx.sql`INSERT INTO host VALUES (${randomUUID()}, ${FORMAT})`;
   }
   const [host] = await tx.sql<{ id: string; format: number }>`SELECT * FROM host`;

@@ -4,7 +4,7 @@ export const FORMAT = 2;
  * The tables, which docs/protocol.md describes. Text from users and agents is stored as JSON, since
  * neither database keeps a NUL or half a surrogate pair.
  */
-export function schema(serialKey: string): string {
+export function schema({ serialKey, bytes }: { serialKey: string; bytes: string }): string {
   return `
     CREATE TABLE host (id TEXT NOT NULL, format BIGINT NOT NULL);
     CREATE TABLE nodes (id TEXT PRIMARY KEY, expires_at BIGINT NOT NULL);
@@ -66,6 +66,7 @@ export function schema(serialKey: string): string {
       digest TEXT NOT NULL,
       state TEXT NOT NULL,
       stopped BIGINT NOT NULL DEFAULT 0,
+      withdrawn BIGINT NOT NULL DEFAULT 0,
       row_id TEXT,
       body TEXT,
       UNIQUE (session, id)
@@ -79,6 +80,22 @@ export function schema(serialKey: string): string {
       body TEXT NOT NULL,
       answer TEXT,
       UNIQUE (session, id)
+    );
+    CREATE TABLE files (
+      session BIGINT NOT NULL,
+      id TEXT NOT NULL,
+      owner TEXT NOT NULL,
+      size BIGINT NOT NULL,
+      received BIGINT NOT NULL DEFAULT 0,
+      PRIMARY KEY (session, id)
+    );
+    CREATE INDEX files_by_owner ON files (owner, size);
+    CREATE TABLE blocks (
+      session BIGINT NOT NULL,
+      file TEXT NOT NULL,
+      start BIGINT NOT NULL,
+      data ${bytes} NOT NULL,
+      PRIMARY KEY (session, file, start)
     );
   `;
 }

@@ -44,7 +44,7 @@ function migrate(db: Libsql.Database): void {
   const format = stored?.user_version ?? 0;
   checkFormat(format);
   db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
-  const create = `${schema('INTEGER PRIMARY KEY')}
+  const create = `${schema({ serialKey: 'INTEGER PRIMARY KEY', bytes: 'BLOB' })}
     INSERT INTO host VALUES ('${randomUUID()}', ${FORMAT});`;
   const steps = [create, fromFormat1(create)][format] ?? '';
   // Writing the format again finds a read-only file now, and not at the first prompt.

@@ -36,8 +36,8 @@ export interface Cluster {
   listen(heard: (text: string) => void, missed: () => void): Promise<void>;
 }
 
-/** Numbers are integers. */
-export type Scalar = string | number | null;
+/** Numbers are integers. Bytes come back as what `Buffer.from` takes. */
+export type Scalar = string | number | Uint8Array | null;
 /** An array of arrays is the rows of a `VALUES` clause. No array may be empty. */
 export type Value = Scalar | readonly Scalar[] | readonly (readonly Scalar[])[];
 
@@ -48,7 +48,7 @@ export function bind(
 ): { text: string; values: Scalar[] } {
   const bound: Scalar[] = [];
   function spell(value: Value): string {
-    if (typeof value !== 'object' || value === null) return mark(value, bound.push(value));
+    if (!Array.isArray(value)) return mark(value as Scalar, bound.push(value as Scalar));
     const list = value.map(spell).join(', ');
     return Array.isArray(value[0]) ? list : `(${list})`;
   }

@@ -66,7 +66,7 @@ export function puppet(extra) {
     texts: () => turns.map(({ text }) => text),
     next: () => until(() => turns[taken]).finally(() => taken++),
     async run(turn) {
-      const { text } = turn.prompt.parts[0];
+      const { text = '' } = turn.prompt.parts[0];
       if (text.startsWith('echo')) return void turn.session.addRow(say(`re: ${text}`));
       const { promise, resolve, reject } = deferred();
       turn.signal.addEventListener('abort', resolve);

@@ -217,13 +217,16 @@ onEachStore((newPlace) => {
     expect([await later.texts(), next.agent.turns]).toEqual([['echo', 're: echo'], []]);
   });
 
-  test('a commit whose reply is lost is repeated without doubling anything', async () => {
+  test.each([
+    ['fails', false],
+    ['works, but whose reply is lost,', true],
+  ])('a commit that %s is repeated, and nothing is lost or doubled', async (_, commits) => {
     let lose = false;
     const place = altered(await newPlace(), (db) => ({
       async write(work) {
-        const result = await db.write(work);
-        if (!lose) return result;
+        if (!lose) return db.write(work);
         lose = false;
+        if (commits) await db.write(work);
         throw new Error('the connection was reset');
       },
     }));

@@ -30,8 +30,15 @@ export interface Write {
   readonly projections?: ReadonlyMap<string, Json>;
   readonly memory?: Json;
   readonly title?: string;
-  /** The prompt whose turn starts, and the title that it gives a session which has none. */
-  readonly show?: { readonly id: string; readonly rowId: string; readonly title: string };
+  /** The prompt whose turn starts. */
+  readonly show?: {
+    readonly id: string;
+    readonly rowId: string;
+    /** For a session that has none. */
+    readonly title: string;
+    /** The first of the rows before it that are dropped. */
+    readonly replaces?: string;
+  };
   /** The prompt that the agent is about to get. */
   readonly begin?: string;
   /** The prompt whose turn is over. */
@@ -71,11 +78,13 @@ export async function commit(
   const all = new Map<number, Progress>();
   const pieceValues: Scalar[][] = [];
   for (const write of writes) {
-    const { session, pieces = [], removed = [] } = write;
+    const { session, pieces = [] } = write;
     const from = revs.get(session.num);
     if (from === undefined) continue;
     const rev = write.rev === from ? from + 1 : await skip(tx, session.num, from);
     const rows = await writeRows(tx, write, rev);
+    const removed = [...(write.removed ?? []), ...(await replacedBy(tx, write))];
+    await removeRows(tx, session.num, removed, rev);
     await writeQueue(tx, write);
     if (changesSummary(write) || write.memory !== undefined) await writeSession(tx, write, rev);
     for (const { id, version, edits } of pieces) {
@@ -98,20 +107,15 @@ async function skip({ sql }: Transaction, session: number, from: number): Promis
 
 async function writeRows(
   { sql }: Transaction,
-  { session: { num }, rows = [], removed = [] }: Write,
+  { session: { num }, rows = [] }: Write,
   rev: number,
 ): Promise<HostRow[]> {
-  for (const ids of batches([...rows.map(({ id }) => id), ...removed])) {
+  for (const ids of batches(rows.map(({ id }) => id))) {
     await sql`DELETE FROM pieces WHERE session = ${num} AND row_id IN ${ids}`;
-  }
-  for (const ids of batches(removed)) {
-    await sql`
-      UPDATE rows SET body = NULL, bytes = 0, streaming = 0, rev = ${rev}
-      WHERE session = ${num} AND id IN ${ids}`;
   }
   if (rows.length === 0) return [];
 
-  // Each row is offered a new key. One that is stored already keeps its own.
+  // Each row is offered a new key. One that is stored already keeps its own, or stays removed.
   const [reserved] = await sql<{ last_key: number }>`
     UPDATE sessions SET last_key = ${rows.length}
       + CASE WHEN last_key > ${clockAbove(0)} THEN last_key ELSE ${clockAbove(0)} END
@@ -136,10 +140,41 @@ async function writeRows(
       INSERT INTO rows (session, key, id, rev, version, streaming, bytes, body) VALUES ${values}
       ON CONFLICT (session, id) DO UPDATE SET rev = excluded.rev, version = excluded.version,
         streaming = excluded.streaming, bytes = excluded.bytes, body = excluded.body
+      WHERE rows.body IS NOT NULL
       RETURNING id, key`;
     for (const row of placed) keys.set(row.id, row.key);
   }
-  return rows.map((row) => ({ ...row, key: toKey(keys.get(row.id) ?? 0) }));
+  return rows.flatMap((row) => {
+    const placed = keys.get(row.id);
+    return placed === undefined ? [] : { ...row, key: toKey(placed) };
+  });
+}
+
+async function replacedBy(
+  { sql }: Transaction,
+  { session: { num }, show }: Write,
+): Promise<string[]> {
+  if (show?.replaces === undefined) return [];
+  const dropped = await sql<{ id: string }>`
+    SELECT id FROM rows WHERE session = ${num} AND body IS NOT NULL
+      AND key >= (SELECT key FROM rows WHERE session = ${num} AND id = ${show.replaces})
+      AND key < (SELECT key FROM rows WHERE session = ${num} AND id = ${show.rowId})
+    ORDER BY key DESC`;
+  return dropped.map(({ id }) => id);
+}
+
+async function removeRows(
+  { sql }: Transaction,
+  num: number,
+  removed: readonly string[],
+  rev: number,
+): Promise<void> {
+  for (const ids of batches(removed)) {
+    await sql`DELETE FROM pieces WHERE session = ${num} AND row_id IN ${ids}`;
+    await sql`
+      UPDATE rows SET body = NULL, bytes = 0, streaming = 0, rev = ${rev}
+      WHERE session = ${num} AND id IN ${ids}`;
+  }
 }
 
 async function writeQueue(

@@ -63,6 +63,9 @@ export async function claim(tx: Transaction, request: ClaimRequest): Promise<Cla
   }
   const full = next !== undefined && (await othersRunning(tx, session)) >= request.turns;
   const prompt = full ? undefined : next;
+  if (prompt) {
+    await sql`UPDATE prompts SET state = 'taken' WHERE session = ${num} AND id = ${prompt.id}`;
+  }
   const held = prompt !== undefined || request.keep;
   const running = prompt ? 1 : 0;
   await sql`

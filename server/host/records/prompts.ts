@@ -1,16 +1,24 @@
 // Every prompt ever accepted: the queue, and the memory that deduplicates. A prompt is `queued`,
-// then `begun`, which is committed before the agent sees it and never runs again, then `done`.
+// then `taken` by a node, which is too late to withdraw it, then `begun`, which is committed before
+// the agent sees it and never runs again, then `done`.
 
 import { createHash } from 'node:crypto';
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import { LIMITS } from '../../../src/shared/limits.ts';
-import type { HostRow, Prompt, TextPart } from '../../../src/shared/model.ts';
+import type {
+  HostRow,
+  Prompt,
+  PromptFile,
+  Replacement,
+  TextPart,
+} from '../../../src/shared/model.ts';
 import type { Transaction } from '../../stores/store.ts';
+import { sizeOfFile } from './files.ts';
 import { toKey } from './rows.ts';
 import type { SessionKey } from './sessions.ts';
 
 export interface HostPrompt extends Prompt {
-  readonly parts: readonly TextPart[];
+  readonly parts: readonly (TextPart | PromptFile)[];
   readonly sender?: HostRow['sender'];
 }
 
@@ -23,7 +31,9 @@ export interface UnfinishedPrompt extends HostPrompt {
 
 interface StoredPrompt {
   readonly id: string;
-  readonly state: 'queued' | 'begun' | 'done';
+  readonly state: 'queued' | 'taken' | 'begun' | 'done';
+  readonly digest: string;
+  readonly withdrawn: number;
   readonly stopped: number;
   readonly row_id: string | null;
   readonly body: string;
@@ -31,21 +41,28 @@ interface StoredPrompt {
 
 /** The session must be locked. */
 export async function acceptPrompt(
-  { sql }: Transaction,
+  tx: Transaction,
   { num, owner }: SessionKey,
   { id, ...body }: HostPrompt,
   limit: number,
 ): Promise<void> {
-  const texts = body.parts.map(({ text }) => text);
+  const { sql } = tx;
+  const texts = body.parts.flatMap((part) => (part.type === 'text' ? part.text : []));
+  const files = body.parts.filter((part) => part.type === 'file');
+  if (files.length > LIMITS.promptFiles) {
+    throw new ThroughlineError('limit', `A prompt has at most ${LIMITS.promptFiles} files.`);
+  }
   if (texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0) > LIMITS.promptBytes) {
     throw new ThroughlineError('limit', `A prompt holds at most ${LIMITS.promptBytes} bytes.`);
   }
-  if (texts.every((text) => !text.trim())) {
+  if (files.length === 0 && texts.every((text) => !text.trim())) {
     throw new ThroughlineError('rejected', 'The prompt is empty.');
   }
-  const digest = createHash('sha256').update(JSON.stringify(texts)).digest('hex');
-  const [earlier] = await sql<{ digest: string }>`
-    SELECT digest FROM prompts WHERE session = ${num} AND id = ${id}`;
+  const content = [...texts, ...files.map((file) => [file.id])];
+  const digest = createHash('sha256').update(JSON.stringify(content)).digest('hex');
+  const [earlier] = await sql<StoredPrompt>`
+    SELECT digest, withdrawn FROM prompts WHERE session = ${num} AND id = ${id}`;
+  if (earlier?.withdrawn) throw new ThroughlineError('rejected', 'That prompt was withdrawn.');
   if (earlier?.digest === digest) return;
   if (earlier) throw new ThroughlineError('rejected', 'That prompt id was used for other text.');
 
@@ -54,6 +71,12 @@ export async function acceptPrompt(
   if ((count?.n ?? 0) >= limit) {
     throw new ThroughlineError('limit', `At most ${limit} prompts can wait.`);
   }
+  for (const { ref, size, name } of files) {
+    if ((await sizeOfFile(tx, num, ref as string)) !== size) {
+      throw new ThroughlineError('rejected', `${name} is not of the size that was uploaded.`);
+    }
+  }
+  if (body.replaces) await makeWayFor(tx, num, body.replaces);
   await sql`
     INSERT INTO prompts (session, owner, id, digest, state, body)
     VALUES ${[[num, owner, id, digest, 'queued', JSON.stringify(body)]]}`;
@@ -65,9 +88,23 @@ export async function deliveryOf(
   id: string,
 ): Promise<'queued' | 'stored' | undefined> {
   const [prompt] = await sql<StoredPrompt>`
-    SELECT state, row_id FROM prompts WHERE session = ${session} AND id = ${id}`;
+    SELECT state, row_id FROM prompts WHERE session = ${session} AND id = ${id} AND withdrawn = 0`;
   if (!prompt) return undefined;
-  return prompt.state === 'queued' && prompt.row_id === null ? 'queued' : 'stored';
+  const waits = prompt.state === 'queued' || prompt.state === 'taken';
+  return waits && prompt.row_id === null ? 'queued' : 'stored';
+}
+
+/** Whether the prompt will never run. Its id stays, so that a late repeat does not run either. */
+export async function withdrawPrompt(
+  { sql }: Transaction,
+  session: number,
+  id: string,
+): Promise<boolean> {
+  const withdrawn = await sql`
+    UPDATE prompts SET state = 'done', withdrawn = 1, body = NULL
+    WHERE session = ${session} AND id = ${id} AND (state = 'queued' AND row_id IS NULL OR withdrawn = 1)
+    RETURNING id`;
+  return withdrawn.length > 0;
 }
 
 export async function nextPrompt(
@@ -95,4 +132,29 @@ export async function requestStop(
   if (turn && (seen === undefined || toKey(turn.key) <= seen)) {
     await sql`UPDATE prompts SET stopped = 1 WHERE seq = ${turn.seq}`;
   }
+}
+
+/** Refuses to drop what the user has not seen, and stops the turn that is about to be dropped. */
+async function makeWayFor(
+  tx: Transaction,
+  session: number,
+  { rowId, seen }: Replacement,
+): Promise<void> {
+  const { sql } = tx;
+  const [row] = await sql<{ body: string }>`
+    SELECT body FROM rows WHERE session = ${session} AND id = ${rowId} AND body IS NOT NULL`;
+  if (!row || (JSON.parse(row.body) as HostRow).role !== 'user') {
+    throw new ThroughlineError('rejected', 'The prompt that this one replaces is no longer there.');
+  }
+  const [newest] = await sql<{ key: number }>`
+    SELECT key FROM rows WHERE session = ${session} AND body IS NOT NULL ORDER BY key DESC LIMIT 1`;
+  const waiting = await sql`
+    SELECT 1 FROM prompts WHERE session = ${session} AND state <> 'done' AND row_id IS NULL LIMIT 1`;
+  if (waiting.length > 0 || toKey(newest?.key ?? 0) > seen) {
+    throw new ThroughlineError(
+      'rejected',
+      'The conversation has gone on, so nothing was replaced.',
+    );
+  }
+  await requestStop(tx, session, undefined);
 }

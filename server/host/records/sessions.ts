@@ -94,6 +94,16 @@ export async function deleteSession({ sql }: Transaction, { num }: SessionKey): 
   await sql`DELETE FROM skips WHERE session = ${num}`;
   await sql`DELETE FROM prompts WHERE session = ${num}`;
   await sql`DELETE FROM requests WHERE session = ${num}`;
+  await sql`DELETE FROM files WHERE session = ${num}`;
+  await sql`DELETE FROM blocks WHERE session = ${num}`;
+}
+
+export async function renameSession(
+  { sql }: Transaction,
+  num: number,
+  title: string,
+): Promise<void> {
+  await sql`UPDATE sessions SET title = ${toStored(title)}, named = 1 WHERE num = ${num}`;
 }
 
 export async function listSessions({ sql }: Transaction, user: string): Promise<SessionSummary[]> {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { ignore } from '../../../src/shared/async.ts';
 import type {
   Answer,
+  FilePart,
   HostRow,
   Json,
   JsonObject,
@@ -9,6 +10,7 @@ import type {
 } from '../../../src/shared/model.ts';
 import type { RowWriter, RunnerSession } from '../agent.ts';
 import { toJson } from '../edits.ts';
+import { readFile } from '../records/files.ts';
 import { readTranscript } from '../records/rows.ts';
 import { gone } from '../records/sessions.ts';
 import { Draft } from './draft.ts';
@@ -54,6 +56,12 @@ export class AgentSession implements RunnerSession {
     const { holder, session } = this.#held;
     await this.#held.saved();
     return holder.context.db.read((tx) => readTranscript(tx, session.num));
+  }
+
+  async file({ ref }: FilePart): Promise<Uint8Array> {
+    const { holder, session } = this.#held;
+    const id = typeof ref === 'string' ? ref : '';
+    return (await holder.context.db.read((tx) => readFile(tx, session.num, id))).data;
   }
 
   addRow({ role, parts, data }: Pick<HostRow, 'role' | 'parts' | 'data'>): RowWriter {

@@ -113,10 +113,12 @@ export class RunningTurn {
   }
 
   #show(): Promise<void> {
-    const { id, parts, sender } = this.#prompt;
+    const { id, parts, sender, replaces } = this.#prompt;
     const rowId = this.#prompt.rowId ?? this.#add({ role: 'user', parts, sender, promptId: id });
-    const title = toTitle(parts.map(({ text }) => text).join('\n'));
-    Object.assign(this.#held.change().fields, { show: { id, rowId, title }, touch: true });
+    const text = parts.map((part) => (part.type === 'text' ? part.text : '')).join('\n');
+    const title = toTitle(text.trim() || (parts.find((part) => part.type === 'file')?.name ?? ''));
+    const show = { id, rowId, title, replaces: replaces?.rowId };
+    Object.assign(this.#held.change().fields, { show, touch: true });
     return this.#held.saved();
   }
 

@@ -5,12 +5,13 @@ import { Queue } from '../../../src/shared/async.ts';
 import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../../src/shared/errors.ts';
 import { LIMITS } from '../../../src/shared/limits.ts';
 import type { JsonObject } from '../../../src/shared/model.ts';
-import { LIST_STREAM, PROTOCOL } from '../../../src/worker/hosts/embedded/protocol.ts';
+import { BLOCK_BYTES, LIST_STREAM, PROTOCOL } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { Actions } from '../actions.ts';
 import type { Context } from '../context.ts';
 import type { Feed } from '../feed.ts';
 import { userTag } from '../hints.ts';
-import { Id, readParams } from '../params.ts';
+import { Count, Id, readParams } from '../params.ts';
+import { readFile } from '../records/files.ts';
 import { userOf } from './admission.ts';
 import { IN_SESSION_ORDER, type Method } from './methods.ts';
 import { Pipe } from './pipe.ts';
@@ -23,6 +24,7 @@ const CALLS_AT_ONCE = 100;
 /** What a waiting request is taken to cost besides its bytes. */
 const OVERHEAD_BYTES = 1024;
 const POLICY_VIOLATION = 1008;
+const NO_BYTES = new Uint8Array();
 
 const RequestFrame = v.object({
   id: Id,
@@ -54,6 +56,8 @@ export class Connection {
   #waitingBytes = 0;
   #calls = 0;
   #upload = '';
+  /** On a connection for files: the last binary frame, which the next `put` stores. */
+  #block: Uint8Array | undefined;
 
   constructor(socket: WebSocket, handshake: IncomingMessage, services: Services) {
     this.#socket = socket;
@@ -61,15 +65,16 @@ export class Connection {
     this.#services = services;
     this.#pipe = new Pipe(socket, handshake.socket);
     this.#timer = setTimeout(() => socket.terminate(), HELLO_MS);
-    socket.on('message', (data: Buffer) => this.#receive(data));
+    socket.on('message', (data: Buffer, binary) => this.#receive(data, binary));
     socket.on('close', () => {
       clearTimeout(this.#timer);
       for (const stream of this.#streams.values()) stream.end();
     });
   }
 
-  #receive(data: Buffer): void {
-    const request = readRequest(data.toString());
+  #receive(data: Buffer, binary: boolean): void {
+    const isBlock = binary && this.#block !== undefined;
+    const request = isBlock ? undefined : readRequest(data.toString());
     // A probe asks whether this link is alive, not whether the requests before it are done.
     if (request?.method === 'probe' && this.#user !== undefined) {
       const sent = [...this.#streams].map(([name, { seq }]) => [name, seq]);
@@ -79,7 +84,8 @@ export class Connection {
     if ((this.#waitingBytes += bytes) > REQUEST_BYTES) this.#socket.pause();
     void this.#inbox.run(async () => {
       await this.#pipe.room();
-      if (this.#pipe.open) await this.#serve(request);
+      if (isBlock) this.#block = data;
+      else if (this.#pipe.open) await this.#serve(request);
       if ((this.#waitingBytes -= bytes) <= REQUEST_BYTES) this.#socket.resume();
     });
   }
@@ -119,6 +125,10 @@ export class Connection {
         return this.#reply(request, this.#unfollow(readParams({ stream: Id }, params).stream));
       case 'slice':
         return this.#reply(request, this.#slice(params));
+      case 'put':
+        return this.#reply(request, await this.#put(user, params));
+      case 'get':
+        return this.#reply(request, await this.#get(user, params));
       case 'probe':
         return this.#reply(request, { streams: {} });
       default:
@@ -138,8 +148,9 @@ export class Connection {
 
   async #hello(params: unknown): Promise<unknown> {
     const { context, feed } = this.#services;
-    const { protocol, token, slices } = readParams(
-      { protocol: v.number(), token: v.optional(v.string()), slices: v.optional(v.boolean()) },
+    const flag = v.optional(v.boolean());
+    const { protocol, token, slices, files } = readParams(
+      { protocol: v.number(), token: v.optional(v.string()), slices: flag, files: flag },
       params,
     );
     if (protocol !== PROTOCOL.protocol) {
@@ -155,11 +166,15 @@ export class Connection {
       this.#user = user;
       this.#pipe.slices = slices === true;
       const stream = new ListStream(this.#pipe);
-      stream.unsubscribe = feed.followList(user, (event) => stream.hear(event));
+      stream.unsubscribe = feed.followList(user, (event) =>
+        files ? undefined : stream.hear(event),
+      );
+      if (files) this.#block = NO_BYTES;
       this.#streams.set(LIST_STREAM, stream);
       this.#checkAgainLater(token);
     }
-    return { ...PROTOCOL, identity: `${context.db.id}/${userTag(user, 22)}` };
+    const { takesFiles, replaces } = context.runner;
+    return { ...PROTOCOL, identity: `${context.db.id}/${userTag(user, 22)}`, takesFiles, replaces };
   }
 
   /** The socket ends unless `authenticate` names the same user again, and in time. */
@@ -201,6 +216,29 @@ export class Connection {
     if (name === LIST_STREAM) return;
     this.#streams.get(name)?.end();
     this.#streams.delete(name);
+  }
+
+  async #put(user: string, params: unknown): Promise<unknown> {
+    const data = this.#block ?? NO_BYTES;
+    this.#block &&= NO_BYTES;
+    const { session, ...block } = readParams(
+      { session: Id, file: Id, size: Count, start: Count },
+      params,
+    );
+    return { received: await this.#services.actions.upload(user, session, { ...block, data }) };
+  }
+
+  async #get(user: string, params: unknown): Promise<unknown> {
+    const offset = v.pipe(Count, v.maxValue(LIMITS.fileBytes));
+    const { session, file, start, length } = readParams(
+      { session: Id, file: Id, start: offset, length: Count },
+      params,
+    );
+    const { size, data } = await this.#services.actions.read(user, session, (tx, { num }) =>
+      readFile(tx, num, file, start, Math.min(length, BLOCK_BYTES)),
+    );
+    this.#pipe.send('', data);
+    return { size };
   }
 
   #slice(params: unknown): void {

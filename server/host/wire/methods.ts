@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { PAGE_ROWS } from '../../../src/shared/limits.ts';
 import type { Actions } from '../actions.ts';
-import { Answer, Id, Options, Prompt, readParams, Title } from '../params.ts';
+import { Answer, Count, Id, Options, Prompt, readParams, Title } from '../params.ts';
 import { waitingRequests } from '../records/requests.ts';
 import { readChanges, readPage, readPageAt } from '../records/rows.ts';
 import { listChanges } from './list.ts';
@@ -30,8 +30,7 @@ function method<Entries extends v.ObjectEntries>(
 export function hostMethods(actions: Actions): ReadonlyMap<string, Method> {
   const session = Id;
   const text = v.optional(v.string());
-  const count = v.pipe(v.number(), v.integer(), v.minValue(0));
-  const limit = v.optional(v.pipe(count, v.minValue(1)), PAGE_ROWS);
+  const limit = v.optional(v.pipe(Count, v.minValue(1)), PAGE_ROWS);
 
   const methods: Record<string, Method> = {
     list: method({ known: v.optional(v.record(v.string(), v.string())) }, async (user, p) => {
@@ -42,10 +41,13 @@ export function hostMethods(actions: Actions): ReadonlyMap<string, Method> {
       actions.create(user, { id: p.session, title: p.title, options: p.options }),
     ),
     delete: method({ session }, (user, p) => actions.delete(user, p.session)),
+    rename: method({ session, title: v.unwrap(Title) }, (user, p) =>
+      actions.rename(user, p.session, p.title),
+    ),
     page: method({ session, cursor: text, limit }, (user, p) =>
       actions.read(user, p.session, (tx, { num }) => readPage(tx, num, p)),
     ),
-    pageAt: method({ session, key: v.string(), before: count, after: count }, (user, p) =>
+    pageAt: method({ session, key: v.string(), before: Count, after: Count }, (user, p) =>
       actions.read(user, p.session, (tx, { num }) => readPageAt(tx, num, p)),
     ),
     changes: method({ session, since: text, limit }, (user, p) =>
@@ -57,6 +59,9 @@ export function hostMethods(actions: Actions): ReadonlyMap<string, Method> {
     lookup: method({ session, prompt: Id }, async (user, p) => ({
       delivery: await actions.lookup(user, p.session, p.prompt),
     })),
+    withdraw: method({ session, prompt: Id }, (user, p) =>
+      actions.withdraw(user, p.session, p.prompt),
+    ),
     stop: method({ session, seen: text }, (user, p) => actions.stop(user, p.session, p.seen)),
     requests: method({ session }, async (user, p) => {
       const waiting = await actions.read(user, p.session, (tx, s) => waitingRequests(tx, [s.num]));

@@ -15,7 +15,7 @@ const SILENCE_MS = 60_000;
 /** A message that is made only when its turn comes, so that it says what is newest. */
 export interface Outgoing {
   /** Undefined if there is nothing to say after all. */
-  make(): string | undefined;
+  make(): string | Uint8Array | undefined;
   /** Its last slice has been handed to the socket. */
   sent?(): void;
 }
@@ -76,10 +76,11 @@ export class Pipe {
     queueMicrotask(() => this.#pump());
   }
 
+  /** Bytes go as one binary frame, and anything else as JSON. */
   send(lane: string, frame: unknown): void {
     // Probes are answered without waiting for `room`, so they need a bound of their own.
     if (this.#backlogChars > CUT_BYTES) return this.#socket.terminate();
-    const text = JSON.stringify(frame);
+    const text = frame instanceof Uint8Array ? frame : JSON.stringify(frame);
     this.#backlogChars += text.length;
     this.queue(lane, {
       make: () => text,
@@ -113,7 +114,7 @@ export class Pipe {
       const message = lane.waiting.shift();
       const text = message?.make();
       if (!message || text === undefined) return;
-      if (!this.slices || text.length <= SLICE_CHARS) {
+      if (typeof text !== 'string' || !this.slices || text.length <= SLICE_CHARS) {
         this.#write(text);
         return message.sent?.();
       }
@@ -127,7 +128,7 @@ export class Pipe {
     message.sent?.();
   }
 
-  #write(text: string): void {
+  #write(text: string | Uint8Array): void {
     // Only a client that answers pings which it has not read can get this far behind.
     if (this.#socket.bufferedAmount > CUT_BYTES) return this.#socket.terminate();
     this.#socket.send(text);

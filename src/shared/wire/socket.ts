@@ -4,12 +4,14 @@ import { ThroughlineError } from '../errors.ts';
 export interface SocketListener {
   /** A parsed frame, or undefined for one that is not JSON. */
   frame(value: unknown): void;
+  /** A binary frame. Without this, it counts as one that is not JSON. */
+  bytes?(data: ArrayBuffer): void;
   /** An open socket ended, for any reason but the abort of its signal. */
   closed(error: ThroughlineError): void;
 }
 
 export interface JsonSocket {
-  /** Throws `offline` once the socket has ended. */
+  /** An `ArrayBuffer` goes as a binary frame. Throws `offline` once the socket has ended. */
   send(frame: unknown): void;
 }
 
@@ -29,17 +31,20 @@ export function openSocket(
 ): Promise<JsonSocket> {
   return new Promise((resolve, reject) => {
     const socket = new WebSocket(url);
+    socket.binaryType = 'arraybuffer';
     let state: 'opening' | 'open' | 'ended' = 'opening';
     const send = (frame: unknown): void => {
       if (state !== 'open') throw closedError();
-      socket.send(JSON.stringify(frame));
+      socket.send(frame instanceof ArrayBuffer ? frame : JSON.stringify(frame));
     };
     socket.onopen = () => {
       state = 'open';
       resolve({ send });
     };
     socket.onmessage = ({ data }) => {
-      if (state === 'open') listener.frame(parseFrame(data));
+      if (state !== 'open') return;
+      if (typeof data !== 'string' && listener.bytes) listener.bytes(data);
+      else listener.frame(parseFrame(data));
     };
     // A close event follows every error, but Node's `ws` throws an error that has no listener.
     socket.onerror = () => {};

@@ -22,14 +22,17 @@ export interface Channel {
   readonly streams: Map<string, Stream>;
   request(method: string, params?: unknown): Promise<unknown>;
   /** As `request`, but a long one goes in slices, between which other requests can pass. */
-  upload(method: string, params: unknown): Promise<unknown>;
+  requestInSlices(method: string, params: unknown): Promise<unknown>;
+  /** Sends a binary frame, which the next request gives its meaning. */
+  sendBytes(data: ArrayBuffer): void;
   probe(): Promise<void>;
 }
 
 export interface ChannelListener {
   closed(error: Error): void;
   /** A part of a long message has arrived, or has been taken. */
-  progress(): void;
+  progress?(): void;
+  readonly bytes?: (data: ArrayBuffer) => void;
 }
 
 export async function openChannel(
@@ -55,7 +58,7 @@ export async function openChannel(
       else replies.resolve(value.id, value.result);
     } else if (v.is(SliceFrame, value)) {
       const text = (unfinished.get(value.slice) ?? '') + value.text;
-      listener.progress();
+      listener.progress?.();
       if (!value.last) return void unfinished.set(value.slice, text);
       unfinished.delete(value.slice);
       frame(parseFrame(text));
@@ -75,7 +78,11 @@ export async function openChannel(
     listener.closed(error);
   }
 
-  const socket = await openSocket(socketUrl(url, '/socket'), { frame, closed: ended }, signal);
+  const socket = await openSocket(
+    socketUrl(url, '/socket'),
+    { frame, bytes: listener.bytes, closed: ended },
+    signal,
+  );
   onAbort(signal, () => replies.rejectAll());
   const request: Channel['request'] = (method, params) =>
     replies.request((id) => socket.send({ id, method, params }));
@@ -83,7 +90,7 @@ export async function openChannel(
   async function sendSlices(method: string, text: string): Promise<unknown> {
     for (let at = 0; at < text.length; at += UPLOAD_CHARS) {
       await request('slice', { text: text.slice(at, at + UPLOAD_CHARS), first: at === 0 });
-      listener.progress();
+      listener.progress?.();
     }
     return replies.request((id) => socket.send({ id, method, sliced: true }));
   }
@@ -91,7 +98,8 @@ export async function openChannel(
   return {
     streams,
     request,
-    upload(method, params) {
+    sendBytes: (data) => socket.send(data),
+    requestInSlices(method, params) {
       const text = JSON.stringify(params);
       if (text.length <= UPLOAD_CHARS) return request(method, params);
       return uploads.run(() => sendSlices(method, text));

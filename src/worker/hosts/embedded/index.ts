@@ -10,6 +10,7 @@ import type {
   HostListener,
 } from '../../connection/contract.ts';
 import { openChannel, type Channel } from './channel.ts';
+import { Files } from './files.ts';
 import { follow } from './follow.ts';
 import { RememberedList } from './list.ts';
 import { LIST_STREAM, PROTOCOL } from './protocol.ts';
@@ -44,9 +45,11 @@ export function embedded({ url, credentials }: EmbeddedOptions): Adapter {
         );
         followList(channel, listener);
         const hello = { protocol: PROTOCOL.protocol, token, slices: true };
-        const { identity } = check(url, await channel.request('hello', hello));
+        const greeting = check(url, await channel.request('hello', hello));
         open = true;
-        return connection(channel, identity, remembered);
+        const { identity } = greeting;
+        const files = new Files({ url, hello, identity, signal: attempt.signal });
+        return connection(channel, greeting, remembered, files);
       } catch (error) {
         attempt.abort();
         throw error;
@@ -91,8 +94,9 @@ function followList(channel: Channel, listener: HostListener): void {
 
 function connection(
   channel: Channel,
-  identity: string | undefined,
+  { identity, takesFiles, replaces }: v.InferOutput<typeof schemas.Greeting>,
   remembered: RememberedList,
+  files: Files,
 ): HostConnection {
   let follows = 0;
 
@@ -106,7 +110,16 @@ function connection(
 
   // A Host that names an identity also has these methods, and takes slices.
   const extended = identity !== undefined;
-  const byKey: Pick<HostConnection, 'pageAt' | 'changes'> = {
+  const additions: Partial<HostConnection> = {
+    takesFiles,
+    replaces,
+    rename: ({ id }, title) =>
+      channel.request('rename', { session: id, title }).then(ignore, asRejection),
+    delete: ({ id }) => channel.request('delete', { session: id }).then(ignore),
+    withdraw: ({ id }, prompt) => ask(v.boolean(), 'withdraw', { session: id, prompt: prompt.id }),
+    upload: ({ id }, file, data, transfer) =>
+      files.upload(id, file, data, transfer).catch(asRejection),
+    download: ({ id }, file, transfer) => files.download(id, file, transfer),
     async pageAt({ id }, request) {
       const page = await ask(schemas.RawKeyPage, 'pageAt', { session: id, ...request });
       return { ...page, rows: schemas.toRows(page.rows) };
@@ -119,7 +132,7 @@ function connection(
 
   return {
     identity,
-    ...(extended && byKey),
+    ...(extended && additions),
     probe: () => channel.probe(),
     list: () => remembered.pull(channel, identity),
     create: ({ id, title, options }) =>
@@ -130,16 +143,9 @@ function connection(
       schemas.toPage(await ask(schemas.RawPage, 'page', { session: id, cursor, limit })),
     route: () => ({ name: 'send', deduplicates: true }),
     async send({ id }, prompt) {
-      try {
-        const receipt = await channel[extended ? 'upload' : 'request']('send', {
-          session: id,
-          prompt,
-        });
-        return parse(schemas.Receipt, receipt, 'answer to send').delivery ?? 'accepted';
-      } catch (error) {
-        if (!hasCode(error, 'invalid', 'limit')) throw error;
-        throw new ThroughlineError('rejected', toInfo(error).message, { cause: error });
-      }
+      const method = extended ? 'requestInSlices' : 'request';
+      const receipt = await channel[method]('send', { session: id, prompt }).catch(asRejection);
+      return parse(schemas.Receipt, receipt, 'answer to send').delivery ?? 'accepted';
     },
     lookup: async ({ id }, prompt) =>
       (await ask(schemas.Receipt, 'lookup', { session: id, prompt: prompt.id })).delivery,
@@ -153,4 +159,10 @@ function connection(
       channel.request('answer', { session: id, request: requestId, answer }).then(ignore),
     call: (method, params) => channel.request(method, params) as Promise<Json | undefined>,
   };
+}
+
+/** Trying again would change nothing, and the Host did nothing. */
+function asRejection(error: unknown): never {
+  if (!hasCode(error, 'invalid', 'limit')) throw error;
+  throw new ThroughlineError('rejected', toInfo(error).message, { cause: error });
 }

@@ -10,6 +10,9 @@ export const LIST_STREAM = 'list';
 /** A longer message travels in slices of this many characters, so that others can pass it. */
 export const SLICE_CHARS = 16 * 1024;
 
+/** The most of a file that moves at a time. */
+export const BLOCK_BYTES = 1024 * 1024;
+
 /** Adds to the string at `path`, or sets the value there. With neither, it deletes the field. */
 export interface Edit {
   readonly path: readonly (string | number)[];

@@ -9,7 +9,13 @@ const name = v.pipe(text, v.nonEmpty());
 const json = v.custom<Json>(() => true);
 const maybeFlag = v.optional(v.boolean());
 
-export const Greeting = v.object({ host: text, protocol: v.number(), identity: maybeText });
+export const Greeting = v.object({
+  host: text,
+  protocol: v.number(),
+  identity: maybeText,
+  takesFiles: maybeFlag,
+  replaces: maybeFlag,
+});
 
 export const ReplyFrame = v.object({
   id: text,
@@ -24,6 +30,10 @@ export const SliceFrame = v.object({ slice: v.number(), text, last: v.boolean() 
 export const Probe = v.object({ streams: v.record(text, v.number()) });
 
 export const Receipt = v.object({ delivery: v.optional(v.picklist(['queued', 'stored'])) });
+
+export const PutReceipt = v.object({ received: v.number() });
+
+export const GetReceipt = v.object({ size: v.number() });
 
 export const Summary = v.object({
   id: name,
@@ -136,7 +146,15 @@ const KnownPart = v.variant('type', [
     result: v.optional(json),
     previews: Previews,
   }),
-  v.object({ type: v.literal('file'), name: maybeText, mediaType: maybeText, url: maybeText }),
+  v.object({
+    type: v.literal('file'),
+    id: maybeText,
+    name: maybeText,
+    mediaType: maybeText,
+    size: v.optional(v.number()),
+    ref: v.optional(json),
+    url: maybeText,
+  }),
   v.object({ type: v.literal('plan'), entries: v.array(v.object({ text, state: text })) }),
   v.object({ type: v.literal('source'), url: maybeText, title: maybeText }),
   v.object({ type: v.literal('data'), name: text, id: maybeText, data: json }),
