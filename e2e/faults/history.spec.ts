@@ -139,19 +139,19 @@ test('a turn that ends while disconnected is whole and idle on reconnect', async
   openTab,
 }) => {
   const tab = await openTab();
-  const stop = network.tap((_, chunk) => chunk.includes(' word10"') && (stop(), network.down()));
-  await tab.send('/stream 40 10');
+  const stop = network.tap((_, chunk) => chunk.includes(' word10') && (stop(), network.down()));
+  await tab.send('/stream 100 10');
   await tab.offline();
   await expect.poll(() => host.list()).toMatchObject([{ running: false }]);
   await tab.shows({
     running: false,
-    texts: [expect.anything(), expect.not.stringContaining('40')],
+    texts: [expect.anything(), expect.not.stringContaining('word100')],
   });
   expect(await tab.run(() => session.getSnapshot().rows[1].streaming), 'it is cut off').toBe(true);
 
   network.up();
 
-  await tab.shows({ running: false, texts: ['/stream 40 10', words(40)] });
+  await tab.shows({ running: false, texts: ['/stream 100 10', words(100)] });
   await tab.equalsHost(host);
 });
 

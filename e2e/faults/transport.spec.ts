@@ -9,16 +9,16 @@ test('a socket that goes silent is noticed and replaced, and the running state r
   const tab = await openTab();
   const opened = countSockets(network);
   const stop = network.tap(
-    (_, chunk) => chunk.includes(' word10"') && (stop(), network.blackHole()),
+    (_, chunk) => chunk.includes(' word10') && (stop(), network.blackHole()),
   );
-  await tab.send('/stream 40 10');
+  await tab.send('/stream 100 10');
   await eventually(() => host.list()).toMatchObject([{ blank: false, running: false }]);
   await tab.shows({ running: true });
 
   // The socket that lost bytes stays open and silent. Only a new one gets through.
   network.up();
 
-  await tab.shows({ running: false, texts: ['/stream 40 10', words(40)] });
+  await tab.shows({ running: false, texts: ['/stream 100 10', words(100)] });
   expect((await tab.report()).connectionEvents).toMatchObject([
     { state: 'online' },
     { state: 'offline', error: { code: 'timeout' } },

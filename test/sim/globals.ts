@@ -45,6 +45,8 @@ class LightController {
 
 function thrown(error: any): void {
   const sim = Scheduler.active;
+  // Before the first seed, it is the bundle that fails to load.
+  if (!sim) throw error;
   sim.fail('nothing throws', `in ${sim.current.name}, ${error?.stack ?? error}`);
 }
 
