@@ -1,7 +1,7 @@
 import type { Part, SessionListRow } from 'throughline';
 
 export function titleOf({ blank, title }: Pick<SessionListRow, 'blank' | 'title'>): string {
-  return blank ? 'New session' : title?.trim() || 'Untitled session';
+  return title?.trim() || (blank ? 'New session' : 'Untitled session');
 }
 
 export function textOf(parts: readonly Part[]): string {

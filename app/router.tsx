@@ -15,6 +15,8 @@ export function navigate(to: string): void {
   query.set(location.search);
 }
 
+export const onNavigate = query.subscribe;
+
 export function useOpenSessionId(): string | undefined {
   return new URLSearchParams(useStore(query)).get('s') || undefined;
 }

@@ -8,7 +8,8 @@ export function newsOf(before: SessionListRow | undefined, row: SessionListRow):
   if (row.needsAnswer) return before.needsAnswer ? undefined : 'asks';
   // A subagent's work is a step in its parent's turn.
   if (row.running || row.parentId !== undefined) return undefined;
-  return before.running ? 'finished' : undefined;
+  // A short turn can begin and end between two snapshots.
+  return before.running || (row.unread && !before.unread) ? 'finished' : undefined;
 }
 
 /** Whether news that was told earlier is still true. */

@@ -1,6 +1,7 @@
-import type { Session } from 'throughline';
+import type { Session, SessionSnapshot } from 'throughline';
 import { scope } from '../identity.ts';
 import { readLocal, writeLocal } from '../local.ts';
+import { settled } from '../settled.ts';
 import { onSignOut, sync } from '../sync.ts';
 import { Draft } from './draft.ts';
 import { hasArrived, type Sending, toSending } from './sending.ts';
@@ -33,21 +34,9 @@ function adopt(oldKey: string, shelf: Shelf): void {
   if (text && shelf.save(text)) writeLocal(oldKey, '');
 }
 
-function confirm(session: Session, sending: Sending): Promise<boolean> {
-  return new Promise((resolve) => {
-    const subscriptions = [session.subscribe(check), sync.status.subscribe(check)];
-    function check(): void {
-      const snapshot = session.getSnapshot();
-      const { connection } = sync.status.getSnapshot();
-      const arrived = hasArrived(sending, snapshot);
-      const reachable = connection === 'online' || connection === 'connecting';
-      const moreToCome = snapshot.phase === 'loading' || (snapshot.phase === 'cached' && reachable);
-      if (!arrived && moreToCome) return;
-      for (const unsubscribe of subscriptions) unsubscribe();
-      resolve(arrived);
-    }
-    check();
-  });
+async function confirm(session: Session, sending: Sending): Promise<boolean> {
+  const arrived = (snapshot: SessionSnapshot): boolean => hasArrived(sending, snapshot);
+  return arrived(await settled(sync, session, arrived));
 }
 
 // A page in the back/forward cache hears no storage events.

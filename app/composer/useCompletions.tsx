@@ -34,7 +34,7 @@ export function useCompletions(
   }
 
   const list = active && (
-    <div id={id} className="completions" role="listbox" aria-label="Commands" tabIndex={-1}>
+    <div id={id} className="completions" role="listbox" aria-label="Commands" tabIndex={0}>
       {offered.map((command, index) => (
         <div
           key={index}

@@ -1,6 +1,8 @@
 import type { MouseEvent } from 'react';
-import { useStatus } from 'throughline/react';
+import { useStatus, useStore } from 'throughline/react';
 import { NotifyButton } from '../attention/NotifyButton.tsx';
+import { Title } from '../attention/Title.tsx';
+import { scope } from '../identity.ts';
 import { InspectorButton } from '../inspector/Inspector.tsx';
 import { SessionList } from '../list/SessionList.tsx';
 import { Link, LIST_PATH, navigate, sessionPath, useOpenSessionId } from '../router.tsx';
@@ -16,6 +18,7 @@ import './frame.css';
 
 export function App() {
   const status = useStatus(sync);
+  const { keys } = useStore(scope);
   const openId = useOpenSessionId();
   const creation = useAction();
   function create({ detail }: MouseEvent): void {
@@ -48,7 +51,7 @@ export function App() {
         )}
       </aside>
 
-      <SessionList openId={openId} />
+      <SessionList key={keys} openId={openId} />
       <footer className="tools">
         <InspectorButton />
         <NotifyButton />
@@ -59,7 +62,7 @@ export function App() {
         {creation.busy ? (
           <Empty title="Starting a session…" />
         ) : openId ? (
-          <SessionView key={openId} id={openId} />
+          <SessionView key={keys + openId} id={openId} />
         ) : (
           <Welcome />
         )}
@@ -71,6 +74,7 @@ export function App() {
 function Welcome() {
   return (
     <div className="empty">
+      <Title>Throughline</Title>
       <img src="icon.svg" alt="" width={56} height={56} />
       <h1>Pick a session, or start one</h1>
       <p>What you read stays on this device, and what you write is sent when the Host is there.</p>

@@ -1,7 +1,9 @@
 import { type ReactNode, useState } from 'react';
 import type { Status } from 'throughline';
 import { useStore } from 'throughline/react';
+import { count } from '../format.ts';
 import { LOGIN_URL, loginExpired } from '../host.ts';
+import { identityChanged, setIdentityChanged } from '../identity.ts';
 import { shell } from '../sync.ts';
 
 const MISSING: Record<string, string> = {
@@ -16,6 +18,7 @@ const ROUTINE = new Set(['offline', 'timeout', 'needs-auth']);
 export function Banners({ status }: { status: Status }) {
   const { state } = useStore(shell);
   const [missingSeen, setMissingSeen] = useState(false);
+  const changed = useStore(identityChanged);
   const mustLogIn = useStore(loginExpired) && status.connection !== 'online';
 
   if (status.tab === 'outdated') {
@@ -30,6 +33,16 @@ export function Banners({ status }: { status: Status }) {
       {state === 'update-ready' && (
         <Banner kind="update-ready" action="Update" onAction={shell.update}>
           An update is ready. Your drafts are kept.
+        </Banner>
+      )}
+      {changed && (
+        <Banner kind="identity" action="Dismiss" onAction={() => setIdentityChanged(false)}>
+          Another Host or user has answered at this address. The earlier one’s sessions and drafts
+          are set aside until it returns, with{' '}
+          {status.unsentElsewhere > 0
+            ? count(status.unsentElsewhere, 'unsent prompt')
+            : 'any unsent prompts'}
+          .
         </Banner>
       )}
       {mustLogIn && (

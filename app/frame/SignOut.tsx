@@ -26,8 +26,8 @@ export function SignOutButton() {
 }
 
 function unsentOf({ status }: Sync): number {
-  const { unsent } = status.getSnapshot();
-  return unsent;
+  const { unsent, unsentElsewhere } = status.getSnapshot();
+  return unsent + unsentElsewhere;
 }
 
 /** Erases what every kind of Host has left. Resolves a warning instead, if prompts would be lost. */

@@ -19,14 +19,14 @@ export function InspectorButton() {
       </button>
       {open && (
         <Dialog title="Inspector" className="inspector" onClose={() => setOpen(false)}>
-          <LiveReport />
+          <LiveReport onLeave={() => setOpen(false)} />
         </Dialog>
       )}
     </>
   );
 }
 
-function LiveReport() {
+function LiveReport({ onLeave }: { onLeave: () => void }) {
   const [report, setReport] = useState<Report>();
   const [error, setError] = useState<string>();
 
@@ -50,7 +50,7 @@ function LiveReport() {
   return (
     <div className="dialog-body" tabIndex={0}>
       <Problem>{error}</Problem>
-      {report && <ReportView report={report} />}
+      {report && <ReportView report={report} onLeave={onLeave} />}
     </div>
   );
 }

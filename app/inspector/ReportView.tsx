@@ -2,18 +2,30 @@ import { type ReactNode, useMemo, useState } from 'react';
 import type { Report } from 'throughline';
 import { useSessions } from 'throughline/react';
 import { count, size, titleOf } from '../format.ts';
+import { Link, sessionPath } from '../router.tsx';
 import { sync } from '../sync.ts';
 import { CopyButton } from '../ui/CopyButton.tsx';
 import { StoredSession } from './StoredSession.tsx';
 
 const clock = (time: number): string => new Date(time).toLocaleTimeString();
 
-export function ReportView({ report }: { report: Report }) {
-  const { worker, storage, tabs, outbox, connectionEvents } = report;
+interface Props {
+  report: Report;
+  /** A link to a session has been followed. */
+  onLeave: () => void;
+}
+
+export function ReportView({ report, onLeave }: Props) {
+  const { worker, storage, tabs, outbox, connectionEvents, failures } = report;
   const { rows } = useSessions(sync);
   const titles = useMemo(() => new Map(rows.map((row) => [row.id, titleOf(row)])), [rows]);
   const name = (id: string): string => titles.get(id) ?? id;
-  const resident = new Map(report.resident.map((session) => [session.id, session]));
+  const link = (id: string) => (
+    <Link href={sessionPath(id)} dir="auto" onClick={onLeave}>
+      {name(id)}
+    </Link>
+  );
+  const resident = new Set(report.resident.map(({ id }) => id));
   const stored = report.stored.toSorted(
     (a, b) => Number(resident.has(b.id)) - Number(resident.has(a.id)) || b.bytes - a.bytes,
   );
@@ -30,13 +42,19 @@ export function ReportView({ report }: { report: Report }) {
       </section>
 
       <List title="Stored sessions" items={stored}>
-        {(session) => (
-          <StoredSession
-            key={session.id}
-            title={name(session.id)}
-            stored={session}
-            resident={resident.get(session.id)}
-          />
+        {(session) => <StoredSession key={session.id} title={link(session.id)} stored={session} />}
+      </List>
+
+      <List title="Sessions in memory" items={report.resident}>
+        {({ id, holds, following, rowsInMemory }) => (
+          <li key={id}>
+            <span>{link(id)}</span>
+            {following && <span className="badge">following</span>}
+            <small>
+              {count(rowsInMemory, 'row')} ·{' '}
+              {holds.length > 0 ? `held by ${holds.join(', ')}` : 'no longer held'}
+            </small>
+          </li>
         )}
       </List>
 
@@ -51,12 +69,13 @@ export function ReportView({ report }: { report: Report }) {
       </List>
 
       <List title="Outbox" items={outbox}>
-        {({ id, sessionId, state, saved }) => (
+        {({ id, sessionId, state, saved, reason }) => (
           <li key={id}>
             <code>{id.slice(0, 8)}</code>
-            <span>{name(sessionId)}</span>
+            <span>{link(sessionId)}</span>
             <span className="badge">{state}</span>
             {!saved && <span className="badge failed">not saved</span>}
+            <small>{reason}</small>
           </li>
         )}
       </List>
@@ -73,13 +92,23 @@ export function ReportView({ report }: { report: Report }) {
         )}
       </List>
 
+      <List title="Failures" items={failures.toReversed()}>
+        {({ time, what, error }, index) => (
+          <li key={index}>
+            <code>{clock(time)}</code>
+            <span>
+              {what}: {error.message}
+            </span>
+          </li>
+        )}
+      </List>
+
       <section aria-label="Worker">
         <h3>
           Worker <CopyButton text={JSON.stringify(report, null, 2)} label="Copy the whole report" />
         </h3>
         <p>
-          <code>{worker.id.slice(0, 8)}</code> since {clock(worker.startedAt)}, with{' '}
-          {count(resident.size, 'session')} in memory
+          <code>{worker.id.slice(0, 8)}</code> since {clock(worker.startedAt)}
         </p>
         <p>
           Build <code>{worker.build}</code> {import.meta.env.VITE_BUILD_LABEL}

@@ -1,15 +1,14 @@
-import { Fragment } from 'react';
+import { Fragment, type ReactNode } from 'react';
 import type { Report } from 'throughline';
 import { count, size } from '../format.ts';
 
 interface Props {
-  title: string;
+  title: ReactNode;
   stored: Report['stored'][number];
-  resident: Report['resident'][number] | undefined;
 }
 
 /** Draws a history from its start: ranges to scale, and gaps, whose size only the Host knows. */
-export function StoredSession({ title, stored, resident }: Props) {
+export function StoredSession({ title, stored }: Props) {
   const { id, ranges, bytes, keptOffline } = stored;
   const gaps = ranges.filter(({ from }) => from !== '').length;
   const rows = ranges.reduce((sum, range) => sum + range.rows, 0);
@@ -17,8 +16,7 @@ export function StoredSession({ title, stored, resident }: Props) {
 
   return (
     <li className="stored" data-stored-session={id}>
-      <span dir="auto">{title}</span>
-      {resident?.following && <span className="badge">following</span>}
+      <span>{title}</span>
       {keptOffline && <span className="badge">kept offline</span>}
       <div className="ranges" role="img" aria-label={summary}>
         {ranges.map(({ from, until, rows }) => (
@@ -36,7 +34,6 @@ export function StoredSession({ title, stored, resident }: Props) {
       </div>
       <small>
         {summary} · {size(bytes)}
-        {resident && ` · ${count(resident.rowsInMemory, 'row')} in memory`}
       </small>
     </li>
   );

@@ -1,47 +1,90 @@
-import { useMemo, useState } from 'react';
+import { type KeyboardEvent, useMemo, useRef, useState } from 'react';
 import type { SessionListSnapshot } from 'throughline';
 import { useSessions } from 'throughline/react';
-import { titleOf } from '../format.ts';
+import { count, titleOf } from '../format.ts';
+import { found } from '../search/found.ts';
+import { type Search, titleMatcher, useSearch } from '../search/useSearch.ts';
 import { sync } from '../sync.ts';
 import { Icon } from '../ui/Icon.tsx';
-import { SessionLinks } from './SessionLinks.tsx';
+import { type Entry, SessionLinks } from './SessionLinks.tsx';
 import { nest } from './tree.ts';
 import './list.css';
 
+const FIRST_HITS = 50;
+
 export function SessionList({ openId }: { openId: string | undefined }) {
   const list = useSessions(sync);
-  const [query, setQuery] = useState('');
+  const nav = useRef<HTMLElement>(null);
+  const [typed, setTyped] = useState('');
+  const [limit, setLimit] = useState(FIRST_HITS);
+  const query = typed.trim();
+  const search = useSearch(query, limit);
+  const { result } = search;
 
-  const entries = useMemo(() => {
-    const wanted = query.trim().toLowerCase();
-    return nest(
-      wanted ? list.rows.filter((row) => titleOf(row).toLowerCase().includes(wanted)) : list.rows,
-    );
-  }, [list.rows, query]);
+  const entries = useMemo((): Entry[] => {
+    const matches = titleMatcher(query);
+    const rows = query ? list.rows.filter((row) => matches(titleOf(row))) : list.rows;
+    const titles = new Map(result ? list.rows.map((row) => [row.id, titleOf(row)]) : []);
+    return [
+      ...nest(rows).map((entry) => ({ ...entry, id: `session ${entry.row.id}` })),
+      ...(result?.hits ?? []).map((hit) => ({
+        id: `hit ${JSON.stringify([hit.sessionId, hit.key])}`,
+        hit,
+        title: titles.get(hit.sessionId) ?? 'Session',
+      })),
+    ];
+  }, [list.rows, query, result]);
+
+  function type(text: string): void {
+    setTyped(text);
+    setLimit(FIRST_HITS);
+    found.set(undefined);
+  }
+
+  function press({ key, nativeEvent }: KeyboardEvent): void {
+    if (nativeEvent.isComposing || (key !== 'ArrowDown' && key !== 'Enter')) return;
+    nativeEvent.preventDefault();
+    nav.current?.querySelector<HTMLElement>('a[tabindex="0"]')?.focus();
+  }
 
   return (
-    <nav className="sessions" aria-label="Sessions" data-phase={list.phase}>
+    <nav ref={nav} className="sessions" aria-label="Sessions" data-phase={list.phase}>
       <div className="search">
         <Icon name="search" />
         <input
           type="search"
-          aria-label="Search by title"
+          aria-label="Search titles and messages"
           placeholder="Search"
-          value={query}
-          onChange={(event) => setQuery(event.target.value)}
+          value={typed}
+          onChange={(event) => type(event.target.value)}
+          onKeyDown={press}
         />
       </div>
-      {entries.length > 0 ? (
-        <SessionLinks key={query} entries={entries} openId={openId} />
-      ) : (
-        <p className="sessions-note">{whyEmpty(list)}</p>
+      <p className="sessions-note" aria-live="polite">
+        {query ? describe(search) : entries.length === 0 && whyEmpty(list)}
+      </p>
+      {entries.length > 0 && (
+        <SessionLinks key={query} entries={entries} openId={openId} reveal={!query} />
+      )}
+      {result?.complete === false && (
+        <button className="small more-hits" onClick={() => setLimit(limit * 4)}>
+          Search further back
+        </button>
       )}
     </nav>
   );
 }
 
-function whyEmpty({ rows, phase, error }: SessionListSnapshot): string | undefined {
-  if (rows.length > 0) return 'No title matches.';
+function describe({ result, error }: Search): string {
+  if (!result) return error ? `Messages were not searched. ${error}` : 'Searching…';
+  const { hits, searched, complete } = result;
+  const among = `${count(searched.rows, 'message')} in ${count(searched.sessions, 'session')}`;
+  return complete
+    ? `Found ${hits.length.toLocaleString()} of the ${among} stored on this device.`
+    : `The newest ${count(hits.length, 'hit')}, after searching ${among}.`;
+}
+
+function whyEmpty({ phase, error }: SessionListSnapshot): string | undefined {
   if (phase === 'loading') return 'Loading sessions…';
   if (phase !== 'error') return 'No sessions yet.';
   return error?.code === 'offline' ? 'The list needs a connection.' : error?.message;

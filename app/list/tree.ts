@@ -1,12 +1,12 @@
 import type { SessionListRow } from 'throughline';
 
-export interface Entry {
+export interface Nested {
   readonly row: SessionListRow;
   readonly depth: number;
 }
 
 /** Puts each subagent under its parent. Every row appears once, whatever its `parentId` says. */
-export function nest(rows: readonly SessionListRow[]): Entry[] {
+export function nest(rows: readonly SessionListRow[]): Nested[] {
   const ids = new Set(rows.map((row) => row.id));
   const children = new Map<string, SessionListRow[]>();
   const roots: SessionListRow[] = [];
@@ -16,7 +16,7 @@ export function nest(rows: readonly SessionListRow[]): Entry[] {
     else children.set(row.parentId, [row]);
   }
 
-  const entries: Entry[] = [];
+  const entries: Nested[] = [];
   function place(row: SessionListRow, depth: number): void {
     if (!ids.delete(row.id)) return;
     entries.push({ row, depth });

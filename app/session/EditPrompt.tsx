@@ -1,7 +1,7 @@
 import { useEffect, useState } from 'react';
 import type { PendingPrompt, Session } from 'throughline';
 import { useStore } from 'throughline/react';
-import { textOf } from '../format.ts';
+import { messageOf, textOf } from '../format.ts';
 import { createStore } from '../store.ts';
 import { Dialog } from '../ui/Dialog.tsx';
 import { Problem } from '../ui/Problem.tsx';
@@ -11,11 +11,23 @@ import { useAction } from '../ui/useAction.ts';
 interface Edit {
   readonly session: Session;
   readonly prompt: PendingPrompt;
+  /** Keeps the prompt from leaving. It resolves the function that lets go. */
+  readonly hold: ReturnType<Session['hold']>;
 }
 
 const editing = createStore<Edit | undefined>(undefined);
-export const editPrompt = (edit: Edit): void => editing.set(edit);
-const close = (): void => editing.set(undefined);
+
+export function editPrompt(session: Session, prompt: PendingPrompt): void {
+  close();
+  editing.set({ session, prompt, hold: session.hold(prompt.id) });
+}
+
+function close(): void {
+  const edit = editing.getSnapshot();
+  // The form has shown why a hold failed, and one that cannot be released has ended with its worker.
+  edit?.hold.then((release) => release()).catch(() => {});
+  if (edit) editing.set(undefined);
+}
 
 /** Outside the transcript, whose rows leave the page when they scroll away. */
 export function EditPrompt({ session }: { session: Session }) {
@@ -29,9 +41,11 @@ export function EditPrompt({ session }: { session: Session }) {
   );
 }
 
-function Form({ session, prompt }: Edit) {
+function Form({ session, prompt, hold }: Edit) {
   const [text, setText] = useState(textOf(prompt.parts));
   const { run, error } = useAction();
+  const [unheld, setUnheld] = useState<string>();
+  useEffect(() => void hold.catch((cause: unknown) => setUnheld(messageOf(cause))), [hold]);
 
   function send(): void {
     if (!text.trim()) return;
@@ -48,7 +62,7 @@ function Form({ session, prompt }: Edit) {
         onChange={(event) => setText(event.target.value)}
         onEnter={send}
       />
-      <Problem>{error}</Problem>
+      <Problem>{error ?? unheld}</Problem>
       <button className="primary" aria-disabled={!text.trim()} onClick={send}>
         Save and send
       </button>

@@ -1,27 +1,33 @@
 import { type Session, type SessionSnapshot, ThroughlineError } from 'throughline';
+import { useStatus } from 'throughline/react';
 import { count } from '../format.ts';
 import { askToPersist } from '../persistence.ts';
+import { sync } from '../sync.ts';
 import { Icon } from '../ui/Icon.tsx';
 import { Problem } from '../ui/Problem.tsx';
 import { useAction } from '../ui/useAction.ts';
 
-export function KeepOffline({
-  session,
-  snapshot,
-}: {
+/** After these the wish is cancelled, or stands and goes on by itself: the snapshot says which. */
+const NO_FAILURE = new Set(['aborted', 'offline', 'timeout', 'needs-auth']);
+
+interface Props {
   session: Session;
   snapshot: SessionSnapshot;
-}) {
-  const { keptOffline, download } = snapshot;
+}
+
+export function KeepOffline({ session, snapshot }: Props) {
+  const { keepWanted, keptOffline, download } = snapshot;
+  const online = useStatus(sync).connection === 'online';
   const keeping = useAction();
   const releasing = useAction();
+  const unfinished = keepWanted && !keptOffline;
 
   function keep(): void {
     releasing.dismiss();
     askToPersist();
     keeping.run(() =>
       session.keepOffline().catch((error: unknown) => {
-        if (!(error instanceof ThroughlineError && error.code === 'aborted')) throw error;
+        if (!(error instanceof ThroughlineError && NO_FAILURE.has(error.code))) throw error;
       }),
     );
   }
@@ -32,23 +38,29 @@ export function KeepOffline({
     releasing.run(() => session.stopKeepingOffline());
   }
 
+  const failure = keeping.error && !keptOffline && !download && `Not downloaded. ${keeping.error}`;
   return (
-    <div className="keep-offline">
-      {download && (
+    <>
+      {unfinished && download && (
         <span className="download" role="progressbar" aria-label="Downloading the history">
           <span className="spinner" /> {count(download.rows, 'row')}
         </span>
       )}
+      {unfinished && !download && (
+        <span className="download">
+          Waiting <span className="wide-only">{online ? 'to download' : 'for a connection'}</span>
+        </span>
+      )}
       <button
         className="quiet small"
-        aria-pressed={download ? undefined : keptOffline}
-        title={download ? undefined : 'Store the whole history on this device, and never evict it'}
-        onClick={download || keptOffline ? release : keep}
+        aria-pressed={unfinished ? undefined : keptOffline}
+        title={unfinished ? undefined : 'Store the whole history on this device, and keep it whole'}
+        onClick={keepWanted ? release : keep}
       >
-        <Icon name={download ? 'close' : keptOffline ? 'check' : 'download'} />
-        <span className="wide-only">{download ? 'Cancel download' : 'Keep offline'}</span>
+        <Icon name={unfinished ? 'close' : keptOffline ? 'check' : 'download'} />
+        <span className="wide-only">{unfinished ? 'Cancel download' : 'Keep offline'}</span>
       </button>
-      <Problem>{keeping.error ? `Not downloaded. ${keeping.error}` : releasing.error}</Problem>
-    </div>
+      <Problem>{failure || releasing.error}</Problem>
+    </>
   );
 }

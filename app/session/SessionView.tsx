@@ -1,8 +1,10 @@
 import { useCallback, useEffect, useMemo, useRef } from 'react';
 import { useSession } from 'throughline/react';
+import { Title } from '../attention/Title.tsx';
 import { Composer } from '../composer/Composer.tsx';
 import { settingsOf } from '../composer/setting-list.ts';
 import { Unattended } from '../composer/Settings.tsx';
+import { ExportButton } from '../export/ExportButton.tsx';
 import { titleOf } from '../format.ts';
 import { Requests } from '../requests/Requests.tsx';
 import { Link, LIST_PATH, sessionPath } from '../router.tsx';
@@ -28,13 +30,10 @@ export function SessionView({ id }: { id: string }) {
   const readable = phase === 'live' || phase === 'cached';
   const title = readable || snapshot.title ? titleOf(snapshot) : 'Session';
   const mark = requests.length > 0 ? '● ' : '';
-  useEffect(() => {
-    document.title = `${mark}${title} · Throughline`;
-    return () => void (document.title = 'Throughline');
-  }, [mark, title]);
 
   return (
     <>
+      <Title>{`${mark}${title} · Throughline`}</Title>
       <div className="session-head">
         <Link
           className="button quiet square narrow-only"
@@ -50,7 +49,12 @@ export function SessionView({ id }: { id: string }) {
           </Link>
         )}
         <Unattended settings={settingsOf(projections)} />
-        {readable && <KeepOffline session={session} snapshot={snapshot} />}
+        {readable && (
+          <div className="session-tools">
+            <KeepOffline session={session} snapshot={snapshot} />
+            <ExportButton sessionId={id} />
+          </div>
+        )}
       </div>
 
       <Transcript ref={transcript} session={session} snapshot={snapshot}>

@@ -8,25 +8,26 @@ import { PartView } from './PartView.tsx';
 import { PendingControls } from './PendingControls.tsx';
 
 type Props = { session: Session } & (
-  | { row: Row; step: boolean; prompt?: undefined }
-  | { prompt: PendingPrompt; row?: undefined; step?: undefined }
+  | { row: Row; step: boolean; cut: boolean; prompt?: undefined }
+  | { prompt: PendingPrompt; row?: undefined; step?: undefined; cut?: undefined }
 );
 
 /** A row, or the pending prompt that will become one. */
-export const Message = memo(function Message({ session, row, step, prompt }: Props) {
+export const Message = memo(function Message({ session, row, step, cut, prompt }: Props) {
   const { renderKey } = row ?? prompt;
   const parts: readonly Part[] = (row ?? prompt).parts;
   const role = row?.role ?? 'user';
+  const streaming = row?.streaming && !cut;
   const text = textOf(parts);
 
   return (
     <article
       className={`message column ${role === 'user' ? 'mine' : ''} ${step ? 'step' : ''}`}
       aria-label={row?.sender?.name ?? (role === 'user' ? 'You' : role)}
-      aria-busy={row?.streaming}
+      aria-busy={streaming}
       data-row-id={row?.id}
       data-role={role}
-      data-streaming={row?.streaming || undefined}
+      data-streaming={streaming || undefined}
       data-pending={prompt?.state}
       data-prompt-id={prompt?.id ?? row?.promptId}
     >
@@ -41,6 +42,7 @@ export const Message = memo(function Message({ session, row, step, prompt }: Pro
           />
         ))}
       </div>
+      {cut && <p className="cut late">Cut off here. The rest comes with the connection.</p>}
       {prompt && <PendingControls session={session} prompt={prompt} />}
       {row && text && !step && (
         <div className="meta on-hover">

@@ -19,7 +19,7 @@ interface Props {
 }
 
 export function PendingControls({ session, prompt }: Props) {
-  const { id, state, saved, error } = prompt;
+  const { id, state, saved, held, error } = prompt;
   const action = useAction();
   const stuck = state === 'uncertain' || state === 'rejected' || state === 'lost';
 
@@ -27,7 +27,8 @@ export function PendingControls({ session, prompt }: Props) {
     <div className="meta pending" data-stuck={stuck}>
       {!saved && <span className="badge failed">Not saved</span>}
       <span>
-        {STATES[state] ?? state} {state === 'rejected' && error?.message}
+        {held ? 'Held while it is edited' : (STATES[state] ?? state)}{' '}
+        {state === 'rejected' && error?.message}
       </span>
       {(stuck || state === 'waiting') && (
         <span className="actions">
@@ -36,7 +37,7 @@ export function PendingControls({ session, prompt }: Props) {
               Retry
             </button>
           )}
-          <button className="quiet small" onClick={() => editPrompt({ session, prompt })}>
+          <button className="quiet small" onClick={() => editPrompt(session, prompt)}>
             Edit
           </button>
           <button

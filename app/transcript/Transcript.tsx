@@ -10,19 +10,27 @@ import {
   useState,
 } from 'react';
 import type { Row, Session, SessionSnapshot } from 'throughline';
-import { Virtualizer } from 'virtua';
+import { useStatus, useStore } from 'throughline/react';
+import { Virtualizer, type VirtualizerHandle } from 'virtua';
+import { useMarkRead } from '../attention/useMarkRead.ts';
+import { found } from '../search/found.ts';
+import { sync } from '../sync.ts';
 import { Icon } from '../ui/Icon.tsx';
-import { Activity } from './Activity.tsx';
-import { type Item, toItems } from './items.ts';
-import { Message } from './Message.tsx';
-import { EDGE_PX, OlderEdge } from './OlderEdge.tsx';
-import { useFollow } from './useFollow.ts';
-import { useOlder } from './useOlder.ts';
+import { Edge, EDGE_PX, Start } from './Edge.tsx';
+import { isMessage, toItems } from './items.ts';
+import { ItemView } from './ItemView.tsx';
+import { useAim } from './useAim.ts';
+import { below } from './useFollow.ts';
+import { type Side, usePaging } from './usePaging.ts';
+import { useReader } from './useReader.ts';
+import { useSelected } from './useSelected.ts';
 import { useShift } from './useShift.ts';
 import { Working } from './Working.tsx';
 import './transcript.css';
 
-const NEAR_TOP_PX = 400;
+const NEAR_EDGE_PX = 400;
+/** As the browser's own PageUp does, a turn of the page leaves a little of the last in view. */
+const PAGE_SHARE = 0.875;
 
 export interface TranscriptHandle {
   showLatest(): void;
@@ -38,57 +46,83 @@ interface Props {
 }
 
 export function Transcript({ ref, session, snapshot, children }: Props) {
-  const { rows, pending, hasOlder } = snapshot;
   const log = useRef<HTMLDivElement>(null);
+  const list = useRef<VirtualizerHandle>(null);
+  const { connection } = useStatus(sync);
+  const anyHit = useStore(found);
+  const hit = anyHit?.sessionId === session.id ? anyHit : undefined;
+
+  const reader = useReader(session, snapshot, log, hit);
+  const { shown, aim, following, travelling, track, pin, showLatest } = reader;
+  const { rows, pending, hasOlder, hasNewer, beyondGap } = shown;
+  useMarkRead(session, snapshot.unread && following && !hasNewer && rows.length > 0);
+  useImperativeHandle(ref, () => ({
+    showLatest,
+    turnPage: (pages) => log.current?.scrollBy(0, pages * log.current.clientHeight * PAGE_SHARE),
+  }));
 
   const [unfolded, setUnfolded] = useState<ReadonlySet<string>>(new Set());
-  const items = useMemo(() => toItems(rows, pending, unfolded), [rows, pending, unfolded]);
-  const { data, shift } = useShift(items);
-
-  const { following, track, pin, pause, resume } = useFollow(log);
-  useImperativeHandle(ref, () => ({
-    showLatest: resume,
-    turnPage: (pages) => log.current?.scrollBy({ top: pages * log.current.clientHeight * 0.875 }),
-  }));
-  useLayoutEffect(() => {
-    // The reader may have scrolled since the last scroll event.
-    track();
-    pin();
-  }, [data, track, pin]);
-
-  const nearTop = useCallback(() => (log.current?.scrollTop ?? 0) < NEAR_TOP_PX, []);
-  const readingNearTop = useCallback(() => !following && nearTop(), [following, nearTop]);
-  const { paging, load, loadIfReady } = useOlder(session, snapshot, readingNearTop);
-
+  const toUnfold = aim?.unfold ? rows.find(({ key }) => key === aim.key)?.id : undefined;
+  if (toUnfold && !unfolded.has(toUnfold)) setUnfolded(new Set(unfolded).add(toUnfold));
   function setOpen(run: readonly Row[], open: boolean): void {
     const next = new Set(unfolded);
     for (const { id } of run) next[open ? 'add' : 'delete'](id);
     setUnfolded(next);
   }
 
+  // Pending prompts follow the newest row, not the last of a window further back.
+  const items = useMemo(
+    () => toItems(rows, hasNewer ? [] : pending, unfolded),
+    [rows, hasNewer, pending, unfolded],
+  );
+  const { data, shift } = useShift(items);
+  const selected = useSelected(data);
+  useAim(aim, { log, list, items: data, onReached: reader.reached });
+  useLayoutEffect(() => {
+    // The reader may have scrolled since the last scroll event.
+    track();
+    pin();
+  }, [data, travelling, track, pin]);
+
+  const reading = !following && !travelling && shown === snapshot;
+  // Stored rows are about to be replaced by the newest page, which may well hold a message.
+  const settled = snapshot.phase === 'live' || ['offline', 'needs-auth'].includes(connection);
+  const onlyActivity = settled && !travelling && !rows.some(isMessage);
+  const nearTop = useCallback(() => (log.current?.scrollTop ?? 0) < NEAR_EDGE_PX, []);
+  const wantsOlder = useCallback(
+    () => onlyActivity || (reading && nearTop()),
+    [onlyActivity, reading, nearTop],
+  );
+  const wantsNewer = useCallback(
+    () => reading && !!log.current && below(log.current) < NEAR_EDGE_PX,
+    [reading],
+  );
+  const older = usePaging(session, snapshot, 'older', wantsOlder);
+  const newer = usePaging(session, snapshot, 'newer', wantsNewer);
+
+  function crossing(side: Side): (() => void) | undefined {
+    const key = beyondGap?.[side];
+    // The gap stays in view, from its other side.
+    return key ? () => reader.goTo({ key, offset: side === 'older' ? 0 : -EDGE_PX }) : undefined;
+  }
+
+  function scrolled(): void {
+    track();
+    reader.note();
+    if (wantsOlder()) older.loadIfReady();
+    if (wantsNewer()) newer.loadIfReady();
+  }
+
   // The browser would glide to where the end was before the rows on the way had been measured.
   function press(event: KeyboardEvent): void {
     if (event.key !== 'End' || event.shiftKey) return;
     event.preventDefault();
-    resume();
+    showLatest();
   }
 
   function jumpToLatest(): void {
     log.current?.focus({ preventScroll: true });
-    resume();
-  }
-
-  function renderItem(item: Item) {
-    if (item.type === 'activity') {
-      const toggle = (): void => setOpen(item.rows, !item.open);
-      return <Activity key={item.key} rows={item.rows} open={item.open} onToggle={toggle} />;
-    }
-    // One component under one key, so that a pending prompt becomes its row in place.
-    return item.type === 'row' ? (
-      <Message key={item.key} session={session} row={item.row} step={item.step} />
-    ) : (
-      <Message key={item.key} session={session} prompt={item.prompt} />
-    );
+    showLatest();
   }
 
   return (
@@ -106,37 +140,66 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
         data-running={snapshot.running}
         data-row-count={rows.length}
         data-has-older={hasOlder}
-        data-loading-older={paging.state === 'loading'}
+        data-has-newer={hasNewer}
+        data-loading-older={older.paging.state === 'loading'}
         onKeyDown={press}
-        onScroll={() => {
-          track();
-          if (readingNearTop()) loadIfReady();
-        }}
+        onScroll={scrolled}
         // Folded rows may be too few to scroll.
-        onWheel={({ deltaY }) => deltaY < 0 && nearTop() && loadIfReady()}
+        onWheel={({ deltaY }) => deltaY < 0 && nearTop() && older.loadIfReady()}
         // What the reader unfolds should stay under their pointer.
-        onClick={({ target }) => (target as Element).closest('[aria-expanded]') && pause()}
+        onClick={({ target }) => (target as Element).closest('[aria-expanded]') && reader.pause()}
       >
-        {rows.length > 0 || hasOlder ? (
-          <OlderEdge hasOlder={hasOlder} paging={paging} onLoad={load} />
+        {hasOlder ? (
+          <Edge
+            side="older"
+            paging={older.paging}
+            onLoad={older.load}
+            onCross={crossing('older')}
+          />
+        ) : rows.length > 0 ? (
+          <Start />
         ) : (
           <div className="no-rows" style={{ minHeight: EDGE_PX }} data-alone={data.length === 0}>
             {children}
           </div>
         )}
         <Virtualizer
+          ref={list}
           data={data}
           shift={shift}
           startMargin={EDGE_PX}
           bufferSize={600}
+          keepMounted={selected}
           onResize={pin}
         >
-          {renderItem}
+          {(item) => (
+            <ItemView
+              key={item.key}
+              session={session}
+              item={item}
+              live={snapshot.phase === 'live' && connection === 'online'}
+              words={item.type === 'row' && item.row.key === hit?.key ? hit.words : undefined}
+              onFold={setOpen}
+            />
+          )}
         </Virtualizer>
-        <Working snapshot={snapshot} />
+        {hasNewer ? (
+          <Edge
+            side="newer"
+            paging={newer.paging}
+            onLoad={newer.load}
+            onCross={crossing('newer')}
+          />
+        ) : (
+          <Working snapshot={shown} />
+        )}
       </div>
-      {!following && (
-        <button className="square to-latest" aria-label="Jump to latest" onClick={jumpToLatest}>
+      {!following && rows.length > 0 && (
+        <button
+          className={`square to-latest ${snapshot.unread ? 'primary' : ''}`}
+          aria-label="Jump to latest"
+          onClick={jumpToLatest}
+        >
           <Icon name="down" />
         </button>
       )}

@@ -6,6 +6,11 @@ export type Item =
   | { readonly type: 'pending'; readonly key: string; readonly prompt: PendingPrompt }
   | { readonly type: 'activity'; readonly key: string; readonly rows: Row[]; open: boolean };
 
+/** The key of the first row that an item shows. A pending prompt has none yet. */
+export function keyOf(item: Item): string | undefined {
+  return item.type === 'pending' ? undefined : (item.type === 'row' ? item.row : item.rows[0])?.key;
+}
+
 const isBlank = (part: Part): boolean => part.type === 'text' && !/\S/.test(part.text);
 
 /** A prompt or an answer: what paging up looks for. */

@@ -34,7 +34,8 @@ export function PromptField({ value, onEnter, onKeyDown, ...rest }: Props) {
     if (event.defaultPrevented || event.key !== 'Enter' || event.shiftKey) return;
     if (!hasKeyboard && !event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
-    onEnter();
+    // A held key may have begun on a button that has since handed the focus here.
+    if (!event.repeat) onEnter();
   }
 
   return (

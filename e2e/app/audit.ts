@@ -2,7 +2,7 @@ import axe from 'axe-core';
 import { expect } from '../support/fixtures.ts';
 
 /** axe finds nothing, of any severity, inside `selector`: light or dark. */
-export async function audit(page, selector) {
+export async function audit(page, selector = 'html') {
   await page.evaluate(axe.source);
   for (const colorScheme of ['dark', 'light']) {
     await page.emulateMedia({ colorScheme });

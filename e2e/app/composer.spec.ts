@@ -1,5 +1,6 @@
 import { expect, test } from '../support/fixtures.ts';
-import { button, clickAgain, openSession, withWorkerPrelude } from './helpers.ts';
+import { audit } from './audit.ts';
+import { button, clickAgain, openSession, whileAway, withWorkerPrelude } from './helpers.ts';
 
 test('Enter sends once, and neither with Shift nor in a composition', async ({
   host,
@@ -109,18 +110,20 @@ test('a permission is marked in the list, and answered from another tab', async 
   await expect(app.log).toContainText('Denied');
 });
 
-test('Stop ends a turn, and says so when it cannot', async ({ host, open, network }) => {
+test('Stop ends a turn, and is not offered without a connection', async ({
+  host,
+  open,
+  network,
+}) => {
   const { app } = await openSession({ host, open });
   await app.send('/stream 100000 50');
   await expect(app.log).toContainText('word2');
   network.down();
   await app.offline();
-  await button(app, 'Stop').click();
-  await expect(app.page.getByRole('alert')).toContainText('Not stopped.');
+  await expect(button(app, 'Stop')).toHaveCount(0);
 
   network.up();
   await app.online();
-  await expect(app.page.getByRole('alert')).toHaveCount(0);
   await button(app, 'Stop').click();
   await app.idle();
   await expect(button(app, 'Stop')).toHaveCount(0);
@@ -167,4 +170,54 @@ test('going back closes the edit dialog', async ({ host, open, network }) => {
   await app.page.goForward();
   await expect(app.pending).toBeVisible();
   await expect(app.page.getByRole('dialog')).toHaveCount(0);
+});
+
+test('a prompt that is being edited waits for the edit', async ({ host, open, network }) => {
+  const { id, app } = await openSession({ host, open });
+  await whileAway(app, network, async () => {
+    await app.send('drop prod');
+    await button(app, 'Edit').click();
+    await app.page.getByRole('textbox', { name: 'New text' }).fill('drop test');
+  });
+  await app.phase('live');
+  await expect(app.pending).toContainText('Held while it is edited');
+  await button(app, 'Save and send').click();
+  await expect(app.row('You said: drop test')).toBeVisible();
+
+  await whileAway(app, network, async () => {
+    await app.send('as it was');
+    await button(app, 'Edit').click();
+  });
+  await app.page.keyboard.press('Escape');
+  await expect(app.row('You said: as it was')).toBeVisible();
+  const prompts = (await host.transcript(id)).filter(({ role }) => role === 'user');
+  expect(prompts.map(({ text }) => text)).toEqual(['drop test', 'as it was']);
+});
+
+test('a double click on Stop ends one turn', async ({ host, open }) => {
+  const { app } = await openSession({ host, open });
+  await app.send('/stream 100000 50');
+  await app.send('/permission');
+  await expect(app.pending).toContainText('Queued');
+  await button(app, 'Stop').click();
+  await expect(app.request).toBeVisible();
+  await clickAgain(app, button(app, 'Stop'));
+  await button(app, 'Allow').click();
+  await expect(app.row('Allowed')).toBeVisible();
+});
+
+test('the list leads to a prompt whose session was deleted', async ({ host, open, network }) => {
+  const { id, app } = await openSession({ host, open });
+  await whileAway(app, network, async () => {
+    await app.send('Worth keeping');
+    await app.page.getByRole('link', { name: 'Throughline' }).click();
+    await expect(app.listRow(id)).toContainText('1 unsent');
+    await host.deleteSession(id);
+  });
+  await expect(app.listRow(id)).toContainText('Deleted · 1 unsent');
+  await app.select(id);
+  await expect(app.pending).toContainText('Worth keeping');
+  await audit(app.page);
+  await button(app, 'Discard').click();
+  await expect(app.listRow(id)).toHaveCount(0);
 });

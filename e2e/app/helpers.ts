@@ -1,7 +1,6 @@
 import { cp, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import axe from 'axe-core';
 import { expect } from '../support/fixtures.ts';
 
 export const say = (text, role = 'agent') => ({ role, parts: [{ type: 'text', text }] });
@@ -64,12 +63,13 @@ export async function clickAgain({ page }, target) {
   await page.mouse.up({ clickCount: 2 });
 }
 
-/** Expects axe to find nothing on the screen, light or dark. */
-export async function audit({ page }) {
-  await page.evaluate(axe.source);
-  for (const colorScheme of ['dark', 'light']) {
-    await page.emulateMedia({ colorScheme });
-    const { violations } = await page.evaluate(() => window.axe.run());
-    expect(violations.map(({ id, nodes }) => [id, nodes.map(({ html }) => html)])).toEqual([]);
-  }
+/** Goes offline for as long as `change` takes. */
+export async function whileAway(app, network, change) {
+  network.down();
+  await app.offline();
+  await change();
+  network.up();
+  await app.online();
 }
+
+export const top = async (locator) => (await locator.boundingBox()).y;

@@ -30,6 +30,14 @@ test('the transcript is read by keys, from itself and from the composer', async 
   await expect(app.log).toBeFocused();
 });
 
+test('a selection outlives scrolling away from it', async ({ host, open }) => {
+  const { app } = await openSession({ host, open }, (id) => host.seed(id, 90));
+  await app.row('Row 90').getByText('Row 90').selectText();
+  await app.log.evaluate((log) => log.scrollTo({ top: 0 }));
+  await expect(app.row('Row 1')).toBeInViewport();
+  expect(await app.page.evaluate(() => getSelection().toString().trim())).toBe('Row 90');
+});
+
 test('the focus outlives the prompt that is edited or discarded', async ({
   host,
   open,
@@ -56,4 +64,27 @@ test('the list shows the session that a link opens', async ({ host, open }) => {
   await host.createSessions(200);
   const app = await open(oldest);
   await expect(app.listRow(oldest)).toBeInViewport();
+});
+
+test.describe('on a phone', () => {
+  test.use({ viewport: { width: 390, height: 340 }, hasTouch: true, isMobile: true });
+
+  test('Enter starts a line, and a request is usable with the keyboard up', async ({
+    host,
+    open,
+  }) => {
+    const { app } = await openSession({ host, open });
+    await app.prompt.fill('one');
+    await app.prompt.press('Enter');
+    await expect(app.prompt).toHaveValue('one\n');
+
+    await app.prompt.fill('/permission');
+    await button(app, 'Send').tap();
+    for (const name of ['Allow', 'Deny', 'Stop']) {
+      await expect(button(app, name)).toBeInViewport({ ratio: 1 });
+    }
+    expect((await app.log.boundingBox()).height).toBeGreaterThan(60);
+    await button(app, 'Allow').tap();
+    await expect(app.row('Allowed')).toBeInViewport();
+  });
 });

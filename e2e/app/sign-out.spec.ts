@@ -1,5 +1,6 @@
 import { expect, test } from '../support/fixtures.ts';
-import { audit, button, openSession } from './helpers.ts';
+import { audit } from './audit.ts';
+import { button, openSession } from './helpers.ts';
 
 test('Enter twice does not skip the warning about unsent prompts', async ({
   host,
@@ -15,7 +16,7 @@ test('Enter twice does not skip the warning about unsent prompts', async ({
   await expect(button(app, 'Discard and sign out')).toBeVisible();
   await app.page.keyboard.press('Enter');
   await expect(app.page.getByRole('alert')).toContainText('1 prompt');
-  await audit(app);
+  await audit(app.page);
 
   await app.page.keyboard.press('Tab');
   await app.page.keyboard.press('Enter');

@@ -1,4 +1,5 @@
 import { expect, test } from '../support/fixtures.ts';
+import { audit } from './audit.ts';
 import { button, hasRows, openSession, withWorkerPrelude } from './helpers.ts';
 
 test('says what needs a connection, and goes on when it returns', async ({
@@ -146,6 +147,13 @@ test('the inspector draws ranges and gaps, tabs, the outbox and the connection',
   await expect(section('Outbox')).toContainText('waiting');
   await expect(section('Storage')).toContainText('on disk');
   await expect(section('Connection events')).toContainText('offline');
+  await expect(section('Sessions in memory')).toContainText(/held by .*tab/);
+  await audit(app.page);
+
+  await expect(section('Outbox').locator('small')).toContainText(/connection/i);
+  await section('Outbox').getByRole('link', { name: 'Notes' }).click();
+  await expect(app.page.getByRole('dialog')).toHaveCount(0);
+  await expect(app.pending).toContainText('Later');
 });
 
 test('can be installed', async ({ profile }) => {

@@ -1,8 +1,6 @@
 import { words } from '../support/app.ts';
 import { expect, test } from '../support/fixtures.ts';
-import { button, distanceToEnd, hasRows, openSession, painted, say, tool } from './helpers.ts';
-
-const top = async (locator) => (await locator.boundingBox()).y;
+import { button, distanceToEnd, hasRows, openSession, painted, say, tool, top } from './helpers.ts';
 
 test('keeps its place when older rows load, also while new ones arrive', async ({ host, open }) => {
   const { id, app } = await openSession({ host, open }, (id) => host.seed(id, 300));

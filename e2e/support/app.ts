@@ -130,6 +130,7 @@ export class App {
     await expect(async () => {
       const walk = await this.log.evaluate(walkDown);
       items = walk.items;
+      expect(walk.hasNewer).toBe(false);
       expect(items.filter(({ pending }) => !pending)).toHaveLength(walk.rowCount);
     }).toPass({ intervals: [100], timeout: 45_000 });
     return items;
@@ -183,5 +184,6 @@ async function walkDown(log) {
     atEnd = log.scrollTop + log.clientHeight >= log.scrollHeight - 1;
     log.scrollBy({ top: log.clientHeight, behavior: 'instant' });
   }
-  return { items: [...items.values()], rowCount: Number(log.dataset.rowCount) };
+  const { rowCount, hasNewer } = log.dataset;
+  return { items: [...items.values()], rowCount: Number(rowCount), hasNewer: hasNewer === 'true' };
 }

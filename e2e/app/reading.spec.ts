@@ -1,0 +1,209 @@
+import { readFile } from 'node:fs/promises';
+import { words } from '../support/app.ts';
+import { expect, test } from '../support/fixtures.ts';
+import { audit } from './audit.ts';
+import { button, hasRows, openSession, painted, say, tool, top, whileAway } from './helpers.ts';
+
+const search = (app, text) => app.page.getByRole('searchbox').fill(text);
+const hits = (app) => app.page.getByRole('navigation').locator('a.hit');
+const home = (app) => app.page.getByRole('link', { name: 'Throughline' }).click();
+
+async function scrollUpTo(app, text) {
+  await expect(async () => {
+    await app.log.evaluate((log) => log.scrollBy(0, -500));
+    await painted(app);
+    await expect(app.row(text)).toBeInViewport({ timeout: 1 });
+  }).toPass({ intervals: [0] });
+  await expect(app.log).toHaveAttribute('data-loading-older', 'false');
+  await painted(app);
+  return top(app.row(text));
+}
+
+const standsAt = (app, text, y) =>
+  expect.poll(async () => Math.abs((await top(app.row(text))) - y)).toBeLessThan(2);
+
+async function exported(app) {
+  const download = app.page.waitForEvent('download');
+  await button(app, 'Export').click();
+  expect((await download).suggestedFilename()).toBe('Notes.md');
+  return readFile(await (await download).path(), 'utf8');
+}
+
+test('each session keeps its reading place, also far back and through a reload', async ({
+  host,
+  open,
+}) => {
+  const other = await host.createSession({ title: 'Other' });
+  const { id, app } = await openSession({ host, open }, (id) => host.seed(id, 300));
+  const y = await scrollUpTo(app, 'Row 170');
+  await app.select(other);
+  await app.select(id);
+  await standsAt(app, 'Row 170', y);
+  await app.page.reload();
+  await standsAt(app, 'Row 170', y);
+
+  await app.turn('Back at the end');
+  await expect(app.row('You said: Back at the end')).toBeInViewport();
+  await app.select(other);
+  await app.select(id);
+  await expect(app.row('You said: Back at the end')).toBeInViewport();
+});
+
+test('a reconnect does not move the reader, who can then read on to the end', async ({
+  host,
+  open,
+  network,
+}) => {
+  const { id, app } = await openSession({ host, open }, (id) => host.seed(id, 80));
+  let y;
+  await whileAway(app, network, async () => {
+    y = await scrollUpTo(app, 'Row 30');
+    await host.seed(id, 140);
+    await app.row('Row 30').evaluate((row) => (window.read = row));
+  });
+  await expect(app.log).toHaveAttribute('data-has-newer', 'true');
+  await app.phase('live');
+  await standsAt(app, 'Row 30', y);
+  expect(await app.page.evaluate('read.isConnected')).toBe(true);
+
+  const texts = (await app.transcript()).map(({ text }) => text);
+  expect(texts).toEqual(Array.from({ length: 220 }, (_, index) => `Row ${index + 1}`));
+});
+
+test('a gap is drawn, crossed both ways and marked in an export', async ({
+  host,
+  open,
+  network,
+}) => {
+  const { id, app } = await openSession({ host, open }, (id) => host.seed(id, 40));
+  await whileAway(app, network, () => host.seed(id, 300));
+  await expect(app.row('Row 340')).toBeInViewport();
+  network.down();
+  await app.offline();
+
+  await app.log.press('Home');
+  await expect(app.log.locator('[data-gap]')).toContainText('Messages are missing here');
+  await audit(app.page);
+  await button(app, 'Skip to earlier messages').press('Enter');
+  await expect(app.row('Row 40')).toBeInViewport();
+  await expect(app.log.locator('[data-gap]')).toBeInViewport();
+  await expect(app.log).toBeFocused();
+  expect(await exported(app)).toMatch(
+    /^# Notes\n.*\nRow 1\n.*\nRow 40\n[-\s]+\S+Messages are missing.*\nRow 241\n.*\nRow 340\n.*stored copy/s,
+  );
+  await button(app, 'Skip to later messages').click();
+  await expect(app.row('Row 241')).toBeInViewport();
+
+  network.up();
+  await app.phase('live');
+  const whole = await exported(app);
+  expect(whole.match(/^Row \d+$/gm)).toEqual(
+    Array.from({ length: 340 }, (_, index) => `Row ${index + 1}`),
+  );
+  expect(whole).not.toContain('[');
+});
+
+test('what ends elsewhere is unread in the list and the title, and whole offline', async ({
+  host,
+  open,
+  network,
+}) => {
+  const { id, app } = await openSession({ host, open });
+  await host.holdTurns();
+  await app.send('/stream 40 1');
+  await home(app);
+  await host.releaseTurns();
+  await expect(app.listRow(id).getByRole('img', { name: 'Unread' })).toBeVisible();
+  await expect(app.page).toHaveTitle('(1) Throughline');
+  await audit(app.page);
+  await expect(async () => {
+    await search(app, '');
+    await search(app, 'word40');
+    await expect(hits(app)).toHaveCount(1, { timeout: 1000 });
+  }).toPass();
+  await search(app, '');
+
+  network.down();
+  await app.offline();
+  await app.select(id);
+  await expect(app.row(words(40))).toBeVisible();
+  await expect(app.listRow(id)).toHaveAttribute('data-unread', 'false');
+  await expect(app.page).toHaveTitle('Notes · Throughline');
+});
+
+test('a reply that the connection cut is shown as cut', async ({ host, open, network }) => {
+  const { app } = await openSession({ host, open });
+  await app.send('/stream 100000 50');
+  await expect(app.log).toContainText('word2');
+  await whileAway(app, network, async () => {
+    await expect(app.log.getByText('Cut off here')).toBeVisible();
+    await expect(app.log.locator('[aria-busy=true], .spinner')).toHaveCount(0);
+    await audit(app.page);
+  });
+  await expect(app.log.locator('[data-streaming]')).toBeVisible();
+  await expect(app.log).not.toContainText('Cut off here');
+});
+
+test('one box searches titles and messages offline, and a hit opens at its row', async ({
+  host,
+  open,
+  network,
+}) => {
+  const titled = await host.createSession({ title: 'Über Zeppelins' });
+  const { app } = await openSession({ host, open }, async (id) => {
+    await host.seed(id, 20);
+    await host.addRow(id, say(`${'Filler.\n\n'.repeat(60)}The Zéppelin <b>flew</b> over.`));
+    await host.seed(id, 20);
+    await host.addRow(id, {
+      ...tool(),
+      parts: [{ type: 'reasoning', text: 'A zeppelin, folded.' }],
+    });
+    await host.seed(id, 250);
+  });
+  await button(app, 'Keep offline').click();
+  await expect(button(app, 'Keep offline')).toHaveAttribute('aria-pressed', 'true');
+  await home(app);
+  network.down();
+  await app.offline();
+
+  await search(app, 'zeppelin uber');
+  await expect(app.page.getByRole('navigation')).toContainText('Found 0 of the 292 messages');
+  await expect(app.listRow(titled)).toBeVisible();
+  await search(app, 'zeppelin');
+  await expect(hits(app).locator('mark')).toHaveText(['zeppelin', 'Zéppelin']);
+
+  await hits(app).last().click();
+  await expect(app.log.getByText('The Zéppelin <b>flew</b> over.')).toBeInViewport();
+  const marked = () => app.page.evaluate(() => [...CSS.highlights.get('found')].map(String));
+  await expect.poll(marked).toEqual(['Zéppelin']);
+  await audit(app.page);
+
+  await app.page.getByRole('searchbox').press('ArrowDown');
+  await app.page.keyboard.press('ArrowUp');
+  await app.page.keyboard.press('Enter');
+  await expect(app.log.locator('[data-found]')).toContainText('A zeppelin, folded.');
+  await expect(app.log.locator('[data-found]')).toBeInViewport();
+  await button(app, 'Jump to latest').click();
+  await expect(app.row('Row 292')).toBeInViewport();
+});
+
+test('a session to keep waits for a connection, and is ticked only once it is whole', async ({
+  host,
+  open,
+  network,
+}) => {
+  const { app } = await openSession({ host, open }, (id) => host.seed(id, 350));
+  await whileAway(app, network, async () => {
+    await button(app, 'Keep offline').click();
+    await expect(app.page.getByText('Waiting for a connection')).toBeVisible();
+    await expect(app.page.getByRole('alert')).toHaveCount(0);
+    await audit(app.page);
+    await host.holdPages();
+  });
+  await expect(button(app, 'Cancel download')).toBeVisible();
+  await host.releasePages();
+  await expect(button(app, 'Keep offline')).toHaveAttribute('aria-pressed', 'true');
+  network.down();
+  await app.scrollToStart();
+  await hasRows(app, 350);
+});
