@@ -197,6 +197,7 @@ export class Replica {
 
   /** The cache may have lost what was written to it, or be readable again. */
   cacheChanged(): void {
+    if (this.isGone) return this.erase();
     this.#history.diskChanged();
     this.#saver.stored = this.#saver.savedRequests = undefined;
     this.#saver.schedule('page');
