@@ -42,7 +42,7 @@ export class Hints {
   constructor(context: Context) {
     this.#context = context;
     const options = logging(context, 'telling the other nodes failed');
-    this.#loop = new Loop(() => this.#send(), { ...options, pauseMs: GATHER_MS });
+    this.#loop = new Loop(() => this.#send(), { ...options, intervalMs: GATHER_MS });
   }
 
   tell(...hints: Hint[]): void {

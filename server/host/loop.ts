@@ -9,8 +9,8 @@ export interface LoopOptions {
   readonly signal: AbortSignal;
   /** Hears the first failure of each run of them. */
   readonly failed: (error: unknown) => void;
-  /** The rest after each pass, in which more work gathers. */
-  readonly pauseMs?: number;
+  /** The least time from the start of one pass to the next, in which more work gathers. */
+  readonly intervalMs?: number;
 }
 
 /** Does its work when asked, one pass at a time, and tries again for as long as that fails. */
@@ -42,14 +42,14 @@ export class Loop {
   }
 
   async #run(): Promise<void> {
-    const { signal, failed, pauseMs } = this.#options;
+    const { signal, failed, intervalMs = 0 } = this.#options;
     this.#active = true;
     for (let failures = 0; this.#next;) {
       // Lets all that is asked in one tick share a pass.
       await setImmediate();
       const pass = this.#next;
       this.#next = undefined;
-      let restMs = pauseMs;
+      let nextAt = performance.now() + intervalMs;
       try {
         signal.throwIfAborted();
         await this.#work();
@@ -59,11 +59,12 @@ export class Loop {
         pass.reject(error);
         if (signal.aborted) continue;
         if (failures === 0) failed(error);
-        restMs = Math.min(MAX_RETRY_MS, backoffMs(realRuntime, failures++));
+        nextAt = performance.now() + Math.min(MAX_RETRY_MS, backoffMs(realRuntime, failures++));
         this.wake();
       }
+      const restMs = nextAt - performance.now();
       // An abort only cuts the rest short.
-      if (restMs) await sleep(realRuntime, restMs, signal).catch(ignore);
+      if (restMs > 0) await sleep(realRuntime, restMs, signal).catch(ignore);
     }
     this.#active = false;
   }

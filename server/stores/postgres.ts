@@ -4,10 +4,39 @@ import { ignore } from '../../src/shared/async.ts';
 import { toInfo } from '../../src/shared/errors.ts';
 import { postgresCluster } from './postgres-cluster.ts';
 import { checkFormat, FORMAT, schema } from './schema.ts';
-import { bind, type Database, type Scalar, type Store, type Transaction } from './store.ts';
+import {
+  statementOf,
+  type Database,
+  type Dialect,
+  type Scalar,
+  type Store,
+  type Transaction,
+} from './store.ts';
 
 const CONNECT_LIMIT_MS = 10_000;
 const STATEMENT_LIMIT_MS = 60_000;
+
+/** Lists and tables are bound as arrays, so a statement's text does not depend on their length. */
+const DIALECT: Dialect = {
+  scalar: (value, bind) => `$${bind(value)}::${typeOf(value)}`,
+  list: (values, bind) => `(SELECT unnest($${bind(values)}::${typeOf(values[0])}[]))`,
+  table(rows, bind) {
+    const [first = []] = rows;
+    if (rows.length === 1)
+      return `VALUES (${first.map((one) => DIALECT.scalar(one, bind)).join()})`;
+    const column = (at: number): Scalar[] => rows.map((row) => row[at] ?? null);
+    const columns = first.map((value, at) => `$${bind(column(at))}::${typeOf(value)}[]`);
+    return `SELECT * FROM unnest(${columns.join()})`;
+  },
+};
+
+/** Only columns of text are ever null. */
+function typeOf(value: Scalar | undefined): string {
+  return typeof value === 'number' ? 'bigint' : value instanceof Uint8Array ? 'bytea' : 'text';
+}
+
+/** The name under which each statement is prepared, by its text. */
+const names = new Map<string, string>();
 
 /** Keeps a Host's data in the schema `throughline` of a database that any number of nodes share. */
 export function postgres(url: string): Store {
@@ -36,7 +65,8 @@ async function open(connectionString: string, leaseMs: number): Promise<Database
   pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
 
   // A node that is stopped inside a transaction must not keep its locks for longer than its lease.
-  const settings = `SET LOCAL search_path = throughline;
+  // Every statement has an index to use, and a plan made while a table was small must use it too.
+  const settings = `SET LOCAL search_path = throughline; SET LOCAL enable_seqscan = off; SET LOCAL jit = off;
     SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(leaseMs)}`;
 
   async function transaction<T>(
@@ -76,10 +106,11 @@ async function open(connectionString: string, leaseMs: number): Promise<Database
 }
 
 function statementsOn(client: pg.PoolClient): Transaction {
-  const mark = (value: Scalar, position: number): string =>
-    typeof value === 'number' ? `$${position}::bigint` : `$${position}`;
-  const sql: Transaction['sql'] = async (strings, ...values) =>
-    (await client.query(bind(strings, values, mark))).rows;
+  const sql: Transaction['sql'] = async (strings, ...given) => {
+    const { text, values } = statementOf(DIALECT, strings, given);
+    if (!names.has(text)) names.set(text, `throughline ${names.size}`);
+    return (await client.query({ name: names.get(text), text, values })).rows;
+  };
   return {
     sql,
     lock: (name) => sql`SELECT pg_advisory_xact_lock(hashtextextended(${name}, 0))`.then(ignore),

@@ -6,9 +6,18 @@ import { Queue } from '../../src/shared/async.ts';
 import { toInfo } from '../../src/shared/errors.ts';
 import { checkFormat, FORMAT, schema } from './schema.ts';
 import { fromFormat1 } from './sqlite-format-1.ts';
-import { bind, type Database, type Store, type Transaction } from './store.ts';
+import { statementOf, type Database, type Dialect, type Store, type Transaction } from './store.ts';
 
 const STATEMENTS_KEPT = 300;
+
+const DIALECT: Dialect = {
+  scalar(value, bind) {
+    bind(value);
+    return '?';
+  },
+  list: (values, bind) => `(${values.map((value) => DIALECT.scalar(value, bind)).join()})`,
+  table: (rows, bind) => `VALUES ${rows.map((row) => DIALECT.list(row, bind)).join()}`,
+};
 
 /** Keeps a Host's data in `folder`, which one process at a time can use. */
 export function sqlite(folder: string): Store {
@@ -58,7 +67,7 @@ function database(db: Libsql.Database, lock: Libsql.Database): Database {
 
   const tx: Transaction = {
     async sql<Row>(...[strings, ...given]: Parameters<Transaction['sql']>) {
-      const { text, values } = bind(strings, given, () => '?');
+      const { text, values } = statementOf(DIALECT, strings, given);
       if (statements.size > STATEMENTS_KEPT) statements.clear();
       const statement = statements.get(text) ?? db.prepare(text);
       // One that has failed keeps failing, so it is put back only after it has worked.

@@ -20,7 +20,7 @@ export interface Database {
 }
 
 export interface Transaction {
-  /** A template tag. Values are bound, never spliced, and an array becomes a list in brackets. */
+  /** A template tag. Values are bound, never spliced. */
   readonly sql: <Row = never>(text: TemplateStringsArray, ...values: Value[]) => Promise<Row[]>;
   /** Waits for any other transaction that has locked this name. */
   lock(name: string): Promise<void>;
@@ -38,28 +38,37 @@ export interface Cluster {
 
 /** Numbers are integers. Bytes come back as what `Buffer.from` takes. */
 export type Scalar = string | number | Uint8Array | null;
-/** An array of arrays is the rows of a `VALUES` clause. No array may be empty. */
+/** An array is a list for `IN`. An array of arrays is a table, as after `INSERT`. None may be empty. */
 export type Value = Scalar | readonly Scalar[] | readonly (readonly Scalar[])[];
 
-export function bind(
+/** How a database spells each kind of value. `bind` adds a parameter, and gives its position. */
+export interface Dialect {
+  scalar(value: Scalar, bind: Bind): string;
+  list(values: readonly Scalar[], bind: Bind): string;
+  table(rows: readonly (readonly Scalar[])[], bind: Bind): string;
+}
+
+type Bind = (parameter: Scalar | readonly Scalar[]) => number;
+
+export function statementOf(
+  dialect: Dialect,
   strings: TemplateStringsArray,
-  values: readonly Value[],
-  mark: (value: Scalar, position: number) => string,
-): { text: string; values: Scalar[] } {
-  const bound: Scalar[] = [];
+  given: readonly Value[],
+): { text: string; values: unknown[] } {
+  const values: unknown[] = [];
+  const bind: Bind = (parameter) => values.push(parameter);
   function spell(value: Value): string {
-    if (!Array.isArray(value)) return mark(value as Scalar, bound.push(value as Scalar));
-    const list = value.map(spell).join(', ');
-    return Array.isArray(value[0]) ? list : `(${list})`;
+    if (!Array.isArray(value)) return dialect.scalar(value as Scalar, bind);
+    return Array.isArray(value[0]) ? dialect.table(value, bind) : dialect.list(value, bind);
   }
-  const text = values.reduce<string>(
+  const text = given.reduce<string>(
     (before, value, index) => before + spell(value) + strings[index + 1],
     strings[0] ?? '',
   );
-  return { text, values: bound };
+  return { text, values };
 }
 
-/** Both databases limit how many values one statement may bind. */
+/** SQLite limits how many values one statement may bind. */
 export function* batches<T>(items: readonly T[]): Generator<T[]> {
   for (let start = 0; start < items.length; start += 500) yield items.slice(start, start + 500);
 }

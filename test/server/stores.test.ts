@@ -11,7 +11,7 @@ async function opened(place, leaseMs = 15_000) {
   return db;
 }
 
-const add = ({ sql }, id, number = 1) => sql`INSERT INTO nodes VALUES ${[[id, number]]}`;
+const add = ({ sql }, id, number = 1) => sql`INSERT INTO nodes ${[[id, number]]}`;
 const all = ({ sql }) => sql`SELECT * FROM nodes ORDER BY id`;
 
 onEachStore((newPlace) => {

@@ -93,14 +93,14 @@ export async function commit(
     all.set(session.num, { from, rev, rows, pieces, removed });
   }
   for (const batch of batches(pieceValues)) {
-    await tx.sql`INSERT INTO pieces (session, rev, row_id, version, edits) VALUES ${batch}`;
+    await tx.sql`INSERT INTO pieces (session, rev, row_id, version, edits) ${batch}`;
   }
   return all;
 }
 
 async function skip({ sql }: Transaction, session: number, from: number): Promise<number> {
   const rev = clockAbove(from);
-  await sql`INSERT INTO skips (session, low, high) VALUES ${[[session, from, rev]]}`;
+  await sql`INSERT INTO skips (session, low, high) ${[[session, from, rev]]}`;
   await sql`UPDATE sessions SET rev = ${rev} WHERE num = ${session}`;
   return rev;
 }
@@ -137,7 +137,7 @@ async function writeRows(
       ];
     });
     const placed = await sql<{ id: string; key: number }>`
-      INSERT INTO rows (session, key, id, rev, version, streaming, bytes, body) VALUES ${values}
+      INSERT INTO rows (session, key, id, rev, version, streaming, bytes, body) ${values}
       ON CONFLICT (session, id) DO UPDATE SET rev = excluded.rev, version = excluded.version,
         streaming = excluded.streaming, bytes = excluded.bytes, body = excluded.body
       WHERE rows.body IS NOT NULL
@@ -194,7 +194,7 @@ async function writeQueue(
   }
   for (const [id, request] of requests ?? []) {
     await (request
-      ? sql`INSERT INTO requests (session, id, body) VALUES ${[[num, id, JSON.stringify(request)]]}
+      ? sql`INSERT INTO requests (session, id, body) ${[[num, id, JSON.stringify(request)]]}
           ON CONFLICT DO NOTHING`
       : sql`DELETE FROM requests WHERE session = ${num} AND id = ${id}`);
   }

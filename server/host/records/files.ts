@@ -37,7 +37,7 @@ export async function addBlock(
     throw new ThroughlineError('invalid', 'The file is longer than its size.');
   if (start !== stored.received || data.length === 0) return stored.received;
   const received = start + data.length;
-  await tx.sql`INSERT INTO blocks (session, file, start, data) VALUES ${[[num, file, start, data]]}`;
+  await tx.sql`INSERT INTO blocks (session, file, start, data) ${[[num, file, start, data]]}`;
   await tx.sql`UPDATE files SET received = ${received} WHERE session = ${num} AND id = ${file}`;
   return received;
 }
@@ -92,6 +92,6 @@ async function addFile(
     const message = `A user's files may take ${quota} bytes. Deleting a session frees its files.`;
     throw new ThroughlineError('limit', message);
   }
-  await sql`INSERT INTO files (session, id, owner, size) VALUES ${[[num, id, owner, size]]}`;
+  await sql`INSERT INTO files (session, id, owner, size) ${[[num, id, owner, size]]}`;
   return { size, received: 0 };
 }

@@ -31,14 +31,18 @@ export async function readProgress(
   const sessions = await sql<{ num: number; rev: number }>`
     SELECT num, rev FROM sessions WHERE num IN ${nums} AND deleted = 0`;
   const marks = [...since].map(([num, rev]) => [num, rev ?? Number.MAX_SAFE_INTEGER]);
-  const stored = await sql<StoredRow>`
-    WITH since (num, rev) AS (VALUES ${marks})
-    SELECT r.* FROM since s CROSS JOIN rows r WHERE r.session = s.num AND r.rev > s.rev`;
-  const pieces = await sql<StoredPiece>`
-    WITH since (num, rev) AS (VALUES ${marks})
+  const stored = bySession(
+    await sql<StoredRow>`
+    WITH since (num, rev) AS (${marks})
+    SELECT r.* FROM since s CROSS JOIN rows r WHERE r.session = s.num AND r.rev > s.rev`,
+  );
+  const pieces = bySession(
+    await sql<StoredPiece>`
+    WITH since (num, rev) AS (${marks})
     SELECT p.* FROM since s CROSS JOIN pieces p WHERE p.session = s.num AND p.rev > s.rev
-    ORDER BY p.rev`;
-  const requests = await waitingRequests(tx, nums);
+    ORDER BY p.rev`,
+  );
+  const requests = bySession(await waitingRequests(tx, nums));
 
   const all = new Map<number, Progress | 'gone' | 'break'>(nums.map((num) => [num, 'gone']));
   for (const session of sessions) {
@@ -49,19 +53,27 @@ export async function readProgress(
       all.set(num, 'break');
       continue;
     }
-    const changed = stored.filter((row) => row.session === num).sort((a, b) => a.key - b.key);
+    const changed = stored(num).sort((a, b) => a.key - b.key);
     const kept = changed.filter(({ body }) => body !== null);
     const whole = new Set(changed.map(({ id }) => id));
     all.set(num, {
       from,
       rev,
       rows: from === undefined ? await readStreaming(tx, num) : await assemble(tx, num, kept),
-      pieces: pieces
-        .filter((piece) => piece.session === num && !whole.has(piece.row_id))
+      pieces: pieces(num)
+        .filter((piece) => !whole.has(piece.row_id))
         .map(({ row_id, version, edits }) => ({ id: row_id, version, edits: JSON.parse(edits) })),
       removed: changed.filter(({ body }) => body === null).map(({ id }) => id),
-      requests: requests.filter((entry) => entry.session === num).map(({ request }) => request),
+      requests: requests(num).map(({ request }) => request),
     });
   }
   return all;
+}
+
+function bySession<Row extends { session: number }>(rows: Row[]): (session: number) => Row[] {
+  const groups = new Map<number, Row[]>();
+  for (const row of rows) {
+    if (!groups.get(row.session)?.push(row)) groups.set(row.session, [row]);
+  }
+  return (session) => groups.get(session) ?? [];
 }

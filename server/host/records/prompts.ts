@@ -79,7 +79,7 @@ export async function acceptPrompt(
   if (body.replaces) await makeWayFor(tx, num, body.replaces);
   await sql`
     INSERT INTO prompts (session, owner, id, digest, state, body)
-    VALUES ${[[num, owner, id, digest, 'queued', JSON.stringify(body)]]}`;
+    ${[[num, owner, id, digest, 'queued', JSON.stringify(body)]]}`;
 }
 
 export async function deliveryOf(

@@ -77,8 +77,7 @@ export async function createSession(
       throw new ThroughlineError('limit', `A user can have at most ${limit} sessions.`);
     }
     await sql`
-      INSERT INTO sessions (owner, id, title, named, options, updated_at) VALUES
-      ${[[user, id, toStored(title || undefined), title ? 1 : 0, toStored(options), Date.now()]]}`;
+      INSERT INTO sessions (owner, id, title, named, options, updated_at) ${[[user, id, toStored(title || undefined), title ? 1 : 0, toStored(options), Date.now()]]}`;
   }
   return findSession(tx, user, id);
 }

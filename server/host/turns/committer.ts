@@ -3,11 +3,11 @@ import type { Feed } from '../feed.ts';
 import { Loop } from '../loop.ts';
 import { changesSummary, commit, type Write } from '../records/commit.ts';
 
-/** The rest between two commits, in which the next group gathers. */
+/** A group is committed at most this often. */
 const GATHER_MS = 10;
 
 export interface Writer {
-  /** Hands over what it has gathered, if anything. One of the other three is called next. */
+  /** Hands over what it has gathered, unless its last write is unsettled. One of the others follows. */
   take(): Write | undefined;
   committed(rev: number): void;
   fenced(): void;
@@ -15,32 +15,50 @@ export interface Writer {
   failed(): void;
 }
 
-/** Commits what all of this node's sessions have written, one transaction for each group. */
+/**
+ * Commits what all of this node's sessions have written, one transaction for each group. Writes
+ * that are more than pieces take several statements each, so they form groups of their own, and the
+ * start or end of one turn holds up no other's stream.
+ */
 export class Committer {
   readonly #context: Context;
   readonly #feed: Feed;
   readonly #waiting = new Set<Writer>();
-  readonly #loop: Loop;
+  readonly #light: Loop;
+  readonly #heavy: Loop;
+  #heavyGroup = new Map<Write, Writer>();
 
   constructor(context: Context, feed: Feed) {
     this.#context = context;
     this.#feed = feed;
-    const options = logging(context, 'saving replies failed, and is tried again');
-    this.#loop = new Loop(() => this.#commit(), { ...options, pauseMs: GATHER_MS });
+    const what = 'saving replies failed, and is tried again';
+    const options = { ...logging(context, what), intervalMs: GATHER_MS };
+    this.#light = new Loop(() => this.#commit(this.#sort()), options);
+    this.#heavy = new Loop(() => {
+      const group = this.#heavyGroup;
+      this.#heavyGroup = new Map();
+      return this.#commit(group);
+    }, options);
   }
 
   add(writer: Writer): void {
     this.#waiting.add(writer);
-    this.#loop.wake();
+    this.#light.wake();
   }
 
-  async #commit(): Promise<void> {
-    const group = new Map<Write, Writer>();
+  /** Takes what waits, and gives back the writes that are only pieces. */
+  #sort(): Map<Write, Writer> {
+    const light = new Map<Write, Writer>();
     for (const writer of this.#waiting) {
       const write = writer.take();
-      if (write) group.set(write, writer);
+      if (write) (isOnlyPieces(write) ? light : this.#heavyGroup).set(write, writer);
     }
     this.#waiting.clear();
+    if (this.#heavyGroup.size > 0) this.#heavy.wake();
+    return light;
+  }
+
+  async #commit(group: ReadonlyMap<Write, Writer>): Promise<void> {
     if (group.size === 0) return;
     const results = await this.#context.db
       .write((tx) => commit(tx, [...group.keys()]))
@@ -56,4 +74,8 @@ export class Committer {
       else writer.fenced();
     }
   }
+}
+
+function isOnlyPieces(write: Write): boolean {
+  return Boolean(write.pieces?.length) && !write.rows?.length && !changesSummary(write);
 }

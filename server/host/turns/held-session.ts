@@ -142,7 +142,7 @@ export class HeldSession implements Writer {
   }
 
   take(): Write | undefined {
-    if (this.standing !== 'held' || !this.#unsaved) return undefined;
+    if (this.standing !== 'held' || !this.#unsaved || this.#saving) return undefined;
     const changes = this.#unsaved.toWrite();
     [this.#saving, this.#unsaved] = [this.#unsaved, undefined];
     return { ...changes, session: this.session, lease: this.#lease, rev: this.#rev };
@@ -152,7 +152,8 @@ export class HeldSession implements Writer {
     this.#saving?.saved.resolve();
     this.#saving = this.#failingSince = undefined;
     this.#rev = rev;
-    if (!this.turn && !this.#busy) this.#steps.wake();
+    if (this.#unsaved) this.holder.committer.add(this);
+    else if (!this.turn && !this.#busy) this.#steps.wake();
   }
 
   fenced(): void {

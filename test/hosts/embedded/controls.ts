@@ -45,7 +45,7 @@ export function controlsOf({ context: { db, limits }, actions, feed, scheduler }
         const all = [];
         for (const batch of batches(ids.map((id) => [user, id, Date.now()]))) {
           all.push(
-            ...(await sql`INSERT INTO sessions (owner, id, updated_at) VALUES ${batch} RETURNING *`),
+            ...(await sql`INSERT INTO sessions (owner, id, updated_at) ${batch} RETURNING *`),
           );
         }
         return all;
