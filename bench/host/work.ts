@@ -1,9 +1,18 @@
 // What the agents say, on the Host and on the floor.
+import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 export const PIECES_PER_SECOND = 50;
 const PIECE_BYTES = 40;
 const UPDATE_BYTES = 100;
+
+const NOISE = randomBytes(2 ** 20).toString('base64url');
+
+/** Pads with text that the database cannot compress away. */
+function padded(text, length) {
+  const at = Math.floor(Math.random() * (NOISE.length - length));
+  return text + NOISE.slice(at, at + length - text.length);
+}
 
 /** Microseconds on a clock that all processes of this machine share. */
 export const stamp = () => Number(process.hrtime.bigint() / 1000n);
@@ -17,7 +26,7 @@ export async function* timedPieces(seconds) {
   for (let count = 0; count < seconds * PIECES_PER_SECOND; count++) {
     const due = start + (count * 1e6) / PIECES_PER_SECOND;
     if (due > stamp()) await sleep((due - stamp()) / 1000);
-    yield `@${due};`.padEnd(PIECE_BYTES, '.');
+    yield padded(`@${due};`, PIECE_BYTES);
   }
 }
 
@@ -25,7 +34,7 @@ export async function* timedPieces(seconds) {
 export async function* longReply(bytes) {
   for (let count = 0; count < bytes / PIECE_BYTES; count++) {
     if (count % 10 === 0) await sleep(1);
-    yield `${count} `.padEnd(PIECE_BYTES, '.');
+    yield padded(' ', PIECE_BYTES);
   }
 }
 
@@ -36,7 +45,7 @@ export async function* growingOutput(bytes) {
   let output = '';
   while (output.length < bytes) {
     await sleep(2);
-    output += `${output.length}\n`.padStart(UPDATE_BYTES, '.');
+    output += padded('\n', UPDATE_BYTES);
     yield { type: 'tool-output-available', toolCallId, output, preliminary: output.length < bytes };
   }
 }
