@@ -22,7 +22,7 @@ async function embed(host: Embedded, { allowOrigins }: Options, gate?: Gate): Pr
     store: host.postgres ? postgres(host.postgres) : sqlite(host.data),
     allowOrigins,
     // These share a server fairly between users, and here there is only one.
-    limits: { runningTurns: Infinity, connections: Infinity },
+    limits: { runningTurns: Infinity, connections: Infinity, fileBytes: Infinity },
     // The server has checked the request's origin and name already.
     authenticate: async ({ request, token }) =>
       !gate || (await gate.admits(request, token)) ? SINGLE_USER : undefined,

@@ -9,8 +9,16 @@ import { listen } from '../support/ports.ts';
 
 const OPTIONS = [{ id: 'allow', label: 'Allow', allows: true }];
 
+const FILE = Buffer.from('File of alice');
+const size = FILE.length;
+
+const withFile = (ref) => ({
+  id: 'with-file',
+  parts: [{ type: 'file', id: ref, name: 'a.txt', mediaType: 'text/plain', size, ref }],
+});
+
 /** Every request that names something, by method. */
-const attempts = ({ session, key, token, promptId, request }) => ({
+const attempts = ({ session, key, token, promptId, request, rowId, file }) => ({
   follow: [{ session, stream: 'spy' }],
   unfollow: [{ stream: session }],
   page: [{ session }, { session, cursor: key }],
@@ -25,7 +33,22 @@ const attempts = ({ session, key, token, promptId, request }) => ({
     { session, prompt: prompt('ask', promptId) },
     { session, prompt: prompt('From Bob') },
     { session: 'own', prompt: prompt('From Bob'), from: session },
+    { session: 'own', prompt: withFile(file) },
+    { session: 'own', prompt: { ...prompt('From Bob'), replaces: { rowId, seen: key } } },
   ],
+  withdraw: [
+    { session, prompt: promptId },
+    { session: 'own', prompt: promptId },
+  ],
+  get: [
+    { session, file, start: 0, length: size },
+    { session: 'own', file, start: 0, length: size },
+  ],
+  put: [
+    { session, file, size, start: 0 },
+    { session: 'own', file, size, start: 0 },
+  ],
+  rename: [{ session, title: 'Title of bob' }],
   answer: [
     { session, request, answer: { optionId: 'allow' } },
     { session: 'own', request, answer: { optionId: 'allow' } },
@@ -52,6 +75,8 @@ test('every method of the protocol is tried', () => {
 /** Makes every kind of event. The prompt `ask` keeps its turn running until it is answered. */
 function recordingAgent(heard) {
   return {
+    takesFiles: true,
+    replaces: true,
     async run({ session, prompt: { parts }, signal }) {
       const { user } = session;
       const history = (await session.rows()).map(textOf);
@@ -95,9 +120,9 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
       nodes.push({ host, url: `http://127.0.0.1:${await listen(http)}/host` });
     }
 
-    async function join(token, node = nodes[0]) {
+    async function join(token, node = nodes[0], files = false) {
       const client = await rawSocket(node.url);
-      const hello = await client.ask('hello', { protocol: 1, token });
+      const hello = await client.ask('hello', { protocol: 1, token, files });
       async function get(method, params) {
         const { error, result } = await client.ask(method, params);
         expect(error).toBeUndefined();
@@ -126,11 +151,16 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
     await alice.send('shared', 'ask', 'first');
     const { id: request } = await alice.asked('shared');
     await alice.send('shared', 'Queued by alice', 'second');
+    const upload = { session: 'shared', file: 'file', size, start: 0 };
+    const uploader = await join('alice', nodes[0], true);
+    uploader.socket.send(FILE);
+    expect(await uploader.get('put', upload)).toEqual({ received: size });
     const stateOfAlice = async () => [
       await alice.get('list'),
       await alice.get('changes', { session: 'shared' }),
       await alice.get('requests', { session: 'shared' }),
       await alice.get('lookup', { session: 'shared', prompt: 'second' }),
+      await alice.get('put', upload),
     ];
     const before = await stateOfAlice();
     const [, { token, rows }] = before;
@@ -140,7 +170,15 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
       heard,
       join,
       alice,
-      ids: { session: 'shared', key: rows.at(-1).key, token, promptId: 'first', request },
+      ids: {
+        session: 'shared',
+        key: rows.at(-1).key,
+        token,
+        promptId: 'second',
+        request,
+        rowId: rows[0].id,
+        file: 'file',
+      },
       /** Her turn still waits for her, and then goes on as if Bob had never been there. */
       expectAliceUntouched: async () => {
         expect(await stateOfAlice()).toEqual(before);
@@ -157,7 +195,14 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
 
   test('another user’s ids are answered as unknown ones, and change nothing', async () => {
     const { nodes, heard, join, ids, expectAliceUntouched } = await setUp();
-    const madeUp = { ...ids, session: 'made-up', promptId: 'made-up', request: 'made-up' };
+    const madeUp = {
+      ...ids,
+      session: 'made-up',
+      promptId: 'made-up',
+      request: 'made-up',
+      rowId: 'made-up',
+      file: 'made-up',
+    };
     for (const node of nodes) {
       const bob = await join('bob', node);
       await bob.open('own');
@@ -178,6 +223,11 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
       ).toEqual([
         ['unfollow', undefined],
         ['lookup', undefined],
+        ['send', 'rejected'],
+        ['send', 'rejected'],
+        ['withdraw', undefined],
+        ['get', 'rejected'],
+        ['put', undefined],
         ['answer', 'not-pending'],
       ]);
       expect((await bob.get('list')).map(({ id }) => id)).toEqual(['own']);
@@ -226,7 +276,13 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
   });
 
   test('one user at every limit takes nothing from another', async () => {
-    const limits = { sessions: 2, pendingPrompts: 3, runningTurns: 1, connections: 1 };
+    const limits = {
+      sessions: 2,
+      pendingPrompts: 3,
+      runningTurns: 1,
+      connections: 2,
+      fileBytes: size,
+    };
     const { join, alice, expectAliceUntouched } = await setUp(limits);
     const bob = await join('bob');
     for (const session of ['shared', 'own']) await bob.open(session);
@@ -235,12 +291,15 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
     for (const text of ['Bob 1', 'Bob 2']) {
       expect(await bob.send('own', text)).toEqual({ delivery: 'queued' });
     }
+    await bob.get('put', { session: 'own', file: 'file', size, start: 0 });
+    expect((await join('bob')).hello.error).toBeUndefined();
     const refusals = [
+      await bob.ask('put', { session: 'own', file: 'more', size: 1, start: 0 }),
       await bob.ask('create', { session: 'third' }),
       await bob.ask('send', { session: 'own', prompt: prompt('Bob 3') }),
       (await join('bob')).hello,
     ];
-    expect(refusals.map(({ error }) => error?.code)).toEqual(['limit', 'limit', 'limit']);
+    expect(refusals.map(({ error }) => error?.code)).toEqual(['limit', 'limit', 'limit', 'limit']);
 
     await expectAliceUntouched();
     await alice.open('another');
