@@ -37,6 +37,8 @@ export type AgentFunction = (context: AgentContext) => Output | PromiseLike<Outp
 
 export function functionRunner(agent: AgentFunction): Runner {
   return {
+    takesFiles: true,
+    replaces: true,
     async run(turn) {
       const reply = new Reply(turn.session, `${turn.prompt.id}-reply`);
       const over = childOf(turn.signal);
@@ -61,7 +63,8 @@ async function converse(agent: AgentFunction, turn: Turn, reply: Reply): Promise
   const context = { text, user: session.user, sessionId: session.id, options, signal };
 
   while (!signal.aborted) {
-    const messages = messagesFor([...history, ...reply.rows]);
+    const messages = await messagesFor([...history, ...reply.rows], session);
+    if (signal.aborted) return;
     await readOutput(await agent({ ...context, messages }), signal, (piece) => {
       if (typeof piece === 'string') return reply.write(piece);
       const chunk = readChunk(piece);

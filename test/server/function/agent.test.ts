@@ -54,6 +54,23 @@ test('what a function throws is logged, and shown only if it is a ThroughlineErr
   expect(partsOf(chat).at(-1).text).toContain('Out of credit.');
 });
 
+test("the newest prompt's files all come, and earlier ones as far back as a bound", async () => {
+  let given;
+  const chat = await startChat(({ messages }) => ((given = messages), 'Seen'));
+  const attach = (name, bytes) => chat.upload(new File([new Uint8Array(bytes)], name));
+  await chat.run([await attach('oldest', 1)]);
+  const large = [];
+  for (const name of 'abcd') large.push(await attach(name, 25 * 1024 * 1024));
+  await chat.run(large);
+  await chat.run([await attach('newest', 1)]);
+  const prompts = given.filter(({ role }) => role === 'user');
+  expect(prompts.map(({ parts }) => parts.map((part) => part.filename ?? part.text))).toEqual([
+    ['[The file "oldest" is too far back to be included.]'],
+    ['a', 'b', 'c', 'd'],
+    ['newest'],
+  ]);
+});
+
 const streamOf = (...pieces) => ReadableStream.from(pieces);
 
 test.each([
@@ -244,6 +261,30 @@ describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
     await chat.run('And?');
     const history = await ai.convertToModelMessages(given);
     expect(history.map(({ role }) => role)).toEqual(['user', 'user']);
+  });
+
+  test("a prompt's file reaches the model unchanged, in its own turn and in the next", async () => {
+    const model = new MockModel({ doStream: async () => ({ stream: streamOf(finish('stop')) }) });
+    const chat = await startChat(async ({ messages }) =>
+      ai
+        .streamText({ model, messages: await ai.convertToModelMessages(messages) })
+        .toUIMessageStream(),
+    );
+    const bytes = randomBytes(1000);
+    await chat.run([
+      await chat.upload(new File([bytes], '../ré,sumé.pdf', { type: 'application/pdf' })),
+    ]);
+    await chat.run('And?');
+    expect(model.doStreamCalls).toHaveLength(2);
+    for (const { prompt } of model.doStreamCalls) {
+      const [{ data, ...file }] = prompt[0].content;
+      expect(file).toMatchObject({
+        type: 'file',
+        filename: '../ré,sumé.pdf',
+        mediaType: 'application/pdf',
+      });
+      expect(data.data ?? data).toBe(bytes.toString('base64'));
+    }
   });
 
   test('the model takes the history of a turn whose server was killed', async () => {

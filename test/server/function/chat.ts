@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { expect, onTestFinished, vi } from 'vitest';
@@ -61,9 +62,21 @@ export async function startChats(folder) {
       requests: () => session.getSnapshot().requests,
       answer: (request, answer) => session.answer(request.id, answer),
       stop: () => sender.connection.stop({ id: sent.id }),
+      /** Resolves a prompt's part for it. */
+      async upload(file) {
+        const { name, type: mediaType, size } = file;
+        const part = { type: 'file', id: randomUUID(), name, mediaType, size };
+        const transfer = { signal: new AbortController().signal, progress() {} };
+        return {
+          ...part,
+          ref: await sender.connection.upload({ id: sent.id }, part, file, transfer),
+        };
+      },
       /** Resolves once the turn is over, and the other device has all of it. */
-      async run(text) {
-        await sent.turn(text);
+      async run(content) {
+        const parts = typeof content === 'string' ? [{ type: 'text', text: content }] : content;
+        await sender.connection.send({ id: sent.id }, { id: randomUUID(), parts });
+        await sent.idle();
         const stored = versions(await sent.page());
         await eventually(() => expect(versions(session.getSnapshot())).toEqual(stored));
       },
