@@ -56,7 +56,10 @@ export function merged(earlier: readonly Edit[], later: readonly Edit[]): readon
 export function weight(value: unknown): number {
   if (typeof value === 'string') return value.length;
   if (typeof value !== 'object' || value === null) return 4;
-  return Object.entries(value).reduce((sum, [name, item]) => sum + name.length + weight(item), 2);
+  let sum = 2;
+  if (Array.isArray(value)) for (const item of value) sum += weight(item);
+  else for (const name in value) sum += name.length + weight((value as Fields)[name]);
+  return sum;
 }
 
 /** A copy as JSON would make it, for use `depth` levels down. Throws if there can be none. */

@@ -133,6 +133,8 @@ async function migrate(tx: Transaction, client: pg.PoolClient): Promise<string> 
     await client.query(
       schema({ serialKey: 'BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY', bytes: 'BYTEA' }),
     );
+    // A streaming session is updated with every commit, which is cheap only if its page has room.
+    await tx.sql`ALTER TABLE sessions SET (fillfactor = 50)`;
     await tx.sql`INSERT INTO host VALUES (${randomUUID()}, ${FORMAT})`;
   }
   const [host] = await tx.sql<{ id: string; format: number }>`SELECT * FROM host`;

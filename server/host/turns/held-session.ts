@@ -143,9 +143,13 @@ export class HeldSession implements Writer {
 
   take(): Write | undefined {
     if (this.standing !== 'held' || !this.#unsaved || this.#saving) return undefined;
-    const changes = this.#unsaved.toWrite();
+    const write = this.#unsaved.toWrite({
+      session: this.session,
+      lease: this.#lease,
+      rev: this.#rev,
+    });
     [this.#saving, this.#unsaved] = [this.#unsaved, undefined];
-    return { ...changes, session: this.session, lease: this.#lease, rev: this.#rev };
+    return write;
   }
 
   committed(rev: number): void {

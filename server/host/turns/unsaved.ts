@@ -1,6 +1,7 @@
 import { deferred, ignore } from '../../../src/shared/async.ts';
 import type { Json, PendingRequest } from '../../../src/shared/model.ts';
-import type { Write } from '../records/commit.ts';
+import type { Piece } from '../../../src/worker/hosts/embedded/protocol.ts';
+import type { UnplacedRow, Write } from '../records/commit.ts';
 import type { Draft } from './draft.ts';
 
 type Field = 'memory' | 'title' | 'show' | 'begin' | 'finish' | 'touch';
@@ -18,19 +19,18 @@ export class Unsaved {
     this.saved.promise.catch(ignore);
   }
 
-  toWrite(): Omit<Write, 'session' | 'lease'> {
-    const changes = [];
+  toWrite(target: Pick<Write, 'session' | 'lease' | 'rev'>): Write {
+    const [rows, pieces, removed]: [UnplacedRow[], Piece[], string[]] = [[], [], []];
     // A row that overflows adds another to the set as it is taken, which this loop then reaches.
-    for (const draft of this.drafts) changes.push(draft.take() ?? []);
-    const taken = changes.flat();
-    return {
-      ...this.fields,
-      rows: taken.flatMap((change) => ('row' in change ? change.row : [])),
-      pieces: taken.flatMap((change) => ('piece' in change ? change.piece : [])),
-      removed: taken.flatMap((change) => ('removed' in change ? change.removed : [])),
-      requests: this.requests,
-      projections: this.projections,
-    };
+    for (const draft of this.drafts) {
+      const change = draft.take();
+      if (!change) continue;
+      if ('row' in change) rows.push(change.row);
+      else if ('piece' in change) pieces.push(change.piece);
+      else removed.push(change.removed);
+    }
+    const { fields, requests, projections } = this;
+    return { rows, pieces, removed, requests, projections, ...target, ...fields };
   }
 
   /** Takes on, ahead of its own, the changes of a commit that failed. */

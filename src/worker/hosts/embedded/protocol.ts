@@ -74,9 +74,9 @@ function editedAt(value: unknown, edit: Edit, depth: number): unknown {
   } else if (Array.isArray(value) && typeof step === 'number' && step <= value.length) {
     return value.toSpliced(step, 1, editedAt(value[step], edit, depth + 1));
   } else if (typeof value === 'object' && value !== null && typeof step === 'string') {
-    const { [step]: before, ...others } = value as Record<string, unknown>;
-    const after = editedAt(before, edit, depth + 1);
-    return after === undefined ? others : { ...value, [step]: after };
+    const after = editedAt((value as Record<string, unknown>)[step], edit, depth + 1);
+    if (after !== undefined) return { ...value, [step]: after };
+    return Object.fromEntries(Object.entries(value).filter(([name]) => name !== step));
   }
   throw new TypeError(`The edit of ${edit.path.join('.')} does not fit its row.`);
 }
