@@ -1,4 +1,12 @@
-import type { Answer, CreateOptions, Json, JsonObject, PromptPart, Row } from '../shared/model.ts';
+import type {
+  Answer,
+  CreateOptions,
+  FilePart,
+  Json,
+  JsonObject,
+  PromptPart,
+  Row,
+} from '../shared/model.ts';
 import type {
   Report,
   SearchResult,
@@ -57,6 +65,24 @@ export interface SearchOptions extends Abortable {
   readonly limit?: number;
 }
 
+export interface NewFile {
+  readonly type: 'file';
+  readonly data: Blob;
+  /** The default is that of a `File`. */
+  readonly name?: string;
+  /** The default is the Blob's `type`. */
+  readonly mediaType?: string;
+}
+
+/** A file part of a row, or of a pending prompt, may be passed on as it is. */
+export type PromptInput = string | readonly (PromptPart | NewFile | FilePart)[];
+
+export interface SendOptions extends Abortable {
+  readonly options?: JsonObject;
+  /** The id of an earlier prompt's row. The Host drops that row and all after it, and runs this. */
+  readonly replaces?: string;
+}
+
 export interface SendResult {
   readonly id: string;
   /** False when the prompt could not be written to disk. It is then sent from memory. */
@@ -77,10 +103,13 @@ export interface LoadOlderResult {
 export interface Session extends Store<SessionSnapshot> {
   readonly id: string;
   /** Resolves once the prompt is in the outbox. If it rejects, the caller still owns the text. */
-  send(
-    prompt: string | readonly PromptPart[],
-    options?: { readonly options?: JsonObject } & Abortable,
-  ): Promise<SendResult>;
+  send(prompt: PromptInput, options?: SendOptions): Promise<SendResult>;
+  /** The bytes of a file part of a row, or of a pending prompt. */
+  file(part: FilePart, options?: Abortable): Promise<Blob>;
+  /** Shows at once, and waits in the outbox like a prompt. */
+  rename(title: string, options?: Abortable): Promise<void>;
+  /** Shows at once, and waits in the outbox like a prompt. Its unsent prompts go with it. */
+  delete(options?: Abortable): Promise<void>;
   /** Needs a subscriber. Fails with `offline` when the next rows are not stored. */
   loadOlder(options?: LoadOlderOptions): Promise<LoadOlderResult>;
   /** Shows a page more of what `hasNewer` says is there. It fails as `loadOlder` does. */
@@ -98,11 +127,8 @@ export interface Session extends Store<SessionSnapshot> {
    * Sends an uncertain, rejected or lost prompt again. With `edit`, which a waiting prompt takes
    * too, new text takes its place in the order, under a new id.
    */
-  retry(
-    promptId: string,
-    options?: { readonly edit?: string | readonly PromptPart[] } & Abortable,
-  ): Promise<void>;
-  /** Drops a waiting, uncertain, rejected or lost prompt. */
+  retry(promptId: string, options?: { readonly edit?: PromptInput } & Abortable): Promise<void>;
+  /** Drops a prompt that the Host does not have, or withdraws a queued one where the Host allows. */
   discard(promptId: string, options?: Abortable): Promise<void>;
   /**
    * Keeps a prompt, and those behind it, from leaving, as while it is edited. Resolves a function

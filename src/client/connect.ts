@@ -1,4 +1,5 @@
 import type { ConnectOptions, Sync } from './api.ts';
+import { requestBackgroundSync } from './background-sync.ts';
 import { check, jsonCopy } from './input.ts';
 import { browserLinkOptions, missingFeatures, watchPage } from './link/browser.ts';
 import { createSync } from './sync.ts';
@@ -16,9 +17,11 @@ export function connect(options: ConnectOptions): Sync {
   }
   const inBrowser = typeof document !== 'undefined';
   const linkOptions = browserLinkOptions({ ...options, params: jsonCopy(params) });
-  const { sync, link } = createSync(linkOptions, inBrowser ? missingFeatures() : []);
+  const missing = inBrowser ? missingFeatures() : [];
+  const { sync, link } = createSync(linkOptions, missing);
   if (inBrowser) {
     watchPage(link);
+    if (!missing.includes('background-sync')) requestBackgroundSync(sync.status, link.signal);
     link.resume();
   }
   return sync;

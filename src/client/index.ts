@@ -2,15 +2,17 @@ export { connect } from './connect.ts';
 export { offlineShell } from './shell.ts';
 export { ThroughlineError } from '../shared/errors.ts';
 
-export type { ConnectOptions, Session, Store, Sync } from './api.ts';
+export type { ConnectOptions, NewFile, PromptInput, Session, Store, Sync } from './api.ts';
 export type { Shell } from './shell.ts';
 export type { ErrorCode } from '../shared/errors.ts';
 export type {
   Answer,
+  FilePart,
   Part,
   PendingPrompt,
   PendingRequest,
   Preview,
+  PromptFile,
   PromptPart,
   Row,
   Setting,
@@ -24,4 +26,5 @@ export type {
   SessionListSnapshot,
   SessionSnapshot,
   Status,
+  Supports,
 } from '../shared/snapshots.ts';

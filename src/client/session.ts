@@ -1,12 +1,21 @@
 import { END } from '../shared/intervals.ts';
-import type { Prompt } from '../shared/model.ts';
-import { toPromptParts } from '../shared/prompts.ts';
+import type { FilePart, Replacement } from '../shared/model.ts';
 import type { SessionSnapshot } from '../shared/snapshots.ts';
-import type { LoadOlderOptions, LoadOlderResult, SendResult, Session, Store } from './api.ts';
+import type {
+  Abortable,
+  LoadOlderOptions,
+  LoadOlderResult,
+  PromptInput,
+  SendOptions,
+  SendResult,
+  Session,
+  Store,
+} from './api.ts';
 import type { Calls } from './calls.ts';
 import type { HoldKeeper } from './hold-keeper.ts';
 import { check, jsonCopy } from './input.ts';
 import { workerLost } from './link/dialer.ts';
+import { prepare } from './prompt-input.ts';
 
 const DEFAULT_MAX_PAGES = 10;
 
@@ -21,12 +30,32 @@ export function createSession(
   store: Store<SessionSnapshot>,
   { calls, holds, uuid }: SessionTools,
 ): Session {
-  async function send(prompt: Prompt, signal: AbortSignal | undefined): Promise<SendResult> {
+  const newestSeen = (): string | undefined => store.getSnapshot().rows.at(-1)?.key;
+
+  function replacement(rowId: string): Replacement {
+    const row = store.getSnapshot().rows.find(({ id }) => id === rowId);
+    check(row?.role === 'user', "`replaces` is the id of a prompt's row that this tab shows.");
+    return { rowId, seen: newestSeen()! };
+  }
+
+  async function send(
+    input: PromptInput,
+    { options, replaces, signal }: SendOptions = {},
+  ): Promise<SendResult> {
     const fixed = calls.fixed();
-    const { id } = prompt;
+    const id = uuid();
+    const rest = {
+      options: jsonCopy(options),
+      ...(replaces !== undefined && { replaces: replacement(replaces) }),
+    };
+    const prepared = prepare(input, uuid, (part) => file(part, { signal }));
+    const { parts, files } = prepared instanceof Promise ? await prepared : prepared;
+    const prompt = { id, parts, ...rest };
     let repeated = false;
     const onRepeat = (): void => void (repeated = true);
-    if (await fixed.repeating('send', { sessionId, prompt, intake: 'disk' }, signal, onRepeat)) {
+    if (
+      await fixed.repeating('send', { sessionId, prompt, files, intake: 'disk' }, signal, onRepeat)
+    ) {
       return { id, saved: true };
     }
     // Sending from memory could then run it twice.
@@ -34,6 +63,12 @@ export function createSession(
       throw workerLost('The worker ended, and may have saved this prompt before it did.');
     await fixed.once('send', { sessionId, prompt, intake: 'memory' }, signal);
     return { id, saved: false };
+  }
+
+  async function file(part: FilePart, { signal }: Abortable = {}): Promise<Blob> {
+    const stored = part?.type === 'file' && (part.id ?? part.ref) !== undefined;
+    check(stored, '`file` takes a file part that has an `id` or a `ref`.');
+    return calls.repeating('file', { sessionId, part: jsonCopy(part) }, signal);
   }
 
   async function loadOlder(options: LoadOlderOptions = {}): Promise<LoadOlderResult> {
@@ -57,11 +92,18 @@ export function createSession(
     id: sessionId,
     ...store,
     loadOlder,
-    send: async (prompt, { options, signal } = {}) =>
-      send(
-        { id: uuid(), parts: toPromptParts(jsonCopy(prompt)), options: jsonCopy(options) },
-        signal,
-      ),
+    send,
+    file,
+    async rename(title, options) {
+      check(
+        typeof title === 'string' && title.trim() !== '',
+        'A title is a string that is not empty.',
+      );
+      const errand = { kind: 'rename', id: uuid(), sessionId, title: title.trim() } as const;
+      await calls.repeating('errand', errand, options?.signal);
+    },
+    delete: (options) =>
+      calls.repeating('errand', { kind: 'delete', id: uuid(), sessionId }, options?.signal),
     loadNewer: (options) => calls.repeating('loadNewer', { sessionId }, options?.signal),
     async jumpTo(key, options) {
       check(typeof key === 'string' && key !== '' && key < END, "`jumpTo` takes a row's key.");
@@ -70,8 +112,7 @@ export function createSession(
     jumpToLatest: (options) => calls.repeating('jump', { sessionId }, options?.signal),
     markRead: (options) => calls.repeating('markRead', { sessionId }, options?.signal),
     stop(options) {
-      const { rows, hasNewer } = store.getSnapshot();
-      const seen = hasNewer ? undefined : rows.at(-1)?.key;
+      const seen = store.getSnapshot().hasNewer ? undefined : newestSeen();
       return calls.once('stop', { sessionId, seen }, options?.signal);
     },
     hold: (promptId, options) => holds.take(promptId, options?.signal),
@@ -87,8 +128,12 @@ export function createSession(
       );
     },
     async retry(promptId, { edit, signal } = {}) {
-      const parts = edit === undefined ? undefined : toPromptParts(jsonCopy(edit));
-      await calls.once('retry', { promptId, newId: uuid(), edit: parts }, signal);
+      const fixed = calls.fixed();
+      const seen = newestSeen();
+      const prepared =
+        edit === undefined ? undefined : prepare(edit, uuid, (part) => file(part, { signal }));
+      const { parts, files } = (prepared instanceof Promise ? await prepared : prepared) ?? {};
+      await fixed.once('retry', { promptId, newId: uuid(), edit: parts, files, seen }, signal);
     },
     discard: (promptId, options) => calls.once('discard', { promptId }, options?.signal),
     keepOffline: (options) =>

@@ -5,11 +5,12 @@ import type { PendingPrompt } from '../shared/model.ts';
 import { share } from '../shared/patch.ts';
 import type { Place } from '../shared/protocol.ts';
 import type { Runtime } from '../shared/runtime.ts';
-import type {
-  SessionListSnapshot,
-  SessionSnapshot,
-  Status,
-  WorkerStatus,
+import {
+  SUPPORTS_NOTHING,
+  type SessionListSnapshot,
+  type SessionSnapshot,
+  type Status,
+  type WorkerStatus,
 } from '../shared/snapshots.ts';
 import type { Store } from './api.ts';
 import { Cell } from './cell.ts';
@@ -39,6 +40,8 @@ export class Stores {
       storage: 'disk',
       unsent: 0,
       unsentElsewhere: 0,
+      unsentChanges: 0,
+      supports: SUPPORTS_NOTHING,
       missing,
     });
     this.mirror.subscribe<WorkerStatus>({
@@ -106,7 +109,7 @@ export class Stores {
       store.detached();
       store.failed(reason, wipe);
     }
-    const wiped = wipe && { unsent: 0, unsentElsewhere: 0, identity: undefined };
+    const wiped = wipe && { unsent: 0, unsentElsewhere: 0, unsentChanges: 0, identity: undefined };
     this.#setStatus({ tab: reason.code, connection: 'offline', ...wiped, error: toInfo(reason) });
   }
 

@@ -22,8 +22,8 @@ export function createSync(
     attached(attachment) {
       stores.mirror.attach(attachment);
       // Only the memory of the last worker held these. If this fails too, the tab still shows them.
-      for (const { sessionId, id, parts, options: sendOptions } of stores.unsaved()) {
-        const prompt = { id, parts, options: sendOptions };
+      for (const { sessionId, id, parts, options: sendOptions, replaces } of stores.unsaved()) {
+        const prompt = { id, parts, options: sendOptions, replaces };
         calls.repeating('send', { sessionId, prompt, intake: 'recovered' }).catch(ignore);
       }
       holds.takeAgain();

@@ -1,9 +1,12 @@
 import { abortError, onAbort } from './async.ts';
+import { ThroughlineError } from './errors.ts';
 
 export interface LockRequest {
   /** Aborting gives up the wait, or releases the lock. */
   readonly signal: AbortSignal;
   readonly steal?: boolean;
+  /** Rejects with `busy` instead of waiting. */
+  readonly ifAvailable?: boolean;
   readonly onStolen?: () => void;
 }
 
@@ -17,13 +20,14 @@ export function webLocks(): Locks | undefined {
   const locks = globalThis.navigator?.locks as LockManager | undefined;
   return (
     locks && {
-      hold: (name, { signal, steal, onStolen }) =>
+      hold: (name, { signal, steal, ifAvailable, onStolen }) =>
         new Promise((resolve, reject) => {
           if (signal.aborted) throw abortError(signal);
           let held = false;
-          // The platform refuses `steal` together with `signal`.
+          // The platform refuses `steal` or `ifAvailable` together with `signal`.
           locks
-            .request(name, steal ? { steal } : { signal }, () => {
+            .request(name, steal || ifAvailable ? { steal, ifAvailable } : { signal }, (lock) => {
+              if (!lock) throw new ThroughlineError('busy', 'Another worker owns this account.');
               held = true;
               if (signal.aborted) reject(abortError(signal));
               else resolve();

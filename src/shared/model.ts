@@ -155,6 +155,8 @@ export interface PendingPrompt extends Prompt {
   readonly saved: boolean;
   /** A tab holds it back, as while it is edited. */
   readonly held?: true;
+  /** While its files are being uploaded: how many bytes have gone, of how many. */
+  readonly uploaded?: { readonly bytes: number; readonly total: number };
   /** Why it needs the user or, if it is `waiting`, why the Host will not take it yet. */
   readonly error?: ErrorInfo;
 }

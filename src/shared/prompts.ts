@@ -1,6 +1,6 @@
 import { ThroughlineError } from './errors.ts';
 import { LIMITS } from './limits.ts';
-import type { PromptPart } from './model.ts';
+import type { PromptFile, PromptPart } from './model.ts';
 
 /** Checks what a user wants to send, and makes parts of it. */
 export function toPromptParts(prompt: string | readonly PromptPart[]): readonly PromptPart[] {
@@ -32,4 +32,8 @@ function isParts(parts: unknown): boolean {
       part?.type === 'text' ? typeof part.text === 'string' : typeof part?.type === 'string',
     )
   );
+}
+
+export function filesOf(parts: readonly PromptPart[]): PromptFile[] {
+  return parts.filter((part) => part.type === 'file');
 }

@@ -3,12 +3,23 @@
 
 import { fromInfo, toInfo, type ErrorInfo } from './errors.ts';
 import type { Interval } from './intervals.ts';
-import type { Answer, CreateOptions, Json, JsonObject, Prompt, PromptPart } from './model.ts';
+import type {
+  Answer,
+  CreateOptions,
+  FilePart,
+  Json,
+  JsonObject,
+  Prompt,
+  PromptPart,
+} from './model.ts';
 import type { Patch } from './patch.ts';
 import type { Report, SearchResult } from './snapshots.ts';
 
 /** Part of the worker's name, so that tabs never reach a worker that speaks another version. */
 export const PROTOCOL_VERSION = 2;
+
+/** Of the Background Sync event that tabs ask for and the service worker answers. */
+export const SYNC_TAG = 'throughline';
 
 export interface WorkerInfo {
   readonly id: string;
@@ -104,8 +115,22 @@ export interface Commands {
   inspect(input: undefined): Report;
   signOut(input: { discardUnsent: boolean }): void;
   /** Resolves false if the prompt was certainly not taken, because it cannot be saved. */
-  send(input: { sessionId: string; prompt: Prompt; intake: Intake }): boolean;
-  retry(input: { promptId: string; newId: string; edit?: readonly PromptPart[] }): void;
+  send(input: {
+    sessionId: string;
+    prompt: Prompt;
+    intake: Intake;
+    files?: ReadonlyMap<string, Blob>;
+  }): boolean;
+  errand(input: { kind: 'rename' | 'delete'; id: string; sessionId: string; title?: string }): void;
+  file(input: { sessionId: string; part: FilePart }): Blob;
+  /** `seen` renews what a prompt that replaces another says the user has seen. */
+  retry(input: {
+    promptId: string;
+    newId: string;
+    edit?: readonly PromptPart[];
+    files?: ReadonlyMap<string, Blob>;
+    seen?: string;
+  }): void;
   discard(input: { promptId: string }): void;
   /** `hold` names a lock that the tab keeps for as long as the hold is to last. */
   hold(input: { promptId: string; hold: string }): void;

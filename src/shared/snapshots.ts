@@ -1,12 +1,33 @@
 import type { ErrorInfo } from './errors.ts';
 import type { Json, JsonObject, Open, PendingPrompt, PendingRequest, Row } from './model.ts';
 
+/** What a Host can do beyond chat. */
+export interface Supports {
+  readonly rename: boolean;
+  readonly delete: boolean;
+  readonly withdraw: boolean;
+  readonly files: boolean;
+  readonly replace: boolean;
+}
+
+export const SUPPORTS_NOTHING: Supports = {
+  rename: false,
+  delete: false,
+  withdraw: false,
+  files: false,
+  replace: false,
+};
+
 export interface WorkerStatus {
   readonly connection: Open<'connecting' | 'online' | 'offline' | 'needs-auth'>;
   /** `memory` means that IndexedDB failed, and that what is new will not outlive the worker. */
   readonly storage: Open<'disk' | 'memory'>;
   /** Prompts, in all sessions, that the Host has not taken. */
   readonly unsent: number;
+  /** Creations, renames and deletions that the Host has not answered. */
+  readonly unsentChanges: number;
+  /** As the Host last said, so it is known offline too. */
+  readonly supports: Supports;
   /** Names the Host and the user whose data shows. Absent until an adapter has named one. */
   readonly identity?: string;
   /** Unsent prompts that wait for another Host or user to answer again. */
@@ -18,7 +39,9 @@ export interface WorkerStatus {
 export interface Status extends WorkerStatus {
   /** After `outdated`, `signed-out` or `closed`, only a new `connect` syncs again. */
   readonly tab: Open<'attaching' | 'attached' | 'outdated' | 'signed-out' | 'closed'>;
-  readonly missing: readonly Open<'shared-worker' | 'web-locks' | 'service-worker'>[];
+  readonly missing: readonly Open<
+    'shared-worker' | 'web-locks' | 'service-worker' | 'background-sync'
+  >[];
 }
 
 /** What a list row and its session both show. */
@@ -31,6 +54,12 @@ export interface SessionState {
   readonly running: boolean;
   /** Its agent has finished or asked since `markRead`. */
   readonly unread: boolean;
+  /** A rename or a deletion that the Host refused, and that was taken back. `discard(id)` clears it. */
+  readonly refused?: {
+    readonly id: string;
+    readonly operation: Open<'rename' | 'delete'>;
+    readonly error: ErrorInfo;
+  };
   /** Set on a subagent's session. */
   readonly parentId?: string;
   /** Host-specific values that change apart from the list, by name. */
@@ -141,6 +170,7 @@ export interface Report {
   readonly outbox: readonly {
     readonly id: string;
     readonly sessionId: string;
+    readonly operation: Open<'prompt' | 'create' | 'rename' | 'delete'>;
     readonly state: PendingPrompt['state'];
     readonly saved: boolean;
     /** What it waits for, in words. */

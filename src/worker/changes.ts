@@ -37,6 +37,10 @@ export type Change =
   | { readonly topic: 'outbox'; readonly id: string }
   /** The Host has freshly accepted a prompt of this session. */
   | { readonly topic: 'accepted'; readonly id: string }
+  /** A prompt's files are leaving the outbox. */
+  | { readonly topic: 'files-sent'; readonly id: string; readonly files: ReadonlyMap<string, Blob> }
+  /** What the Host last said it can do has been read from the disk. */
+  | { readonly topic: 'supports' }
   | { readonly topic: 'created'; readonly summary: SessionSummary }
   /** A database has failed (with `cause`), works again, or was deleted. It may lack earlier writes. */
   | { readonly topic: 'storage'; readonly database: 'cache' | 'outbox'; readonly cause?: unknown };

@@ -10,6 +10,7 @@ import { Registry } from '../../src/client/link/registry.ts';
 import { createSync } from '../../src/client/sync.ts';
 import { LINGER_MS } from '../../src/shared/limits.ts';
 import { realRuntime } from '../../src/shared/runtime.ts';
+import { sendWhatWaits } from '../../src/worker/engine/background-sync.ts';
 import { indexedDb } from '../../src/worker/storage/indexed-db.ts';
 import { Hub } from '../../src/worker/tabs/hub.ts';
 import { FakeLocks } from './fake-locks.ts';
@@ -25,6 +26,7 @@ export class Browser {
   /** Every batch that a tab was sent. */
   batches = [];
   logged = [];
+  savesData = false;
   #options;
   #locks = new FakeLocks();
   #shelf = new Map();
@@ -70,7 +72,7 @@ export class Browser {
   }
 
   /** A new tab, with the list subscribed to. */
-  async tab({ build = 'a', credentials } = {}) {
+  async tab({ build = 'a', credentials, params = {} } = {}) {
     const life = { dead: new AbortController(), frozen: false, inbox: [] };
     const shelf = {
       getItem: (key) => this.#shelf.get(key) ?? null,
@@ -93,7 +95,7 @@ export class Browser {
         ...this.#platform(life),
         dialer: { dial },
         registry,
-        scope: { account: 'me', params: {} },
+        scope: { account: 'me', params },
         credentials,
       },
       [],
@@ -111,6 +113,36 @@ export class Browser {
       thaw: () => thaw(life),
       crash: () => life.dead.abort(),
     });
+  }
+
+  /** A service worker gets a sync event. Resolves as the event's work does. */
+  syncEvent() {
+    const life = { dead: new AbortController(), frozen: false, inbox: [] };
+    const host = ({ credentials, params }) => {
+      this.syncParams = params;
+      return this.host.adapter(credentials, life.dead.signal);
+    };
+    this.#tabs.push(life);
+    return sendWhatWaits({ ...this.#platform(life), disk: this.#disk(life.dead.signal) }, { host });
+  }
+
+  /** Ends everything, cuts the network, and opens a tab. */
+  restartOffline() {
+    this.quit();
+    this.host.goOffline();
+    return this.tab();
+  }
+
+  /** Brings the network back, and waits until the worker has found out. */
+  reconnect(ms = 11_000) {
+    this.host.refusing = undefined;
+    return this.wait(ms);
+  }
+
+  async databases() {
+    return (await indexedDB.databases())
+      .map(({ name }) => name)
+      .toSorted((a, b) => a.localeCompare(b));
   }
 
   clearLocalStorage() {
@@ -192,7 +224,11 @@ export class Browser {
         () => signal.aborted || (life.frozen ? life.inbox.push(callback) : callback()),
       );
     const locks = this.#options.webLocks === false ? undefined : this.#locks.for(signal);
-    return { runtime: { ...realRuntime, random: () => 1, after }, locks };
+    return {
+      runtime: { ...realRuntime, random: () => 1, after },
+      locks,
+      savesData: () => this.savesData,
+    };
   }
 
   #disk(dead) {

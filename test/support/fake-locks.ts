@@ -1,4 +1,5 @@
 import { onAbort } from '../../src/shared/async.ts';
+import { ThroughlineError } from '../../src/shared/errors.ts';
 
 /** Web Locks for one origin. */
 export class FakeLocks {
@@ -8,10 +9,11 @@ export class FakeLocks {
   /** The locks of a tab or worker. When `dead` aborts, all that it held is released. */
   for(dead) {
     return {
-      hold: (name, { signal, steal, onStolen }) =>
+      hold: (name, { signal, steal, ifAvailable, onStolen }) =>
         new Promise((resolve, reject) => {
           const line = this.#lines.get(name) ?? [];
           const request = { resolve, onStolen };
+          if (ifAvailable && line.length > 0) throw new ThroughlineError('busy', 'It is held.');
           this.#lines.set(name, line);
           if (steal) line.splice(0, 1, request)[0]?.onStolen?.();
           else line.push(request);

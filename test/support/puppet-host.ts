@@ -45,11 +45,16 @@ export class PuppetHost {
   found = new Map();
   /** Set to refuse connections with this code. */
   refusing;
+  /** Whom the next connection reaches. */
+  identity;
   tokens = [];
   calls = [];
   follows = new Set();
+  /** Ids that it confirms to be gone. */
+  deleted = new Set();
   #listeners = new Set();
   #gates = new Map();
+  #copies = [];
   #options;
 
   constructor(options = {}) {
@@ -79,6 +84,12 @@ export class PuppetHost {
 
   emitList(event) {
     for (const listener of this.#listeners) listener.list(event);
+  }
+
+  /** Changes a summary, and tells the list. */
+  update(id, fields) {
+    this.summaries = this.summaries.map((each) => (each.id === id ? { ...each, ...fields } : each));
+    this.emitList({ type: 'status', id, ...fields });
   }
 
   emit(event, id = 's') {
@@ -116,7 +127,7 @@ export class PuppetHost {
   }
 
   adapter(credentials, dead) {
-    const { lookup = true, ...flags } = this.#options;
+    const { lookup = true, keyed, vouches, beyondChat, ...flags } = this.#options;
     return {
       ...flags,
       connect: async (listener, connection) => {
@@ -127,21 +138,30 @@ export class PuppetHost {
         signal.throwIfAborted();
         this.#listeners.add(listener);
         signal.addEventListener('abort', () => this.#listeners.delete(listener));
-        const methods = this.#methods(signal);
+        const methods = {
+          identity: this.identity,
+          ...this.#methods(signal),
+          ...((keyed || vouches) && { pageAt: (ref, request) => this.#pageAt(ref, request) }),
+          ...(vouches && { changes: (ref, request) => this.#changes(ref, request) }),
+          ...(beyondChat && this.#beyondChat()),
+        };
         return lookup ? methods : { ...methods, lookup: undefined };
       },
     };
   }
 
   #methods(connection) {
+    const { identity } = this;
     return {
       probe: () => this.#reply({ method: 'probe' }),
       list: () => this.#reply({ method: 'list' }, this.summaries),
-      create: ({ id = 'created' }) => {
+      create: ({ id = 'created', title }) => {
+        if (title?.length > 1000) return Promise.reject(fault('rejected'));
         this.summaries = [...this.summaries.filter((each) => each.id !== id), summary(id)];
         return this.#reply({ method: 'create', id }, summary(id));
       },
       follow: (ref, listener, signal) => {
+        if (this.deleted.has(ref.id)) return Promise.reject(fault('gone'));
         const follow = { id: ref.id, listener };
         this.follows.add(follow);
         for (const ending of [signal, connection]) {
@@ -159,12 +179,70 @@ export class PuppetHost {
         return page;
       },
       route: () => this.route,
-      send: ({ id }, prompt, route) =>
-        this.#reply({ method: 'send', id, prompt, route: route.name }, this.delivery),
+      send: ({ id }, prompt, route, files) =>
+        this.#reply(
+          { method: 'send', id, prompt, route: route.name, files, identity },
+          this.delivery,
+        ),
       lookup: (_, prompt) => this.#reply({ method: 'lookup' }, this.found.get(prompt.id)),
-      stop: () => this.#reply({ method: 'stop' }),
+      stop: (_, seen) => this.#reply({ method: 'stop', seen }),
       requests: () => this.#reply({ method: 'requests' }, this.requests),
       answer: (_, requestId) => this.#reply({ method: 'answer', requestId }),
+    };
+  }
+
+  #pageAt({ id }, { key, before, after }) {
+    const all = this.rows[id] ?? [];
+    const at = all.filter((each) => each.key < key).length;
+    const start = Math.max(0, at - before);
+    const page = {
+      rows: all.slice(start, at + after),
+      hasOlder: start > 0,
+      hasNewer: at + after < all.length,
+    };
+    return this.#reply({ method: 'pageAt', id, key }, page);
+  }
+
+  /** A token is the index of a copy of the rows. */
+  #changes({ id }, { since, limit }) {
+    const all = this.rows[id] ?? [];
+    const old = this.#copies[since];
+    const differing = old && [
+      ...all.filter((each) => !old.includes(each)),
+      ...old.filter((each) => !all.includes(each)),
+    ];
+    const changedFrom = old
+      ? differing.reduce((low, { key }) => (key < low ? key : low), keyOf(99_999_999))
+      : '';
+    const changed = all.filter(({ key }) => key >= changedFrom);
+    const token = String(this.#copies.push([...all]) - 1);
+    const answer = {
+      token,
+      changedFrom,
+      rows: changed.slice(-limit),
+      partial: changed.length > limit,
+    };
+    return this.#reply({ method: 'changes', id, rows: answer.rows.length }, answer);
+  }
+
+  #beyondChat() {
+    return {
+      takesFiles: true,
+      replaces: true,
+      rename: async ({ id }, title) => {
+        await this.#reply({ method: 'rename', id, title });
+        this.update(id, { title });
+      },
+      delete: ({ id }) => this.#reply({ method: 'delete', id }),
+      withdraw: (_, prompt) => this.#reply({ method: 'withdraw' }, this.found.delete(prompt.id)),
+      upload: (_, file, data, transfer) => {
+        transfer.progress(1);
+        return this.#reply(
+          { method: 'upload', file, data, signal: transfer.signal },
+          `ref of ${file.name}`,
+        );
+      },
+      download: (_, { ref }) => this.#reply({ method: 'download' }, new Blob([`bytes of ${ref}`])),
     };
   }
 

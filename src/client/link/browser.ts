@@ -15,6 +15,7 @@ export function missingFeatures(): Status['missing'] {
     'shared-worker': typeof SharedWorker !== 'undefined',
     'web-locks': Boolean(navigator.locks),
     'service-worker': 'serviceWorker' in navigator,
+    'background-sync': 'serviceWorker' in navigator && 'SyncManager' in globalThis,
   };
   return Object.entries(present).flatMap(([name, found]) => (found ? [] : [name]));
 }

@@ -1,9 +1,13 @@
 import { abortError, onAbort } from '../../shared/async.ts';
 import { hasCode, ThroughlineError, toInfo } from '../../shared/errors.ts';
+import { LIMITS } from '../../shared/limits.ts';
+import type { Supports } from '../../shared/snapshots.ts';
 import { unlessStalled, type Runtime } from '../../shared/runtime.ts';
 import type { HostConnection } from './contract.ts';
 
 const CALL_LIMIT_MS = 60_000;
+/** A call that carries files gets the time that they take at this speed as well. */
+const SLOWEST_BYTES_PER_SECOND = 5000;
 
 /** One live connection whose calls always settle, and reject only with `ThroughlineError`s. */
 export interface GuardedConnection extends HostConnection {
@@ -23,6 +27,16 @@ export function offline(): ThroughlineError {
   return new ThroughlineError('offline', 'There is no connection to the Host.');
 }
 
+export function supportsOf(host: HostConnection): Supports {
+  return {
+    rename: host.rename !== undefined,
+    delete: host.delete !== undefined,
+    withdraw: host.withdraw !== undefined,
+    files: host.takesFiles === true,
+    replace: host.replaces === true,
+  };
+}
+
 export function guard(
   raw: HostConnection,
   signal: AbortSignal,
@@ -31,6 +45,7 @@ export function guard(
 ): GuardedConnection {
   function guarded<Args extends unknown[], T>(
     method: (...args: Args) => T | Promise<T>,
+    bytesIn: (...args: Args) => number = () => 0,
   ): (...args: Args) => Promise<T> {
     return async (...args) => {
       if (signal.aborted) throw abortError(signal);
@@ -40,7 +55,8 @@ export function guard(
         Promise.resolve(method.apply(raw, args)).then(resolve, reject);
       });
       try {
-        const result = await unlessStalled(runtime, reply, CALL_LIMIT_MS, 'The Host', watcher);
+        const limitMs = CALL_LIMIT_MS + (1000 * bytesIn(...args)) / SLOWEST_BYTES_PER_SECOND;
+        const result = await unlessStalled(runtime, reply, limitMs, 'The Host', watcher);
         watcher.heard();
         return result;
       } catch (cause) {
@@ -59,6 +75,8 @@ export function guard(
   return {
     signal,
     identity: raw.identity,
+    takesFiles: raw.takesFiles,
+    replaces: raw.replaces,
     probe: guarded(raw.probe),
     list: guarded(raw.list),
     create: guarded(raw.create),
@@ -76,11 +94,20 @@ export function guard(
     pageAt: raw.pageAt && guarded(raw.pageAt),
     changes: raw.changes && guarded(raw.changes),
     route: guarded(raw.route),
-    send: guarded(raw.send),
+    send: guarded(raw.send, (_session, _prompt, _route, files) =>
+      Array.from(files?.values() ?? []).reduce((sum, { size }) => sum + size, 0),
+    ),
     lookup: raw.lookup && guarded(raw.lookup),
     stop: guarded(raw.stop),
     requests: guarded(raw.requests),
     answer: guarded(raw.answer),
+    withdraw: raw.withdraw && guarded(raw.withdraw),
+    rename: raw.rename && guarded(raw.rename),
+    delete: raw.delete && guarded(raw.delete),
+    upload: raw.upload && guarded(raw.upload, (_session, { size }, ..._rest) => size),
+    download:
+      raw.download &&
+      guarded(raw.download, (_session, { size = LIMITS.fileBytes }, ..._rest) => size),
     call: raw.call && guarded(raw.call),
   };
 }

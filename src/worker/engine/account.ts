@@ -1,5 +1,4 @@
 import { ignore } from '../../shared/async.ts';
-import { ThroughlineError } from '../../shared/errors.ts';
 import type { WorkerStatus } from '../../shared/snapshots.ts';
 import type { Change } from '../changes.ts';
 import { Connection } from '../connection/connection.ts';
@@ -15,7 +14,7 @@ const MAX_IDENTITIES = 8;
 
 /**
  * One account: its connection, a store for each Host and user that has answered there, and an
- * Engine on the store of the one that answered last. It starts when it is built.
+ * Engine on the store of the one that answered last.
  */
 export class Account {
   readonly name: string;
@@ -41,6 +40,9 @@ export class Account {
     this.engine = new Engine(this.#open(undefined), this.connection, settings);
     context.changes.listen(context.signal, (change) => this.#hear(change));
     this.#review();
+  }
+
+  connect(): void {
     // It rejects only when the account ends.
     this.connection.run().catch(ignore);
   }
@@ -63,9 +65,11 @@ export class Account {
     return {
       connection: this.connection.state,
       storage: cache.inMemory || outbox.store.failing ? 'memory' : 'disk',
-      unsent: outbox.unsent,
+      unsent: outbox.unsent.prompts,
+      unsentChanges: outbox.unsent.errands,
+      supports: outbox.supports,
       identity: this.identity,
-      unsentElsewhere: this.#unsent() - outbox.unsent,
+      unsentElsewhere: this.#unsent() - outbox.unsent.prompts,
       error: this.connection.error,
     };
   }
@@ -80,13 +84,12 @@ export class Account {
     return found;
   }
 
-  async requireAllSent(): Promise<void> {
+  /** The unsent prompts of all its identities. Undefined if some of them cannot be read. */
+  async countUnsent(): Promise<number | undefined> {
     await this.#firstRead;
     this.#openAllSeen();
     const known = await Promise.all(this.stores.map(({ outbox }) => outbox.isKnown()));
-    const count = known.every(Boolean) ? this.#unsent() : 'unknown, as the outbox cannot be read';
-    if (count === 0) return;
-    throw new ThroughlineError('unsent-prompts', `Prompts that have not been sent: ${count}.`);
+    return known.every(Boolean) ? this.#unsent() : undefined;
   }
 
   /** Of every database that this worker may have opened for the account. */
@@ -153,7 +156,7 @@ export class Account {
   }
 
   #unsent(): number {
-    return this.stores.reduce((sum, { outbox }) => sum + outbox.unsent, 0);
+    return this.stores.reduce((sum, { outbox }) => sum + outbox.unsent.prompts, 0);
   }
 
   /** Brings the record of identities and the stores in line with each other. */
@@ -163,6 +166,9 @@ export class Account {
       await this.#identities.read();
       this.#openAllSeen();
       changes.emit({ topic: 'identity' });
+      // A guest changes nothing about what the tabs will show, and drops no store.
+      if (this.context.guest) return;
+      await this.#identities.setParams(this.settings.params);
       const { identity } = this.engine.store;
       if (identity !== undefined) await this.#identities.markSeen(identity);
       for (const old of this.#identities.record!.seen.slice(MAX_IDENTITIES))
@@ -178,7 +184,7 @@ export class Account {
     const { disk } = this.context;
     const { cache, outbox } = schemasFor(this.name);
     const nameOf = (name: string): string => this.#identities.nameOf(name, identity);
-    if (store.outbox.sessionIds().length > 0) return disk.remove(nameOf(cache.name));
+    if (store.outbox.operations.all().length > 0) return disk.remove(nameOf(cache.name));
     store.close();
     this.#stores.delete(store);
     await Promise.all([cache, outbox].map(({ name }) => disk.remove(nameOf(name))));

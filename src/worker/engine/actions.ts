@@ -1,12 +1,11 @@
-// What a tab can ask of the engine beyond its windows and the outbox. None of it is ever queued,
-// except the creation of a session on a Host that takes client-chosen ids.
+// What a tab can ask of the engine beyond its windows and the outbox. None of it is ever queued.
 
 import { abortable } from '../../shared/async.ts';
 import { fromInfo, hasCode, ThroughlineError } from '../../shared/errors.ts';
-import { LIMITS } from '../../shared/limits.ts';
-import type { Answer, CreateOptions, Json } from '../../shared/model.ts';
+import type { Answer, Json } from '../../shared/model.ts';
 import type { SearchQuery } from '../../shared/protocol.ts';
 import type { SearchResult } from '../../shared/snapshots.ts';
+import { errandIn } from '../outbox/entry.ts';
 import { search } from '../search/search.ts';
 import { isWhole } from '../storage/usage.ts';
 import type { Account } from './account.ts';
@@ -22,34 +21,6 @@ export async function connected(account: Account, identity: string | undefined):
 export function showing(account: Account, identity: string | undefined): Engine {
   if (identity === undefined || identity === (account.identity ?? identity)) return account.engine;
   throw new ThroughlineError('offline', 'Another Host or user has answered.');
-}
-
-export async function create(
-  account: Account,
-  identity: string | undefined,
-  { title, options }: CreateOptions,
-): Promise<string> {
-  const { runtime } = account.context;
-  if (account.engine.list.manager.rows().length >= LIMITS.sessions) {
-    throw new ThroughlineError(
-      'limit',
-      `There are ${LIMITS.sessions} sessions, which is the limit.`,
-    );
-  }
-  const id = account.settings.adapter.clientSessionIds ? runtime.uuid() : undefined;
-  const store = await account.storeOf(identity);
-  try {
-    if (id === undefined || account.connection.host) {
-      const engine = await connected(account, identity);
-      const summary = await (await engine.requireHost()).create({ id, title, options });
-      engine.list.puller.created(summary);
-      return summary.id;
-    }
-  } catch (error) {
-    if (id === undefined || !hasCode(error, 'offline', 'timeout', 'needs-auth')) throw error;
-  }
-  await store.outbox.creations.set(id!, { id: id!, title, options, createdAt: runtime.now() });
-  return id!;
 }
 
 export async function refresh(account: Account): Promise<void> {
@@ -144,5 +115,7 @@ export function searchStored(
 ): Promise<SearchResult> {
   // The cache works in order, so the search then sees what is on screen too.
   for (const { replica } of engine.sessions.all()) void replica.save();
-  return search(engine.store.cache, query, signal);
+  const { operations } = engine.store.outbox;
+  const deleted = operations.sessionIds().filter((id) => errandIn(operations.lane(id), 'delete'));
+  return search(engine.store.cache, query, deleted, signal);
 }

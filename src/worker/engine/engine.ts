@@ -5,12 +5,11 @@ import { within, type Change } from '../changes.ts';
 import type { Connection } from '../connection/connection.ts';
 import type { ListEvent } from '../connection/contract.ts';
 import { offline, type GuardedConnection } from '../connection/guard.ts';
-import { isUnsent } from '../outbox/entry.ts';
 import { gone } from '../replica/follower.ts';
 import { SessionList } from '../sessions/session-list.ts';
-import type { Overlay } from '../sessions/summaries.ts';
 import { CatchUp } from './catch-up.ts';
 import type { AccountContext, IdentityStore } from './identity-store.ts';
+import { overlayOf } from './overlay.ts';
 import type { Settings } from './platform.ts';
 import { Sessions } from './sessions.ts';
 
@@ -42,7 +41,7 @@ export class Engine {
       sessions: this.sessions,
     });
     store.context.changes.listen(context.signal, (change) => this.#hear(change));
-    for (const id of outbox.sessionIds()) this.#hear({ topic: 'outbox', id });
+    for (const id of outbox.operations.sessionIds()) this.#hear({ topic: 'outbox', id });
 
     cache
       // The sessions that tabs ask for while it opens are read first, however long the list.
@@ -73,7 +72,7 @@ export class Engine {
 
   setHost(host: GuardedConnection | undefined): void {
     this.list.puller.setHost(host);
-    this.store.outbox.creations.setHost(host);
+    this.store.outbox.setDestination(host && { host, sessions: this.list.manager });
     this.sessions.setHost(host);
   }
 
@@ -119,12 +118,15 @@ export class Engine {
         return this.#catchUp.reviewSoon();
       }
       case 'echo':
-        return outbox.seen(change.id, change.rows);
+        return outbox.dispatcher.seen(change.id, change.rows);
       case 'delivery':
-        return outbox.delivered(change.id, change.promptId, change.delivery);
+        return outbox.dispatcher.delivered(change.id, change.promptId, change.delivery);
       case 'outbox':
-        list.manager.setOverlay(change.id, this.#overlayOf(change.id));
+        list.manager.setOverlay(change.id, overlayOf(change.id, outbox.operations.lane(change.id)));
         return sessions.review(change.id);
+      case 'files-sent':
+        // The cache fails only when this worker has lost the account.
+        return void this.store.cache.writeFiles(change.id, change.files).catch(ignore);
       case 'accepted':
         return list.manager.accepted(change.id);
       case 'created':
@@ -142,22 +144,5 @@ export class Engine {
         // The cache fails only when this worker has lost the account.
         list.cacheChanged().catch(ignore);
     }
-  }
-
-  #overlayOf(id: string): Overlay | undefined {
-    const { prompts, creations } = this.store.outbox;
-    const creation = creations.get(id);
-    const unsent = prompts.lane(id).filter(isUnsent);
-    const last = unsent.at(-1)?.record;
-    if (!creation && !last) return undefined;
-    const standIn = {
-      id,
-      title: creation?.title ?? last?.sessionTitle,
-      blank: creation !== undefined,
-      running: false,
-      updatedAt: creation?.createdAt ?? last?.writtenAt ?? 0,
-    };
-    const error = creation?.error ?? unsent.find(({ record }) => record.error)?.record.error;
-    return { unsent: unsent.length, standIn, error };
   }
 }

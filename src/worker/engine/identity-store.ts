@@ -8,7 +8,10 @@ import type { StorageContext } from '../storage/recovering.ts';
 import type { schemasFor } from '../storage/schemas.ts';
 import type { Platform, Settings } from './platform.ts';
 
-export type AccountContext = StorageContext & Platform;
+export interface AccountContext extends StorageContext, Platform {
+  /** Set in the service worker, which has the account only while no tab does. */
+  readonly guest?: boolean;
+}
 
 interface Surroundings {
   readonly context: AccountContext;

@@ -12,6 +12,10 @@ import { configure, type Platform, type WorkerOptions } from './platform.ts';
 
 const WIPE_LIMIT_MS = 10_000;
 
+export const ownerLock = (account: string): string => `throughline:owner:${account}`;
+/** The service worker holds it beside the owner's, and leaves when it is stolen. */
+export const guestLock = (account: string): string => `throughline:guest:${account}`;
+
 interface Claim {
   /** Aborting it gives up the lock. */
   readonly lifetime: AbortController;
@@ -66,7 +70,11 @@ export class Owner {
 
   /** Ends the Account and wipes all its identities. This worker then serves nobody. */
   async signOut(account: Account, discardUnsent: boolean): Promise<void> {
-    if (!discardUnsent) await account.requireAllSent();
+    const unsent = discardUnsent ? 0 : await account.countUnsent();
+    if (unsent !== 0) {
+      const count = unsent ?? 'unknown, as the outbox cannot be read';
+      throw new ThroughlineError('unsent-prompts', `Prompts that have not been sent: ${count}.`);
+    }
     account.signal.throwIfAborted();
     const { disk, runtime } = this.#platform;
     this.#signedOut = true;
@@ -106,11 +114,16 @@ export class Owner {
 
     const locks = this.#platform.locks ?? leaseLocks(disk, LEASE, runtime);
     const request = { signal: lifetime.signal, steal, onStolen: displaced };
-    await locks.hold(`throughline:owner:${account}`, request);
+    const holding = locks.hold(ownerLock(account), request);
+    // It waits for a tab's worker to end, but not for the service worker, which this sends away.
+    const eviction =
+      !steal &&
+      this.#platform.locks?.hold(guestLock(account), { signal: lifetime.signal, steal: true });
+    await Promise.all([holding, eviction]);
     if (confirm) await abortable(confirm(), signal);
     signal.throwIfAborted();
     const settings = configure(this.#options, { account, params, credentials: this.#credentials });
-    return new Account(account, settings, {
+    const started = new Account(account, settings, {
       ...this.#platform,
       signal,
       changes: new Changes(signal, this.changes),
@@ -118,5 +131,7 @@ export class Owner {
       epoch: runtime.uuid(),
       onFenced: displaced,
     });
+    started.connect();
+    return started;
   }
 }

@@ -30,6 +30,7 @@ export interface WorkerOptions {
 
 export interface Settings {
   readonly adapter: Adapter;
+  readonly params: JsonObject;
   readonly cacheBytes: number;
   readonly catchUpSessions: number;
 }
@@ -46,7 +47,7 @@ export function configure(
     if (!(cacheBytes >= 0)) throw new Error('`cacheBytes` must be a number of bytes.');
     const adapter = host?.(context);
     if (!adapter?.connect) throw new Error('`host` must return an adapter, synchronously.');
-    return { adapter, cacheBytes, catchUpSessions };
+    return { adapter, params: context.params, cacheBytes, catchUpSessions };
   } catch (error) {
     throw fromInfo(toInfo(error, 'invalid'));
   }

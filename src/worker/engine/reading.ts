@@ -1,14 +1,17 @@
 import { ignore } from '../../shared/async.ts';
+import type { ErrorInfo } from '../../shared/errors.ts';
 import { gapsIn } from '../../shared/intervals.ts';
 import type { PendingPrompt, Row } from '../../shared/model.ts';
 import type { Place } from '../../shared/protocol.ts';
 import type { SessionSnapshot } from '../../shared/snapshots.ts';
+import { errandIn, refusedIn } from '../outbox/entry.ts';
 import { beyondNewer, beyondOlder, sliceOf, type Beyond, type Slice } from '../windows/window.ts';
 import type { Account } from './account.ts';
 import type { Engine } from './engine.ts';
 import type { Viewport } from './viewport.ts';
 import type { Session } from './session.ts';
 
+const DELETED: ErrorInfo = { code: 'gone', message: 'This session has been deleted.' };
 const NOTHING_SHOWN: Slice = { rows: [], hasOlder: false, hasNewer: false };
 
 /** One tab's subscription to a session of the identity that shows now. */
@@ -58,12 +61,15 @@ function snapshotOf(engine: Engine, session: Session, viewport: Viewport): Sessi
   const { ranges, requests, keepWanted } = replica;
   const { manager } = engine.list;
   const { outbox } = engine.store;
-  const window = viewport.resuming ? undefined : viewport.window;
+  const lane = outbox.operations.lane(id);
+  const deleted = errandIn(lane, 'delete') && DELETED;
+  const window = viewport.resuming || deleted ? undefined : viewport.window;
   const slice = window ? sliceOf(window, ranges) : NOTHING_SHOWN;
   const older = window && keyOf(beyondOlder(window, ranges));
   const newer = window && keyOf(beyondNewer(window, ranges));
 
-  const absence = replica.isGone ? replica.error : outbox.creations.get(id)?.error;
+  const absence =
+    deleted ?? (replica.isGone ? replica.error : refusedIn(lane, 'create')?.record.error);
   const stuck = !window && replica.restored && !viewport.resuming;
   const error = window ? replica.error : stuck ? (replica.error ?? engine.unreachable) : undefined;
   const live = ranges.live && (!slice.hasNewer || gapsIn(ranges.fresh, window!).length === 0);
@@ -72,13 +78,13 @@ function snapshotOf(engine: Engine, session: Session, viewport: Viewport): Sessi
   const answered = !requests.heard && manager.summary(id)?.needsAnswer === false;
   return {
     // First, because V8 is far slower on an object that starts as a copy and then grows.
-    pending: withoutEchoed(outbox.prompts.view(id), slice.rows),
+    pending: withoutEchoed(outbox.operations.view(id), slice.rows),
     ...manager.session(id)!,
     ...slice,
     phase: absence ? 'gone' : window ? showing : error ? 'error' : 'loading',
     pinned: window?.pinned ?? false,
     beyondGap: (older ?? newer) === undefined ? undefined : { older, newer },
-    requests: answered ? [] : requests.list,
+    requests: answered || deleted ? [] : requests.list,
     keepWanted,
     keptOffline: keepWanted && replica.whole,
     download: session.downloading ? { rows: replica.heldRows } : undefined,

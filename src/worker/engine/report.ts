@@ -1,11 +1,11 @@
 import type { Report } from '../../shared/snapshots.ts';
-import { reasonFor } from '../outbox/entry.ts';
+import { errandIn, reasonFor } from '../outbox/entry.ts';
 import { freshEdge } from '../replica/ranges.ts';
 import type { Account } from './account.ts';
 
 export async function report(account: Account): Promise<Omit<Report, 'worker' | 'tabs'>> {
   const { sessions, store } = account.engine;
-  const { prompts } = store.outbox;
+  const { operations } = store.outbox;
   for (const { replica } of sessions.all()) void replica.save();
   const { stored, bytes, budgetBytes } = await store.cache.report();
   return {
@@ -17,10 +17,10 @@ export async function report(account: Account): Promise<Omit<Report, 'worker' | 
       rowsInMemory: ranges.spans.reduce((sum, { rows }) => sum + rows.length, 0),
       freshFrom: freshEdge(ranges),
     })),
-    outbox: prompts.all().map((entry) => {
-      const { id, sessionId, state } = entry.record;
-      const reason = reasonFor(entry, prompts.lane(sessionId), obstacleFor(account, sessionId));
-      return { id, sessionId, state, saved: entry.saved === true, reason };
+    outbox: operations.all().map((entry) => {
+      const { id, sessionId, kind = 'prompt', state } = entry.record;
+      const reason = reasonFor(entry, operations.lane(sessionId), obstacleFor(account, sessionId));
+      return { id, sessionId, operation: kind, state, saved: entry.saved === true, reason };
     }),
     storage: { mode: account.status().storage, bytes, budgetBytes },
     failures: account.context.retries.failures,
@@ -34,6 +34,7 @@ function obstacleFor({ connection, engine }: Account, sessionId: string): string
   if (connection.state === 'needs-auth') return 'It waits for you to sign in.';
   if (connection.state !== 'online') return 'It waits for a connection.';
   if (outbox.store.failing) return 'It waits until the outbox can be written.';
-  if (outbox.creations.get(sessionId)) return 'It waits for the Host to create its session.';
+  if (errandIn(outbox.operations.lane(sessionId), 'create'))
+    return 'It waits for the Host to create its session.';
   return engine.sessions.get(sessionId)?.replica.error?.message;
 }

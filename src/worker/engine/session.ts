@@ -138,7 +138,7 @@ export class Session {
   review(host: GuardedConnection | undefined): void {
     const { id, replica } = this;
     const { outbox, manager } = this.#parts;
-    const creation = outbox.creations.get(id);
+    const creation = outbox.operations.lane(id)[0]?.record.kind === 'create';
     if (creation) replica.assumeEmpty();
     if (!this.#host && !replica.follow) this.stampAtFollow = manager.stamp(id);
     this.#host = creation ? undefined : host;
@@ -158,7 +158,11 @@ export class Session {
       this.#follow = follow;
       if (!follow) this.stampAtFollow = manager.stamp(id);
       else
-        outbox.open(id, { ...follow, ref: () => manager.ref(id), freshRows: () => this.freshRows });
+        outbox.dispatcher.open(id, {
+          ...follow,
+          ref: () => manager.ref(id),
+          freshRows: () => this.freshRows,
+        });
     }
     this.reviewed.ring();
   }

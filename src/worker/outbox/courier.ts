@@ -1,14 +1,14 @@
 import { hasCode, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import type { Prompt, Row } from '../../shared/model.ts';
+import { filesOf } from '../../shared/prompts.ts';
 import type { Changes } from '../changes.ts';
 import type { Delivery, Route, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
-import type { StoredPrompt } from '../storage/outbox-store.ts';
-import { inState, isWithHost, type Entry, type Step } from './entry.ts';
-import type { Prompts } from './prompts.ts';
-
-/** After this many errors of the Host for one prompt, the user decides. */
-const MAX_FAILURES = 5;
+import type { Files, StoredPrompt } from '../storage/outbox-store.ts';
+import { inState, isWithHost, isPassing, type PromptEntry } from './entry.ts';
+import { unsupported } from './errands.ts';
+import type { Operations } from './operations.ts';
+import type { Uploads } from './uploads.ts';
 
 const UNCONFIRMED: ErrorInfo = {
   code: 'offline',
@@ -21,7 +21,7 @@ const DROPPED: ErrorInfo = {
 
 /** A session that is followed and has caught up, until `signal` aborts. */
 export interface Channel {
-  readonly host: Pick<GuardedConnection, 'route' | 'send' | 'lookup'>;
+  readonly host: GuardedConnection;
   readonly signal: AbortSignal;
   ref(): SessionRef;
   /** The rows that have been read from the Host under this follow. */
@@ -30,16 +30,18 @@ export interface Channel {
 
 /** Carries one prompt one step, and takes in what the Host says of it. */
 export class Courier {
-  readonly #prompts: Prompts;
+  readonly #operations: Operations;
+  readonly #uploads: Uploads;
   readonly #changes: Changes;
 
-  constructor(prompts: Prompts, changes: Changes) {
-    this.#prompts = prompts;
+  constructor(operations: Operations, uploads: Uploads, changes: Changes) {
+    this.#uploads = uploads;
+    this.#operations = operations;
     this.#changes = changes;
   }
 
   /** Rejects if the next step should wait a while. */
-  async take({ type, entry }: Step, channel: Channel): Promise<void> {
+  async take(type: 'send' | 'look-up', entry: PromptEntry, channel: Channel): Promise<void> {
     try {
       if (type === 'look-up') await this.#lookUp(entry, channel);
       else await this.#sendFirst(entry, channel);
@@ -47,42 +49,48 @@ export class Courier {
       const { record } = entry;
       const info = toInfo(error);
       const news = record.state === 'waiting' && record.error?.message !== info.message;
-      if (news && info.code === 'busy') this.#prompts.note(entry, inState(record, 'waiting', info));
-      const passing = hasCode(error, 'offline', 'needs-auth', 'busy', 'storage');
-      if (passing || ++entry.failures < MAX_FAILURES) throw error;
+      if (news && info.code === 'busy')
+        this.#operations.note(entry, inState(record, 'waiting', info));
+      if (!hasCode(error, 'rejected', 'gone', 'unsupported') && isPassing(error, entry))
+        throw error;
       entry.checkedUnder = channel.signal;
       if (record.state !== 'waiting') this.#doubt(entry, channel, info);
-      else this.#prompts.note(entry, inState(record, 'rejected', info));
+      else this.#operations.note(entry, inState(record, 'rejected', info));
     }
   }
 
   /** News from a lookup, an event or a row. */
-  learn(entry: Entry, delivery: Delivery | 'lost'): void {
+  learn(entry: PromptEntry, delivery: Delivery | 'lost'): void {
     const { record } = entry;
     if (delivery === 'lost') {
       const wasSent = record.route !== undefined || isWithHost(entry);
-      if (wasSent) this.#prompts.note(entry, inState(record, 'lost', DROPPED));
+      if (wasSent) this.#operations.note(entry, inState(record, 'lost', DROPPED));
       return;
     }
     this.#noteAcceptance(entry);
-    if (delivery === 'stored') this.#prompts.note(entry, undefined);
+    if (delivery === 'stored') this.#operations.note(entry, undefined);
     // A copy even of the same state tells a lookup in flight that its answer is out of date.
-    else this.#prompts.note(entry, inState(record, delivery));
+    else this.#operations.note(entry, inState(record, delivery));
   }
 
-  async #sendFirst(entry: Entry, channel: Channel): Promise<void> {
+  async #sendFirst(entry: PromptEntry, channel: Channel): Promise<void> {
     const { record } = entry;
-    const route = await channel.host.route(channel.ref());
+    const { host } = channel;
+    const hasFiles = filesOf(record.parts).length > 0;
+    if ((hasFiles && !host.takesFiles) || (record.replaces && !host.replaces)) unsupported();
+    if (hasFiles && (await this.#uploads.next(entry, host, channel.ref()))) return;
+    const files = hasFiles ? await this.#uploads.read(entry) : undefined;
+    const route = await host.route(channel.ref());
     if (entry.record !== record) return;
     const attempt = { ...inState(record, 'sending'), route };
-    if (!(await this.#prompts.commit(entry, attempt))) return;
+    if (!(await this.#operations.commit(entry, attempt))) return;
 
     const undo = (state: 'waiting' | 'rejected', error?: ErrorInfo): void => {
-      if (entry.record === attempt) this.#prompts.note(entry, inState(attempt, state, error));
+      if (entry.record === attempt) this.#operations.note(entry, inState(attempt, state, error));
     };
     if (channel.signal.aborted) return undo('waiting');
     try {
-      this.#replied(entry, attempt, await this.#send(entry, channel, route));
+      this.#replied(entry, attempt, await this.#send(entry, channel, route, files));
     } catch (error) {
       if (hasCode(error, 'rejected', 'gone')) return undo('rejected', toInfo(error));
       if (hasCode(error, 'busy', 'needs-auth')) undo('waiting');
@@ -91,10 +99,10 @@ export class Courier {
   }
 
   /** A lookup proves delivery, never absence. */
-  async #lookUp(entry: Entry, channel: Channel): Promise<void> {
+  async #lookUp(entry: PromptEntry, channel: Channel): Promise<void> {
     const { record } = entry;
     const { route, state } = record;
-    if (entry.durable) return this.#prompts.note(entry, undefined);
+    if (entry.durable) return this.#operations.note(entry, undefined);
 
     const found = route && (await lookUp(entry, channel, route));
     // An answer that straddles a break is asked for again.
@@ -111,14 +119,18 @@ export class Courier {
   }
 
   /** Only on the first attempt's route: it may yet arrive, and each route deduplicates alone. */
-  async #resend(entry: Entry, channel: Channel, route: Route): Promise<void> {
+  async #resend(entry: PromptEntry, channel: Channel, route: Route): Promise<void> {
+    const { record } = entry;
     // Only sending settles it, so a commit that fails must lead here again.
     entry.checkedUnder = undefined;
+    const files =
+      filesOf(entry.record.parts).length > 0 ? await this.#uploads.read(entry) : undefined;
+    if (entry.record !== record) return;
     // Committing again proves that this worker still owns the outbox.
     const attempt = inState(entry.record, 'sending');
-    if (!(await this.#prompts.commit(entry, attempt)) || channel.signal.aborted) return;
+    if (!(await this.#operations.commit(entry, attempt)) || channel.signal.aborted) return;
     try {
-      const delivery = await this.#send(entry, channel, route);
+      const delivery = await this.#send(entry, channel, route, files);
       // The first attempt may have arrived long ago, and then no echo will come. One is sure to
       // only if a lookup, which has just found no row, finds one now.
       const echoless = delivery === 'stored' && !(await lookUp(entry, channel, route));
@@ -132,43 +144,53 @@ export class Courier {
   }
 
   /** A row proves delivery. It also hides its prompt, so the user could never settle a doubt. */
-  #doubt(entry: Entry, channel: Channel, error: ErrorInfo): void {
+  #doubt(entry: PromptEntry, channel: Channel, error: ErrorInfo): void {
     const { record } = entry;
     const shown = channel.freshRows().some(({ promptId }) => promptId === record.id);
-    this.#prompts.note(
+    this.#operations.note(
       entry,
       shown ? inState(record, 'accepted') : inState(record, 'uncertain', error),
     );
   }
 
-  async #send(entry: Entry, channel: Channel, route: Route): Promise<Delivery> {
+  async #send(
+    entry: PromptEntry,
+    channel: Channel,
+    route: Route,
+    files: Files | undefined,
+  ): Promise<Delivery> {
+    if (files) this.#uploads.sending(entry.record.sessionId, files);
     entry.attempted = true;
     entry.checkedUnder = channel.signal;
-    const delivery = await channel.host.send(channel.ref(), promptOf(entry.record), route);
+    const delivery = await channel.host.send(channel.ref(), promptOf(entry.record), route, files);
     entry.failures = 0;
     this.#noteAcceptance(entry);
     return delivery;
   }
 
   /** A reply is older than any news that came while it was on its way. */
-  #replied(entry: Entry, attempt: StoredPrompt, delivery: Delivery): void {
+  #replied(entry: PromptEntry, attempt: StoredPrompt, delivery: Delivery): void {
     entry.durable = delivery === 'stored';
-    if (entry.durable && entry.rowSeen) this.#prompts.note(entry, undefined);
+    if (entry.durable && entry.rowSeen) this.#operations.note(entry, undefined);
     else if (entry.record === attempt) {
-      this.#prompts.note(entry, inState(attempt, delivery === 'queued' ? 'queued' : 'accepted'));
+      this.#operations.note(entry, inState(attempt, delivery === 'queued' ? 'queued' : 'accepted'));
     }
   }
 
   /** What an earlier worker sent is no fresh acceptance, however it is found. */
-  #noteAcceptance(entry: Entry): void {
+  #noteAcceptance(entry: PromptEntry): void {
     if (entry.attempted) this.#changes.emit({ topic: 'accepted', id: entry.record.sessionId });
   }
 }
 
-async function lookUp(entry: Entry, channel: Channel, route: Route): Promise<Delivery | undefined> {
+async function lookUp(
+  entry: PromptEntry,
+  channel: Channel,
+  route: Route,
+): Promise<Delivery | undefined> {
   return channel.host.lookup?.(channel.ref(), promptOf(entry.record), route);
 }
 
-function promptOf({ id, parts, options }: Prompt): Prompt {
-  return { id, parts, options };
+export function promptOf({ id, parts, options, replaces }: Prompt): Prompt {
+  return { id, parts, options, ...(replaces && { replaces }) };
 }

@@ -1,13 +1,14 @@
-// A prompt in the outbox, and the pure decisions about it.
+// An operation in the outbox, and the pure decisions about it. A lane is one session's, in order.
 
-import type { ErrorInfo } from '../../shared/errors.ts';
+import { hasCode, type ErrorInfo } from '../../shared/errors.ts';
 import type { PendingPrompt } from '../../shared/model.ts';
-import type { StoredPrompt } from '../storage/outbox-store.ts';
+import { filesOf } from '../../shared/prompts.ts';
+import type { Errand, Operation, StoredPrompt } from '../storage/outbox-store.ts';
 
-export interface Entry {
+export interface Entry<Record extends Operation = Operation> {
   /** Replaced, never changed. `sending` means that an attempt may have reached the Host. */
-  record: StoredPrompt;
-  /** `saving` while a prompt that could not be saved at first is being written. */
+  record: Record;
+  /** `saving` while one that could not be saved at first is being written. */
   saved: boolean | 'saving';
   /** Whether this worker has sent it, so that news of its arrival is a fresh acceptance. */
   attempted?: boolean;
@@ -16,19 +17,34 @@ export interface Entry {
   rowSeen?: boolean;
   /** The follow under which its state was last established. After a break it is looked up. */
   checkedUnder?: AbortSignal;
+  /** Set while its files are on their way. */
+  upload?: { readonly bytes: number; readonly total: number; readonly stop: AbortController };
   failures: number;
 }
 
-export type Step = { readonly type: 'send' | 'look-up'; readonly entry: Entry };
+export type PromptEntry = Entry<StoredPrompt>;
+export type Lane = readonly Entry[];
+
+export type Step =
+  | { readonly type: 'send' | 'look-up'; readonly entry: PromptEntry }
+  | { readonly type: 'errand'; readonly entry: Entry<Errand> };
 
 type State = PendingPrompt['state'];
 
+/** After this many errors of the Host for one operation, the user decides. */
+const MAX_FAILURES = 5;
+
 const WITH_HOST: readonly State[] = ['sending', 'accepted', 'queued'];
 const KNOWN: readonly State[] = [...WITH_HOST, 'waiting', 'uncertain', 'rejected', 'lost'];
+const KINDS: readonly unknown[] = [undefined, 'create', 'rename', 'delete'];
 
 /** A state that only a later release knows is left to the user. */
-export function readable(record: StoredPrompt): StoredPrompt {
+export function readable(record: Operation): Operation {
   return KNOWN.includes(record.state) ? record : { ...record, state: 'uncertain' };
+}
+
+export function isPrompt(entry: Entry): entry is PromptEntry {
+  return entry.record.kind === undefined;
 }
 
 export function isWithHost({ record }: Entry): boolean {
@@ -43,72 +59,151 @@ export function isHeld({ holds }: StoredPrompt): boolean {
   return holds !== undefined && holds.length > 0;
 }
 
+/** The last errand of that kind which the Host has not refused. */
+export function errandIn(lane: Lane, kind: Errand['kind']): Errand | undefined {
+  const found = lane.findLast(({ record }) => record.kind === kind && record.state !== 'rejected');
+  return found?.record as Errand | undefined;
+}
+
+export function refusedIn(lane: Lane, ...kinds: Errand['kind'][]): Entry<Errand> | undefined {
+  return lane.findLast(
+    (entry): entry is Entry<Errand> =>
+      !isPrompt(entry) && entry.record.state === 'rejected' && kinds.includes(entry.record.kind!),
+  );
+}
+
+/** The prompts that tabs show. A session that is being deleted takes them along. */
+export function promptsIn(lane: Lane): PromptEntry[] {
+  return errandIn(lane, 'delete') ? [] : lane.filter(isPrompt);
+}
+
+/** Of the errands, those that the Host has yet to answer. */
+export function isDue(entry: Entry): entry is Entry<Errand> {
+  const { kind, state } = entry.record;
+  return kind !== undefined && KINDS.includes(kind) && (state === 'waiting' || state === 'sending');
+}
+
 /** One whose row was seen has had its place in the order, and that row hides it from the user. */
-function holdsThoseBehind({ record, rowSeen }: Entry): boolean {
+function holdsThoseBehind(entry: Entry): boolean {
+  // An operation of a later release is left to that release, and so is its place in the order.
+  if (!isPrompt(entry)) return !KINDS.includes(entry.record.kind);
+  const { record, rowSeen } = entry;
   if (record.state === 'waiting') return isHeld(record);
   return (record.state === 'uncertain' && !rowSeen) || record.state === 'rejected';
 }
 
 /** Whether any prompt of a session will move without the user. */
-export function isOnItsWay(lane: readonly Entry[]): boolean {
-  const first = lane.find((entry) => entry.record.state === 'waiting' || holdsThoseBehind(entry));
-  return (first !== undefined && !holdsThoseBehind(first)) || lane.some(isWithHost);
+export function isOnItsWay(lane: Lane): boolean {
+  if (errandIn(lane, 'delete')) return false;
+  const first = lane.find(
+    (entry) => holdsThoseBehind(entry) || (isPrompt(entry) && entry.record.state === 'waiting'),
+  );
+  const leaves = first !== undefined && !holdsThoseBehind(first);
+  return leaves || lane.some((entry) => isPrompt(entry) && isWithHost(entry));
 }
 
-/** What to do next for a session's prompts, in order, under the follow whose signal is given. */
-export function nextStep(lane: readonly Entry[], follow: AbortSignal): Step | undefined {
+/**
+ * What to do next for a session. Prompts need `follow`, the signal of the session's present follow.
+ * An errand waits for the prompts ahead of it that are moving, but not for one that needs the user.
+ */
+export function nextStep(lane: Lane, follow: AbortSignal | undefined): Step | undefined {
+  const deleting = errandIn(lane, 'delete') !== undefined;
   let held = false;
   for (const entry of lane) {
-    const { state } = entry.record;
-    if (state === 'waiting') {
-      if (!held && !isHeld(entry.record)) return { type: 'send', entry };
-    } else if (state === 'sending' || (state !== 'rejected' && entry.checkedUnder !== follow)) {
-      return { type: 'look-up', entry };
+    if (isDue(entry)) return { type: 'errand', entry };
+    if (isPrompt(entry) && !deleting) {
+      const { state } = entry.record;
+      const unchecked = state !== 'rejected' && follow && entry.checkedUnder !== follow;
+      if (state === 'waiting') {
+        if (!held && !isHeld(entry.record)) return follow && { type: 'send', entry };
+      } else if (state === 'sending' || unchecked) {
+        return follow && { type: 'look-up', entry };
+      }
     }
     held ||= holdsThoseBehind(entry);
   }
   return undefined;
 }
 
-/** What a prompt waits for, in words. `obstacle` is what stops the whole session, if anything. */
-export function reasonFor(entry: Entry, lane: readonly Entry[], obstacle?: string): string {
+/** What an operation waits for, in words. `obstacle` is what stops the whole session, if anything. */
+export function reasonFor(entry: Entry, lane: Lane, obstacle?: string): string {
   const { state, error } = entry.record;
   if (state === 'sending') return obstacle ?? "It waits for the Host's answer.";
   if (state === 'accepted') return 'The Host has it, and has yet to show it.';
   if (state === 'queued') return "It waits in the Host's queue.";
-  if (state !== 'waiting')
-    return `It waits for you to retry or discard it. ${error?.message ?? ''}`.trim();
-  if (isHeld(entry.record)) return 'A tab is editing it.';
-  const blocked = lane.slice(0, lane.indexOf(entry)).some(holdsThoseBehind);
+  if (state !== 'waiting') return `It waits for you. ${error?.message ?? ''}`.trim();
+  if (isPrompt(entry) && isHeld(entry.record)) return 'A tab is editing it.';
+  if (entry.upload) return 'Its files are being uploaded.';
+  const blocked = isPrompt(entry) && lane.slice(0, lane.indexOf(entry)).some(holdsThoseBehind);
   if (blocked) return 'An earlier prompt of its session waits for you.';
   return obstacle ?? error?.message ?? 'It is about to leave.';
 }
 
-export function inState(record: StoredPrompt, state: State, error?: ErrorInfo): StoredPrompt {
+/** Whether to try again after this error, which it counts against the entry. */
+export function isPassing(error: unknown, entry: Entry): boolean {
+  return (
+    hasCode(error, 'offline', 'needs-auth', 'busy', 'storage') || ++entry.failures < MAX_FAILURES
+  );
+}
+
+export function inState<Record extends Operation>(
+  record: Record,
+  state: State,
+  error?: ErrorInfo,
+): Record {
   const neverArrived = state === 'waiting' || state === 'rejected';
-  return { ...record, state, error, route: neverArrived ? undefined : record.route };
+  return { ...record, state, error, ...(neverArrived && { route: undefined }) };
+}
+
+/** A fresh start for a prompt. Its files are uploaded again, since the Host may have dropped them. */
+export function anew(record: StoredPrompt, id: string, seen: string | undefined): StoredPrompt {
+  const { replaces } = record;
+  return {
+    ...inState(record, 'waiting'),
+    id,
+    holds: undefined,
+    parts: record.parts.map((part) => (part.type === 'file' ? { ...part, ref: undefined } : part)),
+    replaces: replaces && { ...replaces, seen: seen ?? replaces.seen },
+  };
 }
 
 /**
  * The user's retry. It keeps its id where that is safe or helps: if the first attempt did nothing,
  * or if the Host deduplicates. Otherwise both could arrive, and two rows would claim one prompt.
  */
-export function retried(held: StoredPrompt, newId: string): StoredPrompt {
-  const record = { ...held, holds: undefined };
-  if (record.state === 'rejected') return inState(record, 'waiting');
-  if (record.state === 'uncertain' && record.route?.deduplicates) return inState(record, 'sending');
-  return { ...inState(record, 'waiting'), id: newId };
+export function retried(record: StoredPrompt, newId: string, seen?: string): StoredPrompt {
+  if (record.state === 'uncertain' && record.route?.deduplicates) {
+    return { ...inState(record, 'sending'), holds: undefined };
+  }
+  return anew(record, record.state === 'rejected' ? record.id : newId, seen);
+}
+
+export function hasMoreThanText({
+  parts,
+  replaces,
+}: Pick<StoredPrompt, 'parts' | 'replaces'>): boolean {
+  return replaces !== undefined || filesOf(parts).length > 0;
 }
 
 const views = new WeakMap<StoredPrompt, PendingPrompt>();
 
 /** One object for each record, so that a long queue is not compared anew at every change. */
-export function toPending({ record, saved }: Entry): PendingPrompt {
-  const { id, parts, options, state, error } = record;
+export function toPending({ record, saved, upload }: PromptEntry): PendingPrompt {
+  const { id, parts, options, replaces, state, error } = record;
   const known = views.get(record);
-  if (known?.saved === (saved === true)) return known;
-  const held = isHeld(record) || undefined;
-  const view = { id, renderKey: id, parts, options, state, saved: saved === true, held, error };
+  if (known?.saved === (saved === true) && !upload && !known.uploaded) return known;
+  const view: PendingPrompt = {
+    id,
+    renderKey: id,
+    parts,
+    options,
+    replaces,
+    state,
+    saved: saved === true,
+    held: isHeld(record) || undefined,
+    uploaded: upload && { bytes: upload.bytes, total: upload.total },
+    error,
+  };
   views.set(record, view);
   return view;
 }

@@ -3,46 +3,45 @@ import { SILENCE_LIMIT_MS } from '../../shared/limits.ts';
 import type { Locks } from '../../shared/locks.ts';
 import { sleep } from '../../shared/runtime.ts';
 import type { Context } from '../changes.ts';
-import type { Entry } from './entry.ts';
-import type { Prompts } from './prompts.ts';
+import { isPrompt, type PromptEntry } from './entry.ts';
+import type { Operations } from './operations.ts';
 
 /**
  * Keeps prompts from leaving while tabs edit them. A hold is stored with its prompt, so that a new
  * worker does not send it before the tab is back, and it ends when the tab lets go of its lock.
  */
 export class Holds {
-  readonly #prompts: Prompts;
+  readonly #operations: Operations;
   readonly #context: Context;
   readonly #locks: Locks | undefined;
   readonly #watched = new Map<string, AbortController>();
 
-  constructor(prompts: Prompts, context: Context, locks: Locks | undefined) {
-    this.#prompts = prompts;
+  constructor(operations: Operations, context: Context, locks: Locks | undefined) {
+    this.#operations = operations;
     this.#context = context;
     this.#locks = locks;
   }
 
   /** Without Web Locks, the hold ends when `tab` aborts. */
-  take(entry: Entry, hold: string, tab: AbortSignal): void {
+  take(entry: PromptEntry, hold: string, tab: AbortSignal): void {
     const { id, holds = [] } = entry.record;
     if (!holds.includes(hold))
-      this.#prompts.note(entry, { ...entry.record, holds: [...holds, hold] });
+      this.#operations.note(entry, { ...entry.record, holds: [...holds, hold] });
     this.#watch(id, hold, tab);
   }
 
   /** Without Web Locks, a tab that is still there takes its hold again when it attaches. */
-  restore({ record }: Entry): void {
+  restore({ record }: PromptEntry): void {
     for (const hold of record.holds ?? []) this.#watch(record.id, hold, undefined);
   }
 
   release(promptId: string, hold: string): void {
     this.#watched.get(hold)?.abort();
     this.#watched.delete(hold);
-    const entry = this.#prompts.get(promptId);
-    const holds = entry?.record.holds?.filter((other) => other !== hold);
-    if (entry && holds?.length !== entry.record.holds?.length) {
-      this.#prompts.note(entry, { ...entry.record, holds });
-    }
+    const entry = this.#operations.get(promptId);
+    if (!entry || !isPrompt(entry) || !entry.record.holds?.includes(hold)) return;
+    const holds = entry.record.holds.filter((other) => other !== hold);
+    this.#operations.note(entry, { ...entry.record, holds });
   }
 
   #watch(promptId: string, hold: string, tab: AbortSignal | undefined): void {

@@ -1,25 +1,33 @@
-import { Bell, deferred, ignore, onAbort } from '../../shared/async.ts';
+import { deferred, ignore } from '../../shared/async.ts';
 import { ThroughlineError, type ErrorInfo } from '../../shared/errors.ts';
 import type { Locks } from '../../shared/locks.ts';
-import type { PromptPart, Row } from '../../shared/model.ts';
-import type { Intake } from '../../shared/protocol.ts';
+import { equal } from '../../shared/patch.ts';
+import type { Input, Intake } from '../../shared/protocol.ts';
 import { unlessStalled } from '../../shared/runtime.ts';
+import { SUPPORTS_NOTHING, type Supports } from '../../shared/snapshots.ts';
 import type { Context } from '../changes.ts';
-import type { Delivery } from '../connection/contract.ts';
-import type { OutboxStore } from '../storage/outbox-store.ts';
-import { Courier, type Channel } from './courier.ts';
-import { Creations } from './creations.ts';
+import { offline, supportsOf } from '../connection/guard.ts';
+import type { Files, Operation, OutboxStore } from '../storage/outbox-store.ts';
+import { promptOf } from './courier.ts';
+import { Dispatcher, type Destination } from './dispatcher.ts';
 import {
+  anew,
+  errandIn,
   inState,
+  isDue,
   isOnItsWay,
+  isPrompt,
   isUnsent,
   isWithHost,
-  nextStep,
+  promptsIn,
+  refusedIn,
   retried,
   type Entry,
+  type PromptEntry,
 } from './entry.ts';
 import { Holds } from './holds.ts';
-import { Prompts, type NewPrompt } from './prompts.ts';
+import { Operations, type NewOperation } from './operations.ts';
+import { Uploads } from './uploads.ts';
 
 const WRITE_LIMIT_MS = 20_000;
 
@@ -29,141 +37,153 @@ export interface OutboxOptions {
   readonly provisionalRows: boolean;
 }
 
-/** Prompts on their way to the Host. None is lost, and none is sent twice unless that is safe. */
+/** What the user has done, on its way to the Host. No prompt is lost, or sent twice unless that is safe. */
 export class Outbox {
   readonly store: OutboxStore;
-  readonly prompts: Prompts;
-  readonly creations: Creations;
+  readonly operations: Operations;
+  readonly dispatcher: Dispatcher;
   readonly holds: Holds;
 
   readonly #context: Context;
-  readonly #provisionalRows: boolean;
-  readonly #courier: Courier;
-  readonly #channels = new Map<string, Channel>();
-  /** The sessions whose prompts are being carried. Ringing cuts a wait between attempts short. */
-  readonly #carrying = new Map<string, Bell>();
-  /** Resolves once the stored prompts are read, or once that has failed for the first time. */
+  /** Resolves once the stored operations are read, or once that has failed for the first time. */
   readonly #firstLoad = deferred();
   readonly #writes = { progress: 0 };
-  #unsent: number | undefined;
+  #counts: { readonly prompts: number; readonly errands: number } | undefined;
+  #supports: Supports | undefined;
+  #storedSupports: Supports | undefined;
   #stopping = false;
 
   constructor(context: Context, { store, locks, provisionalRows }: OutboxOptions) {
+    const { changes, signal } = context;
+    const operations = new Operations(store, changes);
+    const uploads = new Uploads(store, operations, changes);
     this.store = store;
+    this.operations = operations;
+    this.dispatcher = new Dispatcher(context, operations, uploads, provisionalRows);
+    this.holds = new Holds(operations, context, locks);
     this.#context = context;
-    this.#provisionalRows = provisionalRows;
-    this.prompts = new Prompts(store, context.changes);
-    this.creations = new Creations(store, context);
-    this.holds = new Holds(this.prompts, context, locks);
-    this.#courier = new Courier(this.prompts, context.changes);
-    context.changes.listen(context.signal, (change) => {
+    changes.listen(signal, (change) => {
       if (change.topic === 'outbox') this.#changed(change.id);
       else if (change.topic === 'storage' && change.database === 'outbox' && !store.failing) {
-        this.creations.saveAgain();
-        this.prompts.saveAgain();
+        operations.saveAgain();
+        this.#storedSupports = undefined;
+        this.#saveSupports();
       }
     });
   }
 
-  get unsent(): number {
-    return (this.#unsent ??= this.prompts.all().filter(isUnsent).length);
+  /** How many prompts, and how many errands, the Host has not taken. */
+  get unsent(): { readonly prompts: number; readonly errands: number } {
+    const { operations } = this;
+    return (this.#counts ??= {
+      prompts: operations
+        .sessionIds()
+        .flatMap((id) => promptsIn(operations.lane(id)).filter(isUnsent)).length,
+      errands: operations.all().filter(isDue).length,
+    });
   }
 
-  /** Of the sessions for which it has anything. */
-  sessionIds(): string[] {
-    return [...new Set([...this.creations.ids(), ...this.prompts.sessionIds()])];
+  /** As this identity's Host last said. */
+  get supports(): Supports {
+    return this.#supports ?? this.#storedSupports ?? SUPPORTS_NOTHING;
   }
 
-  /** Reads the stored prompts, trying for as long as it takes. */
+  /** Reads the stored operations, trying for as long as it takes. */
   load(): Promise<void> {
-    const { retries, signal } = this.#context;
+    const { retries, signal, changes } = this.#context;
     return retries.run('Reading the outbox', { signal }, async () => {
       try {
-        const stored = await this.store.load();
+        const { operations, supports } = await this.store.load();
         signal.throwIfAborted();
-        // Creations first, so that no prompt finds its session missing. A refused one needs them.
-        this.creations.restore(stored.creations.filter(({ error }) => !error));
-        this.prompts.restore(stored.prompts);
-        this.creations.restore(stored.creations);
-        for (const entry of this.prompts.all()) this.holds.restore(entry);
+        this.#storedSupports = supports;
+        this.#saveSupports();
+        this.operations.restore(operations);
+        for (const entry of this.operations.all()) {
+          if (isPrompt(entry)) this.holds.restore(entry);
+          // A rename that the Host took was only waiting for the list to show it.
+          else if (!isUnsent(entry)) this.operations.note(entry, undefined);
+        }
+        changes.emit({ topic: 'supports' });
       } finally {
         this.#firstLoad.resolve();
       }
     });
   }
 
-  /** Waits for the writes so far, and resolves whether every stored prompt is among the entries. */
+  /** Waits for the writes so far, and resolves whether every stored operation is among the entries. */
   isKnown(): Promise<boolean> {
-    return this.#inTime(this.#firstLoad.promise.then(() => this.prompts.complete()));
+    return this.#inTime(this.#firstLoad.promise.then(() => this.operations.complete()));
+  }
+
+  setDestination(destination: Destination | undefined): void {
+    if (destination) this.#supports = supportsOf(destination.host);
+    void this.#firstLoad.promise.then(() => this.#saveSupports());
+    this.dispatcher.setDestination(destination);
   }
 
   isOnItsWay(sessionId: string): boolean {
-    return isOnItsWay(this.prompts.lane(sessionId));
+    return isOnItsWay(this.operations.lane(sessionId));
   }
 
-  add(prompt: NewPrompt, intake: Intake): Promise<boolean> {
-    return this.#inTime(this.#firstLoad.promise.then(() => this.prompts.add(prompt, intake)));
+  /** Resolves false if it cannot be saved, and was not taken. */
+  async add(operation: NewOperation, intake: Intake, files?: Files): Promise<boolean> {
+    const { operations } = this;
+    const { id, sessionId, kind } = operation;
+    await this.#inTime(this.#firstLoad.promise);
+    const lane = operations.lane(sessionId);
+    if (errandIn(lane, 'delete') && !operations.get(id) && intake !== 'recovered') {
+      if (kind === 'delete') return true;
+      throw new ThroughlineError('gone', 'This session has been deleted.');
+    }
+    if (!(await this.#inTime(operations.add(operation, intake, files)))) return false;
+    const refused = kind && refusedIn(lane, 'rename', 'delete');
+    if (refused && refused.record.id !== id) operations.note(refused, undefined);
+    if (kind === 'delete') {
+      for (const { upload } of lane) upload?.stop.abort();
+      this.dispatcher.hurry(sessionId);
+    }
+    return true;
   }
 
-  async retry(id: string, newId: string, edit: readonly PromptPart[] | undefined): Promise<void> {
-    const entry = await this.#withUser(id);
+  async retry({ promptId, newId, edit, files, seen }: Input<'retry'>): Promise<void> {
+    const entry = await this.#prompt(promptId);
     const { record } = entry;
     if (!edit && record.state === 'waiting') {
-      for (const hold of record.holds ?? []) this.holds.release(id, hold);
+      for (const hold of record.holds ?? []) this.holds.release(promptId, hold);
       return;
     }
-    const { sessionId } = record;
-    const refused = this.creations.get(sessionId);
     // Its prompts were rejected for the session's sake, so that is what has to be tried again.
-    if (refused?.error) void this.creations.set(sessionId, { ...refused, error: undefined });
+    const creation = refusedIn(this.operations.lane(record.sessionId), 'create');
+    if (creation) this.operations.note(creation, inState(creation.record, 'waiting'));
     entry.failures = 0;
-    const edited = edit && {
-      ...inState(record, 'waiting'),
-      id: newId,
-      parts: edit,
-      holds: undefined,
-    };
-    await this.#decide(entry, edited ?? retried(record, newId));
+    const next = edit
+      ? { ...anew(record, newId, seen), parts: edit }
+      : retried(record, newId, seen);
+    await this.#decide(entry, next, files);
   }
 
+  /** Drops a prompt, taking it out of the Host's queue if need be, or dismisses a refused errand. */
   async discard(id: string): Promise<void> {
-    await this.#decide(await this.#withUser(id), undefined);
+    const known = this.operations.get(id);
+    if (known?.record.state === 'rejected') return this.#decide(known, undefined);
+    const entry = await this.#prompt(id);
+    const { record } = entry;
+    if (record.state !== 'queued') return this.#decide(entry, undefined);
+    const { destination } = this.dispatcher;
+    if (!this.supports.withdraw || !record.route) throw tooLate();
+    if (!destination) throw offline();
+    const session = destination.sessions.ref(record.sessionId);
+    if (!(await destination.host.withdraw!(session, promptOf(record), record.route)))
+      throw tooLate();
+    this.operations.note(entry, undefined);
   }
 
   /** Resolves once the hold is on disk, if the disk works. */
   async hold(id: string, hold: string, tab: AbortSignal): Promise<void> {
-    const entry = await this.#withUser(id);
+    const entry = await this.#prompt(id);
     if (isWithHost(entry)) throw tooLate();
     this.holds.take(entry, hold, tab);
     await this.isKnown();
-  }
-
-  /** Prompts leave only while their session is followed, so that no echo can be missed. */
-  open(sessionId: string, channel: Channel): void {
-    this.#channels.set(sessionId, channel);
-    // It may be over already, if the latest page settled the last prompt of a session without tabs.
-    onAbort(channel.signal, () => {
-      if (this.#channels.get(sessionId) === channel) this.#channels.delete(sessionId);
-    });
-    this.#carrying.get(sessionId)?.ring();
-    this.#carry(sessionId);
-  }
-
-  seen(sessionId: string, rows: readonly Row[]): void {
-    for (const { promptId } of rows) {
-      const entry = this.#find(sessionId, promptId);
-      if (!entry) continue;
-      entry.rowSeen = true;
-      // One that a tab handed back has no route to look it up by, so its row must do.
-      const provisional = this.#provisionalRows && !entry.durable && entry.record.route;
-      if (provisional && entry.record.state === 'accepted') continue;
-      this.#courier.learn(entry, provisional ? 'accepted' : 'stored');
-    }
-  }
-
-  delivered(sessionId: string, promptId: string, delivery: Delivery | 'lost'): void {
-    const entry = this.#find(sessionId, promptId);
-    if (entry) this.#courier.learn(entry, delivery);
   }
 
   /** The Host does not have the session. Its prompts stop, and keep their text. */
@@ -171,38 +191,62 @@ export class Outbox {
     // Each change below leads back here, which for a long lane would overflow the stack.
     if (this.#stopping) return;
     this.#stopping = true;
-    for (const entry of this.prompts.lane(sessionId)) {
+    const { operations } = this;
+    for (const entry of promptsIn(operations.lane(sessionId))) {
       const { record } = entry;
-      if (record.state === 'waiting') this.prompts.note(entry, inState(record, 'rejected', error));
-      else if (isWithHost(entry)) this.prompts.note(entry, inState(record, 'uncertain', error));
+      if (record.state === 'waiting') operations.note(entry, inState(record, 'rejected', error));
+      else if (isWithHost(entry)) operations.note(entry, inState(record, 'uncertain', error));
     }
     this.#stopping = false;
   }
 
   #changed(sessionId: string): void {
-    this.#unsent = undefined;
-    const refusal = this.creations.get(sessionId)?.error;
-    if (refusal && this.prompts.lane(sessionId).length > 0) this.gone(sessionId, refusal);
-    else if (refusal) void this.creations.set(sessionId, undefined);
-    this.#carry(sessionId);
+    const lane = this.operations.lane(sessionId);
+    this.#counts = undefined;
+    const creation = refusedIn(lane, 'create');
+    if (creation && lane.some(isPrompt)) this.gone(sessionId, creation.record.error!);
+    // With no prompt to show, a session that does not exist has no row to give a reason on.
+    const pointless = lane.find(
+      ({ record }) =>
+        record.state === 'rejected' &&
+        (record.kind === 'create'
+          ? !lane.some(isPrompt)
+          : record.kind && record.error?.code === 'gone'),
+    );
+    if (pointless) this.operations.note(pointless, undefined);
+    this.dispatcher.carry(sessionId);
   }
 
-  /** A fork of a session copies its rows, prompt ids and all. */
-  #find(sessionId: string, promptId: string | undefined): Entry | undefined {
-    const entry = promptId === undefined ? undefined : this.prompts.get(promptId);
-    return entry?.record.sessionId === sessionId ? entry : undefined;
+  #saveSupports(): void {
+    const supports = this.#supports;
+    if (!supports || equal(supports, this.#storedSupports ?? SUPPORTS_NOTHING)) return;
+    this.#storedSupports = supports;
+    // The store reports a failure, and its recovery leads here again.
+    this.store.setSupports(supports).catch(ignore);
   }
 
-  async #withUser(id: string): Promise<Entry> {
-    if (!this.prompts.get(id)) await this.#inTime(this.#firstLoad.promise);
-    const entry = this.prompts.get(id);
-    if (!entry) throw tooLate();
+  async #prompt(id: string): Promise<PromptEntry> {
+    if (!this.operations.get(id)) await this.#inTime(this.#firstLoad.promise);
+    const entry = this.operations.get(id);
+    if (!entry || !isPrompt(entry)) throw tooLate();
     return entry;
   }
 
-  async #decide(entry: Entry, next: Entry['record'] | undefined): Promise<void> {
-    if (isWithHost(entry) || !(await this.#inTime(this.prompts.commit(entry, next))))
-      throw tooLate();
+  async #decide<Record extends Operation>(
+    entry: Entry<Record>,
+    next: Record | undefined,
+    files?: Files,
+  ): Promise<void> {
+    // An upload's own writes may overtake the decision, and leave the prompt as much the user's.
+    const { state } = entry.record;
+    while (
+      !isWithHost(entry) &&
+      entry.record.state === state &&
+      this.operations.get(entry.record.id) === entry
+    ) {
+      if (await this.#inTime(this.operations.commit(entry, next, files))) return;
+    }
+    throw tooLate();
   }
 
   /** Gives up only on a queue that stands still: a write that is given up on may yet land. */
@@ -212,45 +256,11 @@ export class Outbox {
     this.#writes.progress++;
     return result;
   }
-
-  /** One step at a time for each session, across breaks too, which keeps its prompts in order. */
-  #carry(sessionId: string): void {
-    if (this.#carrying.has(sessionId) || !this.#channels.has(sessionId)) return;
-    const { retries, signal } = this.#context;
-    const bell = new Bell();
-    let reopened = bell.next();
-    this.#carrying.set(sessionId, bell);
-
-    const carry = async (progressed: () => void): Promise<void> => {
-      for (;;) {
-        const channel = this.#channels.get(sessionId);
-        const step = channel && nextStep(this.prompts.lane(sessionId), channel.signal);
-        if (!step) return void this.#carrying.delete(sessionId);
-        // Its row may have come before the entry did, from a slow disk or back from a tab.
-        const { record, rowSeen } = step.entry;
-        const row =
-          step.type === 'look-up' &&
-          !rowSeen &&
-          channel.freshRows().findLast(({ promptId }) => promptId === record.id);
-        if (row) {
-          this.seen(sessionId, [row]);
-          continue;
-        }
-        reopened = bell.next();
-        await this.#courier.take(step, channel);
-        progressed();
-      }
-    };
-    // Not at once: the change that led here may be one of several. It rejects only at the end.
-    Promise.resolve()
-      .then(() => retries.run(`Sending to ${sessionId}`, { signal, wake: () => reopened }, carry))
-      .catch(ignore);
-  }
 }
 
 function tooLate(): ThroughlineError {
   return new ThroughlineError(
     'not-pending',
-    'That prompt is with the Host, or has left the outbox.',
+    'It is too late: that prompt is with the Host, or has left the outbox.',
   );
 }

@@ -29,6 +29,7 @@ interface Match {
 export async function search(
   cache: Cache,
   { query, sessionId, limit }: SearchQuery,
+  except: readonly string[],
   signal: AbortSignal,
 ): Promise<SearchResult> {
   const words = wordsOf(query);
@@ -37,7 +38,7 @@ export async function search(
   const usages = words.length > 0 ? await cache.usages() : [];
   // The cursor with the latest rows comes last.
   const cursors = usages
-    .filter(({ id }) => id === (sessionId ?? id))
+    .filter(({ id }) => id === (sessionId ?? id) && !except.includes(id))
     .map(({ id, extent }): Cursor => {
       return { id, edge: END, newestAt: extent?.newestAt ?? Number.MAX_VALUE, chunksPerRead: 2 };
     })

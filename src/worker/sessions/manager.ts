@@ -64,9 +64,9 @@ export class Manager {
     const session = this.#sessions.get(id);
     if (!session) return undefined;
     const summary = session.summary ?? { id, blank: false, running: false, updatedAt: 0 };
-    const { title, blank, running, unread, parentId, projections } =
+    const { title, blank, running, unread, refused, parentId, projections } =
       this.#rows.get(id) ?? this.#present(summary);
-    return { id, title, blank, running, unread, parentId, projections };
+    return { id, title, blank, running, unread, refused, parentId, projections };
   }
 
   title(id: string): string | undefined {
@@ -277,7 +277,10 @@ export class Manager {
       session.address = session.summary?.address ?? session.address;
     }
     const listed = this.#listed(id);
-    this.#rows.set(id, listed && this.#present(listed));
+    this.#rows.set(
+      id,
+      listed && !this.#overlays.get(id)?.deleted ? this.#present(listed) : undefined,
+    );
     if (stored) this.unsaved.add(id);
     this.#changes.emit({ topic: 'summary', id });
   }

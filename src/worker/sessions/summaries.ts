@@ -68,8 +68,11 @@ export function stampOf({ updatedAt, running, needsAnswer = false }: Summary): s
 /** What the outbox has for a session. It is shown over the Host's summary, never written into it. */
 export interface Overlay {
   readonly unsent: number;
-  /** Shown if the Host lists no such session. */
-  readonly standIn: Summary;
+  readonly title?: string;
+  readonly deleted: boolean;
+  readonly refused?: SessionListRow['refused'];
+  /** Shown, with `error`, if the Host lists no such session. */
+  readonly standIn?: Summary;
   readonly error?: ErrorInfo;
 }
 
@@ -90,7 +93,8 @@ export function present(
   const title = projections?.title;
   return {
     id: summary.id,
-    title: typeof title === 'string' ? title : summary.title,
+    title: overlay?.title ?? (typeof title === 'string' ? title : summary.title),
+    refused: overlay?.refused,
     blank: summary.blank && !engaged && hint?.blank !== false,
     running: summary.running && connected,
     unread,

@@ -4,6 +4,9 @@ import { MemoryDatabase } from './memory.ts';
 import { RecoveringDatabase, type StorageContext } from './recovering.ts';
 import { chooseVictims, deleteHistories, listUsage, totalBytes, type Usage } from './usage.ts';
 
+/** How long downloads wait before they try a full disk again. */
+const FULL_MS = 60_000;
+
 /**
  * Where the cache's transactions run, strictly in order, so that a read sees every earlier write.
  * While IndexedDB fails they run in memory.
@@ -11,17 +14,17 @@ import { chooseVictims, deleteHistories, listUsage, totalBytes, type Usage } fro
 export class CacheDatabase {
   /** The sessions that tabs have open, whose history goes last. */
   readonly open = new Set<string>();
-  /** Whether the disk has been found full, with nothing left that may be evicted. */
+  /** Whether the disk has lately been found full, with nothing left that may be evicted. */
   full = false;
 
   readonly #disk: RecoveringDatabase;
-  readonly #signal: AbortSignal;
+  readonly #context: StorageContext;
   readonly #queue = new Queue();
   #memory: MemoryDatabase | undefined;
 
   constructor(context: StorageContext, schema: Schema) {
     this.#disk = new RecoveringDatabase(context, 'cache', schema);
-    this.#signal = context.signal;
+    this.#context = context;
   }
 
   get inMemory(): boolean {
@@ -56,12 +59,21 @@ export class CacheDatabase {
         try {
           return await onDisk();
         } catch (error) {
-          if (this.#signal.aborted) throw error;
-          this.full ||= isQuotaError(error);
+          if (this.#context.signal.aborted) throw error;
+          if (isQuotaError(error)) this.#foundFull();
           this.#disk.failed(error);
         }
       }
       return (this.#memory ??= new MemoryDatabase()).transact(mode, work);
+    });
+  }
+
+  #foundFull(): void {
+    if (this.full) return;
+    this.full = true;
+    this.#context.runtime.after(FULL_MS, () => {
+      this.full = false;
+      this.#context.changes.emit({ topic: 'storage', database: 'cache' });
     });
   }
 

@@ -19,6 +19,7 @@ import {
   chooseVictims,
   deleteHistories,
   isWhole,
+  fileKey,
   listUsage,
   NO_EXTENT,
   putUsage,
@@ -59,6 +60,7 @@ export interface HistoryRead extends StoredRows {
 export interface HistoryWrite {
   readonly edits: readonly RangeEdit[];
   readonly requests?: readonly PendingRequest[];
+  readonly files?: ReadonlyMap<string, Blob>;
   readonly kept?: boolean;
   /** Counts as reading, for eviction. So does any write while a tab has the session open. */
   readonly opened?: boolean;
@@ -127,7 +129,13 @@ export class Cache extends CacheDatabase {
   writeHistory(id: string, write: HistoryWrite): Promise<{ extent: Extent; forked: boolean }> {
     return this.write(async (tx) => {
       const [usage, totalBefore] = await Promise.all([readUsage(tx, id), totalBytes(tx)]);
-      let tally = usage?.extent ? { ...usage.extent, bytes: usage.bytes } : NO_TALLY;
+      let fileBytes = usage?.fileBytes ?? 0;
+      let tally = usage?.extent ? { ...usage.extent, bytes: usage.bytes - fileBytes } : NO_TALLY;
+      for (const [key, data] of write.files ?? []) {
+        if (await tx.get(fileKey(id, key))) continue;
+        tx.put(fileKey(id, key), data);
+        fileBytes += data.size;
+      }
       if (write.recount || (usage && !usage.extent)) tally = await recount(tx, id);
       let forked = false;
       for (const edit of write.edits) {
@@ -137,19 +145,29 @@ export class Cache extends CacheDatabase {
       if (write.requests?.length) tx.put(requestsKey(id), write.requests);
       else if (write.requests || !usage?.extent) tx.delete(requestsKey(id));
 
-      const { bytes, ranges, rows, newestAt } = tally;
+      const { ranges, rows, newestAt } = tally;
+      const bytes = tally.bytes + fileBytes;
       const extent = { ranges, rows, newestAt };
       const kept = write.kept ?? usage?.kept ?? false;
-      if (ranges.length === 0 && !kept && !write.requests?.length) {
+      if (bytes === 0 && !kept && !write.requests?.length) {
         if (usage) deleteHistories(tx, [usage]);
         return { extent, forked };
       }
       const readAt = write.opened || this.open.has(id) ? this.#runtime.now() : (usage?.readAt ?? 0);
       const total = totalBefore + bytes - (usage?.bytes ?? 0);
-      putUsage(tx, { id, bytes, readAt, kept, extent }, total);
+      putUsage(tx, { id, bytes, fileBytes, readAt, kept, extent }, total);
       const evicted = total > this.#budgetBytes ? await this.#keepToBudget(tx) : [];
       return { extent: evicted.some((victim) => victim.id === id) ? NO_EXTENT : extent, forked };
     });
+  }
+
+  readFile(id: string, key: string): Promise<Blob | undefined> {
+    return this.read((tx) => tx.get<Blob>(fileKey(id, key)));
+  }
+
+  /** They count towards their session's history, and go with it. */
+  writeFiles(id: string, files: ReadonlyMap<string, Blob>): Promise<unknown> {
+    return this.writeHistory(id, { edits: [], files, opened: true });
   }
 
   usages(): Promise<Usage[]> {

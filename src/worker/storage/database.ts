@@ -26,6 +26,8 @@ export interface Schema {
   readonly name: string;
   /** Content of any other version is dropped. Without a version, whatever is there is opened. */
   readonly version?: number;
+  /** Refuses a database of another version, instead of dropping it. */
+  readonly asIs?: boolean;
   /** Whether a commit waits for the operating system to flush. */
   readonly durable: boolean;
 }

@@ -1,4 +1,6 @@
 import { ThroughlineError } from '../../shared/errors.ts';
+import type { JsonObject } from '../../shared/model.ts';
+import { equal } from '../../shared/patch.ts';
 import type { Context } from '../changes.ts';
 import type { Disk, Schema } from './database.ts';
 import type { Tenure } from './fenced.ts';
@@ -16,6 +18,8 @@ export interface IdentityRecord {
   readonly first?: string;
   /** Those that have a store, the one seen last first. */
   readonly seen: readonly string[];
+  /** What tabs last handed to the worker's `host` function. The service worker has no tab to ask. */
+  readonly params?: JsonObject;
 }
 
 /** Whose store something is. Undefined until a Host, a tab or the disk has said. */
@@ -54,6 +58,11 @@ export class Identities {
       identity,
       ...before.filter((other) => other !== identity),
     ]);
+  }
+
+  async setParams(params: JsonObject): Promise<void> {
+    if (equal((await this.read()).params ?? {}, params)) return;
+    await this.#update((record) => ({ ...record, params }));
   }
 
   /** Call it once that identity's databases are gone. */
@@ -110,21 +119,27 @@ export class Identities {
     return !seen.includes(identity) && (identity !== UNNAMED || first !== undefined);
   }
 
-  async #change(
+  #change(
     identity: string,
     reorder: (seen: readonly string[]) => readonly string[],
   ): Promise<void> {
+    return this.#update((record) => ({
+      ...record,
+      first: record.first ?? identity,
+      seen: reorder(record.seen),
+    }));
+  }
+
+  async #update(change: (record: IdentityRecord) => IdentityRecord): Promise<void> {
     this.record = await this.#db.transact<IdentityRecord, IdentityRecord>(
       'readwrite',
       KEY,
-      // If the database was deleted under this worker, it goes on from what it knew.
-      (stored = this.record) =>
-        async (tx) => {
-          const seen = reorder(stored?.seen ?? []);
-          const record = { ...stored, first: stored?.first ?? identity, seen };
-          tx.put(KEY, record);
-          return record;
-        },
+      (stored) => async (tx) => {
+        // If the database was deleted under this worker, it goes on from what it knew.
+        const record = change(stored ?? this.record!);
+        tx.put(KEY, record);
+        return record;
+      },
     );
   }
 }

@@ -10,7 +10,7 @@ export const indexedDb: Disk = {
       return await open(schema, onLost);
     } catch (error) {
       // A later release wrote it, and this one was rolled back to.
-      if ((error as Error).name !== 'VersionError') throw error;
+      if ((error as Error).name !== 'VersionError' || schema.asIs) throw error;
       await deleteDB(schema.name);
       return open(schema, onLost);
     }
@@ -19,9 +19,17 @@ export const indexedDb: Disk = {
   names: async () => (await indexedDB.databases()).flatMap(({ name }) => name ?? []),
 };
 
-async function open({ name, version, durable }: Schema, onLost: () => void): Promise<Database> {
+async function open(
+  { name, version, durable, asIs }: Schema,
+  onLost: () => void,
+): Promise<Database> {
   const db: IDBPDatabase = await openDB(name, version, {
-    upgrade(upgrading) {
+    upgrade(upgrading, oldVersion, _newVersion, tx) {
+      if (asIs && oldVersion > 0) {
+        // Opening then rejects, which says the same.
+        tx.done.catch(ignore);
+        return tx.abort();
+      }
       for (const store of Array.from(upgrading.objectStoreNames))
         upgrading.deleteObjectStore(store);
       upgrading.createObjectStore(STORE);

@@ -1,45 +1,67 @@
+// The outbox's format only grows: a release keeps the fields, and the records, that it does not know.
+//
+// The first release sends whatever it finds under `prompt:` and `creation:`. What it would misread
+// is therefore kept under `operation:`, where it does not look.
+
 import { ignore } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import type { CreateOptions, Json, PendingPrompt, Prompt } from '../../shared/model.ts';
+import { filesOf } from '../../shared/prompts.ts';
+import type { Supports } from '../../shared/snapshots.ts';
 import type { Cache } from './cache.ts';
-import { isQuotaError, under, type Schema, type Work } from './database.ts';
+import { isQuotaError, under, type Schema, type Transaction, type Work } from './database.ts';
 import { RecoveringDatabase, type StorageContext } from './recovering.ts';
 
 const PROMPT = 'prompt:';
 const CREATION = 'creation:';
+const OPERATION = 'operation:';
+const FILE = 'file:';
 const RECEIPT = 'receipt:';
+const SUPPORTS = 'supports';
 const FORMAT = 'format';
-const OUTBOX_FORMAT = 1;
+const OUTBOX_FORMAT = 2;
 /** Longer than a tab could stay frozen in the middle of a `send`. */
 const RECEIPT_LIFE_MS = 30 * 24 * 60 * 60 * 1000;
 
-/** The format only grows: a release keeps the fields, and the records, that it does not know. */
-export interface StoredPrompt extends Prompt {
+interface Queued {
+  readonly id: string;
   readonly sessionId: string;
   readonly order: number;
   readonly state: PendingPrompt['state'];
-  /** The route of the attempt that may have reached the Host. */
-  readonly route?: { readonly name: string; readonly deduplicates: boolean; readonly data?: Json };
   readonly error?: ErrorInfo;
-  /** The tabs' holds on it, each named as the lock that its tab keeps. */
-  readonly holds?: readonly string[];
   /** For its list row, should the Host delete the session. */
   readonly sessionTitle?: string;
   readonly writtenAt?: number;
 }
 
-/** A session that was created offline, and that the Host has yet to hear of. */
-export interface StoredCreation extends CreateOptions {
-  readonly id: string;
-  readonly createdAt: number;
-  /** Why the Host refused it. */
-  readonly error?: ErrorInfo;
+export interface StoredPrompt extends Prompt, Queued {
+  readonly kind?: undefined;
+  /** Set if it has more than text, or waits behind an operation that the first release cannot see. */
+  readonly format?: number;
+  /** The route of the attempt that may have reached the Host. */
+  readonly route?: { readonly name: string; readonly deduplicates: boolean; readonly data?: Json };
+  /** The tabs' holds on it, each named as the lock that its tab keeps. */
+  readonly holds?: readonly string[];
 }
 
-/** Left by a prompt that has gone, so that a tab's repeated `send` does not bring it back. */
+/** Done to a session as a whole. Each can be repeated without harm. A creation's id is its session's. */
+export interface Errand extends CreateOptions, Queued {
+  readonly kind: 'create' | 'rename' | 'delete';
+}
+
+export type Operation = StoredPrompt | Errand;
+
+/** The bytes of a prompt's files, by id. */
+export type Files = ReadonlyMap<string, Blob>;
+
+/** Left by an operation that has gone, so that a tab's repeated call does not bring it back. */
 interface Receipt {
   readonly id: string;
   readonly at: number;
+}
+
+export function firstReleaseSees(operation: Operation): boolean {
+  return operation.kind === 'create' || (!operation.kind && operation.format === undefined);
 }
 
 /** The outbox's own database. A method that rejects has written nothing. */
@@ -60,68 +82,97 @@ export class OutboxStore {
   }
 
   /** A write, so that the last owner is fenced out at the very point where its records are read. */
-  async load(): Promise<{ prompts: StoredPrompt[]; creations: StoredCreation[] }> {
+  async load(): Promise<{ operations: Operation[]; supports: Supports | undefined }> {
     const stored = await this.#write(async (tx) => {
-      const [format, prompts, creations, receipts] = await Promise.all([
-        tx.get(FORMAT),
+      const [format = 0, supports, prompts, creations, others, receipts] = await Promise.all([
+        tx.get<number>(FORMAT),
+        tx.get<Supports>(SUPPORTS),
         tx.scan<StoredPrompt>(under(PROMPT)),
-        tx.scan<StoredCreation>(under(CREATION)),
+        tx.scan<Partial<Errand> & { id: string; createdAt: number }>(under(CREATION)),
+        tx.scan<Operation>(under(OPERATION)),
         tx.scan<Receipt>(under(RECEIPT)),
       ]);
-      if (format === undefined) tx.put(FORMAT, OUTBOX_FORMAT);
+      if (format < OUTBOX_FORMAT) tx.put(FORMAT, OUTBOX_FORMAT);
       const oldest = this.#context.runtime.now() - RECEIPT_LIFE_MS;
       for (const { id, at } of receipts) if (at < oldest) tx.delete(RECEIPT + id);
-      return { prompts, creations };
+      const errands = creations.map(({ createdAt, ...creation }): Errand => {
+        const queued = { sessionId: creation.id, order: 0, writtenAt: createdAt };
+        return { state: 'waiting', ...creation, ...queued, kind: 'create' };
+      });
+      return { operations: [...errands, ...prompts, ...others], supports };
     });
     // It ends by rejecting, when the tenure does.
     this.#db.watch().catch(ignore);
     return stored;
   }
 
-  /** Resolves false, and writes nothing, if that prompt has been through the outbox already. */
-  add(prompt: StoredPrompt): Promise<boolean> {
+  /**
+   * Resolves false, and writes nothing, if that operation has been through the outbox already.
+   * `changed` are other operations, which change in the same transaction.
+   */
+  add(operation: Operation, files?: Files, changed: readonly Operation[] = []): Promise<boolean> {
     return this.#write(async (tx) => {
-      if (await tx.get(RECEIPT + prompt.id)) return false;
-      tx.put(PROMPT + prompt.id, prompt);
+      if (await tx.get(RECEIPT + operation.id)) return false;
+      for (const each of [operation, ...changed]) put(tx, each);
+      for (const [id, data] of files ?? []) tx.put(FILE + id, data);
       return true;
-    });
+    }, files);
   }
 
-  /** Puts `next` in the place of the prompt `id`. Without it, or under another id, that one goes. */
-  replace(id: string, next: StoredPrompt | undefined): Promise<void> {
+  /** Puts `next` in the place of `before`. Without it, or under another id, that one goes. */
+  replace(before: Operation, next: Operation | undefined, files?: Files): Promise<void> {
     return this.#write(async (tx) => {
-      if (next) tx.put(PROMPT + next.id, next);
-      if (next?.id === id) return;
-      tx.delete(PROMPT + id);
-      tx.put(RECEIPT + id, { id, at: this.#context.runtime.now() } satisfies Receipt);
-    });
+      if (next) put(tx, next);
+      if (next?.id === before.id) return;
+      for (const [id, data] of files ?? []) tx.put(FILE + id, data);
+      const kept = fileIds(next);
+      for (const id of fileIds(before)) if (!kept.includes(id)) tx.delete(FILE + id);
+      tx.delete(keyOf(before));
+      const receipt: Receipt = { id: before.id, at: this.#context.runtime.now() };
+      tx.put(RECEIPT + before.id, receipt);
+    }, files);
   }
 
-  setCreation(id: string, creation: StoredCreation | undefined): Promise<void> {
-    return this.#write(async (tx) => {
-      if (creation) tx.put(CREATION + id, creation);
-      else tx.delete(CREATION + id);
-    });
+  file(id: string): Promise<Blob | undefined> {
+    return this.#db.read((tx) => tx.get<Blob>(FILE + id));
   }
 
-  async #write<T>(work: Work<T>): Promise<T> {
+  setSupports(supports: Supports): Promise<void> {
+    return this.#write(async (tx) => tx.put(SUPPORTS, supports));
+  }
+
+  /** Files that do not fit are refused: they neither cost a kept session nor count as a failure. */
+  async #write<T>(work: Work<T>, files?: Files): Promise<T> {
     for (;;) {
       try {
         const result = await this.#db.write(work);
         this.#db.worked();
         return result;
       } catch (error) {
-        if (isQuotaError(error) && (await this.#makeRoom())) continue;
-        this.#db.failed(error);
+        if (isQuotaError(error) && (await this.#makeRoom(!files?.size))) continue;
+        if (!files?.size) this.#db.failed(error);
         throw error;
       }
     }
   }
 
-  async #makeRoom(): Promise<boolean> {
-    for (const evenKept of [false, true]) {
-      for (const cache of this.#caches) if (await cache.makeRoom(evenKept)) return true;
-    }
+  async #makeRoom(evenKept: boolean): Promise<boolean> {
+    for (const cache of this.#caches) if (await cache.makeRoom(false)) return true;
+    for (const cache of this.#caches) if (evenKept && (await cache.makeRoom(true))) return true;
     return false;
   }
+}
+
+function keyOf(operation: Operation): string {
+  if (!firstReleaseSees(operation)) return OPERATION + operation.id;
+  return (operation.kind ? CREATION : PROMPT) + operation.id;
+}
+
+function put(tx: Transaction, operation: Operation): void {
+  const created = operation.kind === 'create' && { createdAt: operation.writtenAt };
+  tx.put(keyOf(operation), { ...operation, ...created });
+}
+
+function fileIds(operation: Operation | undefined): string[] {
+  return operation && !operation.kind ? filesOf(operation.parts).map(({ id }) => id) : [];
 }

@@ -22,6 +22,19 @@ export function forIdentity(name: string, identity: string): string {
 }
 
 export function belongsTo(account: string, name: string): boolean {
-  const base = name.replace(/\n".*"$/s, '');
+  const base = withoutIdentity(name);
   return Object.values(schemasFor(account)).some((schema) => schema.name === base);
+}
+
+/** Every account that has an outbox, among the names of an origin's databases. */
+export function accountsIn(names: readonly string[]): string[] {
+  const prefix = schemasFor('').outbox.name;
+  const accounts = names
+    .filter((name) => name.startsWith(prefix))
+    .map((name) => withoutIdentity(name).slice(prefix.length));
+  return [...new Set(accounts)];
+}
+
+function withoutIdentity(name: string): string {
+  return name.replace(/\n".*"$/s, '');
 }

@@ -24,8 +24,9 @@ export function isWhole(extent: Pick<Extent, 'ranges'> | undefined): boolean {
 
 export interface Usage {
   readonly id: string;
-  /** Of the stored JSON, in UTF-8. */
+  /** Of the stored JSON, in UTF-8, and of the cached files. */
   readonly bytes: number;
+  readonly fileBytes?: number;
   readonly readAt: number;
   /** The wish to keep it offline. */
   readonly kept: boolean;
@@ -35,6 +36,10 @@ export interface Usage {
 
 export function requestsKey(id: string): string {
   return `requests:${id}`;
+}
+
+export function fileKey(id: string, file = ''): string {
+  return `file:${JSON.stringify(id)}:${file}`;
 }
 
 export function readUsage(tx: Transaction, id: string): Promise<Usage | undefined> {
@@ -60,6 +65,7 @@ export function deleteHistories(tx: Transaction, usages: readonly Pick<Usage, 'i
   for (const { id } of usages) {
     deleteAllChunks(tx, id);
     tx.delete(requestsKey(id));
+    tx.delete(under(fileKey(id)));
     tx.delete(USAGE + id);
   }
   tx.delete(TOTAL);

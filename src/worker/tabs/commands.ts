@@ -3,6 +3,7 @@ import type { Commands, Input, Output } from '../../shared/protocol.ts';
 import type { Report } from '../../shared/snapshots.ts';
 import * as actions from '../engine/actions.ts';
 import { report } from '../engine/report.ts';
+import * as operations from '../engine/user-operations.ts';
 import type { Account } from '../engine/account.ts';
 import type { Reading } from '../engine/reading.ts';
 
@@ -25,7 +26,7 @@ type Handlers = {
 };
 
 const handlers: Handlers = {
-  create: (options, { account, identity }) => actions.create(account, identity, options),
+  create: (options, { account, identity }) => operations.create(account, identity, options),
   refresh(_, context) {
     context.askFirst();
     return actions.refresh(context.account);
@@ -34,15 +35,14 @@ const handlers: Handlers = {
     actions.call(await actions.connected(account, identity), method, params),
   inspect: async (_, context) => ({ ...(await report(context.account)), ...context.describe() }),
   signOut: ({ discardUnsent }, context) => context.signOut(discardUnsent),
-  async send({ sessionId, prompt, intake }, { account, identity }) {
-    const store = await account.storeOf(identity);
-    const { engine, context } = account;
-    const sessionTitle = store === engine.store ? engine.list.manager.title(sessionId) : undefined;
-    const writtenAt = context.runtime.now();
-    return store.outbox.add({ ...prompt, sessionId, sessionTitle, writtenAt }, intake);
-  },
-  retry: async ({ promptId, newId, edit }, { account, identity }) =>
-    (await account.storeOf(identity)).outbox.retry(promptId, newId, edit),
+  send: async (input, { account, identity }) =>
+    operations.send(account, await account.storeOf(identity), input),
+  retry: async (input, { account, identity }) =>
+    operations.retry(account, await account.storeOf(identity), input),
+  errand: async (input, { account, identity }) =>
+    operations.renameOrDelete(account, await account.storeOf(identity), input),
+  file: async (input, { account, identity, signal }) =>
+    operations.readFile(account, await account.storeOf(identity), input, signal),
   discard: async ({ promptId }, { account, identity }) =>
     (await account.storeOf(identity)).outbox.discard(promptId),
   hold: async ({ promptId, hold }, { account, identity, tabSignal }) =>

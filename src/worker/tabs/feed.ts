@@ -96,6 +96,8 @@ function concerns(change: Change, topic: Topic): boolean {
       return true;
     case 'storage':
       return topic.type !== 'sessions';
+    case 'supports':
+      return topic.type === 'status';
     case 'list':
       return topic.type === 'sessions';
     case 'summary':

@@ -1,32 +1,53 @@
 import { ignore, Queue } from '../../shared/async.ts';
-import { ThroughlineError, toInfo } from '../../shared/errors.ts';
+import { ThroughlineError, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import type { PendingPrompt } from '../../shared/model.ts';
 import type { Intake } from '../../shared/protocol.ts';
 import type { Changes } from '../changes.ts';
-import type { OutboxStore, StoredPrompt } from '../storage/outbox-store.ts';
-import { readable, toPending, type Entry } from './entry.ts';
+import { isQuotaError } from '../storage/database.ts';
+import {
+  firstReleaseSees,
+  type Errand,
+  type Files,
+  type Operation,
+  type OutboxStore,
+  type StoredPrompt,
+} from '../storage/outbox-store.ts';
+import {
+  hasMoreThanText,
+  inState,
+  isPrompt,
+  promptsIn,
+  readable,
+  toPending,
+  type Entry,
+  type Lane,
+} from './entry.ts';
 
-export type NewPrompt = Omit<StoredPrompt, 'order' | 'state'>;
+export type NewOperation = Omit<StoredPrompt, 'order' | 'state'> | Omit<Errand, 'order' | 'state'>;
 
+const DELETING: ErrorInfo = {
+  code: 'gone',
+  message: 'It was not sent, since its session was to be deleted.',
+};
 const NONE: readonly never[] = [];
 
 /**
- * The outbox's entries, and how they reach its database. What lets a prompt be sent, or promises
+ * The one queue of operations, and how it reaches its database. What lets one be sent, or promises
  * that it will not be, is committed first. News from the Host shows at once and is written behind:
  * losing that write only leads the next worker to ask the Host again.
  */
-export class Prompts {
+export class Operations {
   readonly #store: OutboxStore;
   readonly #changes: Changes;
   readonly #writes = new Queue();
   readonly #byId = new Map<string, Entry>();
-  readonly #lanes = new Map<string, readonly Entry[]>();
+  readonly #lanes = new Map<string, Lane>();
   readonly #views = new Map<string, readonly PendingPrompt[]>();
   /** The order of each prompt that could not be saved, until its tab hands it in for memory. */
   readonly #places = new Map<string, number>();
-  /** Prompts that have left, while the disk has no receipt to stop a repeated `send`. */
-  readonly #unreceipted = new Set<string>();
+  /** Operations that have left, while the disk has no receipt to stop a repeated `send`. */
+  readonly #unreceipted = new Map<string, Operation>();
   #loaded = false;
   #lastOrder = 0;
 
@@ -47,61 +68,74 @@ export class Prompts {
     return Array.from(this.#lanes.keys());
   }
 
-  lane(sessionId: string): readonly Entry[] {
+  lane(sessionId: string): Lane {
     return this.#lanes.get(sessionId) ?? NONE;
   }
 
   view(sessionId: string): readonly PendingPrompt[] {
     const lane = this.#lanes.get(sessionId);
     if (!lane) return NONE;
-    const view = this.#views.get(sessionId) ?? lane.map(toPending);
+    const view = this.#views.get(sessionId) ?? promptsIn(lane).map(toPending);
     this.#views.set(sessionId, view);
     return view;
   }
 
   /** Stored prompts go before any that had to be kept in memory while the disk was out of reach. */
-  restore(records: readonly StoredPrompt[]): void {
+  restore(records: readonly Operation[]): void {
     const unsaved = this.all();
     for (const entry of unsaved) this.#remove(entry);
     for (const record of records)
       this.#insert({ record: readable(record), saved: true, failures: 0 });
     for (const entry of unsaved.filter(({ record }) => !this.#byId.has(record.id))) {
-      entry.record = { ...entry.record, order: this.#lastOrder + 1 };
+      entry.record = this.#placed(entry.record, this.#lastOrder + 1);
       this.#insert(entry);
     }
     this.#loaded = true;
-    for (const sessionId of this.sessionIds()) this.#changed(sessionId);
+    for (const sessionId of this.sessionIds()) this.changed(sessionId);
     this.#saveUnsavedSoon();
   }
 
-  /** Resolves false if the prompt cannot be saved, and was not taken. */
-  add(prompt: NewPrompt, intake: Intake): Promise<boolean> {
-    const { sessionId } = prompt;
+  /** Resolves false if it cannot be saved, and was not taken. With files, that is an error. */
+  add(operation: NewOperation, intake: Intake, files?: Files): Promise<boolean> {
+    const { id, sessionId, kind } = operation;
     const add = async (): Promise<boolean> => {
-      if (this.#byId.has(prompt.id) || this.#unreceipted.has(prompt.id)) return true;
-      if (this.#byId.size >= LIMITS.pendingPrompts && intake !== 'recovered') {
+      if (this.#byId.has(id) || this.#unreceipted.has(id)) return true;
+      if (this.#byId.size >= LIMITS.pendingPrompts && intake !== 'recovered' && kind !== 'delete') {
         throw new ThroughlineError(
           'limit',
           `${LIMITS.pendingPrompts} prompts are waiting already, which is the limit.`,
         );
       }
       const state = intake === 'recovered' ? 'uncertain' : 'waiting';
-      const order = this.#places.get(prompt.id) ?? ++this.#lastOrder;
-      this.#places.delete(prompt.id);
-      const record = { ...prompt, order, state };
+      const order = this.#places.get(id) ?? ++this.#lastOrder;
+      this.#places.delete(id);
+      const record = this.#placed({ ...operation, order, state }, order);
+      // Should the Host refuse the deletion, these come back with their text, and do not run.
+      const doomed = (): Entry[] =>
+        kind === 'delete'
+          ? this.lane(sessionId).filter(
+              (entry) => isPrompt(entry) && entry.record.state === 'waiting',
+            )
+          : [];
+      const stopped = (entry: Entry): Operation => inState(entry.record, 'rejected', DELETING);
       if (intake === 'disk') {
-        // Were it saved before those ahead of it, a new worker would send it in their place.
-        const saving = this.#loaded
-          ? this.#saveUnsaved().then(() => this.#store.add(record))
-          : undefined;
-        // The store has reported the failure, and the tab goes on to hand the prompt in for memory.
-        const added = await saving?.catch(ignore);
-        // Before the stored prompts are read, no order is known to lie behind theirs.
-        if (added === undefined && this.#loaded) this.#places.set(prompt.id, order);
-        if (!added) return added === false;
+        try {
+          // Before the stored ones are read, no order is known to lie behind theirs.
+          if (!this.#loaded) throw new Error('It has not been read yet.');
+          // Were it saved before those ahead of it, a new worker would send it in their place.
+          await this.#saveUnsaved();
+          if (!(await this.#store.add(record, files, doomed().map(stopped)))) return true;
+        } catch (cause) {
+          if (files?.size) throw unwritable(cause);
+          // The store has reported the failure, and the caller goes on to hand it in for memory.
+          if (this.#loaded) this.#places.set(id, order);
+          return false;
+        }
       }
+      const entries = doomed();
       this.#insert({ record, saved: intake === 'disk', failures: 0 });
-      this.#changed(sessionId);
+      for (const entry of entries) this.note(entry, stopped(entry));
+      this.changed(sessionId);
       if (intake !== 'disk' && !this.#store.failing) this.#saveUnsavedSoon();
       return true;
     };
@@ -112,41 +146,42 @@ export class Prompts {
    * Writes `next` (undefined removes the entry), and shows it once it is on disk. Resolves false
    * if the entry is no longer as the caller saw it.
    */
-  commit(entry: Entry, next: StoredPrompt | undefined): Promise<boolean> {
+  commit<Record extends Operation>(
+    entry: Entry<Record>,
+    next: Record | undefined,
+    files?: Files,
+  ): Promise<boolean> {
     const seen = entry.record;
     const unchanged = (): boolean => this.#byId.get(seen.id) === entry && entry.record === seen;
     const commit = async (): Promise<boolean> => {
       if (!unchanged()) return false;
-      if (entry.saved) {
-        await this.#store.replace(seen.id, next).catch((cause: unknown) => {
-          const message = `The outbox cannot be written: ${toInfo(cause).message}`;
-          throw new ThroughlineError('storage', message, { cause });
-        });
-      }
       const sameId = next?.id === seen.id;
+      const successor = next && !sameId ? this.#placed(next, seen.order) : undefined;
+      if (entry.saved) {
+        await this.#store.replace(seen, successor ?? next, files).catch((cause: unknown) => {
+          throw unwritable(cause);
+        });
+      } else if (files?.size) throw unwritable(new Error('Its files cannot be saved.'));
       // News has come meanwhile, and its own write follows this one.
       if (sameId && !unchanged()) return false;
-      if (sameId) {
-        entry.record = next;
-      } else {
-        this.#remove(entry);
-        if (next) this.#insert({ record: next, saved: entry.saved === true, failures: 0 });
-      }
-      this.#changed(seen.sessionId);
+      if (sameId) entry.record = next;
+      else this.#remove(entry);
+      if (successor) this.#insert({ record: successor, saved: entry.saved === true, failures: 0 });
+      this.changed(seen.sessionId);
       return true;
     };
     return entry.saved ? this.#writes.run(commit) : commit();
   }
 
   /** Shows `next` (undefined removes the entry) at once, and writes it behind. */
-  note(entry: Entry, next: StoredPrompt | undefined): void {
+  note<Record extends Operation>(entry: Entry<Record>, next: Record | undefined): void {
     const { id, sessionId } = entry.record;
     if (this.#byId.get(id) !== entry) return;
     if (next) entry.record = next;
     else this.#remove(entry);
-    if (entry.saved && !next) this.#unreceipted.add(id);
+    if (entry.saved && !next) this.#unreceipted.set(id, entry.record);
     if (entry.saved) this.#writeBehind(id);
-    this.#changed(sessionId);
+    this.changed(sessionId);
   }
 
   /** Waits for the writes so far, and resolves whether every stored prompt is among the entries. */
@@ -156,7 +191,7 @@ export class Prompts {
 
   saveAgain(): void {
     for (const [id, { saved }] of this.#byId) if (saved) this.#writeBehind(id);
-    for (const id of this.#unreceipted) this.#writeBehind(id);
+    for (const id of this.#unreceipted.keys()) this.#writeBehind(id);
     if (!this.#store.failing) this.#saveUnsavedSoon();
   }
 
@@ -175,7 +210,7 @@ export class Prompts {
         throw error;
       });
       entry.saved = true;
-      if (added) this.#changed(entry.record.sessionId);
+      if (added) this.changed(entry.record.sessionId);
       else this.note(entry, undefined);
     }
   }
@@ -183,12 +218,23 @@ export class Prompts {
   #writeBehind(id: string): void {
     const write = async (): Promise<void> => {
       const entry = this.#byId.get(id);
-      if (entry?.saved === false) return;
-      await this.#store.replace(id, entry?.record);
+      const record = entry?.record ?? this.#unreceipted.get(id);
+      if (!record || entry?.saved === false) return;
+      await this.#store.replace(record, entry?.record);
       if (!entry) this.#unreceipted.delete(id);
     };
     // The store reports a failure, and its recovery leads to `saveAgain`.
     this.#writes.run(write).catch(ignore);
+  }
+
+  /** A creation goes first. A prompt is hidden from the first release if that would send it amiss. */
+  #placed(record: Operation, order: number): Operation {
+    if (record.kind) return { ...record, order: record.kind === 'create' ? 0 : order };
+    const behindHidden = this.lane(record.sessionId).some(
+      ({ record: other }) =>
+        other.order < order && other.kind !== 'rename' && !firstReleaseSees(other),
+    );
+    return { ...record, order, ...((behindHidden || hasMoreThanText(record)) && { format: 2 }) };
   }
 
   #insert(entry: Entry): void {
@@ -204,12 +250,18 @@ export class Prompts {
     const { id, sessionId } = entry.record;
     const rest = this.lane(sessionId).filter((other) => other !== entry);
     this.#byId.delete(id);
+    entry.upload?.stop.abort();
     if (rest.length > 0) this.#lanes.set(sessionId, rest);
     else this.#lanes.delete(sessionId);
   }
 
-  #changed(sessionId: string): void {
+  changed(sessionId: string): void {
     this.#views.delete(sessionId);
     this.#changes.emit({ topic: 'outbox', id: sessionId });
   }
+}
+
+function unwritable(cause: unknown): ThroughlineError {
+  const why = isQuotaError(cause) ? 'The browser has no room left.' : toInfo(cause).message;
+  return new ThroughlineError('storage', `The outbox cannot be written: ${why}`, { cause });
 }

@@ -1,0 +1,61 @@
+import { ThroughlineError } from '../shared/errors.ts';
+import { LIMITS } from '../shared/limits.ts';
+import type { FilePart, PromptPart } from '../shared/model.ts';
+import { toPromptParts } from '../shared/prompts.ts';
+import type { NewFile, PromptInput } from './api.ts';
+import { check, jsonCopy } from './input.ts';
+
+interface Prepared {
+  readonly parts: readonly PromptPart[];
+  readonly files?: ReadonlyMap<string, Blob>;
+}
+
+/**
+ * Checks what a user wants to send, and takes the bytes of its files out. A file part without
+ * `data` comes from a row or a pending prompt, and is copied, so that each prompt owns its files.
+ */
+export function prepare(
+  input: PromptInput,
+  uuid: () => string,
+  read: (part: FilePart) => Promise<Blob>,
+): Prepared | Promise<Prepared> {
+  if (!Array.isArray(input) || !input.some(isFile)) {
+    return { parts: toPromptParts(jsonCopy(input as string | PromptPart[])) };
+  }
+  const given: readonly (NewFile | FilePart | PromptPart)[] = input;
+  const attached = given.filter(isFile);
+  if (attached.length > LIMITS.promptFiles) {
+    const message = `The prompt has ${attached.length} files, and the limit is ${LIMITS.promptFiles}.`;
+    throw new ThroughlineError('limit', message);
+  }
+  const assemble = (blobs: readonly Blob[]): Prepared => {
+    const files = new Map<string, Blob>();
+    const parts = given.map((part) => {
+      if (!isFile(part)) return jsonCopy(part);
+      const data = blobs[files.size];
+      check(data instanceof Blob, "A file part is such as { type: 'file', name, data: blob }.");
+      const { size, type, name: ownName = 'file' } = data as Partial<File> & Blob;
+      const { name = ownName, mediaType = type || 'application/octet-stream' } = part;
+      check(
+        typeof name === 'string' && typeof mediaType === 'string',
+        "A file's name is a string.",
+      );
+      if (size > LIMITS.fileBytes) {
+        const message = `${name} has ${size} bytes, and the limit is ${LIMITS.fileBytes}.`;
+        throw new ThroughlineError('limit', message);
+      }
+      const id = uuid();
+      files.set(id, data!);
+      return { type: 'file', id, name, mediaType, size } as const;
+    });
+    return { parts: toPromptParts(parts), files };
+  };
+  // With nothing to wait for, a prompt keeps its place ahead of one that is sent right after it.
+  if (attached.every((part) => 'data' in part)) return assemble(attached.map(({ data }) => data));
+  const blobs = attached.map(async (part) => ('data' in part ? part.data : read(part)));
+  return Promise.all(blobs).then(assemble);
+}
+
+function isFile(part: unknown): part is NewFile | FilePart {
+  return (part as { type?: unknown } | null | undefined)?.type === 'file';
+}

@@ -1,0 +1,13 @@
+import { webLocks } from '../shared/locks.ts';
+import { realRuntime } from '../shared/runtime.ts';
+import type { Platform } from './engine/platform.ts';
+import { indexedDb } from './storage/indexed-db.ts';
+
+export function browserPlatform(): Platform {
+  return { runtime: realRuntime, disk: indexedDb, locks: webLocks(), savesData };
+}
+
+/** Only Chromium tells. */
+function savesData(): boolean {
+  return (navigator as { connection?: { saveData?: boolean } }).connection?.saveData === true;
+}

@@ -1,0 +1,130 @@
+// With no tab open, a service worker runs the same Account for a while, as a guest.
+
+import { abortable, childOf, ignore } from '../../shared/async.ts';
+import { hasCode, ThroughlineError } from '../../shared/errors.ts';
+import { Retries } from '../../shared/retry.ts';
+import { sleep } from '../../shared/runtime.ts';
+import { Changes } from '../changes.ts';
+import { isDue } from '../outbox/entry.ts';
+import type { Disk } from '../storage/database.ts';
+import { Identities } from '../storage/identities.ts';
+import { accountsIn, schemasFor } from '../storage/schemas.ts';
+import { Account } from './account.ts';
+import { guestLock, ownerLock } from './owner.ts';
+import { configure, type Platform, type WorkerOptions } from './platform.ts';
+
+/** The event fires as the last tab closes, and its worker takes a moment to follow. */
+const OWNER_PATIENCE_MS = 10_000;
+const CONNECT_PATIENCE_MS = 10_000;
+/** Chromium ends a sync event after three minutes. */
+const VISIT_LIMIT_MS = 150_000;
+const LOOK_EVERY_MS = 500;
+/** A Host accepts a prompt before it starts the turn, so one quiet moment proves nothing. */
+const QUIET_LOOKS = 4;
+
+/** Sends what waits, for every account. Rejects if the browser should try again later. */
+export async function sendWhatWaits(platform: Platform, options: WorkerOptions): Promise<void> {
+  const visits = accountsIn(await platform.disk.names()).map((name) =>
+    visit(name, platform, options),
+  );
+  await Promise.allSettled(visits);
+  await Promise.all(visits);
+}
+
+async function visit(name: string, platform: Platform, options: WorkerOptions): Promise<void> {
+  const { runtime } = platform;
+  const lifetime = new AbortController();
+  const { signal } = lifetime;
+  const giveWay = (): void =>
+    lifetime.abort(new ThroughlineError('worker-lost', 'A tab has taken over.'));
+  const cancelLimit = runtime.after(VISIT_LIMIT_MS, () => lifetime.abort());
+  try {
+    await takeIfFree(name, platform, signal, giveWay);
+    // It may have been signed out meanwhile, and opening its databases would bring them back.
+    if (!accountsIn(await platform.disk.names()).includes(name)) return;
+    const context = {
+      ...platform,
+      disk: asGuest(platform.disk),
+      guest: true,
+      signal,
+      changes: new Changes(signal),
+      retries: new Retries(runtime),
+      epoch: runtime.uuid(),
+      onFenced: giveWay,
+    };
+    const { params = {} } = await new Identities(context, schemasFor(name).identities).read();
+    const settings = configure(options, {
+      account: name,
+      params,
+      credentials: async () => undefined,
+    });
+    await abortable(serve(new Account(name, settings, context)), signal);
+  } catch (error) {
+    // The tab that has taken over sends the rest, and asks for another event if it cannot.
+    if (!hasCode(error, 'worker-lost')) throw error;
+  } finally {
+    cancelLimit();
+    lifetime.abort();
+  }
+}
+
+async function takeIfFree(
+  name: string,
+  { runtime, locks }: Platform,
+  lifetime: AbortSignal,
+  onStolen: () => void,
+): Promise<void> {
+  for (let waitedMs = 0; ; waitedMs += LOOK_EVERY_MS) {
+    const attempt = childOf(lifetime);
+    const request = { signal: attempt.signal, ifAvailable: true, onStolen };
+    try {
+      await locks!.hold(guestLock(name), request);
+      return await locks!.hold(ownerLock(name), request);
+    } catch (error) {
+      attempt.abort();
+      if (waitedMs >= OWNER_PATIENCE_MS) throw error;
+    }
+    await sleep(runtime, LOOK_EVERY_MS, lifetime);
+  }
+}
+
+async function serve(account: Account): Promise<void> {
+  const { runtime, signal } = account.context;
+  await account.countUnsent();
+  if (!account.stores.some((store) => waitingIn(store).length > 0)) return;
+  account.connect();
+  const sentTo = new Set(account.stores.flatMap(waitingIn));
+  let offlineMs = 0;
+  for (let quiet = 0; quiet < QUIET_LOOKS;) {
+    await sleep(runtime, LOOK_EVERY_MS, signal);
+    const { connection, engine } = account;
+    const sending = waitingIn(engine.store).length > 0;
+    offlineMs = connection.host ? 0 : offlineMs + LOOK_EVERY_MS;
+    if (offlineMs > CONNECT_PATIENCE_MS) {
+      if (!sending) break;
+      throw new ThroughlineError('offline', 'The Host cannot be reached.');
+    }
+    const replying = [...sentTo].some((id) => {
+      const summary = engine.list.manager.summary(id);
+      return (summary?.running && !summary.needsAnswer) || engine.sessions.get(id);
+    });
+    quiet = sending || replying || !connection.host ? 0 : quiet + 1;
+  }
+  const { list, store } = account.engine;
+  list.save();
+  // Each waits for the writes before it. If one fails, the next owner asks the Host again.
+  await Promise.all([store.outbox.isKnown(), store.cache.usages()]).catch(ignore);
+}
+
+/** The sessions for which something will move without the user. */
+function waitingIn({ outbox }: Account['stores'][number]): string[] {
+  const { operations } = outbox;
+  return operations
+    .sessionIds()
+    .filter((id) => outbox.isOnItsWay(id) || operations.lane(id).some(isDue));
+}
+
+/** A guest may be of an older build than the page, so it takes every database as it finds it. */
+function asGuest(disk: Disk): Disk {
+  return { ...disk, open: (schema, onLost) => disk.open({ ...schema, asIs: true }, onLost) };
+}

@@ -1,0 +1,128 @@
+// What a tab puts into the outbox, and the files that come back out of it.
+
+import { ignore } from '../../shared/async.ts';
+import { hasCode, ThroughlineError } from '../../shared/errors.ts';
+import { LIMITS } from '../../shared/limits.ts';
+import type { CreateOptions, FilePart } from '../../shared/model.ts';
+import { filesOf } from '../../shared/prompts.ts';
+import type { Input } from '../../shared/protocol.ts';
+import type { Supports } from '../../shared/snapshots.ts';
+import type { Errand } from '../storage/outbox-store.ts';
+import type { Account } from './account.ts';
+import { connected } from './actions.ts';
+import type { IdentityStore } from './identity-store.ts';
+
+const CANNOT: Record<Exclude<keyof Supports, 'withdraw'>, string> = {
+  rename: 'rename a session',
+  delete: 'delete a session',
+  files: 'take files',
+  replace: 'replace a prompt',
+};
+
+export async function create(
+  account: Account,
+  identity: string | undefined,
+  { title, options }: CreateOptions,
+): Promise<string> {
+  const { runtime } = account.context;
+  if (account.engine.list.manager.rows().length >= LIMITS.sessions) {
+    const message = `There are ${LIMITS.sessions} sessions, which is the limit.`;
+    throw new ThroughlineError('limit', message);
+  }
+  const id = account.settings.adapter.clientSessionIds ? runtime.uuid() : undefined;
+  const store = await account.storeOf(identity);
+  try {
+    if (id === undefined || account.connection.host) {
+      const engine = await connected(account, identity);
+      const summary = await (await engine.requireHost()).create({ id, title, options });
+      engine.list.puller.created(summary);
+      return summary.id;
+    }
+  } catch (error) {
+    if (id === undefined || !hasCode(error, 'offline', 'timeout', 'needs-auth')) throw error;
+  }
+  await addErrand(store, { kind: 'create', id: id!, sessionId: id!, title, options });
+  return id!;
+}
+
+export async function send(
+  account: Account,
+  store: IdentityStore,
+  { sessionId, prompt, intake, files }: Input<'send'>,
+): Promise<boolean> {
+  const { engine, context } = account;
+  if (filesOf(prompt.parts).length > 0) await requireSupport(account, store, 'files');
+  if (prompt.replaces && intake === 'disk') await requireSupport(account, store, 'replace');
+  const sessionTitle = store === engine.store ? engine.list.manager.title(sessionId) : undefined;
+  const writtenAt = context.runtime.now();
+  return store.outbox.add({ ...prompt, sessionId, sessionTitle, writtenAt }, intake, files);
+}
+
+export async function retry(
+  account: Account,
+  store: IdentityStore,
+  input: Input<'retry'>,
+): Promise<void> {
+  if (input.files?.size) await requireSupport(account, store, 'files');
+  await store.outbox.retry(input);
+}
+
+export async function renameOrDelete(
+  account: Account,
+  store: IdentityStore,
+  errand: Input<'errand'>,
+): Promise<void> {
+  await requireSupport(account, store, errand.kind);
+  await addErrand(store, errand);
+}
+
+/** From the outbox, else the cache, else the Host. */
+export async function readFile(
+  account: Account,
+  store: IdentityStore,
+  { sessionId, part }: Input<'file'>,
+  signal: AbortSignal,
+): Promise<Blob> {
+  const key = keyOf(part);
+  // If the outbox cannot be read, the file may still be had elsewhere.
+  const pending =
+    part.id === undefined ? undefined : await store.outbox.store.file(part.id).catch(ignore);
+  const stored = pending ?? (await store.cache.readFile(sessionId, key));
+  if (stored) return stored;
+  const engine = await connected(account, store.identity);
+  const host = await engine.requireHost();
+  if (!host.download || part.ref === undefined) {
+    throw new ThroughlineError('unsupported', 'The Host does not have the bytes of this file.');
+  }
+  const data = await host.download(engine.list.manager.ref(sessionId), part, {
+    signal,
+    progress: ignore,
+  });
+  await store.cache.writeFiles(sessionId, new Map([[key, data]]));
+  return data;
+}
+
+function keyOf({ id, ref }: FilePart): string {
+  return id ?? JSON.stringify([ref]);
+}
+
+/** One that cannot be saved now is saved when the disk works again. */
+async function addErrand(
+  { outbox, context }: IdentityStore,
+  errand: Omit<Errand, 'order' | 'state'>,
+): Promise<void> {
+  const timed = { ...errand, writtenAt: context.runtime.now() };
+  if (!(await outbox.add(timed, 'disk'))) await outbox.add(timed, 'memory');
+}
+
+async function requireSupport(
+  { connection }: Account,
+  { outbox }: IdentityStore,
+  feature: keyof typeof CANNOT,
+): Promise<void> {
+  if (!outbox.supports[feature]) await outbox.isKnown();
+  // On a first visit only the Host can tell. If it cannot be reached, nothing is known to work.
+  if (!outbox.supports[feature]) await connection.required().catch(ignore);
+  if (outbox.supports[feature]) return;
+  throw new ThroughlineError('unsupported', `This Host is not known to ${CANNOT[feature]}.`);
+}

@@ -1,0 +1,129 @@
+import { Bell, ignore, onAbort } from '../../shared/async.ts';
+import type { Row } from '../../shared/model.ts';
+import type { Context } from '../changes.ts';
+import type { Delivery, SessionRef } from '../connection/contract.ts';
+import type { GuardedConnection } from '../connection/guard.ts';
+import { Courier, type Channel } from './courier.ts';
+import { isPrompt, nextStep, type PromptEntry } from './entry.ts';
+import { runErrand } from './errands.ts';
+import type { Operations } from './operations.ts';
+import type { Uploads } from './uploads.ts';
+
+/** The way to this identity's Host. */
+export interface Destination {
+  readonly host: GuardedConnection;
+  readonly sessions: { ref(sessionId: string): SessionRef };
+}
+
+/** Takes each session's operations to the Host, one step at a time, and hears what became of them. */
+export class Dispatcher {
+  destination: Destination | undefined;
+
+  readonly #context: Context;
+  readonly #operations: Operations;
+  readonly #provisionalRows: boolean;
+  readonly #courier: Courier;
+  readonly #channels = new Map<string, Channel>();
+  /** The sessions whose lanes are being carried. Ringing cuts a wait between attempts short. */
+  readonly #carrying = new Map<string, Bell>();
+
+  constructor(
+    context: Context,
+    operations: Operations,
+    uploads: Uploads,
+    provisionalRows: boolean,
+  ) {
+    this.#context = context;
+    this.#operations = operations;
+    this.#provisionalRows = provisionalRows;
+    this.#courier = new Courier(operations, uploads, context.changes);
+  }
+
+  setDestination(destination: Destination | undefined): void {
+    this.destination = destination;
+    for (const sessionId of this.#operations.sessionIds()) this.hurry(sessionId);
+  }
+
+  /** Prompts leave only while their session is followed, so that no echo can be missed. */
+  open(sessionId: string, channel: Channel): void {
+    this.#channels.set(sessionId, channel);
+    // It may be over already, if the latest page settled the last prompt of a session without tabs.
+    onAbort(channel.signal, () => {
+      if (this.#channels.get(sessionId) === channel) this.#channels.delete(sessionId);
+    });
+    this.hurry(sessionId);
+  }
+
+  seen(sessionId: string, rows: readonly Row[]): void {
+    for (const { promptId } of rows) {
+      const entry = this.#find(sessionId, promptId);
+      if (!entry) continue;
+      entry.rowSeen = true;
+      // One that a tab handed back has no route to look it up by, so its row must do.
+      const provisional = this.#provisionalRows && !entry.durable && entry.record.route;
+      if (provisional && entry.record.state === 'accepted') continue;
+      this.#courier.learn(entry, provisional ? 'accepted' : 'stored');
+    }
+  }
+
+  delivered(sessionId: string, promptId: string, delivery: Delivery | 'lost'): void {
+    const entry = this.#find(sessionId, promptId);
+    if (entry) this.#courier.learn(entry, delivery);
+  }
+
+  /** Like `carry`, and it also ends a wait after a failure. */
+  hurry(sessionId: string): void {
+    this.#carrying.get(sessionId)?.ring();
+    this.carry(sessionId);
+  }
+
+  /** One step at a time for each session, across breaks too, which keeps its operations in order. */
+  carry(sessionId: string): void {
+    if (this.#carrying.has(sessionId) || !this.destination) return;
+    const { retries, signal } = this.#context;
+    const bell = new Bell();
+    let hurried = bell.next();
+    this.#carrying.set(sessionId, bell);
+
+    const carry = async (progressed: () => void): Promise<void> => {
+      for (;;) {
+        const step = this.#nextStep(sessionId);
+        if (!step) return void this.#carrying.delete(sessionId);
+        hurried = bell.next();
+        await step();
+        progressed();
+      }
+    };
+    // Not at once: the change that led here may be one of several. It rejects only at the end.
+    Promise.resolve()
+      .then(() => retries.run(`Sending to ${sessionId}`, { signal, wake: () => hurried }, carry))
+      .catch(ignore);
+  }
+
+  #nextStep(sessionId: string): (() => Promise<void>) | undefined {
+    const operations = this.#operations;
+    const { destination } = this;
+    const channel = this.#channels.get(sessionId);
+    const step = destination && nextStep(operations.lane(sessionId), channel?.signal);
+    if (!step) return undefined;
+    if (step.type === 'errand') {
+      const session = destination.sessions.ref(sessionId);
+      return () => runErrand(step.entry, destination.host, session, operations, this.#context);
+    }
+    const { type, entry } = step;
+    // Its row may have come before the entry did, from a slow disk or back from a tab.
+    const row =
+      type === 'look-up' &&
+      !entry.rowSeen &&
+      channel!.freshRows().findLast(({ promptId }) => promptId === entry.record.id);
+    return row
+      ? async () => this.seen(sessionId, [row])
+      : () => this.#courier.take(type, entry, channel!);
+  }
+
+  /** A fork of a session copies its rows, prompt ids and all. */
+  #find(sessionId: string, promptId: string | undefined): PromptEntry | undefined {
+    const entry = promptId === undefined ? undefined : this.#operations.get(promptId);
+    return entry && isPrompt(entry) && entry.record.sessionId === sessionId ? entry : undefined;
+  }
+}

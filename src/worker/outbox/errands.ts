@@ -1,0 +1,49 @@
+import { hasCode, ThroughlineError, toInfo } from '../../shared/errors.ts';
+import type { Context } from '../changes.ts';
+import type { SessionRef } from '../connection/contract.ts';
+import type { GuardedConnection } from '../connection/guard.ts';
+import type { Errand } from '../storage/outbox-store.ts';
+import { inState, isPassing, type Entry } from './entry.ts';
+import type { Operations } from './operations.ts';
+
+/** A title shows over the Host's for this long after the reply, which may overtake the list's event. */
+const TITLE_SETTLES_MS = 2000;
+
+/** Carries out a creation, a rename or a deletion. Rejects if it should be tried again later. */
+export async function runErrand(
+  entry: Entry<Errand>,
+  host: GuardedConnection,
+  session: SessionRef,
+  operations: Operations,
+  { changes, runtime }: Context,
+): Promise<void> {
+  const { kind, sessionId: id, title, options } = entry.record;
+  // Committing proves that this worker still owns the outbox, and that it is this identity's.
+  if (!(await operations.commit(entry, inState(entry.record, 'sending')))) return;
+  try {
+    if (kind === 'create') {
+      changes.emit({ topic: 'created', summary: await host.create({ id, title, options }) });
+      return operations.note(entry, undefined);
+    }
+    if (kind === 'rename') {
+      await (host.rename ?? unsupported)(session, title!);
+      operations.note(entry, inState(entry.record, 'accepted'));
+      return void runtime.after(TITLE_SETTLES_MS, () => operations.note(entry, undefined));
+    }
+    await (host.delete ?? unsupported)(session).catch((error: unknown) => {
+      if (!hasCode(error, 'gone')) throw error;
+    });
+    changes.emit({ topic: 'list-event', event: { type: 'deleted', id } });
+    // In order, so that the deletion is the last to leave the disk.
+    const lane = operations.lane(id).filter((other) => other !== entry);
+    for (const each of [...lane, entry]) operations.note(each, undefined);
+  } catch (error) {
+    const refused = hasCode(error, 'rejected', 'gone', 'invalid', 'limit', 'unsupported');
+    if (!refused && isPassing(error, entry)) throw error;
+    operations.note(entry, inState(entry.record, 'rejected', toInfo(error)));
+  }
+}
+
+export function unsupported(): never {
+  throw new ThroughlineError('unsupported', 'This Host cannot do that.');
+}

@@ -1,0 +1,77 @@
+import { abortable, childOf } from '../../shared/async.ts';
+import { ThroughlineError } from '../../shared/errors.ts';
+import type { PromptFile } from '../../shared/model.ts';
+import { filesOf } from '../../shared/prompts.ts';
+import type { Changes } from '../changes.ts';
+import type { SessionRef } from '../connection/contract.ts';
+import type { GuardedConnection } from '../connection/guard.ts';
+import type { Files, OutboxStore } from '../storage/outbox-store.ts';
+import type { PromptEntry } from './entry.ts';
+import type { Operations } from './operations.ts';
+
+/** Gets a prompt's files from the outbox's database to the Host. */
+export class Uploads {
+  readonly #store: OutboxStore;
+  readonly #operations: Operations;
+  readonly #changes: Changes;
+
+  constructor(store: OutboxStore, operations: Operations, changes: Changes) {
+    this.#store = store;
+    this.#operations = operations;
+    this.#changes = changes;
+  }
+
+  async read({ record }: PromptEntry): Promise<Files> {
+    const files = new Map<string, Blob>();
+    for (const file of filesOf(record.parts)) files.set(file.id, await this.#read(file));
+    return files;
+  }
+
+  /** Uploads the next file that the Host lacks. Resolves false if there is none. */
+  async next(entry: PromptEntry, host: GuardedConnection, session: SessionRef): Promise<boolean> {
+    const files = filesOf(entry.record.parts);
+    const file = files.find(({ ref }) => ref === undefined);
+    if (!file || !host.upload) return false;
+    const sizeOf = (some: readonly PromptFile[]): number =>
+      some.reduce((sum, { size }) => sum + size, 0);
+    const done = sizeOf(files.filter(({ ref }) => ref !== undefined));
+    // A break in the session's events is no reason to stop, so it hangs on the connection.
+    const stop = childOf(host.signal);
+    const progress = (bytes: number): void => {
+      if (stop.signal.aborted) return;
+      entry.upload = { bytes: done + bytes, total: sizeOf(files), stop };
+      this.#operations.changed(session.id);
+    };
+    try {
+      progress(0);
+      // Committing proves that this worker still owns the outbox, and that it is this identity's.
+      if (!(await this.#operations.commit(entry, { ...entry.record }))) return true;
+      const data = await this.#read(file);
+      const { signal } = stop;
+      const ref = await abortable(host.upload(session, file, data, { signal, progress }), signal);
+      const parts = entry.record.parts.map((part) => (part === file ? { ...file, ref } : part));
+      this.#operations.note(entry, { ...entry.record, parts });
+    } catch (error) {
+      // Otherwise its prompt has been discarded or edited, and the next step follows from that.
+      if (!stop.signal.aborted || host.signal.aborted) throw error;
+    } finally {
+      stop.abort();
+      entry.upload = undefined;
+      this.#operations.changed(session.id);
+    }
+    return true;
+  }
+
+  /** The outbox lets go of the files as soon as the Host has their prompt. */
+  sending(id: string, files: Files): void {
+    this.#changes.emit({ topic: 'files-sent', id, files });
+  }
+
+  async #read({ id, name }: PromptFile): Promise<Blob> {
+    const data = await this.#store.file(id).catch((cause: unknown) => {
+      throw new ThroughlineError('storage', `${name} cannot be read now.`, { cause });
+    });
+    if (data) return data;
+    throw new ThroughlineError('rejected', `The browser no longer has ${name}. Attach it again.`);
+  }
+}

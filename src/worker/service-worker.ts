@@ -1,0 +1,17 @@
+import { SYNC_TAG } from '../shared/protocol.ts';
+import { browserPlatform } from './browser-platform.ts';
+import { sendWhatWaits } from './engine/background-sync.ts';
+import type { WorkerOptions } from './engine/platform.ts';
+
+interface SyncEvent extends Event {
+  readonly tag: string;
+  waitUntil(work: Promise<unknown>): void;
+}
+
+/** Call it once, at the top of the service worker, with the same options as `startWorker`. */
+export function startBackgroundSync(options: WorkerOptions): void {
+  addEventListener('sync', (event) => {
+    const sync = event as SyncEvent;
+    if (sync.tag === SYNC_TAG) sync.waitUntil(sendWhatWaits(browserPlatform(), options));
+  });
+}

@@ -1,0 +1,245 @@
+import { describe, expect, test } from 'vitest';
+import { LIMITS } from '../../src/shared/limits.ts';
+import { opened } from '../support/browser.ts';
+import { row, summary } from '../support/puppet-host.ts';
+
+const options = { host: { beyondChat: true, clientSessionIds: true } };
+const capable = (prepare?) =>
+  opened((host) => {
+    host.summaries = [summary('s', { title: 'Old' })];
+    prepare?.(host);
+  }, options);
+const done = (host) =>
+  host.calls
+    .map(({ method }) => method)
+    .filter((method) => /^(create|upload|send|rename|delete)$/.test(method));
+const withFile = (name = 'a.png', data = new Blob(['bytes'], { type: 'image/png' })) => [
+  { type: 'text', text: 'look' },
+  { type: 'file', name, data },
+];
+const keys = async (browser) =>
+  [...(await browser.records('outbox')).keys()].map((key) => key.split(':')[0]);
+
+test('what is done offline shows at once, lasts through a restart, and takes effect once and in order', async () => {
+  const { browser, host, tab } = await capable();
+  await browser.wait(1000);
+  host.goOffline();
+  const id = await browser.outcome(tab.create({ title: 'New' }));
+  await browser.outcome(
+    Promise.all([
+      tab.session(id).send(withFile()),
+      tab.session(id).rename(' Trip '),
+      tab.session('s').delete(),
+    ]),
+  );
+  const later = await browser.restartOffline();
+  expect(later.sessions.getSnapshot().rows).toMatchObject([{ id, title: 'Trip', unsent: 1 }]);
+  expect(later.status.getSnapshot()).toMatchObject({
+    unsent: 1,
+    unsentChanges: 3,
+    supports: { files: true },
+  });
+  expect((await browser.records('cache')).get('summary:s').summary.title).toBe('Old');
+
+  await browser.reconnect();
+  expect(done(host).filter((method) => method !== 'delete')).toEqual([
+    'create',
+    'upload',
+    'send',
+    'rename',
+  ]);
+  expect(host.callsTo('delete')).toMatchObject([{ id: 's' }]);
+  expect(later.sessions.getSnapshot().rows).toMatchObject([{ id, title: 'Trip', unsent: 0 }]);
+});
+
+test('a Host that cannot is not asked, and tabs know beforehand', async () => {
+  const { browser, tab, session } = await opened((host) => host.store([row(1, { role: 'user' })]));
+  expect(Object.values(tab.status.getSnapshot().supports)).not.toContain(true);
+  const calls = [
+    session.rename('x'),
+    session.delete(),
+    session.send(withFile()),
+    session.send('x', { replaces: 'r1' }),
+  ];
+  const codes = calls.map((call) => call.catch(({ code }) => code));
+  expect(await browser.outcome(Promise.all(codes))).toEqual(Array(4).fill('unsupported'));
+});
+
+describe('a refusal', () => {
+  test('takes a rename back, with the reason, until that is dismissed', async () => {
+    const { browser, host, tab, session } = await capable();
+    const reply = host.hold('rename');
+    await browser.outcome(session.rename('New'));
+    expect(session.now.title).toBe('New');
+    reply.fail('rejected');
+    await browser.wait();
+    expect(tab.listRow()).toMatchObject({
+      title: 'Old',
+      refused: { operation: 'rename', error: { code: 'rejected' } },
+    });
+    await browser.outcome(session.send('goes on'));
+    await browser.outcome(session.discard(session.now.refused.id));
+    expect([session.now.refused, host.sent]).toEqual([undefined, ['goes on']]);
+  });
+
+  test('takes a deletion back, and its prompts return with their text and do not run', async () => {
+    const { browser, host, tab, session } = await capable();
+    host.goOffline();
+    await browser.outcome(session.send('unsent'));
+    await browser.outcome(session.delete());
+    expect([session.now.phase, session.now.pending, tab.status.getSnapshot().unsent]).toEqual([
+      'gone',
+      [],
+      0,
+    ]);
+    expect(await browser.outcome(session.send('more'))).toBe('gone');
+    host.hold('delete').fail('rejected');
+    await browser.reconnect();
+    expect(session.now).toMatchObject({
+      phase: 'live',
+      refused: { operation: 'delete' },
+      pending: [{ state: 'rejected' }],
+    });
+    expect(host.sent).toEqual([]);
+  });
+});
+
+test('a deletion takes its unsent prompts and their files with it, also when its reply is lost', async () => {
+  const { browser, host, session } = await capable();
+  host.goOffline();
+  await browser.outcome(session.send(withFile()));
+  await browser.outcome(session.delete());
+  host.hold('delete').fail('timeout');
+  host.hold('delete').fail('gone');
+  await browser.reconnect();
+  expect(done(host)).toEqual(['delete', 'delete']);
+  expect(new Set(await keys(browser))).toEqual(new Set(['epoch', 'format', 'receipt', 'supports']));
+});
+
+test('the first release finds nothing that it would misread, or send out of order', async () => {
+  const { browser, host, session } = await capable((puppet) =>
+    puppet.store([row(1, { role: 'user' })]),
+  );
+  host.goOffline();
+  const prompts = [['plain'], ['again', { replaces: 'r1' }], ['behind'], [withFile()]];
+  for (const prompt of prompts) await browser.outcome(session.send(...prompt));
+  await browser.outcome(session.rename('New'));
+  const seen = [...(await browser.records('outbox'))].filter(([key]) =>
+    /^(prompt|creation):/.test(key),
+  );
+  expect(seen.map(([, { parts }]) => parts[0].text)).toEqual(['plain']);
+  await browser.restartOffline();
+  await browser.reconnect();
+  expect(host.sent).toEqual(['plain', 'again', 'behind', 'look']);
+  expect(host.callsTo('send')[1].prompt.replaces).toEqual({ rowId: 'r1', seen: row(1).key });
+});
+
+test('an operation of a later release is left alone, and holds the prompts behind it', async () => {
+  const { browser, host } = await capable();
+  browser.quit();
+  const later = { id: 'x', kind: 'fork', sessionId: 's', order: 1, state: 'waiting' };
+  await browser.tamper('outbox', [['operation:x', later]]);
+  await browser.outcome((await browser.tab()).session('s').send('behind'), 1000);
+  expect([host.sent, (await browser.records('outbox')).get('operation:x')]).toEqual([[], later]);
+});
+
+describe('a file', () => {
+  test('travels in no patch, shows its progress, and can be read offline once it is sent', async () => {
+    const { browser, host, session } = await capable();
+    const upload = host.hold('upload');
+    const { id } = await browser.outcome(session.send(withFile('<b>名前.png')));
+    const [{ parts, uploaded }] = session.now.pending;
+    expect([parts[1], uploaded]).toEqual([
+      { type: 'file', id: parts[1].id, name: '<b>名前.png', mediaType: 'image/png', size: 5 },
+      { bytes: 1, total: 5 },
+    ]);
+    upload.release();
+    await browser.wait();
+    const [{ prompt, files }] = host.callsTo('send');
+    expect([prompt.parts[1].ref, await files.get(parts[1].id).text()]).toEqual([
+      'ref of <b>名前.png',
+      'bytes',
+    ]);
+    host.echo(id, 1);
+    await browser.wait(1000);
+    expect(await keys(browser)).not.toContain('file');
+    const offline = (await browser.restartOffline()).session('s');
+    expect(await (await browser.outcome(offline.file(parts[1]))).text()).toBe('bytes');
+  });
+
+  test('of a row is fetched once, and goes with its session', async () => {
+    const { browser, host, session } = await capable();
+    const part = { type: 'file', ref: 'x', size: 10 };
+    for (const _ of [1, 2])
+      expect(await (await browser.outcome(session.file(part))).text()).toBe('bytes of x');
+    expect(host.callsTo('download')).toHaveLength(1);
+    host.emitList({ type: 'deleted', id: 's' });
+    host.goOffline();
+    expect(await browser.outcome(session.file(part), 100)).toBe('offline');
+  });
+
+  test('is uploaded again after a cut, kept through an edit, and stops when its prompt is discarded', async () => {
+    const { browser, host, session } = await capable();
+    host.hold('upload');
+    host.hold('upload');
+    host.hold('upload');
+    const { id } = await browser.outcome(session.send(withFile()));
+    host.goOffline();
+    await browser.reconnect();
+    const edit = [{ type: 'text', text: 'edited' }, session.now.pending[0].parts[1]];
+    await browser.outcome(session.retry(id, { edit }), 100);
+    await browser.outcome(session.discard(session.now.pending[0].id));
+    const uploads = host.callsTo('upload');
+    expect([uploads.map(({ signal }) => signal.aborted), await uploads[2].data.text()]).toEqual([
+      [true, true, true],
+      'bytes',
+    ]);
+    await browser.outcome(session.send('next'));
+    expect([host.sent, await keys(browser)]).toEqual([
+      ['next'],
+      expect.not.arrayContaining(['file']),
+    ]);
+  });
+
+  test('past a limit or the quota is refused at once, and nothing is queued', async () => {
+    const { browser, tab, session } = await capable();
+    const send = (prompt) => browser.outcome(session.send(prompt));
+    expect(await send(withFile('big', new Blob([new Uint8Array(LIMITS.fileBytes + 1)])))).toBe(
+      'limit',
+    );
+    expect(await send(Array(21).fill(withFile()[1]))).toBe('limit');
+    expect(await send(withFile('text', 'not a Blob'))).toBe('invalid');
+    browser.diskFault = (database) =>
+      database === 'outbox' && new DOMException('', 'QuotaExceededError');
+    expect(await send(withFile())).toBe('storage');
+    expect(tab.status.getSnapshot()).toMatchObject({ unsent: 0, storage: 'disk' });
+  });
+});
+
+test('a queued prompt is withdrawn, or it is said to be too late', async () => {
+  const { browser, host, session } = await capable((puppet) => (puppet.delivery = 'queued'));
+  const [first, second] = await browser.outcome(
+    Promise.all([session.send('one'), session.send('two')]),
+  );
+  host.found.set(second.id, 'queued');
+  expect(await browser.outcome(session.discard(first.id))).toBe('not-pending');
+  await browser.outcome(session.discard(second.id));
+  expect(session.now.pending).toMatchObject([{ id: first.id }]);
+});
+
+test('a replacement that is refused keeps its text, and a retry says what has been seen since', async () => {
+  const { browser, host, session } = await capable((puppet) =>
+    puppet.store([row(1, { role: 'user' }), row(2)]),
+  );
+  expect(await browser.outcome(session.send('x', { replaces: 'r2' }))).toBe('invalid');
+  host.hold('send').fail('rejected');
+  const { id } = await browser.outcome(session.send('again', { replaces: 'r1' }));
+  host.upsert(row(3));
+  await browser.wait();
+  expect(session.now.pending).toMatchObject([{ state: 'rejected', replaces: { rowId: 'r1' } }]);
+  await browser.outcome(session.retry(id));
+  expect(host.callsTo('send').map(({ prompt }) => prompt.replaces.seen)).toEqual([
+    row(2).key,
+    row(3).key,
+  ]);
+});
