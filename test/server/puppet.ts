@@ -37,20 +37,17 @@ export const permission = (fields?) => ({
 });
 
 /** `answers` gives the steps with which it answers a method. */
-export function startPuppet(answers = {}) {
+export function setUpPuppet(answers = {}) {
   const cwd = mkdtempSync(join(tmpdir(), 'throughline-puppet-'));
   onTestFinished(() => rmSync(cwd, { recursive: true, force: true, maxRetries: 3 }));
   const answerWith = (value) => writeFileSync(join(cwd, 'answers.json'), JSON.stringify(value));
   answerWith(answers);
   writeFileSync(join(cwd, 'received.jsonl'), '');
-  const open = startAgent({ argv: [process.execPath, PUPPET], cwd });
+
   return {
-    runner: open.runner,
+    command: { argv: [process.execPath, PUPPET], cwd },
     answerWith,
-    open(memory?) {
-      const session = open(memory);
-      return Object.assign(session, { play: (...steps) => session.turn(JSON.stringify(steps)) });
-    },
+
     /** With no method, the answers to its own requests. */
     received: (method?) =>
       readFileSync(join(cwd, 'received.jsonl'), 'utf8')
@@ -58,6 +55,20 @@ export function startPuppet(answers = {}) {
         .slice(0, -1)
         .map((line) => JSON.parse(line))
         .filter((message) => message.method === method),
+  };
+}
+
+/** The puppet with no Host. */
+export function startPuppet(answers?) {
+  const puppet = setUpPuppet(answers);
+  const open = startAgent(puppet.command);
+  return {
+    ...puppet,
+    runner: open.runner,
+    open(memory?) {
+      const session = open(memory);
+      return Object.assign(session, { play: (...steps) => session.turn(JSON.stringify(steps)) });
+    },
   };
 }
 

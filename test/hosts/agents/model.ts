@@ -12,6 +12,13 @@ export const BEFORE = 'check(user);\nlogin();\n';
 export const AFTER = 'login();\n';
 export const PLAN = '## Plan\n\n1. Read the code\n2. Mend the fault';
 
+const CHECK = String.raw`grep -q check ${FILE} && printf '\e[31mFAIL\e[0m still checks\n' || printf '\e[32mPASS\e[0m logs in\n'`;
+const SUMMARY = `I removed the second check from \`${FILE}\`.
+
+| test | before | after |
+| --- | --- | --- |
+| logs in | fails | passes |`;
+
 /** What the model does for a prompt, a step for each of its calls: a tool call, or words. */
 function stepsFor(prompt, tools) {
   const [, verb, rest] = /^Please (\w+) ?(.*)/s.exec(prompt) ?? [];
@@ -25,6 +32,8 @@ function stepsFor(prompt, tools) {
       return [tools.start(rest), ['Started it.']];
     case 'edit':
       return [...edit(), ['That is all.']];
+    case 'mend':
+      return [tools.run(CHECK), ...edit(), tools.run(CHECK), [SUMMARY]];
     case 'ask':
       return [tools.ask('Which one?', ['A', 'B']), ['Thank you.']];
     case 'plan':
