@@ -1,4 +1,6 @@
 // What an ACP agent sends, and how it is shown.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import {
   call,
@@ -143,18 +145,25 @@ test('output that is too long for a row is cut, and the call is kept', async () 
   expect([tool.output.slice(-20), reply.text]).toEqual(['s too long to keep.]', 'Fine']);
 });
 
-test('output that grows after its turn is passed on in batches, since its row is sent whole', async () => {
-  const session = startPuppet().open();
-  const lines = Array.from({ length: 200 }, () => prints('line\n'));
-  await session.play(call(TERMINAL), prints('x'.repeat(10_000)), END, ...lines);
-  await eventually(() => session.parts()[0].output.length === 11_000);
-  expect(session.written[0].rewrites).toBeLessThan(20);
-});
-
 test('a call whose id an earlier turn used gets a row of its own', async () => {
   const session = await played(call({ title: 'First', status: 'completed' }));
   await session.play(call({ title: 'Second', status: 'completed' }), END);
   expect(session.texts()).toEqual(['First', 'Second']);
+});
+
+test('a write that is called a new file shows what it would replace', async () => {
+  const puppet = startPuppet();
+  writeFileSync(join(puppet.cwd, 'text'), 'old');
+  writeFileSync(join(puppet.cwd, 'binary'), 'a\0b');
+  const diffs = ['new', 'text', 'binary'].map((path) => ({ type: 'diff', path, newText: 'x' }));
+  const session = puppet.open();
+  await session.play(END, permission({ content: diffs }));
+  expect((await eventually(() => session.requests[0])).previews).toEqual([
+    diffs[0],
+    { ...diffs[1], oldText: 'old' },
+    text('This replaces an existing file of 3 bytes, which cannot be shown.'),
+    diffs[2],
+  ]);
 });
 
 test('a denied call stays denied, and keeps its diff', async () => {

@@ -46,6 +46,7 @@ export function setUpPuppet(answers = {}) {
 
   return {
     command: { argv: [process.execPath, PUPPET], cwd },
+    cwd,
     answerWith,
 
     /** With no method, the answers to its own requests. */

@@ -27,19 +27,15 @@ function runnerSession(runner, memory) {
     setTitle: (title) => void (session.title = title),
     project: (name, value) => void (session.projections[name] = plain(value)),
     addRow(added) {
-      const row = { ...plain(added), streaming: true, rewrites: 0 };
+      const row = { ...plain(added), streaming: true };
       session.written.push(row);
       return {
         append(index, text) {
           const part = row.parts[index];
           part[part.type === 'tool' ? 'output' : 'text'] += text;
           session.appends.push(text.length);
-          if (!row.streaming) row.rewrites++;
         },
-        setPart(index, part) {
-          row.parts[index] = plain(part);
-          if (!row.streaming) row.rewrites++;
-        },
+        setPart: (index, part) => void (row.parts[index] = plain(part)),
         end: () => void (row.streaming = false),
       };
     },

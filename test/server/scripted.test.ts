@@ -33,6 +33,7 @@ test.each([
   const turn = session.turn(command);
   const request = await asked(session);
   expect(request).toMatchObject({
+    toolId: session.parts()[0].id,
     previews: [preview],
     options: [
       { allows: true, lasting: true },

@@ -5,6 +5,7 @@ import { ThroughlineError } from '../../../src/shared/errors.ts';
 import type { Json, Setting, SlashCommand, TextPart } from '../../../src/shared/model.ts';
 import type { RunnerSession } from '../../host/agent.ts';
 import { undisguised } from './disguises.ts';
+import { withOverwritten } from './overwrites.ts';
 import type { Peer, SessionListener } from './peer.ts';
 import { askForm } from './questions.ts';
 import { Recorder } from './recorder.ts';
@@ -195,10 +196,20 @@ export class OpenSession implements SessionListener {
       allows: kind.startsWith('allow'),
       lasting: kind.endsWith('always'),
     }));
-    const request = { type: 'permission', ...call.describe(), options: choices } as const;
-    const answer = await this.#asking(withdrawn, (signal) =>
-      this.#owner.session.ask(request, signal),
-    );
+    const described = call.describe();
+    const answer = await this.#asking(withdrawn, async (signal) => {
+      const previews = await withOverwritten(described.previews, this.peer.cwd);
+      return this.#owner.session.ask(
+        {
+          type: 'permission',
+          toolId: toolCall.toolCallId,
+          ...described,
+          previews,
+          options: choices,
+        },
+        signal,
+      );
+    });
     const chosen = choices.find(
       ({ id }) => answer?.type === 'permission' && id === answer.optionId,
     );

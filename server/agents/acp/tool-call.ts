@@ -9,9 +9,6 @@ import { toPart } from './content.ts';
 const OUTPUT_CHARS = LIMITS.rowChars / 2;
 const CUT = '\n[The rest of the output is too long to keep.]';
 
-/** An ended row is sent whole with each change, so its output is passed on at this pace. */
-const RESENT_CHARS_PER_MS = 20;
-
 const STATES = {
   pending: 'pending',
   in_progress: 'running',
@@ -44,8 +41,6 @@ export class ToolCall {
   #verdict: 'denied' | 'stopped' | undefined;
   /** What a denied call would have done. Agents replace that with the refusal. */
   #refused: Preview[] | undefined;
-  #ended = false;
-  #resend: NodeJS.Timeout | undefined;
 
   constructor(toolCallId: string, addRow: (parts: Part[]) => RowWriter) {
     this.#call = { toolCallId };
@@ -71,7 +66,7 @@ export class ToolCall {
     const hadOutput = this.#terminal !== '';
     const printed = this.#print(meta);
     if (changes.length === 0 && hadOutput && this.#verdict !== 'stopped')
-      return this.#grow(printed);
+      return this.#row?.append(0, printed);
     this.#call = { ...this.#call, ...Object.fromEntries(changes) };
     if (this.#verdict === 'stopped' && fields.status !== 'failed') this.#verdict = undefined;
     if (stopping && wasUnfinished && this.#wasCutShort) this.#verdict = 'stopped';
@@ -88,7 +83,6 @@ export class ToolCall {
 
   /** Ends the row, which also keeps the Host from marking the call as stopped when the turn ends. */
   end(): void {
-    this.#ended = true;
     this.#row?.end();
   }
 
@@ -137,18 +131,7 @@ export class ToolCall {
     return text;
   }
 
-  #grow(printed: string): void {
-    if (!printed) return;
-    if (!this.#ended) return this.#row?.append(0, printed);
-    this.#resend ??= setTimeout(
-      () => this.#write(),
-      this.#terminal.length / RESENT_CHARS_PER_MS,
-    ).unref();
-  }
-
   #write(): void {
-    clearTimeout(this.#resend);
-    this.#resend = undefined;
     const parts = [this.#part(), ...this.#attachments()];
     if (this.#row) parts.forEach((part, index) => this.#row?.setPart(index, part));
     this.#row ??= this.#addRow(parts);

@@ -169,6 +169,16 @@ describe.each(Object.keys(AGENTS))('%s', (name) => {
       await session.idle();
     });
 
+    test('a file that it would overwrite is not shown as a new one', async () => {
+      const session = await open();
+      await session.send('Please overwrite nothing');
+      const oldText = readFileSync(agent.file, 'utf8');
+      expect((await session.decide(false)).previews).toMatchObject([
+        { oldText, newText: 'nothing' },
+      ]);
+      await session.idle();
+    });
+
     test('a deleted session’s process ends', async () => {
       const processes = () =>
         execFileSync('ps', ['-eww', '-o', 'pid=,args='], { encoding: 'utf8' }).match(

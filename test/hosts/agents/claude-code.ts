@@ -55,6 +55,10 @@ export const claudeCode = {
       { name: 'Read', input: { file_path: join(cwd, file) } },
       { name: 'Edit', input: { file_path: join(cwd, file), old_string, new_string } },
     ],
+    overwrite: (file, content) => [
+      { name: 'Read', input: { file_path: join(cwd, file) } },
+      { name: 'Write', input: { file_path: join(cwd, file), content } },
+    ],
     ask(question, labels) {
       const options = labels.map((label) => ({ label, description: `Take ${label}` }));
       const questions = [{ question, header: 'Choice', options, multiSelect: false }];

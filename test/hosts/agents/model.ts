@@ -34,6 +34,8 @@ function stepsFor(prompt, tools) {
       return [...edit(), ['That is all.']];
     case 'mend':
       return [tools.run(CHECK), ...edit(), tools.run(CHECK), [SUMMARY]];
+    case 'overwrite':
+      return [...tools.overwrite(FILE, rest), ['That is all.']];
     case 'ask':
       return [tools.ask('Which one?', ['A', 'B']), ['Thank you.']];
     case 'plan':

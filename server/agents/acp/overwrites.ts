@@ -1,0 +1,29 @@
+import { readFile, stat } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import type { Preview } from '../../../src/shared/model.ts';
+
+const MAX_BYTES = 1024 * 1024;
+
+/**
+ * Claude Code describes any whole-file write as a new file. If the file exists, what would be lost
+ * is read from the disk, so that nobody approves it unseen.
+ */
+export async function withOverwritten(
+  previews: readonly Preview[],
+  cwd: string,
+): Promise<Preview[]> {
+  const completed = previews.map(async (preview): Promise<Preview[]> => {
+    if (preview.type !== 'diff' || preview.oldText !== undefined) return [preview];
+    const path = resolve(cwd, preview.path);
+    // A file that cannot be found is new, as the agent says.
+    const found = await stat(path).catch(() => undefined);
+    if (!found?.isFile()) return [preview];
+    // The warning below stands in for a file that cannot be read.
+    const oldText =
+      found.size > MAX_BYTES ? undefined : await readFile(path, 'utf8').catch(() => undefined);
+    if (oldText !== undefined && !oldText.includes('\0')) return [{ ...preview, oldText }];
+    const text = `This replaces an existing file of ${found.size} bytes, which cannot be shown.`;
+    return [{ type: 'text', text }, preview];
+  });
+  return (await Promise.all(completed)).flat();
+}
