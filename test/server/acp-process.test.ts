@@ -54,7 +54,10 @@ test('a crash is told with its last words, and the next prompt starts the agent 
 
 test('an error, an empty answer, stray output and endless babble are each told', async () => {
   const session = open();
-  await expectTold(session.turn('fail'), 'The agent failed: Authentication required');
+  await expectTold(
+    session.turn('fail'),
+    expect.stringMatching(/^The agent failed: Authentication required\nSign in/),
+  );
   await expectTold(session.turn('null'), 'The agent failed: it gave an empty answer.');
   await session.turn('mutter');
   await expectTold(

@@ -1,10 +1,11 @@
-import * as acp from '@agentclientprotocol/sdk';
+import type * as acp from '@agentclientprotocol/sdk';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { abortable, childOf, onAbort } from '../../../src/shared/async.ts';
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import type { Json, Setting, SlashCommand, TextPart } from '../../../src/shared/model.ts';
 import type { RunnerSession } from '../../host/agent.ts';
 import { undisguised } from './disguises.ts';
+import { isNotFound } from './failures.ts';
 import { withOverwritten } from './overwrites.ts';
 import type { Peer, SessionListener } from './peer.ts';
 import { askForm } from './questions.ts';
@@ -16,8 +17,6 @@ const STOP_MS = 10_000;
 const REPLAY_START_MS = 2000;
 /** A replay is over after a pause of this length. */
 const REPLAY_PAUSE_MS = 300;
-
-const NOT_FOUND = -32002;
 
 const IGNORED_STOP =
   'The agent ignored the stop. Its process is ended as soon as no other session has a turn in it.';
@@ -96,8 +95,7 @@ export class OpenSession implements SessionListener {
       return true;
     } catch (error) {
       this.peer.unlisten(sessionId);
-      const { cause } = error as Error;
-      if (cause instanceof acp.RequestError && cause.code === NOT_FOUND) return false;
+      if (isNotFound((error as Error).cause)) return false;
       throw error;
     } finally {
       this.#replayed = undefined;

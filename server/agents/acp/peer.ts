@@ -1,11 +1,11 @@
 import * as acp from '@agentclientprotocol/sdk';
 import { abortable, ignore } from '../../../src/shared/async.ts';
 import { ThroughlineError, toInfo } from '../../../src/shared/errors.ts';
+import { explain } from './failures.ts';
 import { startProcess, type AgentCommand, type AgentProcess } from './process.ts';
 
 /** How long the agent has for any request but a prompt. */
 const ANSWER_MS = 60_000;
-const AUTH_REQUIRED = -32000;
 
 const CAPABILITIES: acp.ClientCapabilities = {
   // Without this, Codex puts its warnings among its own words.
@@ -177,20 +177,8 @@ export class Peer {
       return await send(this.#connection.agent);
     } catch (error) {
       if (this.#connection.signal.aborted) throw await this.#process.ended;
-      throw new ThroughlineError('host-error', this.#explain(error), { cause: error });
+      throw new ThroughlineError('host-error', explain(error, this.#authMethods), { cause: error });
     }
-  }
-
-  #explain(error: unknown): string {
-    const failed = `The agent failed: ${toInfo(error).message}`;
-    if (!(error instanceof acp.RequestError)) return failed;
-    const detail = error.data ? ` ${JSON.stringify(error.data).slice(0, 500)}` : '';
-    const ways = error.code === AUTH_REQUIRED ? this.#authMethods : [];
-    const hints = ways.map(
-      (way) => `\n- ${[way.name, way.description].filter(Boolean).join(': ')}`,
-    );
-    const advice = ways.length ? '\nSign in with the agent’s own command. It offers:' : '';
-    return failed + detail + advice + hints.join('');
   }
 
   async #initialize(): Promise<acp.InitializeResponse> {
