@@ -49,9 +49,18 @@ function runnerSession(runner, memory) {
         onAbort(signal, () => answer());
       }),
 
-    turn(text) {
+    file: async (part) => part.ref,
+
+    /** A file is `[name, mediaType, bytes]`. */
+    turn(text, files = []) {
       stopper = new AbortController();
-      const prompt = { id: randomUUID(), parts: [{ type: 'text', text }] };
+      const prompt = {
+        id: randomUUID(),
+        parts: [
+          { type: 'text', text },
+          ...files.map(([name, mediaType, ref]) => ({ type: 'file', name, mediaType, ref })),
+        ],
+      };
       return runner.run({ session, prompt, signal: stopper.signal });
     },
     stop: () => stopper.abort(),

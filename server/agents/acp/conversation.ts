@@ -3,6 +3,7 @@ import { abortable, Queue } from '../../../src/shared/async.ts';
 import { ThroughlineError, toInfo } from '../../../src/shared/errors.ts';
 import type { Json, Setting } from '../../../src/shared/model.ts';
 import type { RunnerSession, Turn } from '../../host/agent.ts';
+import { Attachments } from './attachments.ts';
 import { recall, type Memory } from './memory.ts';
 import { loadMethod, OpenSession, type SessionOwner } from './open-session.ts';
 import type { Peer } from './peer.ts';
@@ -24,6 +25,7 @@ export class Conversation implements SessionOwner {
   readonly #peer: () => Peer;
   /** Opening, configuring and closing happen one at a time. */
   readonly #steps = new Queue();
+  readonly #attachments = new Attachments();
   #memory: Memory;
   #open: OpenSession | undefined;
   #idle: NodeJS.Timeout | undefined;
@@ -45,16 +47,19 @@ export class Conversation implements SessionOwner {
     try {
       const open = await this.#openForTurn(signal);
       await open.peer.hold(async () => {
+        const { promptCapabilities } = await open.peer.capabilities();
+        const blocks = await this.#attachments.toBlocks(
+          prompt.parts,
+          this.session,
+          promptCapabilities ?? {},
+        );
         const before = this.#memory.id;
         if (open.id !== before) {
           await this.#remember({ id: open.id });
           if (before !== undefined) open.recorder.notice('info', FORGOT);
         }
         signal.throwIfAborted();
-        await open.prompt(
-          prompt.parts.filter((part) => part.type === 'text'),
-          signal,
-        );
+        await open.prompt(blocks, signal);
       });
     } catch (error) {
       // The Host says that it was stopped.
@@ -81,10 +86,12 @@ export class Conversation implements SessionOwner {
     });
   }
 
-  forget(): void {
+  /** The session is deleted, or the server is stopping. */
+  forget(): Promise<void> {
     this.#forgotten = true;
     clearTimeout(this.#idle);
     void this.#open?.close();
+    return this.#attachments.remove();
   }
 
   touch(): void {

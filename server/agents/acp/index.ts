@@ -33,6 +33,7 @@ export function acp(command: AgentCommand): Runner {
   }
 
   return {
+    takesFiles: true,
     ready: (turn) => conversationOf(turn.session).ready(turn),
     run: (turn) => conversationOf(turn.session).run(turn),
     async call(session, method, { id, value }) {
@@ -45,12 +46,13 @@ export function acp(command: AgentCommand): Runner {
       return undefined;
     },
     forget(key) {
-      conversations.get(key)?.forget();
+      void conversations.get(key)?.forget();
       conversations.delete(key);
     },
     async close() {
       closed = true;
       for (const peer of peers) peer.end('The server is stopping.');
+      await Promise.all([...conversations.values()].map((conversation) => conversation.forget()));
     },
   };
 }

@@ -2,7 +2,7 @@ import type * as acp from '@agentclientprotocol/sdk';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { abortable, childOf, onAbort } from '../../../src/shared/async.ts';
 import { ThroughlineError } from '../../../src/shared/errors.ts';
-import type { Json, Setting, SlashCommand, TextPart } from '../../../src/shared/model.ts';
+import type { Json, Setting, SlashCommand } from '../../../src/shared/model.ts';
 import type { RunnerSession } from '../../host/agent.ts';
 import { undisguised } from './disguises.ts';
 import { isNotFound } from './failures.ts';
@@ -106,12 +106,15 @@ export class OpenSession implements SessionListener {
     await this.peer.ask((agent) => this.#settings.choose(agent, this.#id, id, value));
   }
 
-  async prompt(parts: readonly TextPart[], stop: AbortSignal): Promise<void> {
+  async prompt(prompt: acp.ContentBlock[], stop: AbortSignal): Promise<void> {
     const patience = new AbortController();
     let timer: NodeJS.Timeout | undefined;
     this.#stop = stop;
-    this.recorder.beginTurn(parts.map(({ text }) => text).join(''), stop);
-    const reply = this.peer.prompt({ sessionId: this.#id, prompt: [...parts] });
+    this.recorder.beginTurn(
+      prompt.map((block) => (block.type === 'text' ? block.text : '')).join(''),
+      stop,
+    );
+    const reply = this.peer.prompt({ sessionId: this.#id, prompt });
     const stopListening = onAbort(stop, () => {
       this.peer.cancel(this.#id);
       timer = setTimeout(() => patience.abort(), STOP_MS);

@@ -82,6 +82,8 @@ export class Recorder {
   }
 
   chunk({ sessionUpdate: voice, content, messageId: id }: Chunk): void {
+    // A file that comes back as the user's is an echo of the prompt too.
+    if (content.type !== 'text' && voice === 'user_message_chunk' && this.#turn) return;
     if (content.type !== 'text') return this.#add([toPart(content)]).end();
     const { text } = content;
     const isEcho = voice === 'user_message_chunk' && this.#turn?.prompt.includes(text);

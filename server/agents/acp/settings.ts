@@ -33,7 +33,7 @@ export class Settings {
     if (this.#models && !options.some(({ category }) => category === 'model'))
       options.unshift(fromModels(this.#models));
     if (this.#modes && !this.#modeOption) options.unshift(fromModes(this.#modes));
-    return options.map(withCurrentValue);
+    return options.map(withCurrentValue).toSorted((a, b) => rank(a) - rank(b));
   }
 
   /** An agent may offer its modes in both ways, and then the option is the one to use. */
@@ -76,6 +76,10 @@ export class Settings {
       this.setMode(value);
     }
   }
+}
+
+function rank({ category }: Setting): number {
+  return category === 'mode' ? 0 : category === 'model' ? 1 : 2;
 }
 
 function fromModes({ currentModeId, availableModes }: acp.SessionModeState): Setting {

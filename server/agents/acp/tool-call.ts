@@ -20,6 +20,7 @@ const CommandInput = v.object({
   command: v.union([v.string(), v.array(v.string())]),
   cwd: v.fallback(v.optional(v.string()), undefined),
 });
+const ReplacesAll = v.object({ replace_all: v.literal(true) });
 const PlanInput = v.object({ plan: v.string() });
 
 // Claude Code and Codex send a command's output and its end only in `_meta`.
@@ -145,7 +146,10 @@ export class ToolCall {
     const output = [text, this.#terminal].filter(Boolean).join('\n');
     // `rawOutput` repeats the content in the tool's own format, so it shows only in its absence.
     const raw = output || this.#content.length > 0 ? undefined : (rawOutput as Json | undefined);
-    const paths = locations?.length ? { paths: locations.map(({ path }) => path) } : undefined;
+    const paths =
+      locations?.length && previews.length === 0
+        ? { paths: locations.map(({ path }) => path) }
+        : undefined;
     return {
       type: 'tool',
       id: toolCallId,
@@ -169,6 +173,10 @@ export class ToolCall {
         oldText: oldText ?? undefined,
         newText,
       }));
+    if (v.is(ReplacesAll, rawInput)) {
+      // Claude Code's diff shows the change once, however often it is made.
+      previews.push({ type: 'text', text: 'Every match in the file is replaced.' });
+    }
     const shell = v.safeParse(CommandInput, rawInput);
     if (kind === 'execute' && shell.success) {
       const { command, cwd } = shell.output;

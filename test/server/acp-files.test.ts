@@ -1,0 +1,64 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+import { END, eventually, startPuppet } from './puppet.ts';
+
+const ALL = { image: true, audio: true, embeddedContext: true };
+const IMAGE = ['a.png', 'image/png', Buffer.from([1])];
+const NOTES = ['notes.txt', 'text/plain', Buffer.from('\uFEFFé\r\n')];
+
+async function send(promptCapabilities, files) {
+  const agentCapabilities = { promptCapabilities };
+  const puppet = startPuppet({
+    initialize: [{ result: { protocolVersion: 1, agentCapabilities } }],
+  });
+  const session = puppet.open();
+  await session.turn(JSON.stringify([END]), files);
+  const blocks = puppet.received('session/prompt')[0].params.prompt.slice(1);
+  return { blocks, forget: () => puppet.runner.forget(session.key) };
+}
+
+test('a file is in the prompt if the agent takes its kind and size, and linked if not', async () => {
+  const { blocks } = await send(ALL, [
+    IMAGE,
+    ['a.wav', 'audio/wav', Buffer.from([2])],
+    NOTES,
+    ['wide.txt', '', Buffer.from('\uFEFFé\r\n', 'utf16le')],
+    ['a.pdf', 'application/pdf', Buffer.from([0xff])],
+    ['large.png', 'image/png', Buffer.alloc(4_000_000)],
+    ['long.log', 'text/plain', Buffer.alloc(300_000, 'x')],
+  ]);
+  expect(blocks).toMatchObject([
+    { type: 'image', mimeType: 'image/png', data: 'AQ==' },
+    { type: 'audio', data: 'Ag==' },
+    { type: 'resource', resource: { text: 'é\r\n' } },
+    { type: 'resource', resource: { text: 'é\r\n' } },
+    ...['a.pdf', 'large.png', 'long.log'].map((name) => ({ type: 'resource_link', name })),
+  ]);
+});
+
+test('many images do not make one prompt too large', async () => {
+  const { blocks } = await send(
+    ALL,
+    Array(5).fill(['a.png', 'image/png', Buffer.alloc(3_000_000)]),
+  );
+  expect(blocks.map(({ type }) => type)).toEqual([...Array(4).fill('image'), 'resource_link']);
+});
+
+test('a link leads to the same bytes, whatever the name, until the session is deleted', async () => {
+  const names = ['../../up $(x).pdf', '..', '', `${'文'.repeat(300)}.txt`];
+  const files = [IMAGE, NOTES, ...names.map((name) => [name, '', Buffer.from(name)])];
+  const { blocks, forget } = await send({}, files);
+  const paths = blocks.map(({ uri }) => fileURLToPath(uri));
+  expect(blocks.map(({ name }) => name)).toEqual(files.map(([name]) => name));
+  expect(paths.map((path) => readFileSync(path))).toEqual(files.map(([, , bytes]) => bytes));
+  expect(paths.slice(2).map((path) => basename(path))).toEqual([
+    '_._.._up_x_.pdf',
+    '_.',
+    '_',
+    '_.txt',
+  ]);
+  forget();
+  await eventually(() => !paths.some(existsSync));
+});
