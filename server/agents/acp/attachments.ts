@@ -22,7 +22,7 @@ export class Attachments {
   async toBlocks(
     parts: readonly PromptPart[],
     session: RunnerSession,
-    can: acp.PromptCapabilities,
+    agent: acp.InitializeResponse,
   ): Promise<acp.ContentBlock[]> {
     const blocks: acp.ContentBlock[] = [];
     let room = PROMPT_BYTES;
@@ -31,7 +31,7 @@ export class Attachments {
       if (part.type !== 'file') continue;
       const bytes = await session.file(part);
       const uri = await this.#save(part, bytes);
-      const block = bytes.length <= room ? embed(part, bytes, uri, can) : undefined;
+      const block = bytes.length <= room ? embed(part, bytes, uri, agent) : undefined;
       if (block) room -= bytes.length;
       const { name, mediaType: mimeType } = part;
       blocks.push(block ?? { type: 'resource_link', uri, name, mimeType, size: bytes.length });
@@ -65,12 +65,18 @@ function embed(
   { mediaType: mimeType }: PromptFile,
   bytes: Uint8Array,
   uri: string,
-  can: acp.PromptCapabilities,
+  agent: acp.InitializeResponse,
 ): acp.ContentBlock | undefined {
+  const can = agent.agentCapabilities?.promptCapabilities ?? {};
   const type = IMAGE_TYPES.has(mimeType) ? 'image' : mimeType.startsWith('audio/') && 'audio';
   if (type) {
-    const fits = can[type] && bytes.length <= MEDIA_BYTES;
-    return fits ? { type, mimeType, data: Buffer.from(bytes).toString('base64') } : undefined;
+    if (!can[type] || bytes.length > MEDIA_BYTES) return undefined;
+    const data = Buffer.from(bytes).toString('base64');
+    // Gemini CLI drops an image block from a prompt that also has a link or a resource.
+    const asResource = agent.agentInfo?.name === 'gemini-cli';
+    return asResource
+      ? { type: 'resource', resource: { uri, mimeType, blob: data } }
+      : { type, mimeType, data };
   }
   const text = can.embeddedContext && bytes.length <= TEXT_BYTES ? decode(bytes) : undefined;
   return text === undefined ? undefined : { type: 'resource', resource: { uri, mimeType, text } };

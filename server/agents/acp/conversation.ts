@@ -47,12 +47,8 @@ export class Conversation implements SessionOwner {
     try {
       const open = await this.#openForTurn(signal);
       await open.peer.hold(async () => {
-        const { promptCapabilities } = await open.peer.capabilities();
-        const blocks = await this.#attachments.toBlocks(
-          prompt.parts,
-          this.session,
-          promptCapabilities ?? {},
-        );
+        const agent = await open.peer.greeting();
+        const blocks = await this.#attachments.toBlocks(prompt.parts, this.session, agent);
         const before = this.#memory.id;
         if (open.id !== before) {
           await this.#remember({ id: open.id });

@@ -34,6 +34,7 @@ export function acp(command: AgentCommand): Runner {
 
   return {
     takesFiles: true,
+    replaces: command.scripted,
     ready: (turn) => conversationOf(turn.session).ready(turn),
     run: (turn) => conversationOf(turn.session).run(turn),
     async call(session, method, { id, value }) {

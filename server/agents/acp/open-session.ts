@@ -215,10 +215,11 @@ export class OpenSession implements SessionListener {
       ({ id }) => answer?.type === 'permission' && id === answer.optionId,
     );
     if (!chosen) {
-      if (call.unfinished) call.mark('stopped');
+      call.settle(true);
       return { outcome: 'cancelled' };
     }
-    call.mark(chosen.allows ? undefined : 'denied');
+    if (chosen.allows) call.allow();
+    else call.deny();
     return { outcome: 'selected', optionId: chosen.id };
   }
 

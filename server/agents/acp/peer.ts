@@ -85,6 +85,11 @@ export class Peer {
     return this.#process.ended;
   }
 
+  /** The agent's answer to `initialize`. */
+  greeting(): Promise<acp.InitializeResponse> {
+    return this.#started;
+  }
+
   async capabilities(): Promise<acp.AgentCapabilities> {
     return (await this.#started).agentCapabilities ?? {};
   }

@@ -15,6 +15,8 @@ export interface AgentCommand {
   readonly argv: readonly string[];
   readonly cwd: string;
   readonly env?: NodeJS.ProcessEnv;
+  /** The bundled agent remembers nothing, so it alone lets a prompt replace an earlier one. */
+  readonly scripted?: boolean;
 }
 
 export interface AgentProcess {

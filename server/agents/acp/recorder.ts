@@ -64,20 +64,20 @@ export class Recorder {
   }
 
   endTurn(): void {
-    this.#cutShort =
-      this.#turn?.stop.aborted && this.#message?.messageId ? this.#message : undefined;
+    const stopped = this.#turn?.stop.aborted;
+    this.#cutShort = stopped && this.#message?.messageId ? this.#message : undefined;
     this.#turn = undefined;
     this.#endMessage();
     for (const call of this.#calls.values()) {
       if (call.runsInTerminal) call.end();
-      else if (call.unfinished) call.mark('stopped');
+      else call.settle(stopped);
     }
   }
 
   /** Nothing more will be heard of what is unfinished. */
   close(): void {
     this.#endMessage();
-    for (const call of this.#calls.values()) if (call.unfinished) call.mark('stopped');
+    for (const call of this.#calls.values()) call.settle(true);
     this.#calls.clear();
   }
 

@@ -39,6 +39,9 @@ export class ToolCall {
   #row: RowWriter | undefined;
   #call: acp.ToolCallUpdate;
   #terminal = '';
+  /** Whether the agent has spoken of the call, other than to ask about it. */
+  #reported = false;
+  #granted = false;
   #verdict: 'denied' | 'stopped' | undefined;
   /** What a denied call would have done. Agents replace that with the refusal. */
   #refused: Preview[] | undefined;
@@ -63,6 +66,7 @@ export class ToolCall {
     const changes = Object.entries(fields).filter(
       ([name, value]) => value != null && name !== 'sessionUpdate' && name !== 'toolCallId',
     );
+    this.#reported ||= 'sessionUpdate' in fields;
     const wasUnfinished = this.unfinished;
     const hadOutput = this.#terminal !== '';
     const printed = this.#print(meta);
@@ -75,11 +79,29 @@ export class ToolCall {
   }
 
   /** ACP has no state for either, so the agent's own word for it is overruled. */
-  mark(verdict: 'denied' | 'stopped' | undefined): void {
+  #mark(verdict: 'denied' | 'stopped' | undefined): void {
     if (verdict === this.#verdict) return;
     this.#refused = verdict === 'denied' ? this.#previews() : undefined;
     this.#verdict = verdict;
     this.#write();
+  }
+
+  deny(): void {
+    this.#mark('denied');
+  }
+
+  allow(): void {
+    this.#granted = true;
+    this.#mark(undefined);
+  }
+
+  /** Nothing more is expected of it. */
+  settle(cutShort = false): void {
+    if (!this.unfinished) return;
+    // Gemini CLI asks for access to a file as if for a call, and never mentions that call again.
+    if (!cutShort && this.#granted && !this.#reported)
+      this.update({ toolCallId: this.#call.toolCallId, status: 'completed' });
+    else this.#mark('stopped');
   }
 
   /** Ends the row, which also keeps the Host from marking the call as stopped when the turn ends. */

@@ -26,6 +26,7 @@ test.each(Object.keys(AGENTS))(
       request.answer({ type: 'permission', optionId: id });
     }
     await turn;
+    expect(session.parts().filter(({ state }) => state === 'stopped')).toEqual([]);
     const shown = JSON.stringify(agent.model.requests.at(-1));
     for (const piece of [PNG.slice(0, 10), 'The word is zeppelin.', 'report.pdf']) {
       expect(shown.includes(piece), piece).toBe(true);

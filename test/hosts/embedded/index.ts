@@ -49,6 +49,7 @@ export async function start(options = {}) {
     appFolder: options.appFolder ?? path('../../../dist/app'),
     agent: {
       label: 'Scripted agent',
+      scripted: !options.agent?.argv,
       argv: [process.execPath, await bundled(path('counted-agent.ts')), log],
       cwd: scratch,
       ...options.agent,
