@@ -16,6 +16,7 @@ type ItemStep =
 
 type Fields = Readonly<Record<string, unknown>>;
 
+const FEW_LOOKUPS = 4;
 const PLAIN_FIELD = { configurable: true, enumerable: true, writable: true };
 
 /** Undefined when the two are equal. An undefined field counts as absent. */
@@ -98,11 +99,17 @@ function diffItems(before: readonly unknown[], after: readonly unknown[]): Patch
   };
 
   let indexes: Map<unknown, number> | undefined;
+  let lookups = 0;
   let expected = head;
   const match = (item: unknown, position: number): number | undefined => {
     const id = idOf(item);
     if (id === undefined) return position < before.length - tail ? position : undefined;
     if (idOf(before[expected]) === id) return expected;
+    // One item that has moved, in a long list, is found sooner than the list is indexed.
+    if (++lookups <= FEW_LOOKUPS) {
+      const index = before.findIndex((old, at) => at >= head && idOf(old) === id);
+      return index >= 0 && index < before.length - tail ? index : undefined;
+    }
     indexes ??= new Map(
       before.slice(head, before.length - tail).map((old, offset) => [idOf(old), head + offset]),
     );
@@ -111,6 +118,15 @@ function diffItems(before: readonly unknown[], after: readonly unknown[]): Patch
 
   keep(0, head);
   for (let position = head; position < after.length - tail; position++) {
+    let same = 0;
+    const room = Math.min(after.length - position, before.length - expected) - tail;
+    while (same < room && before[expected + same] === after[position + same]) same++;
+    if (same > 0) {
+      keep(expected, same);
+      expected += same;
+      position += same - 1;
+      continue;
+    }
     const item = after[position];
     const index = match(item, position);
     if (index === undefined) {

@@ -1,5 +1,6 @@
 // The last check on what an adapter hands over, before it can reach a window or the disk.
 
+import { countChars } from '../../shared/chars.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import { END } from '../../shared/intervals.ts';
 import { LIMITS } from '../../shared/limits.ts';
@@ -31,14 +32,4 @@ export function admitRows(rows: readonly HostRow[]): Row[] {
 
 export function unsound(what: string): ThroughlineError {
   return new ThroughlineError('host-error', `The adapter gave ${what}.`);
-}
-
-/** NaN if it holds a function, which no tab could be sent, or a bigint, which cannot be stored. */
-function countChars(value: unknown): number {
-  if (typeof value === 'function' || typeof value === 'bigint') return NaN;
-  if (typeof value === 'string') return value.length;
-  if (typeof value !== 'object' || value === null) return 1;
-  let chars = 0;
-  for (const item of Object.values(value)) chars += countChars(item);
-  return chars;
 }

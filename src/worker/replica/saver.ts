@@ -4,6 +4,7 @@ import type { PendingRequest } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
 import type { Context } from '../changes.ts';
 import type { Cache, HistoryWrite } from '../storage/cache.ts';
+import type { LastAmended } from '../storage/chunks.ts';
 import type { Extent } from '../storage/usage.ts';
 import type { History } from './history.ts';
 import type { WaitingRequests } from './waiting-requests.ts';
@@ -27,6 +28,7 @@ export class Saver {
   readonly #cache: Cache;
   readonly #history: History;
   readonly #requests: WaitingRequests;
+  readonly #lastAmended: LastAmended = {};
   #timer: { dueAt: number; cancel: () => void } | undefined;
   #cancelLull: (() => void) | undefined;
   #writing: Promise<void> = Promise.resolve();
@@ -81,7 +83,7 @@ export class Saver {
   async #write(write: HistoryWrite): Promise<void> {
     this.#writes++;
     const { extent, forked } = await this.#cache
-      .writeHistory(this.#id, write)
+      .writeHistory(this.#id, { ...write, lastAmended: this.#lastAmended })
       .finally(() => this.#writes--);
     this.stored = extent;
     if (forked) this.#history.dropUnproven();

@@ -3,6 +3,7 @@ import type { JsonObject, PendingRequest } from '../../shared/model.ts';
 import type { Runtime } from '../../shared/runtime.ts';
 import type { Report } from '../../shared/snapshots.ts';
 import { CacheDatabase } from './cache-database.ts';
+import type { LastAmended } from './chunks.ts';
 import { under, type Schema, type Transaction } from './database.ts';
 import {
   editRanges,
@@ -65,6 +66,7 @@ export interface HistoryWrite {
   /** Counts as reading, for eviction. So does any write while a tab has the session open. */
   readonly opened?: boolean;
   readonly recount?: boolean;
+  readonly lastAmended?: LastAmended;
 }
 
 /** The session list and the transcripts, within a budget. All of it can be fetched again. */
@@ -139,7 +141,7 @@ export class Cache extends CacheDatabase {
       if (write.recount || (usage && !usage.extent)) tally = await recount(tx, id);
       let forked = false;
       for (const edit of write.edits) {
-        tally = await editRanges(tx, id, edit, tally);
+        tally = await editRanges(tx, id, edit, tally, write.lastAmended);
         forked ||= tally.forked === true;
       }
       if (write.requests?.length) tx.put(requestsKey(id), write.requests);

@@ -4,9 +4,10 @@
 // A chunk that was written with a streaming row takes amendments: patches in records of their own.
 // Rewriting it as the text grows would cost the square of the text's length.
 
+import { countChars } from '../../shared/chars.ts';
 import { covers, justAbove } from '../../shared/intervals.ts';
 import type { Row } from '../../shared/model.ts';
-import { apply, diff, type Patch } from '../../shared/patch.ts';
+import { apply, diff, equal, type Patch } from '../../shared/patch.ts';
 import type { Span } from '../../shared/span.ts';
 import { under, type KeyRange, type Transaction } from './database.ts';
 
@@ -30,6 +31,11 @@ export interface Chunk {
   readonly span: Span | undefined;
 }
 
+/** The chunk that a session's writer last amended, so that it need not read every amendment back. */
+export interface LastAmended {
+  chunk?: Chunk;
+}
+
 // JSON quoting keeps one id from being the prefix of another.
 export function chunkKey(sessionId: string, from: string): string {
   return `chunk:${JSON.stringify(sessionId)}:${from}`;
@@ -50,7 +56,13 @@ export async function loadChunk(
   tx: Transaction,
   sessionId: string,
   record: ChunkRecord,
+  { chunk: known }: LastAmended = {},
 ): Promise<Chunk> {
+  if (known && equal(known.record, record)) {
+    // Amendments are numbered, so this also shows whether that write was committed.
+    const [last] = await tx.last<string>(under(amendmentPrefix(sessionId, record.from)), 1);
+    if (last === known.amendments.at(-1)) return known;
+  }
   const amendments = await readAmendments(tx, sessionId, record);
   return { record, amendments, span: decodeChunk(record, amendments) };
 }
@@ -94,9 +106,10 @@ export function saveSpan(
   sessionId: string,
   span: Span,
   old: readonly Chunk[],
+  last: LastAmended = {},
 ): number {
-  const amended = old.length === 1 ? amend(tx, sessionId, span, old[0]!) : undefined;
-  if (amended !== undefined) return amended;
+  last.chunk = old.length === 1 ? amend(tx, sessionId, span, old[0]!) : undefined;
+  if (last.chunk) return bytesOf(last.chunk.amendments[old[0]!.amendments.length] ?? '');
 
   const fresh = new Map(split(span).map((record) => [record.from, record]));
   let growth = 0;
@@ -129,20 +142,20 @@ export function deleteAllChunks(tx: Transaction, sessionId: string): void {
   tx.delete(under(amendmentPrefix(sessionId)));
 }
 
-function amend(tx: Transaction, sessionId: string, span: Span, chunk: Chunk): number | undefined {
+function amend(tx: Transaction, sessionId: string, span: Span, chunk: Chunk): Chunk | undefined {
   const { record, amendments } = chunk;
   const sameShape =
     record.from === span.from && record.until === span.until && record.count === span.rows.length;
   if (!record.amendable || !chunk.span || !sameShape) return undefined;
 
   const patch = diff(chunk.span.rows, span.rows);
-  if (!patch) return 0;
+  if (!patch) return chunk;
   const text = JSON.stringify([amendments.length, patch]);
   // Text that is replaced, not appended to, would make the amendments outgrow the rows.
-  if (sizeOf(chunk) + text.length > 2 * bytesOf(JSON.stringify(span.rows))) return undefined;
+  if (countChars(amendments) + text.length > 2 * countChars(span.rows)) return undefined;
   const number = String(amendments.length).padStart(8, '0');
   tx.put(amendmentPrefix(sessionId, record.from) + number, text);
-  return bytesOf(text);
+  return { record, amendments: [...amendments, text], span };
 }
 
 function split({ from, until, rows }: Span): ChunkRecord[] {

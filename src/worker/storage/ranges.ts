@@ -21,6 +21,7 @@ import {
   sizeOf,
   type Chunk,
   type ChunkRecord,
+  type LastAmended,
 } from './chunks.ts';
 import type { Transaction } from './database.ts';
 import { NO_EXTENT, type Extent } from './usage.ts';
@@ -96,11 +97,12 @@ export async function editRanges(
   sessionId: string,
   edit: RangeEdit,
   tally: Tally,
+  last?: LastAmended,
 ): Promise<Tally> {
   const save = (span: Span, old: readonly Chunk[]): void => {
     tally = {
       ...tally,
-      bytes: tally.bytes + saveSpan(tx, sessionId, span, old),
+      bytes: tally.bytes + saveSpan(tx, sessionId, span, old, last),
       rows: old.reduce((rows, { record }) => rows - record.count, tally.rows + span.rows.length),
       newestAt: span.rows.reduce(
         (newest, { time }) => (time > newest ? time : newest),
@@ -132,7 +134,7 @@ export async function editRanges(
   }
 
   const { span, head } = edit;
-  const old = await chunksAround(tx, sessionId, span, head);
+  const old = await chunksAround(tx, sessionId, span, head, last);
   if (old.some((chunk) => chunk.span && disagrees(chunk.span.rows, span))) {
     deleteAllChunks(tx, sessionId);
     tally = { ...NO_TALLY, ranges: [bare(span)], forked: true };
@@ -210,6 +212,7 @@ async function chunksAround(
   sessionId: string,
   { from, until }: Span,
   head: boolean,
+  last: LastAmended | undefined,
 ): Promise<Chunk[]> {
   const [first, rest] = await Promise.all([
     chunkAt(tx, sessionId, from),
@@ -218,7 +221,7 @@ async function chunksAround(
       : [],
   ]);
   const records = first && first.until >= from ? [first, ...rest] : rest;
-  return Promise.all(records.map((record) => loadChunk(tx, sessionId, record)));
+  return Promise.all(records.map((record) => loadChunk(tx, sessionId, record, last)));
 }
 
 /** The last chunk that starts at or below `key`. */
