@@ -165,3 +165,18 @@ test('stores that are set aside are bounded, but keep their unsent prompts', asy
   await answerAs(browser, 'A');
   expect(sentTo(browser.host)).toEqual([['A', 'for A']]);
 });
+
+test('the first one seen keeps what was stored before it, though another answers before that is recorded', async () => {
+  const { browser, host } = await withWaitingPrompt(null);
+  browser.diskFault = (database, mode) =>
+    database === 'identities' && mode === 'readwrite' && new Error('Broken');
+  host.route = new Promise(() => {});
+  await answerAs(browser, 'A');
+  host.route = { name: 'direct', deduplicates: false };
+  await answerAs(browser, 'B');
+  browser.diskFault = undefined;
+  await browser.wait(30_000);
+  expect(host.sent).toEqual([]);
+  await answerAs(browser, 'A');
+  expect(sentTo(host)).toEqual([['A', 'for A']]);
+});

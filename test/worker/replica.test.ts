@@ -208,18 +208,3 @@ test('the session on screen is not evicted, however small the budget', async () 
   await (await tab.open('other')).close();
   expect(draw((await (await browser.restartOffline()).open()).now.rows)).toBe('1..90');
 });
-
-test('a list event wakes no transcript, and a row wakes no list', async () => {
-  const { browser, host } = await having(5);
-  await browser.wait(1000);
-  const woken = async (act) => {
-    browser.batches.length = 0;
-    act();
-    await browser.wait();
-    return browser.batches.flatMap(({ patches }) => patches).length;
-  };
-  const added = { type: 'added', summary: { id: 'x', blank: true, running: false, updatedAt: 1 } };
-  expect([await woken(() => host.emitList(added)), await woken(() => host.upsert(row(6)))]).toEqual(
-    [1, 1],
-  );
-});

@@ -79,7 +79,8 @@ export class Account {
     const { store } = this.engine;
     if (identity === undefined || identity === store.identity) return store;
     await this.#firstRead;
-    const found = this.#claim(identity);
+    // A store that a Host has answered for is that Host's, whatever a tab remembers.
+    const found = this.#claim(identity, this.engine.store.identity === undefined);
     this.#review();
     return found;
   }
@@ -109,7 +110,7 @@ export class Account {
 
   #reached(identity: string): void {
     const before = this.engine;
-    const store = this.#claim(identity);
+    const store = this.#claim(identity, this.#isNobodys(before.store));
     if (store !== before.store) {
       before.end();
       this.engine = new Engine(store, this.connection, this.settings);
@@ -119,12 +120,13 @@ export class Account {
   }
 
   /** That identity's store. What was stored before anybody was known goes to the first to come. */
-  #claim(identity: string): IdentityStore {
+  #claim(identity: string, mayAdopt: boolean): IdentityStore {
     const { store } = this.engine;
     store.identity ??= this.#identities.record?.seen[0];
     const own = this.stores.find((other) => other.identity === identity);
     if (own) return own;
-    if (!this.#isNobodys(store)) return this.#open(identity);
+    if (identity !== UNNAMED) this.#identities.firstHere ??= identity;
+    if (!mayAdopt || !this.#isNobodys(store)) return this.#open(identity);
     store.identity = identity;
     return store;
   }

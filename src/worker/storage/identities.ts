@@ -31,6 +31,8 @@ export interface Ownership {
 export class Identities {
   /** Undefined until it has been read. */
   record: IdentityRecord | undefined;
+  /** The first that this worker has seen. It is the first of all, unless the record has another. */
+  firstHere: string | undefined;
 
   readonly #context: Context & Tenure;
   readonly #db: ReopeningDatabase;
@@ -72,7 +74,7 @@ export class Identities {
 
   /** The name that a database of the account has for `identity`. The record must have been read. */
   nameOf(name: string, identity: string | undefined): string {
-    const { first } = this.record!;
+    const { first = this.firstHere } = this.record!;
     return identity === undefined || identity === (first ?? identity)
       ? name
       : forIdentity(name, identity);
@@ -123,11 +125,14 @@ export class Identities {
     identity: string,
     reorder: (seen: readonly string[]) => readonly string[],
   ): Promise<void> {
-    return this.#update((record) => ({
-      ...record,
-      first: record.first ?? identity,
-      seen: reorder(record.seen),
-    }));
+    return this.#update((record) => {
+      const { first = this.firstHere ?? identity } = record;
+      return {
+        ...record,
+        first,
+        seen: reorder(record.first === undefined ? [first] : record.seen),
+      };
+    });
   }
 
   async #update(change: (record: IdentityRecord) => IdentityRecord): Promise<void> {
