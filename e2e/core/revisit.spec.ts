@@ -33,6 +33,17 @@ const test = base.extend({
   },
 });
 
+/** Its list row is the last, and is drawn only once it is scrolled to. */
+async function reopen({ tab, id }) {
+  const back = tab.page.getByRole('link', { name: 'Back to sessions' });
+  if (await back.isVisible()) await back.click();
+  await expect(async () => {
+    await tab.page.locator('a[data-session-id]').last().scrollIntoViewIfNeeded();
+    expect(await tab.listRow(id).count()).toBe(1);
+  }).toPass({ intervals: [50] });
+  await tab.select(id);
+}
+
 async function expectOnePage({ tab, fetched }, newest, rows = 100) {
   await tab.phase('live');
   await expect(tab.row(newest)).toBeInViewport();
@@ -60,7 +71,7 @@ for (const [screen, viewport] of Object.entries({
       left,
       host,
     }) => {
-      await left.tab.select(left.id);
+      await reopen(left);
       await expectOnePage(left, 'Row 197');
       await expectEveryRowOnce(left, host);
     });
@@ -76,7 +87,7 @@ test('a live row that lands before the page is read fakes no overlap', async ({
   const asked = new Promise((resolve) => {
     network.onSend('"method":"changes"', () => resolve(network.hold('toHost')), { once: true });
   });
-  await tab.select(id);
+  await reopen(left);
   await asked;
   await expect(tab.row('Row 40')).toBeVisible();
   const received = network.bytes.toClient;
@@ -91,7 +102,7 @@ test('a live row that lands before the page is read fakes no overlap', async ({
 test('a live row that overtakes the page is kept', async ({ left, host }) => {
   const { tab, id } = left;
   await host.holdPages();
-  await tab.select(id);
+  await reopen(left);
   await expect.poll(async () => (await host.counts()).heldPages).toBe(1);
   await expect(tab.row('Row 40')).toBeVisible();
   await host.seed(id, 1);
@@ -103,7 +114,7 @@ test('a live row that overtakes the page is kept', async ({ left, host }) => {
 
 test('a reload with the gap on disk still reaches every row', async ({ left, host }) => {
   const { tab, id } = left;
-  await tab.select(id);
+  await reopen(left);
   await expectOnePage(left, 'Row 197');
   await untilStored(tab.page, id, 'Row 197');
   const stored = await storedMessages(tab.page, id);
@@ -129,7 +140,7 @@ async function expectGap(tab) {
 test('offline, the transcript ends at the gap and says so', async ({ left, host, network }) => {
   const { tab, id } = left;
   await host.holdPages();
-  await tab.select(id);
+  await reopen(left);
   await expect(tab.row('Row 40')).toBeVisible();
   await host.releasePages();
   await untilStored(tab.page, id, 'Row 197');

@@ -34,11 +34,13 @@ export class Reported {
     if (this.edge === undefined || this.edits.size < TRIMMABLE_ROWS) this.edge = older ?? '';
   }
 
-  pageAt({ rows }: KeyPage): void {
+  pageAt({ rows }: Pick<KeyPage, 'rows'>): void {
     for (const { id } of rows) this.glimpsed.add(id);
   }
 
   changes({ rows, changedFrom, partial }: Changes): void {
+    // The worker may set aside an answer that only repeats its check of a live session.
+    if (this.edge !== undefined && changedFrom !== '') return this.pageAt({ rows });
     this.page({ rows, older: partial ? rows[0].key : changedFrom });
   }
 
