@@ -129,8 +129,7 @@ async function checkCostOfNothing(world: World, expected: Expected): Promise<voi
   await settle(world);
   await quiet(world, expected);
 
-  const waiting = Array.from(prompts.onDisk.values(), (prompt) => prompts.of(prompt).sessionId);
-  const isIdle = (id: string): boolean => !waiting.includes(id);
+  const isIdle = (id: string): boolean => !prompts.waitsIn(id);
   const followed = host.listed.find(({ id, followers }) => isIdle(id) && followers.size > 0);
   if (followed) sim.fail('no idle session stays followed', followed.id, followed.id);
 

@@ -41,9 +41,19 @@ export const faults: Action[] = [
 ];
 
 export const swaps: Action[] = [
-  [5, swap],
-  [2, (world) => inAnyTab(world, (tab) => swapUnder(world, tab))],
+  [10, swap],
+  [4, (world) => inAnyTab(world, (tab) => swapUnder(world, tab))],
 ];
+
+export const syncEvents: Action[] = [
+  [2, ({ browser }) => browser.fireSync()],
+  [3, fault('every tab closes, and a sync event fires', closeAll)],
+];
+
+function closeAll({ browser }: World): void {
+  for (const tab of browser.tabs) tab.kill();
+  browser.fireSync();
+}
 
 /** From now on `next` answers at the address. */
 export function moveTo(world: World, next: ModelHost): void {

@@ -85,7 +85,7 @@ export const safeguards: Record<string, Wrappers> = {
   },
   'checking the epoch in every write': { 'FencedDatabase.$check': () => () => {} },
   'committing the attempt before sending': {
-    'Prompts.commit': (commit) =>
+    'Operations.commit': (commit) =>
       async function (entry, next) {
         if (next?.state !== 'sending') return commit.call(this, entry, next);
         this.note(entry, next);
@@ -109,12 +109,12 @@ export const safeguards: Record<string, Wrappers> = {
   },
   'receipts for prompts that have left': {
     'OutboxStore.add': () =>
-      function (prompt) {
-        return this.replace(prompt.id, prompt).then(() => true);
+      function (operation, files) {
+        return this.replace({ id: 'none', parts: [] }, operation, files).then(() => true);
       },
   },
   'keeping a prompt until its row is durable': {
-    'Outbox.seen': (seen) =>
+    'Dispatcher.seen': (seen) =>
       function (...news) {
         this.$provisionalRows = false;
         return seen.apply(this, news);
@@ -122,6 +122,21 @@ export const safeguards: Record<string, Wrappers> = {
   },
   'holding prompts behind one that needs the user': { holdsThoseBehind: () => () => false },
   'holding a prompt that is being edited': { isHeld: () => () => false },
+  'asking the Host to withdraw a queued prompt': {
+    'Outbox.discard': (discard) =>
+      async function (id) {
+        const entry = this.operations.get(id);
+        if (entry?.record.state !== 'queued') return discard.call(this, id);
+        return this.operations.note(entry, undefined);
+      },
+  },
+  'uploading a file before its prompt': { 'Uploads.next': () => async () => false },
+  'taking errands in order': {
+    nextStep: (nextStep) => (lane, follow) =>
+      nextStep(lane.some(({ record }) => !record.kind) ? lane : lane.toReversed(), follow),
+  },
+  'showing a refused errand': { refusedIn: () => () => undefined },
+  'staying until what waits has left': { waitingIn: () => () => [] },
   'naming the turn that a stop is for': {
     'Session.stop': (stop) =>
       function (host) {

@@ -1,11 +1,13 @@
 // One seed: a storm of actions and faults, then calm, in which everything has to come right.
 
 import { absence } from './absence.ts';
+import { sendWithNoTab } from './background.ts';
 import type { TabProcess } from './browser/browser.ts';
 import { isOwed } from './checks/prompts.ts';
 import { storedRows } from './checks/stored.ts';
-import { ambush, faults, hostActions, moveTo, swaps } from './faults.ts';
+import { ambush, faults, hostActions, moveTo, swaps, syncEvents } from './faults.ts';
 import type { ModelHost } from './host/host.ts';
+import { operations } from './operations.ts';
 import type { Failure } from './scheduler.ts';
 import { call, openSession, openTab, userActions, type Action } from './user.ts';
 import { pause, settle, until } from './waiting.ts';
@@ -25,6 +27,7 @@ export async function runSeed(seed: number, traced: boolean): Promise<Outcome> {
   await sim.run(async () => {
     await storm(world);
     await calm(world);
+    if (traits.backgroundSync && sim.random.chance(0.3)) await sendWithNoTab(world);
     // Half of the absences find the disk as the storm left it, gaps and all.
     const early = traits.endsOffline && sim.random.chance(0.5);
     if (early) await absence(world);
@@ -55,7 +58,9 @@ async function storm(world: World): Promise<void> {
     weight * random.pick([0, 1, 1, 4]),
     act,
   ]);
-  if (hosts.length > 1) actions.push(...swaps.map(([weight, act]): Action => [2 * weight, act]));
+  if (hosts.length > 1) actions.push(...swaps);
+  if (traits.operations) actions.push(...operations);
+  if (traits.backgroundSync) actions.push(...syncEvents);
   await sim.sleep(random.pick([0, 150, 150]));
   for (let count = 0; count < traits.actions; count++) {
     random.weighted(actions)(world);

@@ -12,6 +12,7 @@ export function drawTraits(random: Random) {
     [2, 1400],
   ]);
   const provisionalRows = random.chance(0.3);
+  const webLocks = random.chance(0.85);
   return {
     versions: random.chance(0.5),
     /** By route. Each deduplicates alone. */
@@ -29,6 +30,8 @@ export function drawTraits(random: Random) {
     paging: random.pick(['cursor', 'cursor', 'key', 'changes'] as const),
     /** The Host itself spares a turn that began after what the user had seen. */
     checkedStop: random.chance(0.5),
+    /** It renames, deletes, withdraws, replaces, and takes files: with their prompt, or ahead of it. */
+    operations: random.pick([false, false, false, false, 'inline', 'upload'] as const),
     /** How many answer at the one address, in turn. With 0 there is one, and it names no identity. */
     identities: random.weighted([
       [45, 0],
@@ -41,18 +44,20 @@ export function drawTraits(random: Random) {
     sessions: random.pick([1, 1, 2, 3]),
 
     sharedWorker: random.chance(0.75),
-    webLocks: random.chance(0.85),
+    webLocks,
+    /** A service worker sends what waits. It has no token, so this Host lets it in by a cookie. */
+    backgroundSync: webLocks && random.chance(0.15),
     cacheBytes: random.pick([undefined, undefined, undefined, 1500]),
     catchUp: random.pick([undefined, undefined, { sessions: 1 }, false as const]),
     tabs: random.pick([1, 2, 2, 3]),
 
     actions: random.weighted([
-      [60, 12],
-      [39, 30],
-      [1, 150],
+      [740, 12],
+      [255, 30],
+      [5, 150],
     ]),
     /** Whether the story goes on to an absence, and to reading offline. */
-    endsOffline: random.chance(history > 12 ? 0.6 : 0.15),
+    endsOffline: random.chance(history > 12 ? 0.5 : 0.1),
     ambushes: rate(0.2, 0.6),
     lostFrames: rate(0.02, 0.1),
     failedCalls: rate(0.02, 0.1),

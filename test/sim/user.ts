@@ -100,14 +100,29 @@ export function sendInAny(world: World, tab: TabProcess): void {
   if (opened) send(world, tab, opened.session);
 }
 
-function send(world: World, tab: TabProcess, session: Session): void {
+export function send(
+  world: World,
+  tab: TabProcess,
+  session: Session,
+  { withFile = false, replaces }: { withFile?: boolean; replaces?: string } = {},
+): void {
   const { prompts } = world;
   world.onSend?.(tab);
-  const typed = prompts.type(tab, session.id);
-  call(tab, `send ${typed.text} to ${session.id}`, session.send(typed.text), ({ saved }) => {
-    typed.saved = saved;
-    prompts.checkDisk();
-  });
+  const typed = Object.assign(prompts.type(tab, session.id), { replaces });
+  const parts: any[] = [{ type: 'text', text: typed.text }];
+  if (withFile) {
+    typed.fileBytes = prompts.typed.size;
+    parts.push({ type: 'file', name: typed.text, data: new Blob(['x'.repeat(typed.fileBytes)]) });
+  }
+  call(
+    tab,
+    `send ${typed.text} to ${session.id}`,
+    session.send(parts, { replaces }),
+    ({ saved }) => {
+      typed.saved = saved;
+      prompts.checkDisk();
+    },
+  );
 }
 
 /** Retries, edits or discards a prompt that the tab shows as not being with the Host. */
@@ -232,7 +247,9 @@ function inTab(act: (world: World, tab: TabProcess) => void): Action[1] {
   };
 }
 
-function inSession(act: (world: World, tab: TabProcess, session: Session) => void): Action[1] {
+export function inSession(
+  act: (world: World, tab: TabProcess, session: Session) => void,
+): Action[1] {
   return inTab((world, tab) => {
     const open = world.sim.random.pick(Array.from(tab.open.values()));
     if (open) act(world, tab, open.session);

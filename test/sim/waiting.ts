@@ -8,7 +8,7 @@ import type { World } from './world.ts';
 /** Far more than any chain of the product's deadlines and waits. */
 const LIMIT_MS = 300_000;
 
-type Problem = Unsettled | undefined;
+type Problem = Unsettled | undefined | false;
 
 /** Waits until `problem` finds none. If it still does at the limit, `invariant` is broken. */
 export async function until(

@@ -1,5 +1,6 @@
 import { Browser, type TabProcess } from './browser/browser.ts';
 import { SimDisk, type Write } from './browser/disk.ts';
+import { ErrandLedger, isUsersTitle } from './checks/errands.ts';
 import { Identities } from './checks/identities.ts';
 import { PromptLedger } from './checks/prompts.ts';
 import { ModelHost } from './host/host.ts';
@@ -15,6 +16,7 @@ export class World {
   readonly sim: Scheduler;
   readonly traits: Traits;
   readonly prompts: PromptLedger;
+  readonly errands: ErrandLedger;
   readonly identities: Identities;
   readonly hosts: readonly ModelHost[];
   /** The one that answers at the address now. */
@@ -29,10 +31,11 @@ export class World {
     this.sim = sim;
     this.traits = drawTraits(sim.random);
     this.identities = new Identities(this);
-    this.prompts = new PromptLedger(sim, this.identities);
+    this.errands = new ErrandLedger(sim, this.identities);
+    this.prompts = new PromptLedger(sim, this.identities, this.errands);
     this.hosts = ['A', 'B', 'C']
       .slice(0, this.traits.identities || 1)
-      .map((name) => new ModelHost(sim, this.traits, name, this.prompts));
+      .map((name) => new ModelHost(this, name));
     this.host = this.hosts[0];
     this.disk = new SimDisk(sim, this.traits.failedWrites, (name, writes) =>
       this.#committed(name, writes),
@@ -45,7 +48,7 @@ export class World {
     let removed = false;
     for (const [key, value] of writes) {
       if (key.startsWith('summary:') && value) this.#checkSummary(value);
-      if (!key.startsWith('prompt:')) continue;
+      if (!/^(prompt|operation):/.test(key) || value?.kind) continue;
       if (value) onDisk.set(database + key, value);
       else removed = onDisk.delete(database + key) || removed;
     }
@@ -60,7 +63,10 @@ export class World {
       Object.keys(marks).some((mark) => !MARKS.includes(mark)) ||
       Object.keys(summary).some((field) => !SUMMARY_FIELDS.includes(field));
     const host = this.identities.named(summary.title);
-    if (added || (!summary.blank && !host?.sessions.get(summary.id)?.everNotBlank)) {
+    const hosts = isUsersTitle(summary.title) ? this.hosts : [host];
+    const said =
+      summary.blank || hosts.some((each) => each?.sessions.get(summary.id)?.everNotBlank);
+    if (added || !said) {
       this.sim.fail('engagement is never stored', JSON.stringify(record), summary.id);
     }
   }

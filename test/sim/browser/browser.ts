@@ -4,6 +4,8 @@ import { Registry } from '../../../src/client/link/registry.ts';
 import { sharedDialer } from '../../../src/client/link/shared-dialer.ts';
 import { createSync } from '../../../src/client/sync.ts';
 import type { Session, Sync } from '../../../src/client/api.ts';
+import { sendWhatWaits } from '../../../src/worker/engine/background-sync.ts';
+import type { Platform, WorkerOptions } from '../../../src/worker/engine/platform.ts';
 import { Hub } from '../../../src/worker/tabs/hub.ts';
 import { Witnesses } from '../checks/witness.ts';
 import { modelAdapter } from '../host/wire.ts';
@@ -106,6 +108,18 @@ export class Browser {
     return tab;
   }
 
+  /** Starts the service worker for one sync event, and ends it when that is over. */
+  fireSync(): WorkerProcess {
+    const [worker, platform, options] = this.#spawn('as the service worker');
+    worker.post(0, () => {
+      void sendWhatWaits(platform, options)
+        // A rejection asks the browser for another event.
+        .catch((error) => worker.sim.trace?.(`${worker.name} gives up: ${error.message}`))
+        .then(() => worker.kill());
+    });
+    return worker;
+  }
+
   #sharedWorker(tab: TabProcess, build: string, name: string): any {
     const known = this.#shared.get(build + name);
     const worker = known?.alive ? known : this.#startWorker(tab, build, name);
@@ -133,26 +147,28 @@ export class Browser {
   }
 
   #startWorker(tab: TabProcess, build: string, name: string): WorkerProcess {
+    const [worker, platform, options] = this.#spawn(`for ${tab.name}`);
+    worker.hub = new Hub(platform, options, { build, name });
+    return worker;
+  }
+
+  #spawn(why: string): [WorkerProcess, Platform, WorkerOptions] {
     const world = this.#world;
     const { sim, traits, disk } = world;
     const worker = new WorkerProcess(sim, `worker${this.#workers.length + 1}`);
     this.#workers.push(worker);
-    sim.trace?.(`${worker.name} starts for ${tab.name}`);
+    sim.trace?.(`${worker.name} starts ${why}`);
     worker.onDeath.add(() => sim.trace?.(`${worker.name} ends`));
     const locks = traits.webLocks ? this.#locks.for(worker) : undefined;
-    worker.hub = new Hub(
-      { runtime: worker.runtime, disk: disk.for(worker), locks },
-      {
-        cacheBytes: traits.cacheBytes,
-        catchUp: traits.catchUp,
-        host: ({ credentials }) => {
-          sim.trace?.(`${worker.name} owns the account`);
-          worker.witnesses = new Witnesses(worker.name, world);
-          return modelAdapter(world, worker, credentials);
-        },
+    const options: WorkerOptions = {
+      cacheBytes: traits.cacheBytes,
+      catchUp: traits.catchUp,
+      host: ({ credentials }) => {
+        sim.trace?.(`${worker.name} owns the account`);
+        worker.witnesses = new Witnesses(worker.name, world);
+        return modelAdapter(world, worker, credentials);
       },
-      { build, name },
-    );
-    return worker;
+    };
+    return [worker, { runtime: worker.runtime, disk: disk.for(worker), locks }, options];
   }
 }

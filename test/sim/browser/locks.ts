@@ -1,4 +1,5 @@
 import { abortError, onAbort } from '../../../src/shared/async.ts';
+import { ThroughlineError } from '../../../src/shared/errors.ts';
 import type { Locks } from '../../../src/shared/locks.ts';
 import type { Process } from '../scheduler.ts';
 
@@ -15,11 +16,12 @@ export class LockManager {
   for(process: Process): Locks {
     const { sim } = process;
     return {
-      hold: (name, { signal, steal, onStolen }) =>
+      hold: (name, { signal, steal, ifAvailable, onStolen }) =>
         new Promise((resolve, reject) => {
           if (signal.aborted) throw abortError(signal);
           const line = this.#lines.get(name) ?? [];
           this.#lines.set(name, line);
+          if (ifAvailable && line.length > 0) throw new ThroughlineError('busy', 'It is held.');
           const claim: Claim = {
             grant: () => process.post(sim.latency(2), resolve),
             steal: () => process.post(sim.latency(100), () => signal.aborted || onStolen?.()),

@@ -2,6 +2,7 @@ import type { Prompt } from '../../../src/shared/model.ts';
 import type { TabProcess } from '../browser/browser.ts';
 import type { ModelHost } from '../host/host.ts';
 import type { Scheduler } from '../scheduler.ts';
+import type { ErrandLedger } from './errands.ts';
 import type { Identities, Owner } from './identities.ts';
 
 /** What became of one text that the user typed. Its id may change, so the text is its name. */
@@ -21,6 +22,12 @@ export interface Typed {
   taken: boolean;
   /** The tab in which it is being edited. */
   heldBy?: TabProcess;
+  /** It has one file, of this many bytes. No two have the same size. */
+  fileBytes?: number;
+  /** The row of the prompt that it is to replace on the Host. */
+  replaces?: string;
+  /** The user was told that it is out of the Host's queue. */
+  withdrawn?: boolean;
   /** Whether a tab has shown it since the faults stopped. */
   found?: boolean;
 }
@@ -42,21 +49,25 @@ export class PromptLedger {
   readonly #stopsSeen = new Map<string, string>();
   readonly #sim: Scheduler;
   readonly #identities: Identities;
+  readonly #errands: ErrandLedger;
 
-  constructor(sim: Scheduler, identities: Identities) {
+  constructor(sim: Scheduler, identities: Identities, errands: ErrandLedger) {
     this.#sim = sim;
     this.#identities = identities;
+    this.#errands = errands;
   }
 
-  /** An edit takes the place of the prompt that it `replaces`. */
-  type(tab: TabProcess, sessionId: string, replaces?: Typed): Typed {
+  /** An edit takes the place of the prompt that it `edits`. */
+  type(tab: TabProcess, sessionId: string, edits?: Typed): Typed {
     const text = `p${this.typed.size + 1}`;
     const owner = this.#identities.shownIn(tab);
     const after =
-      replaces?.after ??
+      edits?.after ??
       Array.from(this.typed.values()).filter((old) => old.sessionId === sessionId && old.saved);
-    const fate = { saved: false, givenUp: false, retries: 0, runs: 0, taken: false };
-    const typed = { text, sessionId, owner, after, ...fate };
+    // A deletion takes a session's prompts along, whichever of the two reaches the worker first.
+    const givenUp = this.#errands.isToBeDeleted(sessionId);
+    const fate = { saved: false, givenUp, retries: 0, runs: 0, taken: false };
+    const typed = { text, sessionId, owner, after, replaces: edits?.replaces, ...fate };
     this.typed.set(text, typed);
     return typed;
   }
@@ -69,8 +80,26 @@ export class PromptLedger {
     for (const typed of this.typed.values()) if (typed.heldBy === tab) typed.heldBy = undefined;
   }
 
-  leaves(prompt: Prompt): void {
-    const { text, sessionId, heldBy } = this.of(prompt);
+  waitsIn(sessionId: string): boolean {
+    return Array.from(this.onDisk.values()).some(
+      (prompt) => this.of(prompt).sessionId === sessionId,
+    );
+  }
+
+  withdrawn(typed: Typed): void {
+    typed.withdrawn = true;
+    this.#checkWithdrawn(typed);
+  }
+
+  leaves(prompt: Prompt, host: ModelHost, files: ReadonlyMap<string, Blob> | undefined): void {
+    const { text, sessionId, heldBy, fileBytes, replaces } = this.of(prompt);
+    const file: any = prompt.parts[1];
+    const uploaded = host.traits.operations === 'upload' && fileBytes !== undefined;
+    const whole =
+      prompt.replaces?.rowId === replaces &&
+      files?.get(file?.id)?.size === fileBytes &&
+      file?.ref === (uploaded ? `${host.name} has ${fileBytes} bytes` : undefined);
+    if (!whole) this.#sim.fail('a prompt leaves whole', JSON.stringify(prompt), sessionId);
     if (heldBy?.alive && !heldBy.link.signal.aborted) {
       this.#sim.fail('a held prompt stays', `${text} left while ${heldBy.name} held it`, sessionId);
     }
@@ -110,7 +139,9 @@ export class PromptLedger {
     const typed = this.of(prompt);
     const { text, sessionId, retries } = typed;
     this.#sim.trace?.(`host runs ${text} (${prompt.id}) in ${sessionId}`);
-    if (++typed.runs <= 1 + retries) return;
+    typed.runs++;
+    this.#checkWithdrawn(typed);
+    if (typed.runs <= 1 + retries) return;
     const detail = `${text} ran ${typed.runs} times, and the user retried it ${retries} times`;
     this.#sim.fail('no prompt runs twice', detail, sessionId);
   }
@@ -123,5 +154,10 @@ export class PromptLedger {
       const detail = `${typed.text} was saved, has not run, and is not on disk`;
       this.#sim.fail('no prompt is lost', detail, typed.sessionId);
     }
+  }
+
+  #checkWithdrawn({ withdrawn, runs, retries, text, sessionId }: Typed): void {
+    if (withdrawn && runs > retries)
+      this.#sim.fail('a withdrawn prompt never runs', text, sessionId);
   }
 }

@@ -27,11 +27,12 @@ export function unsettled(world: World): Unsettled | undefined {
   return undefined;
 }
 
-function inTab({ host }: World, { sync, calls }: TabProcess): string | undefined {
+function inTab({ host, errands }: World, { sync, calls }: TabProcess): string | undefined {
   const status = sync.status.getSnapshot();
   if (status.tab !== 'attached' || status.connection !== 'online') {
     return `the status is ${JSON.stringify(status)}`;
   }
+  if (status.unsentChanges > 0) return `${status.unsentChanges} changes stay unsent`;
   for (const { label } of calls) return `${label} never settles`;
 
   const { phase, rows } = sync.sessions.getSnapshot();
@@ -44,11 +45,14 @@ function inTab({ host }: World, { sync, calls }: TabProcess): string | undefined
       // Engagement may turn blank off, and never on.
       const blank = row?.blank && summary.blank;
       return same(
-        { ...row, unread: undefined, unsent: undefined, error: undefined },
+        { ...row, unread: undefined, unsent: undefined, error: undefined, refused: undefined },
         { ...summary, blank },
       );
     });
-  if (equal) return undefined;
+  if (equal) {
+    const held = rows.filter(({ id }) => listed.some((session) => session.id === id));
+    return held.map((row) => errands.dropped(host, row)).find(Boolean);
+  }
   const summaries = listed.map(({ summary }) => summary);
   return `the list is ${phase}\ntab  ${JSON.stringify(rows)}\nHost ${JSON.stringify(summaries)}`;
 }

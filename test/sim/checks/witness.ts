@@ -2,6 +2,7 @@ import type { SessionListSnapshot, SessionSnapshot } from '../../../src/shared/s
 import type { ListEvent } from '../../../src/worker/connection/contract.ts';
 import type { ModelHost } from '../host/host.ts';
 import type { World } from '../world.ts';
+import { isUsersTitle } from './errands.ts';
 import { isOwed, textOf, type PromptLedger, type Typed } from './prompts.ts';
 import { flawIn, type Reported } from './rows.ts';
 
@@ -74,7 +75,7 @@ export class Witness {
     else if (event.type === 'deleted') this.#deleted.add(event.id);
     else if (event.type === 'added') this.#titles.set(event.summary.id, 0);
     else if (event.type === 'status') {
-      this.#titles.set(event.id, countIn(event.title));
+      if (!isUsersTitle(event.title)) this.#titles.set(event.id, countIn(event.title));
       if (event.running) this.engage(event.id);
     }
   }
@@ -97,6 +98,7 @@ export class Witness {
     if (phase !== 'live') return;
     for (const [id, title] of this.#titles) {
       const shown = rows.find((row) => row.id === id)?.title;
+      if (isUsersTitle(shown) || this.#host.errands.isToBeDeleted(id)) continue;
       if (countIn(shown) >= title || this.#host.sessions.get(id)!.deleted) continue;
       this.#fail('the list keeps what it has heard', `${id} shows ${shown}, after ${title}`, id);
     }

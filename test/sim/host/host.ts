@@ -1,8 +1,10 @@
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import type { ListEvent } from '../../../src/worker/connection/contract.ts';
+import type { ErrandLedger } from '../checks/errands.ts';
 import type { PromptLedger } from '../checks/prompts.ts';
 import { Process, type Scheduler } from '../scheduler.ts';
 import type { Traits } from '../traits.ts';
+import type { World } from '../world.ts';
 import { ModelSession } from './session.ts';
 import type { Wire } from './wire.ts';
 
@@ -16,6 +18,7 @@ export class ModelHost {
   /** One letter. Its titles, row ids and request ids start with it. */
   readonly name: string;
   readonly prompts: PromptLedger;
+  readonly errands: ErrandLedger;
   /** Deleted ones too. */
   readonly sessions = new Map<string, ModelSession>();
   readonly wires = new Set<Wire>();
@@ -28,11 +31,12 @@ export class ModelHost {
   readonly asked: string[] = [];
   #clock = 0;
 
-  constructor(sim: Scheduler, traits: Traits, name: string, prompts: PromptLedger) {
+  constructor({ sim, traits, prompts, errands }: World, name: string) {
     this.sim = sim;
     this.traits = traits;
     this.name = name;
     this.prompts = prompts;
+    this.errands = errands;
     this.process = new Process(sim, 'host');
   }
 

@@ -1,5 +1,5 @@
 import { ThroughlineError } from '../../../src/shared/errors.ts';
-import type { HostRow, PendingRequest, Prompt } from '../../../src/shared/model.ts';
+import type { HostRow, PendingRequest, Prompt, Replacement } from '../../../src/shared/model.ts';
 import type {
   Delivery,
   Route,
@@ -15,6 +15,7 @@ interface Taken {
   readonly route: string;
   delivery: Delivery;
   row?: HostRow;
+  withdrawn?: boolean;
 }
 
 interface Turn {
@@ -54,7 +55,10 @@ export class ModelSession {
   }
 
   get busy(): boolean {
-    return this.#turns.length > 0 || this.#taken.some(({ delivery }) => delivery !== 'stored');
+    return (
+      this.#turns.length > 0 ||
+      this.#taken.some(({ delivery, withdrawn }) => delivery !== 'stored' && !withdrawn)
+    );
   }
 
   emit(event: SessionEvent): void {
@@ -64,7 +68,7 @@ export class ModelSession {
   /** The title counts the changes, so that a stale summary shows. */
   update(change: Partial<SessionSummary>): void {
     const title = `${this.#host.name}${++this.#updates}`;
-    const fields = { ...change, title, updatedAt: this.#host.stamp() };
+    const fields = { title, ...change, updatedAt: this.#host.stamp() };
     this.announced = this.log.token;
     this.summary = { ...this.summary, ...fields };
     this.everNotBlank ||= !this.summary.blank;
@@ -79,6 +83,8 @@ export class ModelSession {
     const twin = this.#taken.find((old) => old.prompt.id === prompt.id && old.route === route.name);
     if (twin && route.deduplicates) return twin.delivery;
 
+    if (prompt.replaces) this.#dropFrom(prompt.replaces);
+
     const delivery = route.name === 'route1' ? 'queued' : 'accepted';
     const taken: Taken = { prompt, route: route.name, delivery };
     this.#taken.push(taken);
@@ -92,8 +98,18 @@ export class ModelSession {
   lookup({ id }: Prompt): Delivery | undefined {
     const exists = (rowId?: string): boolean => this.log.rows.some((row) => row.id === rowId);
     return this.#taken.find(
-      ({ prompt, delivery, row }) => prompt.id === id && (delivery !== 'stored' || exists(row?.id)),
+      ({ prompt, delivery, row, withdrawn }) =>
+        prompt.id === id && !withdrawn && (delivery !== 'stored' || exists(row?.id)),
     )?.delivery;
+  }
+
+  /** It is remembered, so that a repeated send does not bring it back. */
+  withdraw({ id }: Prompt): boolean {
+    const taken = this.#taken.find(
+      ({ prompt, delivery }) => prompt.id === id && delivery === 'queued',
+    );
+    if (taken) taken.withdrawn = true;
+    return taken !== undefined;
   }
 
   ask(): void {
@@ -141,7 +157,17 @@ export class ModelSession {
     this.update({ running: false, needsAnswer: false, blank: log.rows.length === 0 });
   }
 
+  #dropFrom({ rowId, seen }: Replacement): void {
+    const { rows } = this.log;
+    const index = rows.findIndex(({ id }) => id === rowId);
+    if (index < 0 || rows.at(-1)!.key > seen) {
+      throw new ThroughlineError('rejected', 'The conversation has gone on.');
+    }
+    for (const { id } of rows.slice(index)) this.log.remove(id);
+  }
+
   #dequeue(taken: Taken): void {
+    if (taken.withdrawn) return;
     const promptId = taken.prompt.id;
     if (!this.#host.sim.strikes(0.1)) return this.#accept(taken);
     this.#taken = this.#taken.filter((other) => other !== taken);

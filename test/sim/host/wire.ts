@@ -34,7 +34,8 @@ export function modelAdapter(
       await new Promise<void>((resolve) => worker.post(sim.latency(LATENCY_MS), resolve));
       const { host } = world;
       if (signal.aborted || sim.now < host.downUntil) throw offline();
-      if (token !== world.token) throw new ThroughlineError('needs-auth', 'The token has expired.');
+      const admitted = token === world.token || (token === undefined && traits.backgroundSync);
+      if (!admitted) throw new ThroughlineError('needs-auth', 'The token has expired.');
       sim.trace?.(`${worker.name} connects to ${host.name}`);
       return new Wire(host, worker, worker.witnesses.reached(host), listener, signal).connection();
     },
@@ -139,6 +140,7 @@ export class Wire {
     };
     return {
       identity: traits.identities > 0 ? `identity of ${host.name}` : undefined,
+      ...(traits.operations && this.#operations()),
       probe: () => this.#call('', '', () => {}),
       list: () => this.#call('', 'list', () => host.listed.map(({ summary }) => summary)),
       create: ({ id }) => this.#call('', `create ${id ?? ''}`, () => host.create(id).summary),
@@ -158,8 +160,8 @@ export class Wire {
         const index = sim.random.int(0, traits.deduplicates.length - 1);
         return { name: `route${index}`, deduplicates: traits.deduplicates[index] };
       },
-      send: ({ id }, prompt, route) => {
-        host.prompts.leaves(prompt);
+      send: ({ id }, prompt, route, files) => {
+        host.prompts.leaves(prompt, host, files);
         return this.#call(
           id,
           `send ${prompt.id} on ${route.name}`,
@@ -177,6 +179,32 @@ export class Wire {
       },
       requests: ({ id }) => this.#call(id, '', () => host.session(id).requests),
       answer: ({ id }, request) => this.#call(id, 'answer', () => host.session(id).answer(request)),
+    };
+  }
+
+  #operations(): Partial<HostConnection> {
+    const host = this.#host;
+    const { sim, traits } = host;
+    const errand = (id: string, title: string | undefined, act: () => void): Promise<void> => {
+      const errands = host.errands.leaves(host, id, title);
+      return this.#call(id, title ? `rename to ${title}` : 'delete', () => {
+        if (sim.strikes(traits.refusedPrompts)) throw new ThroughlineError('rejected', 'Not that.');
+        act();
+        for (const each of errands) each.done = true;
+      });
+    };
+    const upload: HostConnection['upload'] = ({ id }, file, data, { progress }) => {
+      progress(data.size / 2);
+      return this.#call(id, `upload ${file.name}`, () => `${host.name} has ${data.size} bytes`);
+    };
+    return {
+      takesFiles: true,
+      replaces: true,
+      upload: traits.operations === 'upload' ? upload : undefined,
+      withdraw: ({ id }, prompt) =>
+        this.#call(id, `withdraw ${prompt.id}`, () => host.session(id).withdraw(prompt)),
+      rename: ({ id }, title) => errand(id, title, () => host.session(id).update({ title })),
+      delete: ({ id }) => errand(id, undefined, () => host.delete(host.session(id))),
     };
   }
 

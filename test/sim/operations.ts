@@ -1,0 +1,51 @@
+// What the user does on a Host that takes more than text: files, replacing, withdrawing and errands.
+
+import type { Session } from '../../src/client/api.ts';
+import type { TabProcess } from './browser/browser.ts';
+import { call, inSession, send, type Action } from './user.ts';
+import type { World } from './world.ts';
+
+export const operations: Action[] = [
+  [8, inSession((world, tab, session) => send(world, tab, session, { withFile: true }))],
+  [6, inSession(replace)],
+  [6, inSession(withdraw)],
+  [8, inSession(rename)],
+  [1.5, inSession(remove)],
+];
+
+function replace(world: World, tab: TabProcess, session: Session): void {
+  const row = session.getSnapshot().rows.findLast(({ role }) => role === 'user');
+  send(world, tab, session, { replaces: row?.id });
+}
+
+/** Sends a prompt, and takes back whichever is then in the Host's queue. */
+function withdraw(world: World, tab: TabProcess, session: Session): void {
+  const { prompts, sim, traits } = world;
+  send(world, tab, session);
+  tab.post(sim.random.int(40, 200), () => {
+    const prompt = session.getSnapshot().pending.find(({ state }) => state === 'queued');
+    if (!prompt) return;
+    const typed = prompts.of(prompt);
+    typed.givenUp = true;
+    call(tab, `withdraw ${typed.text} from ${session.id}`, session.discard(prompt.id), () => {
+      // Without a lookup it may have turned uncertain meanwhile, and then nothing is promised.
+      if (traits.lookup && typed.retries === 0) prompts.withdrawn(typed);
+    });
+  });
+}
+
+function rename(world: World, tab: TabProcess, session: Session): void {
+  world.onSend?.(tab);
+  const errand = world.errands.ask(tab, session.id, 'rename');
+  call(tab, `rename ${session.id} to ${errand.title}`, session.rename(errand.title!), () => {
+    errand.saved = true;
+  });
+}
+
+function remove(world: World, tab: TabProcess, session: Session): void {
+  world.onSend?.(tab);
+  const errand = world.errands.ask(tab, session.id, 'delete');
+  for (const typed of world.prompts.typed.values())
+    typed.givenUp ||= typed.sessionId === session.id;
+  call(tab, `delete ${session.id}`, session.delete(), () => (errand.saved = true));
+}
