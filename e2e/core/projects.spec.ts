@@ -14,10 +14,11 @@ test('another project on the same port gets none of the prompts of the first, an
   const listed = app.page
     .getByRole('navigation', { name: 'Sessions' })
     .locator('[data-session-id]');
+  const keep = app.page.getByRole('button', { name: 'Keep offline' });
   const old = await app.newSession();
   await app.turn('History of A');
-  await app.page.locator('.keep-offline button').click();
-  await expect(app.page.locator('.keep-offline button')).toHaveAttribute('aria-pressed', 'true');
+  await keep.click();
+  await expect(keep).toHaveAttribute('aria-pressed', 'true');
   await untilStored(app.page, old, 'You said: History of A');
 
   await command.stop();
@@ -48,5 +49,5 @@ test('another project on the same port gets none of the prompts of the first, an
   await app.select(old);
   await expect(app.row('You said: Waits for A')).toBeVisible();
   expect(await textsIn(app)).toEqual(turns('History of A', 'Waits for A'));
-  await expect(app.page.locator('.keep-offline button')).toHaveAttribute('aria-pressed', 'true');
+  await expect(keep).toHaveAttribute('aria-pressed', 'true');
 });

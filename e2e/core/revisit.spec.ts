@@ -2,7 +2,7 @@
 // 100, so the prompt lies in a gap that a careless merge with the cache would hide for good.
 // Twenty other sessions change after it, so that no catch-up closes the gap first.
 import { expect, test as base } from '../support/fixtures.ts';
-import { storedMessages, untilStored } from '../support/storage.ts';
+import { storedMessages, storedText, untilStored } from '../support/storage.ts';
 
 const SIBLING_PROMPT = 'Please review my branch';
 
@@ -26,7 +26,8 @@ const test = base.extend({
     for (const each of recent) await host.seed(each, 1);
     network.up();
     await tab.phase('live');
-    for (const each of recent) await untilStored(tab.page, each, 'Row 1');
+    // The first row of each of those, and of the one that was left.
+    await expect.poll(async () => (await storedText(tab.page)).match(/Row 1\\"/g).length).toBe(21);
     await expect.poll(async () => (await host.counts()).follows).toBe(1);
     const { pages } = await host.counts();
     await use({ tab, id, fetched: async () => (await host.counts()).pages - pages });
@@ -130,10 +131,10 @@ async function expectGap(tab) {
   await expect(tab.row('Row 197')).toBeVisible();
   await expect(async () => {
     await tab.log.evaluate((log) => log.scrollTo({ top: 0, behavior: 'instant' }));
-    expect(await tab.log.textContent()).toMatch(/need a connection|Start of the session/);
+    expect(await tab.log.textContent()).toMatch(/are missing here|Start of the session/);
   }).toPass();
   expect(await tab.log.getAttribute('data-row-count')).toBe('100');
-  await expect(tab.log).toContainText('Older messages need a connection');
+  await expect(tab.log).toContainText('Messages are missing here until you are online');
 }
 
 // Online, paging reads stored rows again, which would mend a hole before anyone saw it.
@@ -150,6 +151,9 @@ test('offline, the transcript ends at the gap and says so', async ({ left, host,
   await expectGap(tab);
   await tab.page.reload();
   await expectGap(tab);
+  await tab.log.getByRole('button', { name: 'Skip to earlier messages' }).click();
+  await expect(tab.row('Row 40')).toBeVisible();
+  await tab.page.reload();
 
   network.up();
   await tab.phase('live');

@@ -49,9 +49,10 @@ test('a profile and a data folder of the first release open whole, offline and t
   network.down();
 
   const app = await profile.open(kept);
+  const keep = app.page.getByRole('button', { name: 'Keep offline' });
   await app.offline();
   await expect(app.pending).toContainText(['Waiting first', 'Waiting second']);
-  await expect(app.page.locator('.keep-offline button')).toHaveAttribute('aria-pressed', 'true');
+  await expect(keep).toHaveAttribute('aria-pressed', 'true');
   const before = (await app.items()).filter(({ pending }) => !pending);
   expect(before).toHaveLength(KEPT_ROWS);
   await app.select(made);
@@ -71,5 +72,5 @@ test('a profile and a data folder of the first release open whole, offline and t
   const after = await app.items();
   expect(after.slice(0, KEPT_ROWS)).toEqual(before);
   expect(textsOf(after.slice(KEPT_ROWS))).toEqual(turns('Waiting first', 'Waiting second'));
-  await expect(app.page.locator('.keep-offline button')).toHaveAttribute('aria-pressed', 'true');
+  await expect(keep).toHaveAttribute('aria-pressed', 'true');
 });

@@ -31,7 +31,8 @@ for (const catchUp of [true, false]) {
 
     await host.seedSiblingPrompt(id, SIBLING_PROMPT, sibling);
     await host.seed(id, 156);
-    await eventually(() => listRow(tab, id)).toMatchObject({ unread: true });
+    const { updatedAt } = (await host.list()).find((summary) => summary.id === id);
+    await eventually(() => listRow(tab, id)).toMatchObject({ updatedAt });
     await tab.stores(id, [catchUp ? 197 : 40]);
     await atRest(tab, host);
 

@@ -7,7 +7,7 @@ import { storedRows } from './checks/stored.ts';
 import { rowsOfAbsence } from './faults.ts';
 import type { ModelSession } from './host/session.ts';
 import { leaveSession, openSession } from './user.ts';
-import { settle, until, within } from './waiting.ts';
+import { settle, until, untilOffline, within } from './waiting.ts';
 import type { World } from './world.ts';
 
 /** Longer than the worker holds a write back, or waits before it catches up. */
@@ -42,11 +42,7 @@ export async function absence(world: World): Promise<void> {
   host.downUntil = Infinity;
   host.cut();
   const reader = sim.random.chance(0.7) ? restart(world) : tab;
-  await until(world, 'every stored row can be reached offline', () => {
-    const status = reader.sync.status.getSnapshot();
-    const ready = status.tab === 'attached' && status.connection === 'offline';
-    return ready ? undefined : { detail: `the status is ${JSON.stringify(status)}` };
-  });
+  await untilOffline(world, reader);
   await checkOffline(world, reader, expected);
 
   host.downUntil = 0;

@@ -1,6 +1,6 @@
 // A prompt is written offline, the browser's windows close, and the network returns.
 
-import { settle, until, within } from './waiting.ts';
+import { settle, until, untilOffline, within } from './waiting.ts';
 import type { World } from './world.ts';
 
 const INVARIANT = 'what waits leaves with no tab open';
@@ -15,6 +15,7 @@ export async function sendWithNoTab(world: World): Promise<void> {
 
   host.downUntil = Infinity;
   host.cut();
+  await untilOffline(world, tab);
   const typed = prompts.type(tab, session.id);
   const sending = () => tab.sync.session(session.id).send(typed.text);
   typed.saved = (await within(tab, `sending ${typed.text}`, sending)).saved;

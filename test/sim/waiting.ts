@@ -37,6 +37,14 @@ export function settle(world: World): Promise<void> {
   });
 }
 
+export function untilOffline(world: World, { sync }: TabProcess): Promise<void> {
+  return until(world, 'progress', () => {
+    const status = sync.status.getSnapshot();
+    const offline = status.tab === 'attached' && status.connection === 'offline';
+    return !offline && { detail: `with no network, the status is ${JSON.stringify(status)}` };
+  });
+}
+
 /** Runs `act` as a task of the tab, and fails the seed if it rejects or hangs. */
 export function within<T>(tab: TabProcess, label: string, act: () => Promise<T>): Promise<T> {
   const { sim, name } = tab;
