@@ -21,7 +21,10 @@ interface Subscription {
   due?: 'first' | 'next';
 }
 
-/** The tab's copy of what it subscribes to. The tab owns its subscriptions; workers come and go. */
+/**
+ * The tab's copy of what it subscribes to. The tab owns its subscriptions; workers come and go.
+ * So a call that does not reach one is ignored: the next worker is told everything anew.
+ */
 export class Mirror {
   readonly #subscriptions = new Map<number, Subscription>();
   #attachment: Attachment | undefined;

@@ -78,5 +78,12 @@ export class Queue {
   }
 }
 
-/** For a failure that is reported elsewhere, or that only says that its work was called off. */
+/** For a failure that is reported elsewhere. Say where, beside the call. */
 export function ignore(): void {}
+
+/** For work that rejects when `signal` calls it off. Any other failure is a bug, and is let through. */
+export function ignoreOnceAborted(signal: AbortSignal): (error: unknown) => void {
+  return (error) => {
+    if (!signal.aborted) throw error;
+  };
+}

@@ -49,17 +49,17 @@ export type Change =
 export interface Context {
   readonly runtime: Runtime;
   readonly signal: AbortSignal;
-  readonly changes: Changes;
+  readonly changes: ChangeStream;
   readonly retries: Retries;
 }
 
 /** Delivers each change at once: to its own listeners, and then to those of `parent`. */
-export class Changes {
+export class ChangeStream {
   readonly #signal: AbortSignal;
-  readonly #parent: Changes | undefined;
+  readonly #parent: ChangeStream | undefined;
   readonly #listeners = new Set<(change: Change) => void>();
 
-  constructor(signal: AbortSignal, parent?: Changes) {
+  constructor(signal: AbortSignal, parent?: ChangeStream) {
     this.#signal = signal;
     this.#parent = parent;
   }
@@ -78,5 +78,5 @@ export class Changes {
 
 /** The context of a part that ends sooner. Its news reaches `parent` only until then. */
 export function within<Parent extends Context>(parent: Parent, signal: AbortSignal): Parent {
-  return { ...parent, signal, changes: new Changes(signal, parent.changes) };
+  return { ...parent, signal, changes: new ChangeStream(signal, parent.changes) };
 }

@@ -1,6 +1,8 @@
 // The fixtures hold what released builds stored. Never regenerate one: add the next beside it.
 import { expect, test } from 'vitest';
 import cache from '../fixtures/cache-1.json';
+import identities from '../fixtures/identities-1.json';
+import operations from '../fixtures/outbox-2.json';
 import outbox from '../fixtures/outbox-1.json';
 import { Browser } from '../support/browser.ts';
 import { draw, rows } from '../support/puppet-host.ts';
@@ -47,6 +49,32 @@ test('an outbox of format 1 opens whole, and its prompts go on', async () => {
     'attempted',
     'first',
     'waiting 中文',
+  ]);
+});
+
+test('an outbox of format 2 opens whole, and its operations go to its own identity', async () => {
+  const browser = new Browser({ host: { clientSessionIds: true, beyondChat: true } });
+  const { host } = browser;
+  // JSON has no Blobs, so the fixture has a file's text.
+  const records = operations.map(([key, value]) => [
+    key,
+    key.startsWith('file:') ? new Blob([value]) : value,
+  ]);
+  await browser.tamper('outbox', records);
+  await browser.tamper('identities', identities);
+  host.identity = 'B';
+  const tab = await browser.tab();
+  await browser.wait(1000);
+  expect([host.sent, tab.status.getSnapshot().unsentElsewhere]).toEqual([[], 3]);
+
+  host.identity = 'A';
+  host.disconnect();
+  await browser.wait(2000);
+  expect(new Set(host.sent)).toEqual(new Set(['plain', 'again', 'look']));
+  expect(await host.callsTo('upload')[0].data.text()).toBe('bytes');
+  expect([host.callsTo('rename'), host.callsTo('delete')]).toMatchObject([
+    [{ title: 'New' }],
+    [{ id: 'doomed' }],
   ]);
 });
 

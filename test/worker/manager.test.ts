@@ -2,7 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { deferred } from '../../src/shared/async.ts';
 import { Retries } from '../../src/shared/retry.ts';
 import { realRuntime } from '../../src/shared/runtime.ts';
-import { Changes } from '../../src/worker/changes.ts';
+import { ChangeStream } from '../../src/worker/changes.ts';
 import { ListPuller } from '../../src/worker/sessions/list-puller.ts';
 import { Manager } from '../../src/worker/sessions/manager.ts';
 import { fault, summary } from '../support/puppet-host.ts';
@@ -18,7 +18,7 @@ async function setUp(listed = [summary('s')]) {
   const onChange = vi.fn();
   const { signal } = new AbortController();
   const runtime = { ...realRuntime, after: () => () => {} };
-  const changes = new Changes(signal);
+  const changes = new ChangeStream(signal);
   changes.listen(signal, (change) => change.topic === 'summary' && onChange(change.id));
   const manager = new Manager(changes);
   const puller = new ListPuller(manager, {

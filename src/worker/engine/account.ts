@@ -1,4 +1,4 @@
-import { ignore } from '../../shared/async.ts';
+import { ignore, ignoreOnceAborted } from '../../shared/async.ts';
 import type { WorkerStatus } from '../../shared/snapshots.ts';
 import type { Change } from '../changes.ts';
 import { Connection } from '../connection/connection.ts';
@@ -43,8 +43,7 @@ export class Account {
   }
 
   connect(): void {
-    // It rejects only when the account ends.
-    this.connection.run().catch(ignore);
+    this.connection.run().catch(ignoreOnceAborted(this.signal));
   }
 
   get signal(): AbortSignal {
@@ -176,8 +175,7 @@ export class Account {
       for (const old of this.#identities.record!.seen.slice(MAX_IDENTITIES))
         await this.#retire(old);
     };
-    // It rejects only when the account ends.
-    retries.run('Recording identities', { signal }, review).catch(ignore);
+    retries.run('Recording identities', { signal }, review).catch(ignoreOnceAborted(this.signal));
   }
 
   async #retire(identity: string): Promise<void> {

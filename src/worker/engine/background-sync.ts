@@ -4,7 +4,7 @@ import { abortable, childOf, ignore } from '../../shared/async.ts';
 import { hasCode, ThroughlineError } from '../../shared/errors.ts';
 import { Retries } from '../../shared/retry.ts';
 import { sleep } from '../../shared/runtime.ts';
-import { Changes } from '../changes.ts';
+import { ChangeStream } from '../changes.ts';
 import { isDue } from '../outbox/entry.ts';
 import type { Disk } from '../storage/database.ts';
 import { Identities } from '../storage/identities.ts';
@@ -47,7 +47,7 @@ async function visit(name: string, platform: Platform, options: WorkerOptions): 
       disk: asGuest(platform.disk),
       guest: true,
       signal,
-      changes: new Changes(signal),
+      changes: new ChangeStream(signal),
       retries: new Retries(runtime),
       epoch: runtime.uuid(),
       onFenced: giveWay,

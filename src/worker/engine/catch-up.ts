@@ -1,4 +1,4 @@
-import { abortable, Bell, ignore } from '../../shared/async.ts';
+import { abortable, Bell, ignoreOnceAborted } from '../../shared/async.ts';
 import { fromInfo } from '../../shared/errors.ts';
 import { END, START } from '../../shared/intervals.ts';
 import { PAGE_ROWS } from '../../shared/limits.ts';
@@ -68,8 +68,7 @@ export class CatchUp {
     this.#scheduled = true;
     this.#context.runtime.after(REVIEW_DELAY_MS, () => {
       this.#scheduled = false;
-      // The cache fails only when this worker has lost the account.
-      this.#review().catch(ignore);
+      this.#review().catch(ignoreOnceAborted(this.#context.signal));
     });
   }
 
@@ -148,8 +147,7 @@ export class CatchUp {
     this.#visiting.add(id);
     void this.#context.retries
       .run(`Catching up on ${id}`, { signal }, () => attempt().finally(() => this.#turn.ring()))
-      // It rejects when the connection ends, and the next one reviews everything.
-      .catch(ignore)
+      .catch(ignoreOnceAborted(signal))
       .then(() => {
         this.#visiting.delete(id);
         this.reviewSoon();

@@ -1,4 +1,4 @@
-import { childOf, ignore } from '../../shared/async.ts';
+import { childOf, ignore, ignoreOnceAborted } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import type { SessionListSnapshot } from '../../shared/snapshots.ts';
 import { within, type Change } from '../changes.ts';
@@ -48,8 +48,7 @@ export class Engine {
       .read(async () => {})
       // The write commits this owner's epoch, which fences the last one out.
       .then(() => Promise.all([this.list.restore(), cache.write(async () => {})]))
-      // The cache fails only when this worker has lost the account.
-      .catch(ignore);
+      .catch(ignoreOnceAborted(this.context.signal));
   }
 
   /** Why the Host cannot be asked for what is not stored. While the first attempt lasts, it may. */
@@ -85,7 +84,7 @@ export class Engine {
     } else if (event.type === 'deleted') {
       const session = this.sessions.get(event.id);
       if (session) session.replica.markGone(gone());
-      else this.store.cache.forget(event.id).catch(ignore);
+      else this.store.cache.forget(event.id).catch(ignoreOnceAborted(this.context.signal));
     }
     if (event.type === 'removed') this.#catchUp.checkStored();
   }
@@ -125,8 +124,9 @@ export class Engine {
         list.manager.setOverlay(change.id, overlayOf(change.id, outbox.operations.lane(change.id)));
         return sessions.review(change.id);
       case 'files-sent':
-        // The cache fails only when this worker has lost the account.
-        return void this.store.cache.writeFiles(change.id, change.files).catch(ignore);
+        return void this.store.cache
+          .writeFiles(change.id, change.files)
+          .catch(ignoreOnceAborted(this.context.signal));
       case 'accepted':
         return list.manager.accepted(change.id);
       case 'created':
@@ -141,8 +141,7 @@ export class Engine {
       case 'storage':
         if (change.database !== 'cache') return;
         for (const { replica } of sessions.all()) replica.cacheChanged();
-        // The cache fails only when this worker has lost the account.
-        list.cacheChanged().catch(ignore);
+        list.cacheChanged().catch(ignoreOnceAborted(this.context.signal));
     }
   }
 }

@@ -1,4 +1,4 @@
-import { childOf, ignore } from '../../shared/async.ts';
+import { childOf, ignoreOnceAborted } from '../../shared/async.ts';
 import { within } from '../changes.ts';
 import { Outbox } from '../outbox/outbox.ts';
 import { Cache } from '../storage/cache.ts';
@@ -46,8 +46,7 @@ export class IdentityStore implements Ownership {
       locks: context.locks,
       provisionalRows: settings.adapter.provisionalRows ?? false,
     });
-    // It rejects only once this store is closed.
-    this.outbox.load().catch(ignore);
+    this.outbox.load().catch(ignoreOnceAborted(context.signal));
   }
 
   close(): void {

@@ -3,7 +3,7 @@ import { ThroughlineError, toInfo } from '../../shared/errors.ts';
 import type { Scope } from '../../shared/protocol.ts';
 import { Retries } from '../../shared/retry.ts';
 import { deadline } from '../../shared/runtime.ts';
-import { Changes } from '../changes.ts';
+import { ChangeStream } from '../changes.ts';
 import type { Credentials } from '../connection/contract.ts';
 import { leaseLocks } from '../storage/lease.ts';
 import { belongsTo, LEASE } from '../storage/schemas.ts';
@@ -29,7 +29,7 @@ interface Claim {
 /** Runs an Account for as long as this worker is the account's one owner, across builds too. */
 export class Owner {
   /** The news of every Account that it runs. */
-  readonly changes = new Changes(new AbortController().signal);
+  readonly changes = new ChangeStream(new AbortController().signal);
 
   readonly #platform: Platform;
   readonly #options: WorkerOptions;
@@ -126,7 +126,7 @@ export class Owner {
     const started = new Account(account, settings, {
       ...this.#platform,
       signal,
-      changes: new Changes(signal, this.changes),
+      changes: new ChangeStream(signal, this.changes),
       retries: new Retries(runtime),
       epoch: runtime.uuid(),
       onFenced: displaced,

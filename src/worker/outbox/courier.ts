@@ -1,7 +1,7 @@
 import { hasCode, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import type { Prompt, Row } from '../../shared/model.ts';
 import { filesOf } from '../../shared/prompts.ts';
-import type { Changes } from '../changes.ts';
+import type { ChangeStream } from '../changes.ts';
 import type { Delivery, Route, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Files, StoredPrompt } from '../storage/outbox-store.ts';
@@ -32,9 +32,9 @@ export interface Channel {
 export class Courier {
   readonly #operations: Operations;
   readonly #uploads: Uploads;
-  readonly #changes: Changes;
+  readonly #changes: ChangeStream;
 
-  constructor(operations: Operations, uploads: Uploads, changes: Changes) {
+  constructor(operations: Operations, uploads: Uploads, changes: ChangeStream) {
     this.#uploads = uploads;
     this.#operations = operations;
     this.#changes = changes;

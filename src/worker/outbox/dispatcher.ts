@@ -1,4 +1,4 @@
-import { Bell, ignore, onAbort } from '../../shared/async.ts';
+import { Bell, ignoreOnceAborted, onAbort } from '../../shared/async.ts';
 import type { Row } from '../../shared/model.ts';
 import type { Context } from '../changes.ts';
 import type { Delivery, SessionRef } from '../connection/contract.ts';
@@ -94,10 +94,10 @@ export class Dispatcher {
         progressed();
       }
     };
-    // Not at once: the change that led here may be one of several. It rejects only at the end.
+    // Not at once: the change that led here may be one of several.
     Promise.resolve()
       .then(() => retries.run(`Sending to ${sessionId}`, { signal, wake: () => hurried }, carry))
-      .catch(ignore);
+      .catch(ignoreOnceAborted(signal));
   }
 
   #nextStep(sessionId: string): (() => Promise<void>) | undefined {

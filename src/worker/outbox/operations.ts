@@ -3,7 +3,7 @@ import { ThroughlineError, toInfo, type ErrorInfo } from '../../shared/errors.ts
 import { LIMITS } from '../../shared/limits.ts';
 import type { PendingPrompt } from '../../shared/model.ts';
 import type { Intake } from '../../shared/protocol.ts';
-import type { Changes } from '../changes.ts';
+import type { ChangeStream } from '../changes.ts';
 import { isQuotaError } from '../storage/database.ts';
 import {
   firstReleaseSees,
@@ -39,7 +39,7 @@ const NONE: readonly never[] = [];
  */
 export class Operations {
   readonly #store: OutboxStore;
-  readonly #changes: Changes;
+  readonly #changes: ChangeStream;
   readonly #writes = new Queue();
   readonly #byId = new Map<string, Entry>();
   readonly #lanes = new Map<string, Lane>();
@@ -51,7 +51,7 @@ export class Operations {
   #loaded = false;
   #lastOrder = 0;
 
-  constructor(store: OutboxStore, changes: Changes) {
+  constructor(store: OutboxStore, changes: ChangeStream) {
     this.#store = store;
     this.#changes = changes;
   }

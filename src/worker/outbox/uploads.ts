@@ -2,7 +2,7 @@ import { abortable, childOf } from '../../shared/async.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import type { PromptFile } from '../../shared/model.ts';
 import { filesOf } from '../../shared/prompts.ts';
-import type { Changes } from '../changes.ts';
+import type { ChangeStream } from '../changes.ts';
 import type { SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Files, OutboxStore } from '../storage/outbox-store.ts';
@@ -13,9 +13,9 @@ import type { Operations } from './operations.ts';
 export class Uploads {
   readonly #store: OutboxStore;
   readonly #operations: Operations;
-  readonly #changes: Changes;
+  readonly #changes: ChangeStream;
 
-  constructor(store: OutboxStore, operations: Operations, changes: Changes) {
+  constructor(store: OutboxStore, operations: Operations, changes: ChangeStream) {
     this.#store = store;
     this.#operations = operations;
     this.#changes = changes;

@@ -1,4 +1,4 @@
-import { abortable, childOf, ignore, onAbort, Queue } from '../../shared/async.ts';
+import { abortable, childOf, ignoreOnceAborted, onAbort, Queue } from '../../shared/async.ts';
 import { fromInfo, type ErrorInfo } from '../../shared/errors.ts';
 import { ALL, END, gapsIn, unite, type Interval } from '../../shared/intervals.ts';
 import { PAGE_ROWS } from '../../shared/limits.ts';
@@ -107,7 +107,7 @@ export class Replica {
     // Stored rows first, so that the latest page can meet them.
     this.afterReads(following.stop.signal)
       .then(() => this.#follower.run(following.host, following.stop.signal))
-      .catch(ignore);
+      .catch(ignoreOnceAborted(following.stop.signal));
   }
 
   /** Reads the newest rows and the requests again, or tries again now if the last follow failed. */
@@ -192,7 +192,7 @@ export class Replica {
     this.requests.list = this.#saver.savedRequests = [];
     this.#saver.keepWanted = false;
     this.#saver.stored = undefined;
-    this.#cache.forget(this.#id).catch(ignore);
+    this.#cache.forget(this.#id).catch(ignoreOnceAborted(this.#context.signal));
   }
 
   /** The cache may have lost what was written to it, or be readable again. */
@@ -217,10 +217,9 @@ export class Replica {
       this.requests.restore(found.requests);
       if (found.miscounted) void saver.flush({ recount: true });
     };
-    // The cache fails only when this worker has lost the account.
     return this.#reads
       .run(read)
-      .catch(ignore)
+      .catch(ignoreOnceAborted(this.#context.signal))
       .then(() => {
         this.restored = true;
         this.#changed();

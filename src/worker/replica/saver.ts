@@ -1,4 +1,4 @@
-import { ignore } from '../../shared/async.ts';
+import { ignoreOnceAborted } from '../../shared/async.ts';
 import { gapsIn } from '../../shared/intervals.ts';
 import type { PendingRequest } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
@@ -72,9 +72,8 @@ export class Saver {
     const requests = heard && !equal(list, this.savedRequests) ? list : undefined;
     if (requests) this.savedRequests = requests;
     if (edits.length > 0 || requests || also) {
-      // The cache fails only when this worker has lost the account.
       this.#writing = this.#write({ ...also, edits, requests, kept: this.keepWanted }).catch(
-        ignore,
+        ignoreOnceAborted(this.#context.signal),
       );
     }
     return this.#writing;

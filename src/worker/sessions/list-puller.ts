@@ -1,4 +1,4 @@
-import { childOf, deferred, ignore, type Deferred } from '../../shared/async.ts';
+import { childOf, deferred, ignore, ignoreOnceAborted, type Deferred } from '../../shared/async.ts';
 import { toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import { Journal } from '../../shared/journal.ts';
 import type { Context } from '../changes.ts';
@@ -90,8 +90,9 @@ export class ListPuller {
         throw error;
       }
     };
-    // It rejects only once it is superseded.
-    this.#context.retries.run('Pulling the list', { signal }, attempt).catch(ignore);
+    this.#context.retries
+      .run('Pulling the list', { signal }, attempt)
+      .catch(ignoreOnceAborted(signal));
   }
 
   #finish(error: unknown): void {

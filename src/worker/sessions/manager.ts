@@ -1,7 +1,7 @@
 import type { Json } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
 import type { SessionListRow, SessionState } from '../../shared/snapshots.ts';
-import type { Changes } from '../changes.ts';
+import type { ChangeStream } from '../changes.ts';
 import type { ListEvent, SessionRef, SessionSummary } from '../connection/contract.ts';
 import type { Marks, StoredSummary } from '../storage/cache.ts';
 import { ProjectionStore } from './projections.ts';
@@ -45,13 +45,13 @@ export class Manager {
   readonly #projections = new Map<string, ProjectionStore>();
   readonly #marks = new Map<string, Marks>();
   readonly #rows = new SortedRows();
-  readonly #changes: Changes;
+  readonly #changes: ChangeStream;
   #connected = false;
   /** From a break in the list's events until the next baseline. */
   #missing = true;
   #disposed = false;
 
-  constructor(changes: Changes) {
+  constructor(changes: ChangeStream) {
     this.#changes = changes;
   }
 

@@ -1,4 +1,4 @@
-import { ignore, onAbort } from '../../shared/async.ts';
+import { ignoreOnceAborted, onAbort } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import type { SessionListSnapshot } from '../../shared/snapshots.ts';
@@ -90,8 +90,9 @@ export class SessionList {
     const ids = whole ? manager.ids() : Array.from(manager.unsaved);
     manager.unsaved.clear();
     this.#inStep = true;
-    // The cache fails only when this worker has lost the account.
-    this.#cache.writeList(new Map(ids.map((id) => [id, manager.stored(id)])), whole).catch(ignore);
+    this.#cache
+      .writeList(new Map(ids.map((id) => [id, manager.stored(id)])), whole)
+      .catch(ignoreOnceAborted(this.#context.signal));
   }
 
   get #needsSaving(): boolean {

@@ -1,4 +1,4 @@
-import { ignore } from '../../shared/async.ts';
+import { ignoreOnceAborted } from '../../shared/async.ts';
 import { digest } from '../../shared/digest.ts';
 import type { LockRequest, Locks } from '../../shared/locks.ts';
 import { sleep, type Runtime } from '../../shared/runtime.ts';
@@ -41,7 +41,7 @@ export function leaseLocks(disk: Disk, schema: Schema, runtime: Runtime): Locks 
         do await sleep(runtime, RENEW_MS, signal);
         while (await take(() => false));
         onStolen?.();
-      })().catch(ignore);
+      })().catch(ignoreOnceAborted(signal));
     },
   };
 }

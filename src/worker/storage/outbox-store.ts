@@ -3,7 +3,7 @@
 // The first release sends whatever it finds under `prompt:` and `creation:`. What it would misread
 // is therefore kept under `operation:`, where it does not look.
 
-import { ignore } from '../../shared/async.ts';
+import { ignoreOnceAborted } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import type { CreateOptions, Json, PendingPrompt, Prompt } from '../../shared/model.ts';
 import { filesOf } from '../../shared/prompts.ts';
@@ -101,8 +101,7 @@ export class OutboxStore {
       });
       return { operations: [...errands, ...prompts, ...others], supports };
     });
-    // It ends by rejecting, when the tenure does.
-    this.#db.watch().catch(ignore);
+    this.#db.watch().catch(ignoreOnceAborted(this.#context.signal));
     return stored;
   }
 

@@ -1,4 +1,4 @@
-import { ignore } from '../../shared/async.ts';
+import { ignoreOnceAborted } from '../../shared/async.ts';
 import type { Context } from '../changes.ts';
 import type { Schema } from './database.ts';
 import { FencedDatabase, type Tenure } from './fenced.ts';
@@ -31,8 +31,7 @@ export class RecoveringDatabase extends FencedDatabase {
     if (this.failing || this.#context.signal.aborted) return;
     this.failing = true;
     this.#context.changes.emit({ topic: 'storage', database: this.#database, cause });
-    // It rejects only when the tenure ends.
-    if (!this.#probing) this.#probe(cause).catch(ignore);
+    if (!this.#probing) this.#probe(cause).catch(ignoreOnceAborted(this.#context.signal));
   }
 
   worked(): void {

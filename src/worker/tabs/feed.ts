@@ -1,4 +1,4 @@
-import { Bell, ignore } from '../../shared/async.ts';
+import { Bell, ignoreOnceAborted } from '../../shared/async.ts';
 import { diff, type Patch } from '../../shared/patch.ts';
 import type { Batch, Topic } from '../../shared/protocol.ts';
 import type { Change } from '../changes.ts';
@@ -47,7 +47,7 @@ export class Feed {
 
   /** Resolves once every change so far has been posted. */
   async flushed(): Promise<void> {
-    if (this.#stale) await this.#posted.next(this.#signal).catch(ignore);
+    if (this.#stale) await this.#posted.next(this.#signal).catch(ignoreOnceAborted(this.#signal));
   }
 
   #schedule(): void {
@@ -59,7 +59,7 @@ export class Feed {
 
   async #run(): Promise<void> {
     try {
-      // Changes made in one go travel together, such as a row and the pending prompt it replaces.
+      // ChangeStream made in one go travel together, such as a row and the pending prompt it replaces.
       await Promise.resolve();
       while (this.#stale && !this.#signal.aborted) {
         this.#stale = false;

@@ -56,7 +56,7 @@ export class Hub {
     this.#lifeLock = Promise.resolve(locks?.hold(name, { signal: forever }).then(() => name));
   }
 
-  /** Nobody sees a SharedWorker's own console. */
+  /** Nobody sees a SharedWorker's own console. A failure to log must not be logged in turn. */
   logError(error: unknown): void {
     const text = error instanceof Error ? `${String(error)}\n${error.stack ?? ''}` : String(error);
     for (const { remote } of this.#tabs) remote.logError(text).catch(ignore);
@@ -169,6 +169,7 @@ export class Hub {
     answerLobby(lobby, this.#info.id, signal, (port) => this.serve(port, signal));
   }
 
+  /** A tab that cannot be told has died, and learns nothing either way. */
   #dismissAll(reason: Dismissal): void {
     for (const tab of Array.from(this.#tabs)) {
       tab.remote.dismiss(reason).catch(ignore);
