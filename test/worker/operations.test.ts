@@ -65,6 +65,16 @@ test('a Host that cannot is not asked, and tabs know beforehand', async () => {
   expect(await browser.outcome(Promise.all(codes))).toEqual(Array(4).fill('unsupported'));
 });
 
+test('a rename or a deletion that cannot be saved fails, and changes nothing', async () => {
+  const { browser, tab, session } = await capable();
+  browser.diskFault = (database) => database === 'outbox' && new Error('Broken');
+  const codes = [
+    await browser.outcome(session.rename('New')),
+    await browser.outcome(session.delete()),
+  ];
+  expect([codes, tab.listRow().title]).toEqual([['storage', 'storage'], 'Old']);
+});
+
 describe('a refusal', () => {
   test('takes a rename back, with the reason, until that is dismissed', async () => {
     const { browser, host, tab, session } = await capable();

@@ -7,7 +7,6 @@ import type { CreateOptions, FilePart } from '../../shared/model.ts';
 import { filesOf } from '../../shared/prompts.ts';
 import type { Input } from '../../shared/protocol.ts';
 import type { Supports } from '../../shared/snapshots.ts';
-import type { Errand } from '../storage/outbox-store.ts';
 import type { Account } from './account.ts';
 import { connected } from './actions.ts';
 import type { IdentityStore } from './identity-store.ts';
@@ -41,7 +40,16 @@ export async function create(
   } catch (error) {
     if (id === undefined || !hasCode(error, 'offline', 'timeout', 'needs-auth')) throw error;
   }
-  await addErrand(store, { kind: 'create', id: id!, sessionId: id!, title, options });
+  const creation = {
+    kind: 'create',
+    id: id!,
+    sessionId: id!,
+    title,
+    options,
+    writtenAt: runtime.now(),
+  } as const;
+  // Like the prompts that follow it, it is kept in memory until the disk works again.
+  if (!(await store.outbox.add(creation, 'disk'))) await store.outbox.add(creation, 'memory');
   return id!;
 }
 
@@ -73,7 +81,9 @@ export async function renameOrDelete(
   errand: Input<'errand'>,
 ): Promise<void> {
   await requireSupport(account, store, errand.kind);
-  await addErrand(store, errand);
+  // In memory alone it could vanish with the worker, and no tab would know.
+  if (await store.outbox.add(errand, 'disk')) return;
+  throw new ThroughlineError('storage', 'The outbox cannot be written, so nothing was changed.');
 }
 
 /** From the outbox, else the cache, else the Host. */
@@ -104,15 +114,6 @@ export async function readFile(
 
 function keyOf({ id, ref }: FilePart): string {
   return id ?? JSON.stringify([ref]);
-}
-
-/** One that cannot be saved now is saved when the disk works again. */
-async function addErrand(
-  { outbox, context }: IdentityStore,
-  errand: Omit<Errand, 'order' | 'state'>,
-): Promise<void> {
-  const timed = { ...errand, writtenAt: context.runtime.now() };
-  if (!(await outbox.add(timed, 'disk'))) await outbox.add(timed, 'memory');
 }
 
 async function requireSupport(
