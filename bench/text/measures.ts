@@ -25,6 +25,8 @@ const WATCH = `window.watch = async () => {
   return frames;
 }`;
 
+const replyOf = (text) => ({ role: 'agent', parts: [{ type: 'text', text }] });
+
 async function withApp(rig, use) {
   await import('../../scripts/build.js');
   const agent = await bundled(fileURLToPath(new URL('agent.ts', import.meta.url)));
@@ -36,9 +38,11 @@ async function withApp(rig, use) {
   /** The frames of a new session, from just before `act(id)`. */
   async function framesOf(act) {
     const id = await host.createSession();
-    await tab.goto(`${host.url}/?s=${id}`);
     await tab.evaluate(`(async () => {
-      while (!document.querySelector('[data-phase=live]')) await new Promise(requestAnimationFrame);
+      history.pushState(null, '', '?s=${id}');
+      dispatchEvent(new PopStateEvent('popstate'));
+      const opened = '[data-session-id="${id}"][data-phase=live]';
+      while (!document.querySelector(opened)) await new Promise(requestAnimationFrame);
       ${WATCH};
       window.watched = watch();
     })()`);
@@ -47,6 +51,10 @@ async function withApp(rig, use) {
   }
 
   try {
+    await tab.goto(host.url);
+    // So that no measure pays for installing the app, or for loading the highlighter and KaTeX.
+    await tab.evaluate('navigator.serviceWorker.ready.then(() => true)');
+    await framesOf((id) => host.addRow(id, replyOf(`$x$ ${STREAMED.mixed(5000)}`)));
     return await use(host, framesOf);
   } finally {
     await tab.close();
@@ -91,10 +99,9 @@ export const frames = (rig, { quick }) =>
 export const nesting = (rig, { quick }) =>
   withApp(rig, async (host, framesOf) => {
     async function longest(text) {
-      const row = { role: 'agent', parts: [{ type: 'text', text }] };
       const times = [];
       for (let round = 0; round < (quick ? 1 : 3); round++) {
-        const all = await framesOf((id) => host.addRow(id, row));
+        const all = await framesOf((id) => host.addRow(id, replyOf(text)));
         times.push(Math.max(...all.map(({ ms }) => ms)));
       }
       return median(times);
