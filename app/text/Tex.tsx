@@ -14,7 +14,7 @@ interface Props {
 export const Tex = memo(function Tex({ tex, raw, display }: Props) {
   const target = useRef<HTMLSpanElement>(null);
   const typesetter = useTypesetter(true);
-  const turn = useTurn(1000 + 100 * tex.length, !!typesetter);
+  const turn = useTurn(1000 + 200 * tex.length, !!typesetter);
 
   useLayoutEffect(() => {
     const span = target.current!;

@@ -238,3 +238,21 @@ test('draws every kind of part, with nothing for axe to find', async ({ host, op
   expect(requests).not.toContain(remote);
   await audit(app.page, '.log');
 });
+
+test('a reply takes the pointer while it streams and scrolls', async ({ host, open }) => {
+  const { app } = await openSession({ host, open }, (id) => host.seed(id, 40));
+  await app.send('/stream 100000 2');
+  await expect(app.log).toContainText('word50');
+  const missed = await app.log.evaluate(async (log) => {
+    const reply = [...log.querySelectorAll('.markdown')].at(-1);
+    let frames = 0;
+    for (const top = log.scrollTop; log.scrollTop < top + 100;) {
+      await new Promise(requestAnimationFrame);
+      const { left, bottom } = reply.getBoundingClientRect();
+      const y = Math.min(bottom, log.getBoundingClientRect().bottom) - 10;
+      if (!reply.contains(document.elementFromPoint(left + 10, y))) frames++;
+    }
+    return frames;
+  });
+  expect(missed).toBe(0);
+});

@@ -132,7 +132,7 @@ describe('a long reply', () => {
   ])('of %s parses only its end again for a new piece', (_, line) => {
     const text = many(12_000, line);
     const before = readAll(text);
-    expect(text.length - before.closed.end).toBeLessThan(20_000);
+    expect(text.length - before.closed.end).toBeLessThan(30_000);
     const { sections } = readOn(`${text}more`, before).closed;
     expect(before.closed.sections.every((section, index) => section === sections[index])).toBe(
       true,

@@ -129,13 +129,22 @@ export function parseBlocks(source: string): Token[] {
   return tokens;
 }
 
-/** Roughly how much work it is to show these blocks. A tag counts 1, and so do 8 characters. */
+const TAG_WEIGHT = 4;
+
+/** Roughly how much work it is to show these blocks. Eight characters of prose weigh 1. */
 export function weigh(tokens: readonly Token[]): number {
-  let weight = tokens.length;
-  for (const { type, content } of tokens) {
-    if (type === 'fence' || type === 'code_block') weight += 20;
-    if (type !== 'inline') continue;
-    weight += content.length / 8 + content.replace(/[^\n*_~`[<$\\@]+/g, '').length;
+  let weight = 0;
+  for (const { type, nesting, content } of tokens) {
+    const times = (marks: RegExp): number => content.match(marks)?.length ?? 0;
+    if (type === 'fence' || type === 'code_block') {
+      weight += 25 * TAG_WEIGHT;
+    } else if (type === 'inline' || type === 'tex') {
+      weight += content.length / 8 + (TAG_WEIGHT / 2) * times(/[\n*_~`[<@]/g);
+      const hasTex = type === 'tex' || /\$|\\[([]/.test(content);
+      if (hasTex) weight += 4 * TAG_WEIGHT * times(/[$\\^]/g);
+    } else if (nesting >= 0) {
+      weight += TAG_WEIGHT;
+    }
   }
   return weight;
 }

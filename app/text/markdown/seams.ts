@@ -5,7 +5,7 @@ import { parseBlocks, weigh } from './parser.ts';
 import type { Branch, Node } from './tree.ts';
 
 /** A block that has no seam and weighs more than this is cut all the same. */
-const MAX_WEIGHT = 2000;
+const MAX_WEIGHT = 3000;
 /** A browser lays out a whole table for each new row, so a longer one starts anew, with its head. */
 const MAX_TABLE_ROWS = 500;
 
