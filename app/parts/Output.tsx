@@ -3,10 +3,10 @@ import { PlainText } from '../text/PlainText.tsx';
 import { Terminal } from '../text/Terminal.tsx';
 
 /** A labelled box for what a program was given or gave back. */
-export const Output = memo(function Output({ label, value }: { label: string; value: unknown }) {
+export const Output = memo(function Output({ label, value }: { label?: string; value: unknown }) {
   return (
     <div>
-      <p className="output-label">{label}</p>
+      {label && <p className="output-label">{label}</p>}
       <div className="output" tabIndex={0}>
         {typeof value === 'string' ? (
           <Terminal output={value} />

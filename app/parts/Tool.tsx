@@ -28,7 +28,7 @@ export function Tool({ id, part }: { id: string; part: ToolPart }) {
       )}
       {input !== undefined && previews.length > 0 && (
         <Fold id={`${id} input`} name="Input">
-          <Output label="As the agent gave it" value={input} />
+          <Output value={input} />
         </Fold>
       )}
     </Fold>

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useMemo, useRef, useState } from 'react';
 import { count } from '../format.ts';
-import type { Listing } from '../parts/lines.ts';
+import { type Listing, textLines } from '../parts/lines.ts';
 import { ListingView } from '../parts/ListingView.tsx';
 import { reveal } from '../text/reveal.tsx';
 import { Dialog } from '../ui/Dialog.tsx';
@@ -12,13 +12,15 @@ const MAX_LINES = 150;
 interface Props {
   title: string;
   listings: readonly Listing[];
+  /** The call's whole input. It may hold more than the listings do, such as leave to skip a sandbox. */
+  input?: string;
 }
 
 /**
  * As much of a request as there is room for. It does not scroll, because a box that does can look
  * whole. If anything is out of sight it says so, and opens all of it.
  */
-export function Excerpt({ title, listings }: Props) {
+export function Excerpt({ title, listings, input }: Props) {
   const frame = useRef<HTMLDivElement>(null);
   const [overflows, setOverflows] = useState(false);
   const [open, setOpen] = useState(false);
@@ -40,7 +42,18 @@ export function Excerpt({ title, listings }: Props) {
   return (
     <>
       <div ref={frame} className="excerpt" data-cut={cut}>
-        <Asked title={title} listings={starts} />
+        <div>
+          <Asked title={title} listings={starts} />
+          {input && (
+            <button
+              className="quiet small show-input"
+              aria-haspopup="dialog"
+              onClick={() => setOpen(true)}
+            >
+              Show full input
+            </button>
+          )}
+        </div>
         {cut && (
           <button className="small show-all" aria-haspopup="dialog" onClick={() => setOpen(true)}>
             <Icon name="alert" /> Cut short. Show all{lines > 1 && ` ${count(lines, 'line')}`}
@@ -51,6 +64,7 @@ export function Excerpt({ title, listings }: Props) {
         <Dialog title="The whole request" className="whole-request" onClose={() => setOpen(false)}>
           <div className="dialog-body" tabIndex={0}>
             <Asked title={title} listings={listings} />
+            {input && <ListingView listing={{ heading: 'Full input', lines: textLines(input) }} />}
           </div>
         </Dialog>
       )}

@@ -25,7 +25,7 @@ export function Permission({ request, onAnswer }: Props) {
   return (
     <>
       <p className="request-kind">Permission needed</p>
-      <Excerpt title={title} listings={listings} />
+      <Excerpt title={title} listings={listings} input={previews?.length ? detail : undefined} />
       <div className="actions">
         {inOrder(options).map((option) => (
           <Choice
@@ -60,19 +60,20 @@ interface ChoiceProps {
 
 function Choice({ option: { label, allows, lasting }, suggested, armed, onChoose }: ChoiceProps) {
   const scopeId = useId();
+  const scope = lasting ? 'also later calls' : allows && lasting === false ? 'this time' : '';
   return (
     <button
       className={suggested ? 'primary' : undefined}
       aria-disabled={!armed}
-      aria-describedby={lasting === undefined ? undefined : scopeId}
+      aria-describedby={scope ? scopeId : undefined}
       data-allows={allows}
       // A slow double click can outlast the arming.
       onClick={({ detail: clicks }) => armed && clicks < 2 && onChoose()}
     >
       <span>{reveal(label)}</span>
-      {lasting !== undefined && (
+      {scope && (
         <small id={scopeId} aria-hidden>
-          {lasting ? 'from now on' : 'this time'}
+          {scope}
         </small>
       )}
     </button>

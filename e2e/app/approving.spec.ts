@@ -13,7 +13,7 @@ test('an edit shows its path and its removed line, and suggests the narrowest gr
   await expect(app.request.locator('.listing-head')).toContainText('login');
   await expect(app.request.locator('.primary')).toHaveAccessibleName('Allow');
   await expect(button(app, 'Allow')).toHaveAccessibleDescription('this time');
-  await expect(button(app, 'Always allow')).toHaveAccessibleDescription('from now on');
+  await expect(button(app, 'Always allow')).toHaveAccessibleDescription('also later calls');
   await expect(button(app, 'Deny')).toBeEnabled();
   await audit(app.page, '.requests');
 
@@ -82,6 +82,14 @@ test.describe('with an agent that asks for anything', () => {
     await app.page.keyboard.press('Enter');
     await expect(app.pending).toHaveAttribute('data-pending', 'queued');
     await expect(app.request).toBeVisible();
+  });
+
+  test('the whole input can be read beside its preview', async ({ host, open }) => {
+    const { app } = await openSession({ host, open });
+    const rawInput = { command: 'ls', skipSandbox: true };
+    await app.send(JSON.stringify([{ title: 'List', kind: 'execute', rawInput }]));
+    await button(app, 'Show full input').click();
+    await expect(app.page.getByRole('dialog')).toContainText('skipSandbox');
   });
 
   test('a click meant for one card does not answer the next', async ({ host, open }) => {

@@ -248,8 +248,8 @@ test('a reply takes the pointer while it streams and scrolls', async ({ host, op
     let frames = 0;
     for (const top = log.scrollTop; log.scrollTop < top + 100;) {
       await new Promise(requestAnimationFrame);
-      const { left, bottom } = reply.getBoundingClientRect();
-      const y = Math.min(bottom, log.getBoundingClientRect().bottom) - 10;
+      const { left, top: start } = reply.getBoundingClientRect();
+      const y = Math.max(start, log.getBoundingClientRect().top) + 10;
       if (!reply.contains(document.elementFromPoint(left + 10, y))) frames++;
     }
     return frames;

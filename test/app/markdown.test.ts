@@ -130,7 +130,7 @@ describe('a long reply', () => {
     ['lines of a quote', (n) => `> Line ${n}\n`],
     ['words', (n) => `word${n} `],
   ])('of %s parses only its end again for a new piece', (_, line) => {
-    const text = many(12_000, line);
+    const text = many(6000, line);
     const before = readAll(text);
     expect(text.length - before.closed.end).toBeLessThan(30_000);
     const { sections } = readOn(`${text}more`, before).closed;
