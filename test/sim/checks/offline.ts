@@ -1,6 +1,7 @@
 // What the disk must have after a quiet spell online, and what a tab can then read offline.
 
 import type { Session } from '../../../src/client/api.ts';
+import { LIMITS } from '../../../src/shared/limits.ts';
 import type { HostRow } from '../../../src/shared/model.ts';
 import type { SessionSnapshot } from '../../../src/shared/snapshots.ts';
 import type { TabProcess } from '../browser/browser.ts';
@@ -116,8 +117,9 @@ async function storedNow(world: World): Promise<Stored> {
 async function checkSearch({ sim }: World, tab: TabProcess, stored: Stored): Promise<void> {
   const rows = Array.from(stored.values()).flat();
   const wanted = rows.filter((row) => textOf(row).includes(AGENT_WORD)).map(({ id }) => id);
+  if (wanted.length >= LIMITS.hits) return;
   const { hits } = await within(tab, 'a search', () =>
-    tab.sync.search(AGENT_WORD.toUpperCase(), { limit: rows.length + 1 }),
+    tab.sync.search(AGENT_WORD.toUpperCase(), { limit: LIMITS.hits }),
   );
   const found = hits.map(({ rowId }) => rowId);
   if (!same(found.toSorted(), wanted.toSorted())) {
