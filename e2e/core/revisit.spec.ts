@@ -149,11 +149,11 @@ test('offline, the transcript ends at the gap and says so', async ({ left, host,
 
   network.down();
   await expectGap(tab);
+  // A reload comes back to where the reader was.
+  await tab.page.getByRole('button', { name: 'Jump to latest' }).click();
+  await expect(tab.row('Row 197')).toBeInViewport();
   await tab.page.reload();
   await expectGap(tab);
-  await tab.log.getByRole('button', { name: 'Skip to earlier messages' }).click();
-  await expect(tab.row('Row 40')).toBeVisible();
-  await tab.page.reload();
 
   network.up();
   await tab.phase('live');

@@ -63,7 +63,8 @@ function inSession({ host, traits }: World, opened: Opened): string | undefined 
   const session = host.sessions.get(id);
   const exists = session && !session.deleted;
   const isAnchor = (row: { id: string }): boolean => row.id === opened.anchor;
-  if (exists && session.log.rows.some(isAnchor) && !rows.some(isAnchor)) {
+  // Proof of another history drops every older claim, and a window's rows with it.
+  if (exists && !session.log.forked && session.log.rows.some(isAnchor) && !rows.some(isAnchor)) {
     return `the window has moved away from ${opened.anchor}`;
   }
   // Only paging down from the newest rows could confirm this window, and nobody has asked for that.

@@ -21,6 +21,8 @@ export class Log {
    * whose frame was lost while later ones arrived.
    */
   readonly elusive = new Set<string>();
+  /** Whether it has ever lost rows and used their keys again. */
+  forked = false;
 
   readonly #name: string;
   readonly #traits: LogTraits;
@@ -76,6 +78,7 @@ export class Log {
   /** A crash takes the newest rows without a word, and their keys are used again. */
   truncate(length: number): void {
     const [first] = this.rows.splice(Math.max(0, length));
+    this.forked ||= first !== undefined;
     if (first) this.#changed.push(first.key);
     this.#head = Math.ceil(Number(this.rows.at(-1)?.key ?? 0) / STRIDE) * STRIDE;
   }
@@ -83,6 +86,7 @@ export class Log {
   /** Goes back to its first `length` rows, and grows other rows on the keys of those that it lost. */
   restore(length: number): { lost: HostRow[]; grown: HostRow[] } {
     const lost = this.rows.splice(length);
+    this.forked = true;
     this.#restores++;
     this.#changed = [];
     return { lost, grown: lost.map(({ key }) => this.#insert(Number(key))) };
