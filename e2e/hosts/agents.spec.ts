@@ -61,18 +61,20 @@ for (const name of Object.keys(AGENTS)) {
 
       await app.send('Please mend the login');
       const summary = app.log.getByRole('table');
-      const allow = app.request.locator('button.primary');
       let sawDiff = false;
-      await expect(async () => {
-        if (await allow.isVisible()) {
-          if ((await app.request.textContent()).includes('check(user);')) {
-            expect(await readFile(agent.file, 'utf8')).toBe(BEFORE);
-            sawDiff = true;
-          }
-          await allow.click({ timeout: 2000 });
+      // Agents differ in which of the steps they ask about.
+      for (;;) {
+        await expect(app.request.or(summary)).toBeVisible({ timeout: 30_000 });
+        if (await summary.isVisible()) break;
+        const card = await app.request.elementHandle();
+        if (/^Permission needed(Edit|Writing)/.test(await card.textContent())) {
+          await expect(app.request).toContainText('check(user);');
+          expect(await readFile(agent.file, 'utf8')).toBe(BEFORE);
+          sawDiff = true;
         }
-        expect(await summary.isVisible()).toBe(true);
-      }).toPass({ intervals: [200] });
+        await app.request.locator('button.primary').click();
+        await card.waitForElementState('hidden');
+      }
       await app.idle();
       expect([sawDiff, await readFile(agent.file, 'utf8')]).toEqual([true, AFTER]);
 
