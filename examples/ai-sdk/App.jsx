@@ -49,7 +49,7 @@ function Session({ id }) {
       <Chat sync={sync} id={id} />
       {pending.map(({ id, state, parts }) => (
         <p key={id}>
-          “{parts[0].text}” is {state}.{' '}
+          “{parts.map((part) => part.text ?? part.name).join(' ')}” is {state}.{' '}
           <button onClick={() => session.discard(id).catch(report)}>Discard</button>
         </p>
       ))}

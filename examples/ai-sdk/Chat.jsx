@@ -4,14 +4,25 @@ import { useState } from 'react';
 import { useChat } from 'throughline/ai-sdk';
 
 export function Chat({ sync, id }) {
-  const { messages, status, error, sendMessage, stop, addToolApprovalResponse } = useChat(sync, id);
+  const chat = useChat(sync, id);
+  const { messages, status, error, sendMessage, regenerate, stop, addToolApprovalResponse } = chat;
+  const [editedId, setEditedId] = useState();
   const [text, setText] = useState('');
   const busy = status === 'submitted' || status === 'streaming';
 
   function submit(event) {
     event.preventDefault();
-    void sendMessage({ text });
+    const { files } = event.target.elements;
+    void sendMessage({ text, files: files.files, messageId: editedId });
+    files.value = '';
     setText('');
+    setEditedId(undefined);
+  }
+
+  function editLast() {
+    const { id, parts } = messages.findLast(({ role }) => role === 'user');
+    setEditedId(id);
+    setText(parts.map((part) => part.text).join(''));
   }
 
   return (
@@ -25,6 +36,12 @@ export function Chat({ sync, id }) {
           </article>
         ))}
       </div>
+      {messages.length > 0 && !busy && (
+        <p>
+          <button onClick={() => void regenerate()}>Regenerate</button>{' '}
+          <button onClick={editLast}>Edit my last message</button>
+        </p>
+      )}
       {error && <p role="alert">{error.message}</p>}
       <form onSubmit={submit}>
         <input
@@ -34,6 +51,7 @@ export function Chat({ sync, id }) {
           onChange={(event) => setText(event.target.value)}
           autoFocus
         />
+        <input type="file" name="files" aria-label="Images" accept="image/*" multiple />
         <button disabled={busy || !text.trim()}>Send</button>
         <button type="button" disabled={!busy} onClick={() => stop()}>
           Stop
@@ -45,6 +63,7 @@ export function Chat({ sync, id }) {
 
 function Part({ part, respond }) {
   if (part.type === 'text') return <p>{part.text}</p>;
+  if (part.type === 'file') return <img src={part.url} alt={part.filename} height={80} />;
   if (!isToolUIPart(part)) return null;
   return (
     <fieldset>

@@ -1,4 +1,5 @@
 // The store behind `useChat`. The hook itself is tried in a browser, in the example.
+import { resolveObjectURL } from 'node:buffer';
 import { expect, onTestFinished, test } from 'vitest';
 import { Chat } from '../../src/client/ai-sdk/chat.ts';
 import { deferred } from '../../src/shared/async.ts';
@@ -15,7 +16,7 @@ async function open(sync, id) {
   onTestFinished(stop);
   const shows = (expected) => eventually(() => expect(chat.getSnapshot()).toMatchObject(expected));
   await shows({ session: { phase: 'live' } });
-  return Object.assign(chat, { statuses, shows });
+  return Object.assign(chat, { statuses, shows, close: stop });
 }
 
 function inMemory(options) {
@@ -101,6 +102,71 @@ test('a new message overtakes an unanswered approval', async () => {
   await chat.shows({ messages: [{}, { parts: [{ state: 'output-denied' }] }, {}, saying('Fine')] });
 });
 
+test('regenerating and editing drop what follows, at once and in what the agent is given', async () => {
+  let turns = 0;
+  const chat = await onOurHost(({ messages, text }) => `${++turns}: ${text} of ${messages.length}`);
+  const reads = (...texts) => chat.shows({ status: 'ready', messages: texts.map(saying) });
+  await chat.sendMessage({ text: 'A' });
+  await chat.sendMessage({ text: 'B' });
+  await reads('A', '1: A of 1', 'B', '2: B of 3');
+  await chat.regenerate();
+  await reads('A', '1: A of 1', 'B', '3: B of 3');
+  await chat.regenerate({ messageId: chat.getSnapshot().messages[1].id });
+  await reads('A', '4: A of 1');
+
+  const lengths = [];
+  onTestFinished(chat.subscribe(() => lengths.push(chat.getSnapshot().messages.length)));
+  await chat.sendMessage({ text: 'C', messageId: chat.getSnapshot().messages[0].id });
+  await reads('C', '5: C of 1');
+  expect(Math.max(...lengths)).toBe(2);
+  await expect(chat.sendMessage({ text: 'D', messageId: 'nobody' })).rejects.toThrow('"nobody"');
+});
+
+test('a reply that is longer than the window can be regenerated', async () => {
+  const long = Array.from({ length: 120 }, (_, data) => ({ type: 'data-n', data }));
+  const replies = [ReadableStream.from(long), 'Short'];
+  const { url } = await serve(() => replies.shift());
+  const first = await open(device(url));
+  await first.sendMessage({ text: 'Count' });
+  await first.shows({ status: 'ready', messages: [{}, { parts: long }] });
+  const chat = await open(device(url), first.session.id);
+  expect(chat.getSnapshot().messages).toHaveLength(1);
+  await chat.regenerate();
+  await chat.shows({ messages: [saying('Count'), saying('Short')] });
+});
+
+test('files get URLs on every device, which cannot run as the page, and an edit keeps them', async () => {
+  const { url } = await serve(({ messages }) =>
+    messages[0].parts.map((part) => part.url ?? part.text).join(' '),
+  );
+  const chat = await open(device(url));
+  const files = [
+    new File(['png'], 'a.png', { type: 'image/png' }),
+    { type: 'file', filename: 'b.html', mediaType: 'text/html', url: 'data:text/html,<b>' },
+  ];
+  await Promise.all([
+    chat.sendMessage({ text: 'Look', files }),
+    chat.sendMessage({ text: 'Then' }),
+  ]);
+  const urls = 'data:image/png;base64,cG5n data:text/html;base64,PGI+';
+  await chat.shows({ status: 'ready', messages: [{}, saying(`${urls} Look`), saying('Then'), {}] });
+
+  const other = await open(device(url), chat.session.id);
+  const loaded = (filename) => ({ filename, url: expect.stringMatching(/^blob:/) });
+  await other.shows({ messages: [{ parts: [loaded('a.png'), loaded('b.html'), {}] }, {}, {}, {}] });
+  const [{ id, parts }] = other.getSnapshot().messages;
+  const [image, page] = parts.map((part) => part.url && resolveObjectURL(part.url));
+  expect([await image.text(), image.type]).toEqual(['png', 'image/png']);
+  expect([await page.text(), page.type]).toEqual(['<b>', 'application/octet-stream']);
+
+  await other.sendMessage({ text: 'Again', files: parts.slice(0, 2), messageId: id });
+  await chat.shows({ status: 'ready', messages: [{}, saying(`${urls} Again`)] });
+  await other.shows({ messages: [{ parts: [loaded('a.png'), loaded('b.html'), {}] }, {}] });
+  const [kept] = other.getSnapshot().messages[0].parts;
+  other.close();
+  expect(resolveObjectURL(kept.url)).toBeUndefined();
+});
+
 test('offline, messages show and wait, and the input is not locked', async () => {
   const { host, sync } = inMemory();
   const chat = await open(sync, host.create());
@@ -169,9 +235,7 @@ test.each([
   ['metadata', (chat) => chat.sendMessage({ text: 'a', metadata: 1 })],
   ['assistant', (chat) => chat.sendMessage({ role: 'assistant', ...saying('a') })],
   ['without a message', (chat) => chat.sendMessage()],
-  ['files', (chat) => chat.sendMessage({ text: 'a', files: [{ type: 'file' }] })],
-  ['edit', (chat) => chat.sendMessage({ text: 'a', messageId: 'm' })],
-  ['regenerate', (chat) => chat.regenerate()],
+  ['without its bytes', (chat) => chat.sendMessage({ files: [{ type: 'file', url: '/a.png' }] })],
 ])('what it cannot do is refused by name, and nothing is sent: %s', async (name, act) => {
   const { host, sync } = inMemory();
   const chat = await open(sync, host.create());

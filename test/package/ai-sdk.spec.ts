@@ -62,7 +62,7 @@ test("the README's agent runs as printed, and so does the Vite plugin in the doc
 async function converse(tab) {
   const replies = tab.locator('article.assistant');
   const send = async (text) => {
-    await tab.getByRole('textbox').fill(text);
+    await tab.getByLabel('Prompt').fill(text);
     await button(tab, 'Send').click();
   };
 
@@ -87,6 +87,20 @@ async function converse(tab) {
   await expect(replies.last()).toHaveText('You said: Bye');
   await expect(tab.getByRole('alert')).toBeHidden();
   await expect(replies.nth(3)).not.toContainText('The end.');
+
+  await send('Roll the dice');
+  await expect(replies.last()).toContainText('Roll 1 is');
+  await button(tab, 'Regenerate').click();
+  await expect(replies.last()).toContainText('Roll 2 is');
+  await button(tab, 'Edit my last message').click();
+  await tab.getByLabel('Images').setInputFiles(join(CHECKOUT, 'docs/screenshot.png'));
+  await send('Look');
+  await expect(replies.last()).toHaveText('I see screenshot.png.');
+  await expect(tab.getByRole('log')).not.toContainText('Roll');
+  await expect(tab.getByRole('img', { name: 'screenshot.png' })).not.toHaveJSProperty(
+    'naturalWidth',
+    0,
+  );
 }
 
 test("the ai-sdk example's component does the same on the SDK's hook and on ours, which adds tabs and offline", async ({
@@ -125,10 +139,10 @@ test("the ai-sdk example's component does the same on the SDK's hook and on ours
 
   // A hot reload keeps the component's state, where loading the page again would not.
   const component = await read('Chat.jsx');
-  await ada.getByRole('textbox').fill('A draft');
+  await ada.getByLabel('Prompt').fill('A draft');
   await writeFile(join(project, 'Chat.jsx'), component.replace('>Send<', '>Post<'));
   await expect(button(ada, 'Post')).toBeVisible();
-  await expect(ada.getByRole('textbox')).toHaveValue('A draft');
+  await expect(ada.getByLabel('Prompt')).toHaveValue('A draft');
 
   await server.stop();
   await expect(ada.getByRole('status')).not.toHaveText('online');

@@ -133,6 +133,7 @@ const EXPORTS = {
   './hosts/opencode': ['opencode'],
   './testing': ['conformance', 'memoryHost'],
   './ai-sdk': ['useChat'],
+  './service-worker': ['startBackgroundSync'],
 };
 const SERVER_EXPORTS = ['SINGLE_USER', 'ThroughlineError', 'createHost', 'postgres', 'sqlite'];
 

@@ -1,17 +1,19 @@
-import { ignore } from '../../shared/async.ts';
+import { ignore, Queue } from '../../shared/async.ts';
 import { fromInfo, ThroughlineError, toInfo } from '../../shared/errors.ts';
+import type { JsonObject, Row } from '../../shared/model.ts';
 import { share } from '../../shared/patch.ts';
 import type { SessionSnapshot } from '../../shared/snapshots.ts';
-import type { UIMessage } from '../../shared/ui-messages/index.ts';
+import { groupByMessage, toUIMessage, type UIMessage } from '../../shared/ui-messages/index.ts';
 import type { Session, Store, Sync } from '../api.ts';
 import { Cell } from '../cell.ts';
 import { callAwaiting, optionFor, type Permission, permissionsIn } from './approvals.ts';
+import { FileUrls } from './file-urls.ts';
 import {
+  type Draft,
   type OutgoingMessage,
   type RequestOptions,
+  toDraft,
   toOptions,
-  toPrompt,
-  unsupported,
 } from './prompt.ts';
 import {
   activityOf,
@@ -46,14 +48,18 @@ interface Approval {
 export class Chat implements Store<ChatSnapshot> {
   readonly session: Session;
   readonly #sync: Sync;
-  readonly #local = new Cell<Local>({});
+  readonly #files: FileUrls;
+  readonly #local = new Cell<Local>({}, (watched) => this.#watchFiles(watched));
+  /** Reading a file takes time, and a later message must not overtake it. */
+  readonly #sends = new Queue();
+  #stopWatching: (() => void)[] = [];
   #awaited: AwaitedPrompt | undefined;
-  #sending: Promise<unknown> | undefined;
   #last: { inputs: unknown[]; trouble?: Trouble; snapshot: ChatSnapshot } | undefined;
 
   constructor(sync: Sync, id: string) {
     this.#sync = sync;
     this.session = sync.session(id);
+    this.#files = new FileUrls(this.session, () => this.#refresh());
   }
 
   readonly subscribe = (listener: () => void): (() => void) => {
@@ -75,7 +81,7 @@ export class Chat implements Store<ChatSnapshot> {
     const found = local.failure ?? (activity ? undefined : troubleOf(session));
     const trouble = share(last?.trouble, found?.id === local.dismissed ? undefined : found);
     const error = trouble === last?.trouble ? last?.snapshot.error : trouble && fromInfo(trouble);
-    const messages = share(last?.snapshot.messages ?? [], messagesOf(session));
+    const messages = share(last?.snapshot.messages ?? [], messagesOf(session, this.#files));
     const snapshot = {
       messages,
       status: activity ?? (error ? 'error' : 'ready'),
@@ -88,27 +94,38 @@ export class Chat implements Store<ChatSnapshot> {
 
   readonly sendMessage = (message?: OutgoingMessage, request?: RequestOptions): Promise<void> =>
     this.#attempt(async () => {
-      const [prompt, options] = [toPrompt(message), toOptions(request)];
-      // As in the SDK, a new message overtakes an unanswered approval. If the stop fails, as it
-      // does offline, the approval stays on show and the message waits behind it.
-      if (this.#permissions().length > 0) this.session.stop().catch(ignore);
-      const sending = this.session.send(prompt, { options }).then(({ id }) => {
-        this.#awaited = { id, shown: false };
-        this.#local.set({ ...this.#local.value });
+      const options = toOptions(request);
+      // Begun at once, because a component may clear its file input as soon as this returns.
+      const drafting = toDraft(message, this.#files);
+      const editedId = message?.messageId;
+      const sending = this.#sends.run(async () => {
+        const draft = await drafting;
+        if (editedId === undefined) return this.#send(draft, options);
+        if (this.#isPending(editedId)) return this.session.retry(editedId, { edit: draft });
+        const row = this.session.getSnapshot().rows.find((each) => isPrompt(each, editedId));
+        if (!row)
+          throw new ThroughlineError('invalid', `No user message has the id "${editedId}".`);
+        await this.#send(draft, options, row);
       });
-      this.#sending = sending.catch(ignore);
-      await sending;
+      await Promise.all([drafting, sending]);
     });
 
-  readonly regenerate = (): Promise<void> =>
+  readonly regenerate = (request: RequestOptions & { messageId?: string } = {}): Promise<void> =>
     this.#attempt(async () => {
-      throw unsupported('regenerate', 'a prompt cannot take the place of an earlier one');
+      const options = toOptions(request);
+      await this.#sends.run(async () => {
+        const id = request.messageId ?? this.getSnapshot().messages.at(-1)?.id;
+        // Components offer `regenerate` as the retry after an error.
+        if (id !== undefined && this.#isPending(id)) return this.session.retry(id);
+        const row = await this.#promptBefore(id);
+        await this.#send(row.parts as Draft, options, row);
+      });
     });
 
   readonly stop = (): Promise<void> =>
     this.#attempt(async () => {
       // A stop names a turn, so one that comes before its prompt's turn has begun must wait for it.
-      await this.#sending;
+      await this.#sends.run(async () => {});
       while (
         this.getSnapshot().status === 'submitted' &&
         !turnHasBegun(this.session.getSnapshot())
@@ -135,6 +152,50 @@ export class Chat implements Store<ChatSnapshot> {
   readonly clearError = (): void => {
     this.#local.set({ dismissed: troubleOf(this.session.getSnapshot())?.id });
   };
+
+  async #send(draft: Draft, options: JsonObject | undefined, replaced?: Row): Promise<void> {
+    // As in the SDK, a new message overtakes an unanswered approval. If the stop fails, as it does
+    // offline, the approval stays on show and the message waits behind it.
+    if (!replaced && this.#permissions().length > 0) this.session.stop().catch(ignore);
+    const { id } = await this.session.send(draft, { options, replaces: replaced?.id });
+    this.#awaited = { id, shown: false };
+    this.#refresh();
+  }
+
+  /** The row of this message if it is a prompt, or else of the prompt that it answers. */
+  async #promptBefore(messageId: string | undefined): Promise<Row> {
+    const groups = groupByMessage(this.session.getSnapshot().rows);
+    const first = groups.findLast((group) => toUIMessage(group).id === messageId)?.[0];
+    const isEarlierPrompt = (row: Row): boolean =>
+      first !== undefined && row.role === 'user' && row.key <= first.key;
+    const find = (): Row | undefined => this.session.getSnapshot().rows.findLast(isEarlierPrompt);
+    // A long reply can fill the window.
+    if (first && !find()) await this.session.loadOlder({ until: isEarlierPrompt });
+    const row = find();
+    if (!row) throw new ThroughlineError('invalid', 'There is no prompt to answer again.');
+    return row;
+  }
+
+  #isPending(messageId: string): boolean {
+    return this.session.getSnapshot().pending.some(({ id }) => id === messageId);
+  }
+
+  #watchFiles(watched: boolean): void {
+    const show = (): void => {
+      const { rows, pending } = this.session.getSnapshot();
+      this.#files.show(watched ? [...rows, ...pending].flatMap(({ parts }) => parts) : []);
+    };
+    const retry = (): void => this.#files.retry();
+    for (const stop of this.#stopWatching) stop();
+    this.#stopWatching = watched
+      ? [this.session.subscribe(show), this.#sync.status.subscribe(retry)]
+      : [];
+    show();
+  }
+
+  #refresh(): void {
+    this.#local.set({ ...this.#local.value });
+  }
 
   /** A call shows that it needs approval a moment before its agent is ready for the answer. */
   async #requestFor(approvalId: string): Promise<Permission> {
@@ -167,6 +228,10 @@ export class Chat implements Store<ChatSnapshot> {
       throw error;
     }
   }
+}
+
+function isPrompt(row: Row, messageId: string): boolean {
+  return row.role === 'user' && toUIMessage([row]).id === messageId;
 }
 
 function nextChange(store: Store<unknown>): Promise<void> {

@@ -11,6 +11,7 @@ import {
   type UIPart,
 } from '../../shared/ui-messages/index.ts';
 import { permissionsIn, withApprovals } from './approvals.ts';
+import type { FileUrls } from './file-urls.ts';
 
 /** A failure, and an id by which to tell whether the user has dismissed it. */
 export interface Trouble extends ErrorInfo {
@@ -38,10 +39,19 @@ function partsOf(row: Row): UIPart[] {
   return parts;
 }
 
-export function messagesOf({ rows, requests, pending }: SessionSnapshot): UIMessage[] {
-  const stored = groupByMessage(rows).map((group) => toUIMessage(group, partsOf));
-  const unsent = pending.map(({ id, parts }) => toUIMessage([{ id, role: 'user', parts }]));
-  return [...withApprovals(stored, permissionsIn(requests)), ...unsent];
+export function messagesOf(session: SessionSnapshot, files: FileUrls): UIMessage[] {
+  const { rows, requests, pending } = session;
+  // As in the SDK, what an edit replaces goes at once. It comes back if the Host refuses.
+  const replaced = pending
+    .filter((prompt) => !isStuck(prompt))
+    .map(({ replaces }) => replaces?.rowId);
+  const cut = rows.findIndex(({ id }) => replaced.includes(id));
+  const kept = (cut < 0 ? rows : rows.slice(0, cut)).map((row) => files.fill(row));
+  const stored = groupByMessage(kept).map((group) => toUIMessage(group, partsOf));
+  const unsent = pending.map(({ id, parts }) =>
+    toUIMessage([files.fill({ id, role: 'user', parts })]),
+  );
+  return [...(cut < 0 ? withApprovals(stored, permissionsIn(requests)) : stored), ...unsent];
 }
 
 /**
