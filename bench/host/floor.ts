@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { WebSocketServer } from 'ws';
 
-export async function attachFloor(server, { database, agent, restMs }) {
+export async function attachFloor(server, { database, agent, everyMs }) {
   const client = new pg.Client(database);
   await client.connect();
   await client.query(
@@ -17,6 +17,7 @@ export async function attachFloor(server, { database, agent, restMs }) {
   async function commitAll() {
     committing = true;
     while (waiting.size > 0) {
+      const next = performance.now() + everyMs;
       const group = [...waiting];
       waiting = new Map();
       await client.query({
@@ -27,7 +28,7 @@ export async function attachFloor(server, { database, agent, restMs }) {
       for (const [{ socket }, text] of group) {
         socket.send(JSON.stringify({ stream: 'a', seq, event: { type: 'append', text } }));
       }
-      if (restMs > 0) await sleep(restMs);
+      if (next > performance.now()) await sleep(next - performance.now());
     }
     committing = false;
   }

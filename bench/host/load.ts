@@ -12,9 +12,9 @@ const RAMP_SECONDS = 4;
 
 const SETUPS = {
   Host: {},
-  // The Host rests this long between two commits.
-  floor: { floor: { restMs: 10 } },
-  'floor with no rest': { floor: { restMs: 0 } },
+  // The Host begins a commit at most this often.
+  floor: { floor: { everyMs: 10 } },
+  'floor with no rest': { floor: { everyMs: 0 } },
   'Host, read on a second node': { nodes: 2 },
   'Host on SQLite': { store: 'sqlite' },
 };
