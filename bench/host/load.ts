@@ -14,7 +14,7 @@ const SETUPS = {
   Host: {},
   // The Host begins a commit at most this often.
   floor: { floor: { everyMs: 10 } },
-  'floor with no rest': { floor: { everyMs: 0 } },
+  'floor, as fast as it can': { floor: { everyMs: 0 } },
   'Host, read on a second node': { nodes: 2 },
   'Host on SQLite': { store: 'sqlite' },
 };
