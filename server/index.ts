@@ -5,5 +5,5 @@ export type { AgentContext, AgentFunction, UIMessage } from './agents/function/i
 export { postgres } from './stores/postgres.ts';
 export { SINGLE_USER } from './stores/schema.ts';
 export { sqlite } from './stores/sqlite.ts';
-export type { Store } from './stores/store.ts';
+export type { HostStore } from './stores/store.ts';
 export { ThroughlineError } from '../src/shared/errors.ts';

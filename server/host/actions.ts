@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { ThroughlineError } from '../../src/shared/errors.ts';
 import type { CreateOptions, Json, JsonObject } from '../../src/shared/model.ts';
 import type { SessionSummary } from '../../src/worker/connection/contract.ts';
-import type { Transaction } from '../stores/store.ts';
-import type { Context } from './context.ts';
-import type { Feed } from './feed.ts';
+import type { SqlTransaction } from '../stores/store.ts';
+import type { NodeContext } from './context.ts';
+import type { Broadcaster } from './broadcaster.ts';
 import type { Hints } from './hints.ts';
 import { addBlock, type Block } from './records/files.ts';
 import { isHeldElsewhere } from './records/leases.ts';
@@ -32,18 +32,18 @@ import {
 import { AgentSession } from './turns/agent-session.ts';
 import type { Scheduler } from './turns/scheduler.ts';
 
-type InSession<T> = (tx: Transaction, session: StoredSession) => Promise<T>;
+type InSession<T> = (tx: SqlTransaction, session: StoredSession) => Promise<T>;
 
 /** What a user can do, over a socket or through the server's own code. Arguments are valid. */
 export class Actions {
-  readonly #context: Context;
-  readonly #feed: Feed;
+  readonly #context: NodeContext;
+  readonly #broadcaster: Broadcaster;
   readonly #hints: Hints;
   readonly #scheduler: Scheduler;
 
-  constructor(context: Context, feed: Feed, hints: Hints, scheduler: Scheduler) {
+  constructor(context: NodeContext, broadcaster: Broadcaster, hints: Hints, scheduler: Scheduler) {
     this.#context = context;
-    this.#feed = feed;
+    this.#broadcaster = broadcaster;
     this.#hints = hints;
     this.#scheduler = scheduler;
   }
@@ -64,20 +64,20 @@ export class Actions {
       return readSummaries(tx, [num]);
     });
     if (!created?.summary) throw gone(id);
-    this.#feed.summaryChanged(created);
-    await this.#feed.caughtUp();
+    this.#broadcaster.summaryChanged(created);
+    await this.#broadcaster.caughtUp();
     return created.summary;
   }
 
   async delete(user: string, id: string): Promise<void> {
     const { num } = await this.#change(user, id, deleteSession, (session) => {
-      this.#feed.transcriptChanged(session);
-      this.#feed.summaryChanged(session);
+      this.#broadcaster.transcriptChanged(session);
+      this.#broadcaster.summaryChanged(session);
     });
     this.#hints.tell(['deleted', num]);
     this.#scheduler.hear(['deleted', num]);
     this.#scheduler.sweep(user);
-    await this.#feed.caughtUp();
+    await this.#broadcaster.caughtUp();
   }
 
   async rename(user: string, id: string, given: string): Promise<void> {
@@ -87,9 +87,9 @@ export class Actions {
       user,
       id,
       (tx, { num }) => renameSession(tx, num, title),
-      (session) => this.#feed.summaryChanged(session),
+      (session) => this.#broadcaster.summaryChanged(session),
     );
-    await this.#feed.caughtUp();
+    await this.#broadcaster.caughtUp();
   }
 
   async upload(user: string, id: string, block: Block): Promise<number> {
@@ -129,7 +129,7 @@ export class Actions {
       return [await deliveryOf(tx, session.num, prompt), session.num] as const;
     });
     // A follower must have the prompt's row before it hears that the prompt is stored.
-    if (delivery === 'stored') await this.#feed.refresh(num);
+    if (delivery === 'stored') await this.#broadcaster.refresh(num);
     return delivery;
   }
 
@@ -148,12 +148,12 @@ export class Actions {
       id,
       (tx, { num }) => answerRequest(tx, num, request, answer),
       (session) => {
-        this.#feed.transcriptChanged(session);
-        this.#feed.summaryChanged(session);
+        this.#broadcaster.transcriptChanged(session);
+        this.#broadcaster.summaryChanged(session);
         this.#scheduler.alert(session);
       },
     );
-    await this.#feed.caughtUp();
+    await this.#broadcaster.caughtUp();
   }
 
   async call(

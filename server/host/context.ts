@@ -1,19 +1,19 @@
-import type { Database } from '../stores/store.ts';
+import type { SqlDatabase } from '../stores/store.ts';
 import type { Runner } from './agent.ts';
 import type { LoopOptions } from './loop.ts';
-import type { Settings } from './settings.ts';
+import type { HostSettings } from './settings.ts';
 
 /** What every part of one node shares. */
-export interface Context extends Settings {
+export interface NodeContext extends HostSettings {
   /** This node's name, new at each start. */
   readonly node: string;
-  readonly db: Database;
+  readonly db: SqlDatabase;
   readonly runner: Runner;
   /** Aborts when the Host has closed. */
   readonly signal: AbortSignal;
 }
 
 /** For a loop that lasts as long as the Host, and logs its failures as `what`. */
-export function logging({ signal, onError }: Context, what: string): LoopOptions {
+export function logging({ signal, onError }: NodeContext, what: string): LoopOptions {
   return { signal, failed: (error) => onError(error, what) };
 }

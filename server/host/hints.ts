@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import * as v from 'valibot';
-import { logging, type Context } from './context.ts';
+import { logging, type NodeContext } from './context.ts';
 import { Loop } from './loop.ts';
 
 /** A `NOTIFY` takes a lock on the whole database, so each node sends at most one in this time. */
@@ -33,13 +33,13 @@ export function userTag(user: string, length = 8): string {
  * whenever it renews its lease, so a lost one is noticed.
  */
 export class Hints {
-  readonly #context: Context;
+  readonly #context: NodeContext;
   readonly #unsent = new Map<string, Hint>();
   readonly #heard = new Map<string, number>();
   readonly #loop: Loop;
   #count = 0;
 
-  constructor(context: Context) {
+  constructor(context: NodeContext) {
     this.#context = context;
     const options = logging(context, 'telling the other nodes failed');
     this.#loop = new Loop(() => this.#send(), { ...options, intervalMs: GATHER_MS });

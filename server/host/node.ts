@@ -3,15 +3,15 @@ import { once, setMaxListeners } from 'node:events';
 import { WebSocketServer } from 'ws';
 import { ignore } from '../../src/shared/async.ts';
 import { deadline, realRuntime } from '../../src/shared/runtime.ts';
-import type { Store } from '../stores/store.ts';
+import type { HostStore } from '../stores/store.ts';
 import { Actions } from './actions.ts';
 import type { Runner } from './agent.ts';
-import type { Context } from './context.ts';
-import { Feed } from './feed.ts';
+import type { NodeContext } from './context.ts';
+import { Broadcaster } from './broadcaster.ts';
 import { Hints } from './hints.ts';
-import type { Settings } from './settings.ts';
+import type { HostSettings } from './settings.ts';
 import { Scheduler } from './turns/scheduler.ts';
-import { Connection, REQUEST_BYTES } from './wire/connection.ts';
+import { ClientConnection, REQUEST_BYTES } from './wire/connection.ts';
 import { hostMethods } from './wire/methods.ts';
 
 const GOING_AWAY = 1001;
@@ -19,8 +19,8 @@ const FAREWELL_MS = 1000;
 
 /** One process's part in a Host. */
 export interface HostNode {
-  readonly context: Context;
-  readonly feed: Feed;
+  readonly context: NodeContext;
+  readonly broadcaster: Broadcaster;
   readonly scheduler: Scheduler;
   readonly actions: Actions;
   readonly sockets: WebSocketServer;
@@ -28,26 +28,29 @@ export interface HostNode {
 }
 
 export async function openNode(
-  store: Store,
+  store: HostStore,
   runner: Runner,
-  settings: Settings,
+  settings: HostSettings,
 ): Promise<HostNode> {
   const db = await store.open(settings);
   const life = new AbortController();
   // Every held session listens to it.
   setMaxListeners(0, life.signal);
-  const context: Context = { ...settings, node: randomUUID(), db, runner, signal: life.signal };
+  const context: NodeContext = { ...settings, node: randomUUID(), db, runner, signal: life.signal };
   const hints = new Hints(context);
-  const feed = new Feed(context, hints);
-  const scheduler = new Scheduler(context, feed, hints);
-  const actions = new Actions(context, feed, hints, scheduler);
-  const services = { context, feed, actions, methods: hostMethods(actions) };
+  const broadcaster = new Broadcaster(context, hints);
+  const scheduler = new Scheduler(context, broadcaster, hints);
+  const actions = new Actions(context, broadcaster, hints, scheduler);
+  const services = { context, broadcaster, actions, methods: hostMethods(actions) };
   const sockets = new WebSocketServer({ noServer: true, maxPayload: REQUEST_BYTES });
-  sockets.on('connection', (socket, handshake) => new Connection(socket, handshake, services));
+  sockets.on(
+    'connection',
+    (socket, handshake) => new ClientConnection(socket, handshake, services),
+  );
 
   try {
     await hints.listen((hint) => {
-      feed.hear(hint);
+      broadcaster.hear(hint);
       scheduler.hear(hint);
     });
     await scheduler.heartbeat.renew();
@@ -63,7 +66,7 @@ export async function openNode(
 
   async function close(drainMs: number): Promise<void> {
     await scheduler.drain(drainMs);
-    await briefly(Promise.all([feed.caughtUp(), hints.flush()]));
+    await briefly(Promise.all([broadcaster.caughtUp(), hints.flush()]));
     for (const socket of sockets.clients) socket.close(GOING_AWAY);
     await briefly(Promise.all([...sockets.clients].map((socket) => once(socket, 'close'))));
     for (const socket of sockets.clients) socket.terminate();
@@ -72,5 +75,5 @@ export async function openNode(
     await db.close();
   }
 
-  return { context, feed, scheduler, actions, sockets, close };
+  return { context, broadcaster, scheduler, actions, sockets, close };
 }

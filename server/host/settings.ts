@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { LIMITS } from '../../src/shared/limits.ts';
 import type { AgentFunction } from '../agents/function/index.ts';
 import { SINGLE_USER } from '../stores/schema.ts';
-import type { Store } from '../stores/store.ts';
+import type { HostStore } from '../stores/store.ts';
 import type { Runner } from './agent.ts';
 
 /** Names the user behind a connection. Undefined refuses it. */
@@ -33,7 +33,7 @@ export interface HostOptions {
   /** `SINGLE_USER` lets in everyone who can reach the server, as one person. */
   readonly authenticate: Authenticate | typeof SINGLE_USER;
   /** By default `sqlite('.throughline')`. */
-  readonly store?: Store;
+  readonly store?: HostStore;
   /** Origins other than the server's own whose pages may connect. */
   readonly allowOrigins?: readonly string[];
   readonly limits?: Partial<Limits>;
@@ -45,7 +45,7 @@ export interface HostOptions {
   readonly onError?: (error: unknown, what: string) => void;
 }
 
-export interface Settings extends Required<Omit<HostOptions, 'agent' | 'store' | 'limits'>> {
+export interface HostSettings extends Required<Omit<HostOptions, 'agent' | 'store' | 'limits'>> {
   readonly limits: Limits;
 }
 
@@ -58,7 +58,7 @@ const DEFAULT_LIMITS: Limits = {
 };
 
 /** Fills in the defaults, and throws a `TypeError` that names what is wrong. */
-export function toSettings(options: HostOptions): Settings {
+export function toSettings(options: HostOptions): HostSettings {
   const { agent, authenticate, leaseMs = 15_000, reauthenticateMs = 60_000 } = options;
   if (typeof agent !== 'function' && typeof agent?.run !== 'function') {
     throw new TypeError('createHost needs an `agent`: a function that streams its reply.');

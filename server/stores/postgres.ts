@@ -6,11 +6,11 @@ import { postgresCluster } from './postgres-cluster.ts';
 import { checkFormat, FORMAT, schema } from './schema.ts';
 import {
   statementOf,
-  type Database,
+  type SqlDatabase,
   type Dialect,
   type Scalar,
-  type Store,
-  type Transaction,
+  type HostStore,
+  type SqlTransaction,
 } from './store.ts';
 
 const CONNECT_LIMIT_MS = 10_000;
@@ -39,14 +39,14 @@ function typeOf(value: Scalar | undefined): string {
 const names = new Map<string, string>();
 
 /** Keeps a Host's data in the schema `throughline` of a database that any number of nodes share. */
-export function postgres(url: string): Store {
+export function postgres(url: string): HostStore {
   if (typeof url !== 'string' || !/^postgres(ql)?:\/\//.test(url.trim())) {
     throw new TypeError('postgres() takes a URL such as postgres://user@localhost/chats.');
   }
   return { open: ({ leaseMs }) => open(url.trim(), leaseMs) };
 }
 
-async function open(connectionString: string, leaseMs: number): Promise<Database> {
+async function open(connectionString: string, leaseMs: number): Promise<SqlDatabase> {
   const { default: driver } = await import('pg').catch((cause) => {
     throw new Error('PostgreSQL needs the package pg. Run: npm install pg', { cause });
   });
@@ -71,7 +71,7 @@ async function open(connectionString: string, leaseMs: number): Promise<Database
 
   async function transaction<T>(
     mode: string,
-    work: (tx: Transaction, client: pg.PoolClient) => Promise<T>,
+    work: (tx: SqlTransaction, client: pg.PoolClient) => Promise<T>,
   ): Promise<T> {
     const client = await pool.connect();
     try {
@@ -105,8 +105,8 @@ async function open(connectionString: string, leaseMs: number): Promise<Database
   };
 }
 
-function statementsOn(client: pg.PoolClient): Transaction {
-  const sql: Transaction['sql'] = async (strings, ...given) => {
+function statementsOn(client: pg.PoolClient): SqlTransaction {
+  const sql: SqlTransaction['sql'] = async (strings, ...given) => {
     const { text, values } = statementOf(DIALECT, strings, given);
     if (!names.has(text)) names.set(text, `throughline ${names.size}`);
     return (await client.query({ name: names.get(text), text, values })).rows;
@@ -118,7 +118,7 @@ function statementsOn(client: pg.PoolClient): Transaction {
 }
 
 /** Resolves the database's id. Nodes that start together take turns. */
-async function migrate(tx: Transaction, client: pg.PoolClient): Promise<string> {
+async function migrate(tx: SqlTransaction, client: pg.PoolClient): Promise<string> {
   const [server] = await tx.sql<{ server_encoding: string }>`SHOW server_encoding`;
   if (!['UTF8', 'SQL_ASCII'].includes(server?.server_encoding ?? '')) {
     throw new Error(`its encoding is ${server?.server_encoding}, and prompts need UTF8`);

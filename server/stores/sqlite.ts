@@ -6,7 +6,13 @@ import { Queue } from '../../src/shared/async.ts';
 import { toInfo } from '../../src/shared/errors.ts';
 import { checkFormat, FORMAT, schema } from './schema.ts';
 import { fromFormat1 } from './sqlite-format-1.ts';
-import { statementOf, type Database, type Dialect, type Store, type Transaction } from './store.ts';
+import {
+  statementOf,
+  type SqlDatabase,
+  type Dialect,
+  type HostStore,
+  type SqlTransaction,
+} from './store.ts';
 
 const STATEMENTS_KEPT = 300;
 
@@ -20,14 +26,14 @@ const DIALECT: Dialect = {
 };
 
 /** Keeps a Host's data in `folder`, which one process at a time can use. */
-export function sqlite(folder: string): Store {
+export function sqlite(folder: string): HostStore {
   if (typeof folder !== 'string' || !folder.trim()) {
     throw new TypeError('sqlite() takes the path of a data folder.');
   }
   return { open: () => open(resolve(folder)) };
 }
 
-async function open(folder: string): Promise<Database> {
+async function open(folder: string): Promise<SqlDatabase> {
   // Loaded here, so that a Host on PostgreSQL needs no native SQLite.
   const { default: Connection } = await import('libsql');
   const file = join(folder, 'host.db');
@@ -60,13 +66,13 @@ function migrate(db: Libsql.Database): void {
   db.exec(`BEGIN; ${steps} PRAGMA user_version = ${FORMAT}; COMMIT`);
 }
 
-function database(db: Libsql.Database, lock: Libsql.Database): Database {
+function database(db: Libsql.Database, lock: Libsql.Database): SqlDatabase {
   const statements = new Map<string, Libsql.Statement>();
   const turns = new Queue();
   let closed = false;
 
-  const tx: Transaction = {
-    async sql<Row>(...[strings, ...given]: Parameters<Transaction['sql']>) {
+  const tx: SqlTransaction = {
+    async sql<Row>(...[strings, ...given]: Parameters<SqlTransaction['sql']>) {
       const { text, values } = statementOf(DIALECT, strings, given);
       if (statements.size > STATEMENTS_KEPT) statements.clear();
       const statement = statements.get(text) ?? db.prepare(text);
@@ -80,7 +86,7 @@ function database(db: Libsql.Database, lock: Libsql.Database): Database {
     lock: async () => {},
   };
 
-  function transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
+  function transaction<T>(work: (tx: SqlTransaction) => Promise<T>): Promise<T> {
     return turns.run(async () => {
       if (closed) throw new Error('The database is closed.');
       db.exec('BEGIN');

@@ -2,24 +2,24 @@
 // PostgreSQL both take, so a store supplies only connections, locks and a way to reach other nodes.
 
 /** Where a Host keeps its data: `sqlite(folder)` or `postgres(url)`. */
-export interface Store {
+export interface HostStore {
   /** Creates or migrates the tables. Rejects with one line that says what to mend. */
-  open(options: { readonly leaseMs: number }): Promise<Database>;
+  open(options: { readonly leaseMs: number }): Promise<SqlDatabase>;
 }
 
-export interface Database {
+export interface SqlDatabase {
   /** Random, and made with the tables. */
   readonly id: string;
   /** Absent if only one process at a time can open this database. */
   readonly cluster?: Cluster;
   /** All of `work` sees one moment's data. */
-  read<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  read<T>(work: (tx: SqlTransaction) => Promise<T>): Promise<T>;
   /** Resolves once it is on disk. If it rejects, the commit may or may not have happened. */
-  write<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  write<T>(work: (tx: SqlTransaction) => Promise<T>): Promise<T>;
   close(): Promise<void>;
 }
 
-export interface Transaction {
+export interface SqlTransaction {
   /** A template tag. Values are bound, never spliced. */
   readonly sql: <Row = never>(text: TemplateStringsArray, ...values: Value[]) => Promise<Row[]>;
   /** Waits for any other transaction that has locked this name. */

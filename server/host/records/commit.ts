@@ -7,7 +7,7 @@ import {
   type Piece,
   type WireRow,
 } from '../../../src/worker/hosts/embedded/protocol.ts';
-import { batches, type Scalar, type Transaction } from '../../stores/store.ts';
+import { batches, type Scalar, type SqlTransaction } from '../../stores/store.ts';
 import type { Progress } from './progress.ts';
 import { toKey } from './rows.ts';
 import { fromStored, toStored, type SessionKey, type StoredSession } from './sessions.ts';
@@ -62,7 +62,7 @@ export function changesSummary(write: Write): boolean {
 
 /** Resolves each session's progress. One that is missing was fenced, and nothing was written. */
 export async function commit(
-  tx: Transaction,
+  tx: SqlTransaction,
   writes: readonly Write[],
 ): Promise<Map<number, Progress>> {
   const revs = new Map<number, number>();
@@ -98,7 +98,7 @@ export async function commit(
   return all;
 }
 
-async function skip({ sql }: Transaction, session: number, from: number): Promise<number> {
+async function skip({ sql }: SqlTransaction, session: number, from: number): Promise<number> {
   const rev = clockAbove(from);
   await sql`INSERT INTO skips (session, low, high) ${[[session, from, rev]]}`;
   await sql`UPDATE sessions SET rev = ${rev} WHERE num = ${session}`;
@@ -106,7 +106,7 @@ async function skip({ sql }: Transaction, session: number, from: number): Promis
 }
 
 async function writeRows(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   { session: { num }, rows = [] }: Write,
   rev: number,
 ): Promise<HostRow[]> {
@@ -151,7 +151,7 @@ async function writeRows(
 }
 
 async function replacedBy(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   { session: { num }, show }: Write,
 ): Promise<string[]> {
   if (show?.replaces === undefined) return [];
@@ -164,7 +164,7 @@ async function replacedBy(
 }
 
 async function removeRows(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   num: number,
   removed: readonly string[],
   rev: number,
@@ -178,7 +178,7 @@ async function removeRows(
 }
 
 async function writeQueue(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   { session: { num }, show, begin, finish, requests }: Write,
 ): Promise<void> {
   if (show) {
@@ -200,7 +200,7 @@ async function writeQueue(
   }
 }
 
-async function writeSession({ sql }: Transaction, write: Write, rev: number): Promise<void> {
+async function writeSession({ sql }: SqlTransaction, write: Write, rev: number): Promise<void> {
   const { num } = write.session;
   const [was] = await sql<StoredSession>`SELECT * FROM sessions WHERE num = ${num}`;
   if (!was) return;

@@ -3,7 +3,7 @@
 
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import { LIMITS } from '../../../src/shared/limits.ts';
-import type { Transaction } from '../../stores/store.ts';
+import type { SqlTransaction } from '../../stores/store.ts';
 import type { SessionKey } from './sessions.ts';
 
 export interface Block {
@@ -24,7 +24,7 @@ interface StoredFile {
  * only asks. The session must be locked.
  */
 export async function addBlock(
-  tx: Transaction,
+  tx: SqlTransaction,
   session: SessionKey,
   { file, size, start, data }: Block,
   quota: number,
@@ -43,14 +43,18 @@ export async function addBlock(
 }
 
 /** Throws `rejected` unless the session has all of the file. */
-export async function sizeOfFile(tx: Transaction, session: number, file: string): Promise<number> {
+export async function sizeOfFile(
+  tx: SqlTransaction,
+  session: number,
+  file: string,
+): Promise<number> {
   const stored = await findFile(tx, session, file);
   if (stored && stored.received === stored.size) return stored.size;
   throw new ThroughlineError('rejected', 'The Host does not have that file.');
 }
 
 export async function readFile(
-  tx: Transaction,
+  tx: SqlTransaction,
   session: number,
   file: string,
   start = 0,
@@ -68,7 +72,7 @@ export async function readFile(
 }
 
 async function findFile(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   session: number,
   id: string,
 ): Promise<StoredFile | undefined> {
@@ -77,7 +81,7 @@ async function findFile(
 
 /** All of its size counts from the start, so a file that will not fit is refused at once. */
 async function addFile(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   { num, owner }: SessionKey,
   id: string,
   size: number,

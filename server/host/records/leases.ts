@@ -3,7 +3,7 @@
 
 import { randomUUID } from 'node:crypto';
 import type { Answer, Part } from '../../../src/shared/model.ts';
-import type { Transaction } from '../../stores/store.ts';
+import type { SqlTransaction } from '../../stores/store.ts';
 import { commit, type UnplacedRow } from './commit.ts';
 import { nextPrompt, type UnfinishedPrompt } from './prompts.ts';
 import { readStreaming } from './rows.ts';
@@ -32,7 +32,7 @@ export interface ClaimRequest {
   readonly turns: number;
 }
 
-export type Claim =
+export type ClaimResult =
   | { readonly outcome: 'elsewhere' }
   | {
       readonly outcome: 'held' | 'released';
@@ -46,7 +46,7 @@ export type Claim =
     };
 
 /** Takes, keeps or releases a session, by whether there is anything to do in it. Throws `gone`. */
-export async function claim(tx: Transaction, request: ClaimRequest): Promise<Claim> {
+export async function claim(tx: SqlTransaction, request: ClaimRequest): Promise<ClaimResult> {
   const { sql } = tx;
   const { session, node, lease } = request;
   const { num, owner } = session;
@@ -84,7 +84,7 @@ export async function claim(tx: Transaction, request: ClaimRequest): Promise<Cla
 
 /** Sessions whose node has died, or whose prompts wait with no node. Longest waiting first. */
 export async function unattended(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   user?: string,
 ): Promise<(SessionKey & { abandoned?: number })[]> {
   if (user !== undefined) {
@@ -104,7 +104,7 @@ export async function unattended(
 }
 
 export async function isHeldElsewhere(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   session: Pick<StoredSession, 'node'>,
   node: string,
 ): Promise<boolean> {
@@ -120,7 +120,7 @@ export interface Orders {
   readonly answers: readonly { readonly id: string; readonly answer: Answer }[];
 }
 
-export async function readOrders({ sql }: Transaction, num: number): Promise<Orders> {
+export async function readOrders({ sql }: SqlTransaction, num: number): Promise<Orders> {
   const [session] = await sql<{ lease: string | null }>`
     SELECT lease FROM sessions WHERE num = ${num}`;
   const [stopped] = await sql<{ id: string }>`
@@ -140,7 +140,7 @@ export function stoppedIfOpen(part: Part): Part {
   return open ? { ...part, state: 'stopped' } : part;
 }
 
-async function othersRunning({ sql }: Transaction, { num, owner }: SessionKey): Promise<number> {
+async function othersRunning({ sql }: SqlTransaction, { num, owner }: SessionKey): Promise<number> {
   const [count] = await sql<{ n: number }>`
     SELECT count(*) AS n FROM sessions WHERE owner = ${owner} AND running = 1 AND num <> ${num}`;
   return count?.n ?? 0;
@@ -148,7 +148,7 @@ async function othersRunning({ sql }: Transaction, { num, owner }: SessionKey): 
 
 /** Ends what a dead node left open: its streaming rows, its requests and its turn. */
 async function closeAbandoned(
-  tx: Transaction,
+  tx: SqlTransaction,
   { session, lease }: ClaimRequest,
   finish: string | undefined,
 ): Promise<void> {

@@ -1,6 +1,6 @@
 import type { HostRow, PendingRequest } from '../../../src/shared/model.ts';
 import type { Piece } from '../../../src/worker/hosts/embedded/protocol.ts';
-import type { Transaction } from '../../stores/store.ts';
+import type { SqlTransaction } from '../../stores/store.ts';
 import { waitingRequests } from './requests.ts';
 import { assemble, readStreaming, wasRevision, type StoredPiece, type StoredRow } from './rows.ts';
 
@@ -23,7 +23,7 @@ export interface Progress {
  * that stream now. `break` means that the database was restored to before that revision.
  */
 export async function readProgress(
-  tx: Transaction,
+  tx: SqlTransaction,
   since: ReadonlyMap<number, number | undefined>,
 ): Promise<Map<number, Progress | 'gone' | 'break'>> {
   const { sql } = tx;

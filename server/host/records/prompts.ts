@@ -12,7 +12,7 @@ import type {
   Replacement,
   TextPart,
 } from '../../../src/shared/model.ts';
-import type { Transaction } from '../../stores/store.ts';
+import type { SqlTransaction } from '../../stores/store.ts';
 import { sizeOfFile } from './files.ts';
 import { toKey } from './rows.ts';
 import type { SessionKey } from './sessions.ts';
@@ -41,7 +41,7 @@ interface StoredPrompt {
 
 /** The session must be locked. */
 export async function acceptPrompt(
-  tx: Transaction,
+  tx: SqlTransaction,
   { num, owner }: SessionKey,
   { id, ...body }: HostPrompt,
   limit: number,
@@ -83,7 +83,7 @@ export async function acceptPrompt(
 }
 
 export async function deliveryOf(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   session: number,
   id: string,
 ): Promise<'queued' | 'stored' | undefined> {
@@ -96,7 +96,7 @@ export async function deliveryOf(
 
 /** Whether the prompt will never run. Its id stays, so that a late repeat does not run either. */
 export async function withdrawPrompt(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   session: number,
   id: string,
 ): Promise<boolean> {
@@ -108,7 +108,7 @@ export async function withdrawPrompt(
 }
 
 export async function nextPrompt(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   session: number,
 ): Promise<UnfinishedPrompt | undefined> {
   const [next] = await sql<StoredPrompt>`
@@ -122,7 +122,7 @@ export async function nextPrompt(
 
 /** Marks the running turn for its node to stop, unless its prompt lies above `seen`. */
 export async function requestStop(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   session: number,
   seen: string | undefined,
 ): Promise<void> {
@@ -136,7 +136,7 @@ export async function requestStop(
 
 /** Refuses to drop what the user has not seen, and stops the turn that is about to be dropped. */
 async function makeWayFor(
-  tx: Transaction,
+  tx: SqlTransaction,
   session: number,
   { rowId, seen }: Replacement,
 ): Promise<void> {

@@ -1,9 +1,9 @@
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import type { Answer, PendingRequest } from '../../../src/shared/model.ts';
-import type { Transaction } from '../../stores/store.ts';
+import type { SqlTransaction } from '../../stores/store.ts';
 
 export async function waitingRequests(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   sessions: readonly number[],
 ): Promise<{ session: number; request: PendingRequest }[]> {
   const stored = await sql<{ session: number; body: string }>`
@@ -13,7 +13,7 @@ export async function waitingRequests(
 
 /** Leaves the answer for the node that asked. The session must be locked. */
 export async function answerRequest(
-  tx: Transaction,
+  tx: SqlTransaction,
   session: number,
   id: string,
   given: { readonly [field: string]: unknown },

@@ -12,7 +12,7 @@ import type {
   Page,
 } from '../../../src/worker/connection/contract.ts';
 import { edited, type WireRow } from '../../../src/worker/hosts/embedded/protocol.ts';
-import type { Transaction } from '../../stores/store.ts';
+import type { SqlTransaction } from '../../stores/store.ts';
 import type { StoredSession } from './sessions.ts';
 
 const PAGE_BYTES = 1024 * 1024;
@@ -46,7 +46,7 @@ export function toKey(key: number): string {
 
 /** The cursor is a key, so it outlives its row. */
 export async function readPage(
-  tx: Transaction,
+  tx: SqlTransaction,
   session: number,
   { cursor, limit = PAGE_ROWS }: { cursor?: string; limit?: number },
 ): Promise<Page> {
@@ -58,7 +58,7 @@ export async function readPage(
 }
 
 export async function readPageAt(
-  tx: Transaction,
+  tx: SqlTransaction,
   session: number,
   { key, before, after }: KeyPageRequest,
 ): Promise<KeyPage> {
@@ -72,7 +72,7 @@ export async function readPageAt(
 }
 
 export async function readChanges(
-  tx: Transaction,
+  tx: SqlTransaction,
   session: StoredSession,
   { since = '', limit }: ChangesRequest,
 ): Promise<Changes> {
@@ -89,7 +89,7 @@ export async function readChanges(
  * current one or inside a skip.
  */
 export async function wasRevision(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   session: Pick<StoredSession, 'num' | 'rev'>,
   rev: number,
 ): Promise<boolean> {
@@ -99,12 +99,12 @@ export async function wasRevision(
   return !skip || rev <= skip.low;
 }
 
-export async function readTranscript(tx: Transaction, session: number): Promise<HostRow[]> {
+export async function readTranscript(tx: SqlTransaction, session: number): Promise<HostRow[]> {
   return between(tx, session, 0, KEY_END);
 }
 
 /** The rows that stream or grow. */
-export async function readStreaming(tx: Transaction, session: number): Promise<WireRow[]> {
+export async function readStreaming(tx: SqlTransaction, session: number): Promise<WireRow[]> {
   const stored = await tx.sql<StoredRow>`
     SELECT * FROM rows WHERE session = ${session} AND streaming = 1`;
   return assemble(
@@ -115,7 +115,7 @@ export async function readStreaming(tx: Transaction, session: number): Promise<W
 }
 
 export async function assemble(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   session: number,
   stored: readonly StoredRow[],
 ): Promise<HostRow[]> {
@@ -137,7 +137,7 @@ export async function assemble(
 
 /** With no change, the key just above the newest row. */
 async function lowestChange(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   { num, last_key }: StoredSession,
   since: number,
 ): Promise<number> {
@@ -152,7 +152,7 @@ async function lowestChange(
 
 /** The newest rows from `low` up to just below `end`. */
 async function newest(
-  tx: Transaction,
+  tx: SqlTransaction,
   session: number,
   low: number,
   end: number,
@@ -167,7 +167,7 @@ async function newest(
 
 /** Reads as many of `sizes` as fit a page, but at least one if any is asked for. */
 async function readFirst(
-  tx: Transaction,
+  tx: SqlTransaction,
   session: number,
   sizes: readonly Sized[],
   limit: number,
@@ -182,7 +182,7 @@ async function readFirst(
 }
 
 async function between(
-  tx: Transaction,
+  tx: SqlTransaction,
   session: number,
   low: number,
   high: number,

@@ -1,7 +1,7 @@
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import type { CreateOptions, Json, JsonObject } from '../../../src/shared/model.ts';
 import type { SessionSummary } from '../../../src/worker/connection/contract.ts';
-import type { Transaction } from '../../stores/store.ts';
+import type { SqlTransaction } from '../../stores/store.ts';
 
 /** `id` is unique only among one user's sessions. `num` is unique in the database. */
 export interface SessionKey {
@@ -37,7 +37,7 @@ type Listed = StoredSession & { readonly asks: number };
 
 /** Every call on a session starts here, so one user cannot name another's. Throws `gone`. */
 export async function findSession(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   user: string,
   id: string,
 ): Promise<StoredSession> {
@@ -49,7 +49,7 @@ export async function findSession(
 
 /** As `findSession`, and holds off every other writer of it until the transaction ends. */
 export async function lockSession(
-  tx: Transaction,
+  tx: SqlTransaction,
   user: string,
   id: string,
 ): Promise<StoredSession> {
@@ -61,7 +61,7 @@ export async function lockSession(
 }
 
 export async function createSession(
-  tx: Transaction,
+  tx: SqlTransaction,
   user: string,
   { id, title, options }: CreateOptions & { readonly id: string },
   limit: number,
@@ -83,7 +83,7 @@ export async function createSession(
 }
 
 /** Only the id stays. Clearing the lease fences the node that runs its turn. */
-export async function deleteSession({ sql }: Transaction, { num }: SessionKey): Promise<void> {
+export async function deleteSession({ sql }: SqlTransaction, { num }: SessionKey): Promise<void> {
   await sql`
     UPDATE sessions SET deleted = 1, running = 0, title = NULL, options = NULL, memory = NULL,
       projections = NULL, node = NULL, lease = NULL
@@ -98,14 +98,17 @@ export async function deleteSession({ sql }: Transaction, { num }: SessionKey): 
 }
 
 export async function renameSession(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   num: number,
   title: string,
 ): Promise<void> {
   await sql`UPDATE sessions SET title = ${toStored(title)}, named = 1 WHERE num = ${num}`;
 }
 
-export async function listSessions({ sql }: Transaction, user: string): Promise<SessionSummary[]> {
+export async function listSessions(
+  { sql }: SqlTransaction,
+  user: string,
+): Promise<SessionSummary[]> {
   const listed = await sql<Listed>`
     SELECT id, title, blank, running, updated_at, projections,
       (SELECT count(*) FROM requests WHERE session = num AND answer IS NULL) AS asks
@@ -115,7 +118,7 @@ export async function listSessions({ sql }: Transaction, user: string): Promise<
 
 /** A deleted session has no summary. */
 export async function readSummaries(
-  { sql }: Transaction,
+  { sql }: SqlTransaction,
   nums: readonly number[],
 ): Promise<(SessionKey & { summary?: SessionSummary })[]> {
   const listed = await sql<Listed>`
@@ -149,7 +152,7 @@ export function gone(id: string): ThroughlineError {
 }
 
 /** Limits are counted under this lock. It is always taken before a session's, never after. */
-function lockUser(tx: Transaction, user: string): Promise<void> {
+function lockUser(tx: SqlTransaction, user: string): Promise<void> {
   return tx.lock(`throughline user ${user}`);
 }
 

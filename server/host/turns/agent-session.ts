@@ -13,7 +13,7 @@ import { toJson } from '../edits.ts';
 import { readFile } from '../records/files.ts';
 import { readTranscript } from '../records/rows.ts';
 import { gone } from '../records/sessions.ts';
-import { Draft } from './draft.ts';
+import { RowDraft } from './draft.ts';
 import type { HeldSession } from './held-session.ts';
 
 export const TITLE_LIMIT = 1000;
@@ -66,7 +66,7 @@ export class AgentSession implements RunnerSession {
 
   addRow({ role, parts, data }: Pick<HostRow, 'role' | 'parts' | 'data'>): RowWriter {
     this.spoke = true;
-    return new Draft({ role, parts, data }, (draft) => this.#writable()?.rowChanged(draft));
+    return new RowDraft({ role, parts, data }, (draft) => this.#writable()?.rowChanged(draft));
   }
 
   async ask(content: object, signal: AbortSignal): Promise<Answer | undefined> {

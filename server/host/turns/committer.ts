@@ -1,5 +1,5 @@
-import { logging, type Context } from '../context.ts';
-import type { Feed } from '../feed.ts';
+import { logging, type NodeContext } from '../context.ts';
+import type { Broadcaster } from '../broadcaster.ts';
 import { Loop } from '../loop.ts';
 import { changesSummary, commit, type Write } from '../records/commit.ts';
 
@@ -21,16 +21,16 @@ export interface Writer {
  * start or end of one turn holds up no other's stream.
  */
 export class Committer {
-  readonly #context: Context;
-  readonly #feed: Feed;
+  readonly #context: NodeContext;
+  readonly #broadcaster: Broadcaster;
   readonly #waiting = new Set<Writer>();
   readonly #light: Loop;
   readonly #heavy: Loop;
   #heavyGroup = new Map<Write, Writer>();
 
-  constructor(context: Context, feed: Feed) {
+  constructor(context: NodeContext, broadcaster: Broadcaster) {
     this.#context = context;
-    this.#feed = feed;
+    this.#broadcaster = broadcaster;
     const what = 'saving replies failed, and is tried again';
     const options = { ...logging(context, what), intervalMs: GATHER_MS };
     this.#light = new Loop(() => this.#commit(this.#sort()), options);
@@ -68,8 +68,11 @@ export class Committer {
       });
     for (const [write, writer] of group) {
       const progress = results.get(write.session.num);
-      this.#feed.transcriptChanged(write.session, write.requests?.size ? undefined : progress);
-      if (changesSummary(write)) this.#feed.summaryChanged(write.session);
+      this.#broadcaster.transcriptChanged(
+        write.session,
+        write.requests?.size ? undefined : progress,
+      );
+      if (changesSummary(write)) this.#broadcaster.summaryChanged(write.session);
       if (progress) writer.committed(progress.rev);
       else writer.fenced();
     }

@@ -30,9 +30,9 @@ export type DraftChange =
   | { readonly removed: string };
 
 /** A row that this node is writing, and what of it has not been committed. */
-export class Draft implements RowWriter {
+export class RowDraft implements RowWriter {
   readonly id = randomUUID();
-  readonly #changed: (draft: Draft) => void;
+  readonly #changed: (draft: RowDraft) => void;
   #row: Omit<UnplacedRow, 'version'>;
   #version = 0;
   #edits: readonly Edit[] = [];
@@ -46,9 +46,9 @@ export class Draft implements RowWriter {
   #storedEnded = false;
   #rest: NodeJS.Timeout | undefined;
   /** The row in which a part's text goes on, once this one is full. */
-  readonly #overflow = new Map<number, Draft>();
+  readonly #overflow = new Map<number, RowDraft>();
 
-  constructor({ parts, data, ...fields }: NewRow, changed: (draft: Draft) => void) {
+  constructor({ parts, data, ...fields }: NewRow, changed: (draft: RowDraft) => void) {
     this.#changed = changed;
     this.#row = { id: this.id, ...fields, parts: [], time: Date.now(), streaming: true };
     changed(this);
@@ -193,7 +193,7 @@ export class Draft implements RowWriter {
       // A piece stays in one row if any can hold it. Otherwise it is cut between characters.
       const cut = rest.length < CONTENT_CHARS / 2 ? 0 : Math.max(0, room);
       const fits = rest.slice(0, cut).replace(/[\ud800-\udbff]$/, '');
-      const overflow = new Draft({ role: this.#row.role, parts: [] }, this.#changed);
+      const overflow = new RowDraft({ role: this.#row.role, parts: [] }, this.#changed);
       this.#overflow.set(slot, overflow);
       overflow.setPart(0, { type: after.type, text: rest.slice(fits.length) });
       if (!this.#row.streaming) overflow.end();

@@ -1,14 +1,14 @@
-import { logging, type Context } from '../context.ts';
+import { logging, type NodeContext } from '../context.ts';
 import { Loop } from '../loop.ts';
 
 /** Keeps this node among the living, whose sessions no other node may take. */
 export class Heartbeat {
-  readonly #context: Context;
+  readonly #context: NodeContext;
   readonly #loop: Loop;
   #renewedAt = -Infinity;
 
   /** `renewed` learns whether another node, or this one, was found to have run out. */
-  constructor(context: Context, renewed: (lapse: boolean) => void) {
+  constructor(context: NodeContext, renewed: (lapse: boolean) => void) {
     this.#context = context;
     this.#loop = new Loop(
       async () => {

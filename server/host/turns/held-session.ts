@@ -2,22 +2,22 @@ import { randomUUID } from 'node:crypto';
 import { childOf, deferred, onAbort, type Deferred } from '../../../src/shared/async.ts';
 import { hasCode, ThroughlineError } from '../../../src/shared/errors.ts';
 import type { Answer, PendingRequest } from '../../../src/shared/model.ts';
-import { logging, type Context } from '../context.ts';
-import type { Feed } from '../feed.ts';
+import { logging, type NodeContext } from '../context.ts';
+import type { Broadcaster } from '../broadcaster.ts';
 import { Loop } from '../loop.ts';
 import type { Write } from '../records/commit.ts';
-import { claim, readOrders, type Claim } from '../records/leases.ts';
+import { claim, readOrders, type ClaimResult } from '../records/leases.ts';
 import type { AgentState, SessionKey } from '../records/sessions.ts';
 import type { Committer, Writer } from './committer.ts';
-import type { Draft } from './draft.ts';
+import type { RowDraft } from './draft.ts';
 import type { Heartbeat } from './heartbeat.ts';
 import { RunningTurn, STOPPED, UNSAVED } from './turn.ts';
 import { Unsaved } from './unsaved.ts';
 
 /** What a held session needs of the scheduler. */
 export interface Holder {
-  readonly context: Context;
-  readonly feed: Feed;
+  readonly context: NodeContext;
+  readonly broadcaster: Broadcaster;
   readonly committer: Committer;
   readonly heartbeat: Heartbeat;
   /** Starts no more turns. */
@@ -50,7 +50,7 @@ export class HeldSession implements Writer {
   readonly #life: AbortController;
   readonly #steps: Loop;
   readonly #orders: Loop;
-  readonly #openRows = new Set<Draft>();
+  readonly #openRows = new Set<RowDraft>();
   readonly #asks = new Map<string, Ask>();
   #unsaved: Unsaved | undefined;
   #saving: Unsaved | undefined;
@@ -99,7 +99,7 @@ export class HeldSession implements Writer {
     await (this.#unsaved ?? this.#saving)?.saved.promise;
   }
 
-  rowChanged(draft: Draft): void {
+  rowChanged(draft: RowDraft): void {
     const unsaved = this.change();
     unsaved.drafts.add(draft);
     if (!this.turn) unsaved.fields.touch = true;
@@ -210,7 +210,7 @@ export class HeldSession implements Writer {
     return claimed;
   }
 
-  async #claim(): Promise<Claim> {
+  async #claim(): Promise<ClaimResult> {
     const { session, holder } = this;
     const { db, node, limits } = holder.context;
     const keep = this.#busy;
@@ -224,8 +224,8 @@ export class HeldSession implements Writer {
     const result = await db.write((tx) => claim(tx, request));
     this.#inDoubt = false;
     if (doubted || (result.outcome !== 'elsewhere' && result.changed)) {
-      holder.feed.transcriptChanged(session);
-      holder.feed.summaryChanged(session);
+      holder.broadcaster.transcriptChanged(session);
+      holder.broadcaster.summaryChanged(session);
       holder.sweep(session.owner);
     }
     if (result.outcome === 'elsewhere') {

@@ -1,7 +1,7 @@
 import { ignore, onAbort } from '../../../src/shared/async.ts';
 import { deadline, realRuntime } from '../../../src/shared/runtime.ts';
-import { logging, type Context } from '../context.ts';
-import type { Feed } from '../feed.ts';
+import { logging, type NodeContext } from '../context.ts';
+import type { Broadcaster } from '../broadcaster.ts';
 import type { Hint, Hints } from '../hints.ts';
 import { Loop } from '../loop.ts';
 import { unattended } from '../records/leases.ts';
@@ -16,8 +16,8 @@ const LAST_WORDS_MS = 2000;
 
 /** Finds the sessions that need a node, and keeps those that this node holds. */
 export class Scheduler implements Holder {
-  readonly context: Context;
-  readonly feed: Feed;
+  readonly context: NodeContext;
+  readonly broadcaster: Broadcaster;
   readonly committer: Committer;
   readonly heartbeat: Heartbeat;
   draining = false;
@@ -28,11 +28,11 @@ export class Scheduler implements Holder {
   readonly #toSweep = new Set<string | undefined>();
   #started = false;
 
-  constructor(context: Context, feed: Feed, hints: Hints) {
+  constructor(context: NodeContext, broadcaster: Broadcaster, hints: Hints) {
     this.context = context;
-    this.feed = feed;
+    this.broadcaster = broadcaster;
     this.#hints = hints;
-    this.committer = new Committer(context, feed);
+    this.committer = new Committer(context, broadcaster);
     this.heartbeat = new Heartbeat(context, (lapse) => this.#renewed(lapse));
     this.#sweeps = new Loop(() => this.#sweep(), logging(context, 'looking for prompts failed'));
     const timer = setInterval(() => this.#tick(), context.leaseMs / 3).unref();
@@ -121,7 +121,7 @@ export class Scheduler implements Holder {
     if (lapse) {
       // A node that has died or stalled may have committed what it never told of.
       this.#hints.tell(['missed']);
-      this.feed.hear(['missed']);
+      this.broadcaster.hear(['missed']);
       this.hear(['missed']);
     }
     for (const held of this.#held.values()) if (held.standing === 'wanted') void held.wake();

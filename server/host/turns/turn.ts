@@ -5,7 +5,7 @@ import type { Turn } from '../agent.ts';
 import { INTERRUPTED } from '../records/leases.ts';
 import type { UnfinishedPrompt } from '../records/prompts.ts';
 import { AgentSession } from './agent-session.ts';
-import { Draft, type NewRow } from './draft.ts';
+import { RowDraft, type NewRow } from './draft.ts';
 import type { HeldSession } from './held-session.ts';
 
 /** How long an agent may take to end its turn after an abort, before the turn is ended for it. */
@@ -151,7 +151,7 @@ export class RunningTurn {
   }
 
   #add(row: NewRow): string {
-    const draft = new Draft(row, (changed) => this.#held.rowChanged(changed));
+    const draft = new RowDraft(row, (changed) => this.#held.rowChanged(changed));
     draft.end();
     return draft.id;
   }

@@ -2,13 +2,13 @@ import { deferred, ignore } from '../../../src/shared/async.ts';
 import type { Json, PendingRequest } from '../../../src/shared/model.ts';
 import type { Piece } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { UnplacedRow, Write } from '../records/commit.ts';
-import type { Draft } from './draft.ts';
+import type { RowDraft } from './draft.ts';
 
 type Field = 'memory' | 'title' | 'show' | 'begin' | 'finish' | 'touch';
 
 /** What one session has gathered for its next commit. */
 export class Unsaved {
-  drafts = new Set<Draft>();
+  drafts = new Set<RowDraft>();
   requests = new Map<string, PendingRequest | undefined>();
   projections = new Map<string, Json>();
   fields: { -readonly [Name in Field]?: Write[Name] } = {};

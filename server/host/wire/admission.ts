@@ -4,13 +4,13 @@ import * as v from 'valibot';
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import { SINGLE_USER } from '../../stores/schema.ts';
 import { Id } from '../params.ts';
-import type { Settings } from '../settings.ts';
+import type { HostSettings } from '../settings.ts';
 
 /**
  * A browser sends cookies with any page's socket, so only its Origin tells another site's page
  * from ours. A program that is no browser sends none, and is judged by its token.
  */
-export function isAllowedOrigin({ headers }: IncomingMessage, settings: Settings): boolean {
+export function isAllowedOrigin({ headers }: IncomingMessage, settings: HostSettings): boolean {
   const { origin, host } = headers;
   if (origin === undefined || settings.allowOrigins.includes(origin)) return true;
   if (origin !== `http://${host}` && origin !== `https://${host}`) return false;
@@ -22,7 +22,7 @@ export function isAllowedOrigin({ headers }: IncomingMessage, settings: Settings
 
 /** Throws `needs-auth` if `authenticate` names nobody. */
 export async function userOf(
-  { authenticate }: Settings,
+  { authenticate }: HostSettings,
   request: IncomingMessage,
   given: string | undefined,
 ): Promise<string> {

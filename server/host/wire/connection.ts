@@ -7,15 +7,15 @@ import { LIMITS } from '../../../src/shared/limits.ts';
 import type { JsonObject } from '../../../src/shared/model.ts';
 import { BLOCK_BYTES, LIST_STREAM, PROTOCOL } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { Actions } from '../actions.ts';
-import type { Context } from '../context.ts';
-import type { Feed } from '../feed.ts';
+import type { NodeContext } from '../context.ts';
+import type { Broadcaster } from '../broadcaster.ts';
 import { userTag } from '../hints.ts';
 import { Count, Id, readParams } from '../params.ts';
 import { readFile } from '../records/files.ts';
 import { userOf } from './admission.ts';
 import { IN_SESSION_ORDER, type Method } from './methods.ts';
 import { Pipe } from './pipe.ts';
-import { ListStream, sessionLane, SessionStream, type Stream } from './streams.ts';
+import { ListStream, sessionLane, SessionStream, type EventStream } from './streams.ts';
 
 /** JSON can spell one byte of a prompt in six. */
 export const REQUEST_BYTES = 8 * LIMITS.promptBytes;
@@ -37,20 +37,20 @@ const RequestFrame = v.object({
 type Request = v.InferOutput<typeof RequestFrame>;
 
 export interface Services {
-  readonly context: Context;
-  readonly feed: Feed;
+  readonly context: NodeContext;
+  readonly broadcaster: Broadcaster;
   readonly actions: Actions;
   readonly methods: ReadonlyMap<string, Method>;
 }
 
 /** Speaks the protocol to one client. Its requests are carried out one at a time, in order. */
-export class Connection {
+export class ClientConnection {
   readonly #socket: WebSocket;
   readonly #handshake: IncomingMessage;
   readonly #services: Services;
   readonly #pipe: Pipe;
   readonly #inbox = new Queue();
-  readonly #streams = new Map<string, Stream>();
+  readonly #streams = new Map<string, EventStream>();
   #timer: NodeJS.Timeout;
   #user: string | undefined;
   #waitingBytes = 0;
@@ -147,7 +147,7 @@ export class Connection {
   }
 
   async #hello(params: unknown): Promise<unknown> {
-    const { context, feed } = this.#services;
+    const { context, broadcaster } = this.#services;
     const flag = v.optional(v.boolean());
     const { protocol, token, slices, files } = readParams(
       { protocol: v.number(), token: v.optional(v.string()), slices: flag, files: flag },
@@ -160,13 +160,13 @@ export class Connection {
     const user = this.#user ?? (await userOf(context, this.#handshake, token));
     if (this.#user === undefined && this.#pipe.open) {
       const most = context.limits.connections;
-      if (feed.listFollowers(user) >= most) {
+      if (broadcaster.listFollowers(user) >= most) {
         throw new ThroughlineError('limit', `A user can have at most ${most} connections.`);
       }
       this.#user = user;
       this.#pipe.slices = slices === true;
       const stream = new ListStream(this.#pipe);
-      stream.unsubscribe = feed.followList(user, (event) =>
+      stream.unsubscribe = broadcaster.followList(user, (event) =>
         files ? undefined : stream.hear(event),
       );
       if (files) this.#block = NO_BYTES;
@@ -194,7 +194,7 @@ export class Connection {
   }
 
   async #follow(user: string, params: unknown): Promise<void> {
-    const { actions, feed } = this.#services;
+    const { actions, broadcaster } = this.#services;
     const {
       session,
       stream: name,
@@ -206,7 +206,7 @@ export class Connection {
     if (this.#streams.size > LIMITS.sessions)
       throw new ThroughlineError('limit', 'Too many follows.');
     const stream = new SessionStream(this.#pipe, name, session, edits);
-    stream.unsubscribe = await feed.follow(num, (event) => stream.hear(event));
+    stream.unsubscribe = await broadcaster.follow(num, (event) => stream.hear(event));
     if (this.#pipe.open) this.#streams.set(name, stream);
     else stream.end();
   }

@@ -20,7 +20,7 @@ export interface Outgoing {
   sent?(): void;
 }
 
-interface Lane {
+interface PipeLane {
   readonly waiting: Outgoing[];
   current?: { readonly message: Outgoing; readonly text: string; readonly id: number; at: number };
 }
@@ -34,7 +34,7 @@ export class Pipe {
   /** Whether the client can join slices. */
   slices = false;
   readonly #socket: WebSocket;
-  readonly #lanes = new Map<string, Lane>();
+  readonly #lanes = new Map<string, PipeLane>();
   readonly #moved = new Bell();
   readonly #bytes = { sent: 0, pinged: 0, taken: 0 };
   #lately = { bytes: 0, at: 0 };
@@ -109,7 +109,7 @@ export class Pipe {
     this.#due = false;
   }
 
-  #advance(lane: Lane): void {
+  #advance(lane: PipeLane): void {
     if (!lane.current) {
       const message = lane.waiting.shift();
       const text = message?.make();

@@ -7,7 +7,7 @@ import {
   type WireEvent,
 } from '../../../src/worker/hosts/embedded/protocol.ts';
 import { merged, weight } from '../edits.ts';
-import type { FeedEvent } from '../feed.ts';
+import type { BroadcastEvent } from '../broadcaster.ts';
 import type { Pipe } from './pipe.ts';
 
 /** A follower that is further behind than this gets a break, and catches up from pages. */
@@ -16,10 +16,10 @@ const BEHIND_CHARS = 64 * 1024 * 1024;
 export const sessionLane = (id: string): string => `session ${id}`;
 
 /** Numbered events on their way to one client. */
-export class Stream {
+export class EventStream {
   /** The number of the last frame that has left whole. */
   seq = 0;
-  /** Stops the feed that it listens to. */
+  /** Stops listening to the broadcaster. */
   unsubscribe: (() => void) | undefined;
   #ended = false;
   readonly #pipe: Pipe;
@@ -49,7 +49,7 @@ export class Stream {
 }
 
 /** A client that is behind gets each session's newest summary, not every one. */
-export class ListStream extends Stream {
+export class ListStream extends EventStream {
   readonly #unsent = new Map<string | undefined, ListEvent>();
 
   constructor(pipe: Pipe) {
@@ -77,7 +77,7 @@ interface UnsentRow {
 }
 
 /** A client that is behind gets each row's newest version, and only what it lacks of that. */
-export class SessionStream extends Stream {
+export class SessionStream extends EventStream {
   readonly #wantsEdits: boolean;
   readonly #unsent = new Map<string, UnsentRow>();
   /** The version that the client has of each row that it can edit. */
@@ -91,7 +91,7 @@ export class SessionStream extends Stream {
     this.#wantsEdits = wantsEdits;
   }
 
-  hear(event: FeedEvent): void {
+  hear(event: BroadcastEvent): void {
     if (this.#broken) return;
     if (event.type === 'row') return this.#rowChanged(event.row, event.edits);
     if (event.type === 'remove') this.#versions.delete(event.id);

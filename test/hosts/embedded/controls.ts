@@ -8,7 +8,7 @@ import { batches } from '../../../server/stores/store.ts';
 const say = (text) => [{ type: 'text', text }];
 const newRow = (content) => ({ id: randomUUID(), version: 1, time: Date.now(), ...content });
 
-export function controlsOf({ context: { db, limits }, actions, feed, scheduler }, user) {
+export function controlsOf({ context: { db, limits }, actions, broadcaster, scheduler }, user) {
   const { runningTurns } = limits;
   const rows = (id) => actions.read(user, id, (tx, { num }) => readTranscript(tx, num));
 
@@ -23,9 +23,9 @@ export function controlsOf({ context: { db, limits }, actions, feed, scheduler }
       await tx.sql`UPDATE sessions SET lease = ${stored.lease} WHERE num = ${num}`;
       return [stored, results.get(num)];
     });
-    feed.transcriptChanged(session, progress);
-    feed.summaryChanged(session);
-    await feed.caughtUp();
+    broadcaster.transcriptChanged(session, progress);
+    broadcaster.summaryChanged(session);
+    await broadcaster.caughtUp();
   }
 
   async function addRow(id, content) {
@@ -50,8 +50,8 @@ export function controlsOf({ context: { db, limits }, actions, feed, scheduler }
         }
         return all;
       });
-      for (const session of created) feed.summaryChanged(session);
-      await feed.caughtUp();
+      for (const session of created) broadcaster.summaryChanged(session);
+      await broadcaster.caughtUp();
       return ids;
     },
     deleteSession: (id) => actions.delete(user, id),
@@ -97,7 +97,7 @@ export function controlsOf({ context: { db, limits }, actions, feed, scheduler }
           SELECT * FROM sessions WHERE num IN (SELECT session FROM prompts WHERE state <> 'done')`,
       );
       await Promise.all(waiting.map((session) => scheduler.hold(session).wake()));
-      await feed.caughtUp();
+      await broadcaster.caughtUp();
     },
   };
 }

@@ -18,7 +18,7 @@ export interface Stream {
 }
 
 /** One socket's requests, and its numbered streams of events. */
-export interface Channel {
+export interface RpcChannel {
   readonly streams: Map<string, Stream>;
   request(method: string, params?: unknown): Promise<unknown>;
   /** As `request`, but a long one goes in slices, between which other requests can pass. */
@@ -39,7 +39,7 @@ export async function openChannel(
   url: string,
   listener: ChannelListener,
   signal: AbortSignal,
-): Promise<Channel> {
+): Promise<RpcChannel> {
   const replies = new Replies();
   const streams = new Map<string, Stream>();
   const unfinished = new Map<number, string>();
@@ -84,7 +84,7 @@ export async function openChannel(
     signal,
   );
   onAbort(signal, () => replies.rejectAll());
-  const request: Channel['request'] = (method, params) =>
+  const request: RpcChannel['request'] = (method, params) =>
     replies.request((id) => socket.send({ id, method, params }));
 
   async function sendSlices(method: string, text: string): Promise<unknown> {

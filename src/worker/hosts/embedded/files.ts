@@ -4,7 +4,7 @@ import type { FilePart, Json, PromptFile } from '../../../shared/model.ts';
 import { deadline, realRuntime } from '../../../shared/runtime.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type { Transfer } from '../../connection/contract.ts';
-import { openChannel, type Channel } from './channel.ts';
+import { openChannel, type RpcChannel } from './channel.ts';
 import { BLOCK_BYTES } from './protocol.ts';
 import * as schemas from './schemas.ts';
 
@@ -26,7 +26,7 @@ export interface FileHost {
 }
 
 /** Moves files over a second socket, which is open only while some are on their way. */
-export class Files {
+export class FileTransfers {
   readonly #host: FileHost;
   #line: FileLine | undefined;
 
@@ -36,7 +36,7 @@ export class Files {
 
   upload(session: string, { id }: PromptFile, data: Blob, transfer: Transfer): Promise<Json> {
     return this.#using(transfer.signal, async (line) => {
-      const put = async (start: number, length: number, channel: Channel): Promise<number> => {
+      const put = async (start: number, length: number, channel: RpcChannel): Promise<number> => {
         channel.sendBytes(await data.slice(start, start + length).arrayBuffer());
         const answer = await channel.request('put', { session, file: id, size: data.size, start });
         return parse(schemas.PutReceipt, answer, 'answer to put').received;
@@ -90,7 +90,7 @@ class FileLine {
   users = 0;
   readonly #host: FileHost;
   readonly #turns = new Queue();
-  #channel: Promise<Channel> | undefined;
+  #channel: Promise<RpcChannel> | undefined;
   #bytes = new ArrayBuffer(0);
   #roundTripMs = 0;
   #blockBytes = MIN_BLOCK_BYTES;
@@ -101,7 +101,7 @@ class FileLine {
   }
 
   /** `move` is told how many of the `wanted` bytes fit this turn. */
-  turn<T>(wanted: number, move: (length: number, channel: Channel) => Promise<T>): Promise<T> {
+  turn<T>(wanted: number, move: (length: number, channel: RpcChannel) => Promise<T>): Promise<T> {
     return this.#turns.run(async () => {
       const channel = await this.#inTime((this.#channel ??= this.#open()));
       const [length, startedAt] = [Math.min(wanted, this.#blockBytes), performance.now()];
@@ -122,7 +122,7 @@ class FileLine {
     return bytes;
   }
 
-  async #open(): Promise<Channel> {
+  async #open(): Promise<RpcChannel> {
     const { url, hello, identity } = this.#host;
     const listener = {
       closed: () => this.life.abort(),

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { ignore, onAbort } from '../../../shared/async.ts';
 import type { SessionEvent } from '../../connection/contract.ts';
-import type { Channel } from './channel.ts';
+import type { RpcChannel } from './channel.ts';
 import { edited, takesEdits, type Piece } from './protocol.ts';
 import * as schemas from './schemas.ts';
 
@@ -9,7 +9,7 @@ type RawRow = Parameters<typeof schemas.toRow>[0] & Parameters<typeof takesEdits
 
 /** Follows a session on a stream of its own, and folds edits into whole rows. */
 export async function follow(
-  channel: Channel,
+  channel: RpcChannel,
   params: { readonly session: string; readonly stream: string },
   listener: (event: SessionEvent) => void,
   signal: AbortSignal,

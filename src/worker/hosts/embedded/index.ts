@@ -9,8 +9,8 @@ import type {
   HostConnection,
   HostListener,
 } from '../../connection/contract.ts';
-import { openChannel, type Channel } from './channel.ts';
-import { Files } from './files.ts';
+import { openChannel, type RpcChannel } from './channel.ts';
+import { FileTransfers } from './files.ts';
 import { follow } from './follow.ts';
 import { RememberedList } from './list.ts';
 import { LIST_STREAM, PROTOCOL } from './protocol.ts';
@@ -48,7 +48,7 @@ export function embedded({ url, credentials }: EmbeddedOptions): Adapter {
         const greeting = check(url, await channel.request('hello', hello));
         open = true;
         const { identity } = greeting;
-        const files = new Files({ url, hello, identity, signal: attempt.signal });
+        const files = new FileTransfers({ url, hello, identity, signal: attempt.signal });
         return connection(channel, greeting, remembered, files);
       } catch (error) {
         attempt.abort();
@@ -79,7 +79,7 @@ function check(url: string, greeting: unknown): v.InferOutput<typeof schemas.Gre
   return greeting;
 }
 
-function followList(channel: Channel, listener: HostListener): void {
+function followList(channel: RpcChannel, listener: HostListener): void {
   const lost = (): void => listener.list({ type: 'break' });
   channel.streams.set(LIST_STREAM, {
     seq: 0,
@@ -93,10 +93,10 @@ function followList(channel: Channel, listener: HostListener): void {
 }
 
 function connection(
-  channel: Channel,
+  channel: RpcChannel,
   { identity, takesFiles, replaces }: v.InferOutput<typeof schemas.Greeting>,
   remembered: RememberedList,
-  files: Files,
+  files: FileTransfers,
 ): HostConnection {
   let follows = 0;
 

@@ -1,6 +1,6 @@
 import { parse } from '../../../shared/wire/http.ts';
 import type { SessionSummary } from '../../connection/contract.ts';
-import type { Channel } from './channel.ts';
+import type { RpcChannel } from './channel.ts';
 import { withProjections } from './protocol.ts';
 import * as schemas from './schemas.ts';
 
@@ -14,7 +14,7 @@ export class RememberedList {
   #identity: string | undefined;
   #groups: ReadonlyMap<string, Group> = new Map();
 
-  async pull(channel: Channel, identity: string | undefined): Promise<SessionSummary[]> {
+  async pull(channel: RpcChannel, identity: string | undefined): Promise<SessionSummary[]> {
     const groups = new Map(identity === this.#identity ? this.#groups : []);
     for (let more = true; more;) {
       const known = Object.fromEntries([...groups].map(([name, { digest }]) => [name, digest]));

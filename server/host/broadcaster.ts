@@ -8,15 +8,15 @@ import {
   type WireEvent,
 } from '../../src/worker/hosts/embedded/protocol.ts';
 import { batches } from '../stores/store.ts';
-import { logging, type Context } from './context.ts';
+import { logging, type NodeContext } from './context.ts';
 import { diff } from './edits.ts';
 import { userTag, type Hint, type Hints } from './hints.ts';
 import { Loop } from './loop.ts';
 import { readProgress, type Progress } from './records/progress.ts';
 import { readSummaries, type SessionKey } from './records/sessions.ts';
 
-export type FeedEvent =
-  /** A row as it is now. With `edits`, they are what changed since this feed last reported it. */
+export type BroadcastEvent =
+  /** A row as it is now. With `edits`, they are what changed since it was last reported. */
   | { readonly type: 'row'; readonly row: HostRow; readonly edits?: readonly Edit[] }
   | Exclude<WireEvent, { type: 'upsert' | 'edit' | 'append' }>;
 
@@ -25,7 +25,7 @@ interface Watched {
   rev: number | undefined;
   readonly editable: Map<string, HostRow>;
   requests: readonly PendingRequest[];
-  readonly listeners: Set<(event: FeedEvent) => void>;
+  readonly listeners: Set<(event: BroadcastEvent) => void>;
 }
 
 interface ListListener {
@@ -38,8 +38,8 @@ interface ListListener {
  * followed session is reported from one revision to the next, so a lost hint leaves no hole: the
  * next read starts where the last one ended.
  */
-export class Feed {
-  readonly #context: Context;
+export class Broadcaster {
+  readonly #context: NodeContext;
   readonly #hints: Hints;
   readonly #loop: Loop;
   readonly #watched = new Map<number, Watched>();
@@ -49,14 +49,14 @@ export class Feed {
   readonly #staleSummaries = new Set<number>();
   #reading: ReadonlySet<number> = new Set();
 
-  constructor(context: Context, hints: Hints) {
+  constructor(context: NodeContext, hints: Hints) {
     this.#context = context;
     this.#hints = hints;
     this.#loop = new Loop(() => this.#read(), logging(context, 'reading changes failed'));
   }
 
   /** Resolves once every later change will reach `listener`, with the way to stop. */
-  async follow(num: number, listener: (event: FeedEvent) => void): Promise<() => void> {
+  async follow(num: number, listener: (event: BroadcastEvent) => void): Promise<() => void> {
     const watched = this.#watched.get(num) ?? newWatched();
     this.#watched.set(num, watched);
     watched.listeners.add(listener);
@@ -179,7 +179,7 @@ function newWatched(): Watched {
 function report(watched: Watched, progress: Progress): void {
   const { editable, requests: before } = watched;
   const { rev, rows, pieces, removed, requests = before } = progress;
-  const events: FeedEvent[] = [];
+  const events: BroadcastEvent[] = [];
   for (const id of removed) {
     editable.delete(id);
     events.push({ type: 'remove', id });
