@@ -56,7 +56,7 @@ for (const source of ['tarball', 'gitUrl']) {
     const app = await context.newPage();
     await app.goto(url);
     await app.getByRole('button', { name: 'New session' }).click();
-    await app.waitForURL(/\/s\//);
+    await app.waitForURL(/\?s=/);
     await prompt(app, 'installed');
     await expect(app.getByRole('log')).toContainText('You said: installed');
 
