@@ -90,6 +90,18 @@ describe('a window that has jumped', () => {
     ]);
   });
 
+  test('gets its whole place back on a new worker whose disk has only a part of it', async () => {
+    const { browser, session } = await having(5000, { keyed: true });
+    await browser.outcome(session.jumpTo(keyOf(1000)), 1000);
+    const chunks = [...(await browser.records('cache'))].filter(([key]) =>
+      key.startsWith('chunk:'),
+    );
+    await browser.tamper('cache', [[chunks[1][0], undefined]]);
+    browser.killWorker();
+    await browser.wait(2000);
+    expect(shown(session)).toEqual(['950..1049', true, 'live']);
+  });
+
   test('moves no other tab, and a later jump wins over an earlier one', async () => {
     const { browser, host, session } = await having(5000, { keyed: true });
     const other = await (await browser.tab()).open();

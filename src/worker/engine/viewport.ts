@@ -4,6 +4,7 @@ import { PAGE_ROWS } from '../../shared/limits.ts';
 import type { Place } from '../../shared/protocol.ts';
 import type { Context } from '../changes.ts';
 import type { Want } from '../replica/plan.ts';
+import { holdsAll } from '../replica/ranges.ts';
 import type { Replica } from '../replica/replica.ts';
 import type { RangeQuery } from '../storage/ranges.ts';
 import {
@@ -84,11 +85,14 @@ export class Viewport {
       try {
         await this.#replica.load(query, signal);
         if (!applies()) return;
-        this.window = resumed();
+        const whole = (): Window | undefined =>
+          !pinned || holdsAll(this.#replica.ranges, place) ? resumed() : undefined;
+        this.window = whole();
         if (this.window || !pinned) return;
-        // Its rows were never stored, or have been evicted.
-        await connected();
-        await this.#showWhen(resumed, () => ({ type: 'newer', key: from }), signal);
+        // Some of its rows were never stored, or have been evicted.
+        await connected()
+          .then(() => this.#showWhen(whole, () => ({ type: 'interval', from, until }), signal))
+          .finally(() => (this.window ??= resumed()));
       } finally {
         this.resuming = false;
       }

@@ -60,6 +60,12 @@ export function freshEdge({ fresh, live }: Ranges): string | undefined {
   return live ? fresh.at(-1)?.from : undefined;
 }
 
+/** Whether one span has all of `bounds`. For bounds that reach `END`, that is the head. */
+export function holdsAll(ranges: Ranges, { from, until }: Interval): boolean {
+  const head = headOf(ranges);
+  return ranges.spans.some((span) => span.from <= from && (span === head || until <= span.until));
+}
+
 export function rowsWithin({ spans }: Ranges, bounds: Interval): readonly Row[] {
   return clip(spans, bounds).flatMap(({ rows }) => rows);
 }
