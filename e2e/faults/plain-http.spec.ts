@@ -14,7 +14,7 @@ test('over plain HTTP, chat works on one connection, and status lists what is mi
   await tabs[1].turn('In the clear');
 
   await tabs[0].shows({ texts: turns(['In the clear']) });
-  const missing = ['web-locks', 'service-worker'];
+  const missing = ['web-locks', 'service-worker', 'background-sync'];
   if (workerMode === 'fallback') missing.unshift('shared-worker');
   await tabs[0].status({ storage: 'disk', missing });
   await hostHas(host, { sockets: 1, follows: 1 });

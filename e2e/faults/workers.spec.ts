@@ -4,6 +4,7 @@ import {
   eventually,
   expect,
   hostHas,
+  NO_CATCH_UP,
   runsOf,
   seeded,
   test,
@@ -239,8 +240,11 @@ async function holdings(tab, host) {
 
 test('100 frames attach, 99 leave at once, and what they held is released', async ({
   host,
+  deploy,
   openTab,
 }) => {
+  // A catch-up's brief follows would blur the counts.
+  await deploy('page', NO_CATCH_UP);
   const tab = await openTab();
   const ids = await host.createSessions(100);
   const addFrames = (sessions) => {
@@ -265,6 +269,9 @@ test('a session opened and left 1,000 times leaves nothing behind', async ({ hos
   const tab = await openTab();
   const other = await host.createSession();
   await host.seed(other, 3);
+  // Its catch-up is over before anything is counted.
+  await tab.stores(other, [3]);
+  await hostHas(host, { follows: 1 });
   const before = await holdings(tab, host);
 
   const shown = await tab.run(async (sessionId) => {

@@ -39,6 +39,8 @@ function rename(world: World, tab: TabProcess, session: Session): void {
   const errand = world.errands.ask(tab, session.id, 'rename');
   call(tab, `rename ${session.id} to ${errand.title}`, session.rename(errand.title!), () => {
     errand.saved = true;
+    // Second thoughts, while the first title may still be waiting.
+    if (world.sim.strikes(0.3)) rename(world, tab, session);
   });
 }
 

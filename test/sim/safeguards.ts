@@ -132,8 +132,13 @@ export const safeguards: Record<string, Wrappers> = {
   },
   'uploading a file before its prompt': { 'Uploads.next': () => async () => false },
   'taking errands in order': {
-    nextStep: (nextStep) => (lane, follow) =>
-      nextStep(lane.some(({ record }) => !record.kind) ? lane : lane.toReversed(), follow),
+    nextStep: (nextStep) => (lane, follow) => {
+      const renames = lane.filter(({ record }) => record.kind === 'rename');
+      const reversed = lane.map((entry) =>
+        entry.record.kind === 'rename' ? renames.pop() : entry,
+      );
+      return nextStep(reversed, follow);
+    },
   },
   'showing a refused errand': { refusedIn: () => () => undefined },
   'staying until what waits has left': { waitingIn: () => () => [] },

@@ -23,7 +23,7 @@ export function scenarios(test) {
     const tabs = await twoTabs({ openAt, origin, id });
     await tabs[0].turn('Before');
     await tabs[1].shows({ texts: turns(['Before']) });
-    await tabs[1].status({ storage: 'disk', missing: [] });
+    await tabs[1].status({ storage: 'disk', missing: ['background-sync'] });
     await hostHas(host, { sockets: 1, follows: 1 });
     const killed = await tabs[0].workerId();
     expect(await tabs[1].workerId()).toBe(killed);

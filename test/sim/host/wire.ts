@@ -238,6 +238,7 @@ export class Wire {
         else if (event.type === 'upsert') log.elusive.add(event.row.id);
         sim.outside.post(sim.latency(200), () => deliver({ type: 'break' }));
       };
+      if (vouches && sim.random.chance(0.2)) deliver({ type: 'token', token: log.token });
       followers.add(follower);
       this.#unfollows.add(unfollow);
       onAbort(signal, unfollow);
