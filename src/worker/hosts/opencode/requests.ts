@@ -31,6 +31,10 @@ export function readPermission(asked: Asked): PendingRequest {
   const previews: Preview[] = [];
   if (command) previews.push({ type: 'command', command });
   if (patch) previews.push({ type: 'patch', patch, ...(path && { path }) });
+  // Any other permission is about its patterns, such as folders outside the project.
+  if (previews.length > 0 && !['bash', 'edit'].includes(permission)) {
+    previews.push({ type: 'text', text: patterns.join('\n') });
+  }
   return {
     type: 'permission',
     id: asked.id,
