@@ -16,6 +16,8 @@ const test = base.extend({
     const held = [];
     const relay = {
       holding: false,
+      /** While it is set, calls skip the command, as they would through a plain proxy. */
+      plain: false,
       async release() {
         relay.holding = false;
         for (const { method, payload, rpcId } of held.splice(0))
@@ -23,6 +25,10 @@ const test = base.extend({
       },
     };
     async function serve(request, response) {
+      if (relay.plain && request.url.startsWith('/host/api/')) {
+        request.url = request.url.slice('/host'.length);
+        return proxy.web(request, response, { target: host.url });
+      }
       if (!relay.holding || !request.url.endsWith('/session.prompt')) {
         return proxy.web(request, response);
       }
@@ -184,4 +190,19 @@ test('a prompt that the Host accepted and then dropped keeps its text, and runs 
   await expect(tab.pending).toHaveCount(0);
   await tab.equalsHost(host, id);
   expect(await host.runs(text)).toBe(1);
+});
+
+test('behind a plain proxy, which would let the browser run it twice, a prompt waits', async ({
+  open,
+  host,
+  relay,
+}) => {
+  const text = 'Not through a plain proxy';
+  relay.plain = true;
+  const tab = await open();
+  await tab.newSession();
+  await tab.send(text);
+  await expect(tab.pending).toContainText('throughline --deepseek');
+  await expect(tab.pending).toHaveAttribute('data-pending', 'waiting');
+  expect(await host.runs(text)).toBe(0);
 });

@@ -1,13 +1,19 @@
 import { defineConfig } from '@playwright/test';
 import { baseConfig } from '../support/config.ts';
 
+const PROXIED = ['kandev', 'deepseek', 'opencode'];
+
 export default defineConfig({
   ...baseConfig,
   outputDir: '../../test-results/hosts',
   projects: [
-    ...['embedded', 'cluster', 'kandev', 'deepseek', 'opencode'].map((kind) => ({
+    ...['embedded', 'cluster', ...PROXIED].map((kind) => ({
       name: kind,
-      testMatch: ['every-host.spec.ts', `${kind}.spec.ts`],
+      testMatch: [
+        'every-host.spec.ts',
+        `${kind}.spec.ts`,
+        ...(PROXIED.includes(kind) ? ['proxied.spec.ts'] : []),
+      ],
       use: { hostKind: kind },
     })),
     { name: 'agents', testMatch: 'agents.spec.ts' },

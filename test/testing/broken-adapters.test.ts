@@ -186,6 +186,12 @@ const FLAWS = [
     /later follower has the request/,
     methods(() => ({ requests: async () => [] })),
   ],
+  [
+    'a request about no tool',
+    'a permission',
+    /`toolId`/,
+    events((e, emit) => emit(e.request ? { ...e, request: { ...e.request, toolId: 'none' } } : e)),
+  ],
   ['requests that never close', 'stop withdraws', /request closes/, without('request-closed')],
   ['no word of a deletion', 'a deleted session', /told that it is gone/, without('gone')],
   [

@@ -259,6 +259,7 @@ describe('prompts', () => {
     const { session } = await openBusy();
     const request = await session.request();
     expect(request).toMatchObject({
+      toolId: expect.stringMatching(/^call_/),
       detail: expect.stringMatching(/^echo permitted\n\n.*The test asks for it/),
       previews: [
         { type: 'command', command: 'echo permitted' },

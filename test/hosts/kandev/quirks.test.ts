@@ -282,6 +282,7 @@ describe('on real Kandev', () => {
       );
       const asked = await request();
       expect(asked).toMatchObject({
+        toolId: 'sh',
         previews: [{ type: 'command', command: 'make' }],
         options: [{ lasting: true }, { lasting: false }, { lasting: false }],
       });

@@ -255,6 +255,7 @@ describe('requests', () => {
     const asked = await request();
     expect(asked).toMatchObject({
       title: 'Allow bash?',
+      toolId: expect.stringMatching(/^call_/),
       detail: 'echo permitted',
       previews: [{ type: 'command', command: 'echo permitted' }],
       options: [{ lasting: false }, { id: 'always', lasting: true }, { lasting: false }],

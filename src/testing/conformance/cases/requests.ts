@@ -19,6 +19,12 @@ async function ask(trial: Trial, type: 'permission' | 'question') {
   const sent = await send(asker, trial.driver.prompts[type] ?? '');
   const request = await trial.until('a request arrives', () => [...asker.requests.values()][0]);
   assertEqual(request.type, type, 'The request is of the wrong type.');
+  if (request.type === 'permission' && request.toolId) {
+    await trial.until('a tool part has the request’s `toolId`', () => {
+      const parts = asker.rows.flatMap((row) => row.parts);
+      return parts.some((part) => part.type === 'tool' && part.id === request.toolId);
+    });
+  }
   return { asker, sent, request };
 }
 

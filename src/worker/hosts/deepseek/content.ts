@@ -29,7 +29,7 @@ export function toText(blocks: readonly unknown[]): string {
 }
 
 /** The title comes from the arguments, since the Host's own view of a call varies between reads. */
-export function toToolPart(call: v.InferOutput<typeof ToolCall>): ToolPart {
+export function toToolPart(id: string, call: v.InferOutput<typeof ToolCall>): ToolPart {
   let input: Json = call.arguments;
   try {
     input = JSON.parse(call.arguments);
@@ -37,7 +37,7 @@ export function toToolPart(call: v.InferOutput<typeof ToolCall>): ToolPart {
     // The arguments are the model's own words, and need not be JSON.
   }
   const title = v.is(Described, input) && { title: input.description };
-  return { type: 'tool', name: call.name, state: 'running', input, ...title };
+  return { type: 'tool', id, name: call.name, state: 'running', input, ...title };
 }
 
 /** Only the Host's own words tell a refusal or a stop from a failure. */

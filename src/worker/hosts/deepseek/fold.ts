@@ -88,7 +88,7 @@ export class Fold {
         return this.#assistantMessage(event);
       case 'tool/call': {
         const call = v.parse(Call, data);
-        const row = rowAt(event, 'agent', [toToolPart(call)]);
+        const row = rowAt(event, 'agent', [toToolPart(call.callId, call)]);
         this.#running.set(call.callId, row);
         return [{ ...row, streaming: true }];
       }
@@ -153,7 +153,8 @@ export class Fold {
       name: 'tool',
       arguments: '',
     };
-    const row = this.#running.get(toolCallId) ?? rowAt(event, 'agent', [toToolPart(asked)]);
+    const row =
+      this.#running.get(toolCallId) ?? rowAt(event, 'agent', [toToolPart(toolCallId, asked)]);
     this.#running.delete(toolCallId);
     const output = toText(content);
     return finished(row, { state: isError ? failureOf(output) : 'done', output });

@@ -87,6 +87,7 @@ function toRequest({ rpcId, payload }: Asking, calls?: Calls): PendingRequest {
     return {
       type: 'permission',
       id,
+      ...(callId && { toolId: callId }),
       title: `Run ${toolName}`,
       detail: [call, reason].filter(Boolean).join('\n\n'),
       ...(shown.length > 0 && { previews: reason ? [...shown, note(reason)] : shown }),

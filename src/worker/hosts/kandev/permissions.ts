@@ -13,6 +13,7 @@ const Request = v.object({
   pending_id: v.string(),
   status: text,
   options: v.array(v.object({ option_id: v.string(), name: text, kind: text })),
+  tool_call_id: text,
   action_type: text,
   action_details: v.nullish(v.object({ raw_input: v.optional(v.unknown()) })),
 });
@@ -35,6 +36,7 @@ export function permissionOf(message: Message, patches: Preview[]): Permission |
     request: {
       type: 'permission',
       id: message.id,
+      ...(output.tool_call_id && { toolId: output.tool_call_id }),
       title: message.content || 'Use a tool',
       ...(input != null && { detail: JSON.stringify(input, undefined, 2) }),
       ...(previews.length > 0 && { previews }),

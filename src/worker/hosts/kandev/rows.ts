@@ -137,8 +137,10 @@ function toolOf(message: Message, content: string, { ending, shell }: Extras): T
   const { output, ...input } = objectOf(normalized[kind]);
   const shown = shell?.text ?? outputOf(output);
   const previews = patchesOf(message);
+  const id = field(message, 'tool_call_id');
   return {
     type: 'tool',
+    ...(id && { id }),
     name: kind || message.type,
     title: field(message, 'title') || content,
     state: ending ?? TOOL_STATES[field(message, 'status')] ?? 'running',

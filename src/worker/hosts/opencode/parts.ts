@@ -25,6 +25,7 @@ const Text = v.object({
 });
 const Tool = v.object({
   tool: v.string(),
+  callID: text,
   state: v.object({
     status: v.picklist(['pending', 'running', 'completed', 'error']),
     input: v.optional(v.unknown()),
@@ -67,12 +68,13 @@ function readContent(type: string, raw: unknown): Partial<Piece> {
       return { part: { type, text }, stage: time && time.end === undefined ? BEGUN : FINISHED };
     }
     case 'tool': {
-      const { tool: name, state: now } = v.parse(Tool, raw);
+      const { tool: name, callID: id, state: now } = v.parse(Tool, raw);
       const [plain, stage] = TOOL_STATES[now.status];
       const state = interruptionOf(now) ?? plain;
       const patch = now.metadata?.diff;
       const output = now.output ?? now.error ?? now.metadata?.output;
       const details = {
+        ...(id && { id }),
         ...(now.title && { title: now.title }),
         ...(now.input !== undefined && { input: now.input as Json }),
         ...(output && { output }),

@@ -5,7 +5,10 @@ import type { Answer, PendingRequest, Preview } from '../../../shared/model.ts';
 export const Asked = v.looseObject({
   id: v.string(),
   sessionID: v.string(),
-  tool: v.fallback(v.optional(v.object({ messageID: v.string() })), undefined),
+  tool: v.fallback(
+    v.optional(v.object({ messageID: v.string(), callID: v.optional(v.string()) })),
+    undefined,
+  ),
 });
 export type Asked = v.InferOutput<typeof Asked>;
 
@@ -38,6 +41,7 @@ export function readPermission(asked: Asked): PendingRequest {
   return {
     type: 'permission',
     id: asked.id,
+    ...(asked.tool?.callID && { toolId: asked.tool.callID }),
     title: `Allow ${permission}?`,
     detail: command ?? patch ?? patterns.join('\n'),
     ...(previews.length > 0 && { previews }),
