@@ -4,7 +4,7 @@ import type { HostRow } from '../../../shared/model.ts';
 import type { Changes, ChangesRequest } from '../../../worker/connection/contract.ts';
 import { assert, assertEqual, canonical } from '../assert.ts';
 import type { Follower } from '../follower.ts';
-import { finished, open, replyBegins, seed, send } from '../steps.ts';
+import { finished, open, replyBegins, seed, send, turn } from '../steps.ts';
 import type { Case } from '../trial.ts';
 
 const SIDES = [
@@ -67,6 +67,8 @@ export const keyCases: Case[] = [
     applies: (driver) => driver.supports?.pageAt,
     async body(trial) {
       const follower = await open(trial);
+      // After a turn, a Host that starts its agent in the background has no more rows to add.
+      await turn(follower, 'Before the pages');
       const rows = await seed(follower, 12);
       const ofRows = [0, 6, -1].flatMap((index) => rows.at(index)?.key ?? []);
       const between = ofRows.flatMap((key) => [`${key}\0`, key.slice(0, -1)]);
@@ -80,6 +82,7 @@ export const keyCases: Case[] = [
     applies: (driver) => driver.supports?.changes,
     async body(trial) {
       const first = await open(trial);
+      await turn(first, 'Before the token');
       const seeded = await seed(first, 8);
       await assertChanges(first, undefined, []);
       await assertChanges(first, 'no-such-token', []);
