@@ -44,6 +44,37 @@ test('a revisit after more than a page of rows reaches every row once', async ({
   expect(shown[0]).toEqual({ role: 'user', text: 'Before leaving' });
 });
 
+test('a turn that ends in a session no tab has open is whole and unread offline', async ({
+  open,
+  host,
+  network,
+}) => {
+  const prompt = '/stream 120 75';
+  const tab = await open();
+  await tab.shellReady();
+  const elsewhere = await tab.newSession();
+  const id = await tab.newSession();
+  await tab.send(prompt);
+  await expect(tab.row(/^word1 word2/)).toBeVisible();
+  // The reply outlasts the few seconds for which a session that was left stays followed.
+  await tab.select(elsewhere);
+  await untilStored(tab.page, id, words(120));
+
+  network.down();
+  await tab.page.reload();
+  await tab.offline();
+  await expect(tab.listRow(id)).toHaveAttribute('data-unread', 'true');
+  await tab.select(id);
+  await tab.idle();
+  const whole = [
+    { role: 'user', text: prompt },
+    { role: 'agent', text: words(120) },
+  ];
+  expect(await tab.transcript()).toEqual(whole);
+  expect(messagesOf(await host.transcript(id))).toEqual(whole);
+  expect(await host.runs(prompt)).toBe(1);
+});
+
 test('an offline reload shows everything, and a prompt sent then runs once', async ({
   open,
   host,

@@ -38,3 +38,37 @@ test('the command’s token guards the Host, and its cookie lasts through a relo
   await tab.page.reload();
   await tab.turn('Signed in by a cookie');
 });
+
+test('a prompt written for one Host waits for it while another is served on the port', async ({
+  open,
+  host,
+  hostKind,
+  guarded,
+  network,
+}) => {
+  const text = 'For the first Host only';
+  const tab = await open();
+  await signIn(tab);
+  const id = await tab.newSession();
+  await tab.turn('Kept through the swap');
+  const { start } = await import(`../../test/hosts/${hostKind}/index.ts`);
+  const other = await start();
+  try {
+    network.down();
+    await tab.offline();
+    await tab.send(text);
+    await guarded.serve(other.url);
+    network.up();
+    await tab.online();
+    await expect(tab.listRow(id)).toHaveCount(0);
+    await tab.newSession();
+    await tab.turn('For the other Host');
+
+    await guarded.serve(host.url);
+    await tab.select(id);
+    await expect(tab.row(`You said: ${text}`)).toBeVisible();
+    expect([await host.runs(text), await other.runs(text)]).toEqual([1, 0]);
+  } finally {
+    await other.stop();
+  }
+});
