@@ -3,10 +3,12 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { LIMITS } from '../../src/shared/limits.ts';
+import { INLINE_BYTES } from '../../src/shared/wire/files.ts';
 import { sendText } from './respond.ts';
 
 const REMEMBERED = 1000;
-const BODY_BYTES = 8 * LIMITS.promptBytes;
+/** A prompt's text with every character escaped, and its files as base64. */
+const BODY_BYTES = 8 * LIMITS.promptBytes + Math.ceil(INLINE_BYTES / 3) * 4;
 
 interface Reply {
   readonly status: number;

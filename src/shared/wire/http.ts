@@ -4,9 +4,9 @@ import * as v from 'valibot';
 import { abortError } from '../async.ts';
 import { type ErrorCode, ThroughlineError } from '../errors.ts';
 
-export interface HttpRequest extends Omit<RequestInit, 'body' | 'headers'> {
+export interface HttpRequest extends Omit<RequestInit, 'headers'> {
   readonly headers?: Readonly<Record<string, string>>;
-  /** The body. With one, the method defaults to POST. */
+  /** The body, as JSON. With it, the method defaults to POST. */
   readonly json?: unknown;
 }
 
@@ -52,6 +52,24 @@ export async function readJson(
   } catch (cause) {
     throw new ThroughlineError(code, `${response.url} did not answer with JSON.`, { cause });
   }
+}
+
+/** The body, telling `progress` how many bytes have come. */
+export async function readBlob(
+  response: Response,
+  progress: (bytes: number) => void,
+): Promise<Blob> {
+  let bytes = 0;
+  const counter = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, controller) {
+      progress((bytes += chunk.length));
+      controller.enqueue(chunk);
+    },
+  });
+  const { body, headers, url } = response;
+  return new Response(body?.pipeThrough(counter), { headers }).blob().catch((cause) => {
+    throw unreachable(url, cause);
+  });
 }
 
 /** For calls where every status but success is a `host-error`. */

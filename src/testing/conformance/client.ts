@@ -91,6 +91,9 @@ export class Client {
   #apply(event: ListEvent): void {
     if (event.type === 'added') this.listed.set(event.summary.id, event.summary);
     if (event.type === 'removed' || event.type === 'deleted') this.listed.delete(event.id);
+    if (event.type === 'projection' && event.name === 'title' && typeof event.value === 'string') {
+      this.#apply({ type: 'status', id: event.id, title: event.value });
+    }
     if (event.type === 'status') {
       const { type: _, ...changed } = event;
       const known = this.listed.get(event.id);

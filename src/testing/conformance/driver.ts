@@ -29,6 +29,11 @@ export interface ConformanceDriver {
     readonly identity?: boolean;
     readonly pageAt?: boolean;
     readonly changes?: boolean;
+    readonly rename?: boolean;
+    readonly delete?: boolean;
+    readonly withdraw?: boolean;
+    readonly files?: boolean;
+    readonly replace?: boolean;
     /** `stop` spares a turn that began after the row that it is given. */
     readonly lateStop?: boolean;
   };

@@ -18,6 +18,8 @@ export class Follower {
   readonly requests = new Map<string, PendingRequest>();
   /** Prompts that an event has reported stored. */
   readonly stored = new Set<string>();
+  /** Prompts that a case takes back, which a Host may report lost. */
+  readonly withdrawn = new Set<string>();
   /** The last `token` event, and the rows that had been delivered by then. */
   vouched: { readonly token: string; readonly rows: HostRow[] } | undefined;
   breaks = 0;
@@ -136,6 +138,7 @@ export class Follower {
       assert(!isOlder(row, live.get(row.id)), `The version of row ${row.id} went back.`);
       live.set(row.id, row);
     } else if (event.type === 'delivery') {
+      if (this.withdrawn.has(event.promptId)) return;
       assert(event.delivery !== 'lost', 'A prompt was reported lost on a healthy Host.');
       if (event.delivery !== 'stored') return;
       const shown = this.rows.some((row) => row.promptId === event.promptId);

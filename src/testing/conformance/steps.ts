@@ -26,13 +26,20 @@ export function newPrompt(text: string): Prompt {
 }
 
 export function send(follower: Follower, text: string): Promise<Sent> {
+  return sendPrompt(follower, newPrompt(text));
+}
+
+export function sendPrompt(
+  follower: Follower,
+  prompt: Prompt,
+  files?: ReadonlyMap<string, Blob>,
+): Promise<Sent> {
   const { client, session } = follower;
-  const prompt = newPrompt(text);
   return client.trial.until('the Host takes a prompt', async () => {
     await follower.ready();
     try {
       const route = client.trial.ledger.value(await client.host.route(session));
-      const delivery = await client.host.send(session, prompt, route);
+      const delivery = await client.host.send(session, prompt, route, files);
       assert(
         ['accepted', 'queued', 'stored'].includes(delivery),
         '`send` must resolve a delivery.',

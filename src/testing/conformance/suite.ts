@@ -4,6 +4,7 @@ import { historyCases } from './cases/history.ts';
 import { identityCases } from './cases/identity.ts';
 import { keyCases } from './cases/keys.ts';
 import { listCases } from './cases/list.ts';
+import { operationCases } from './cases/operations.ts';
 import { promptCases } from './cases/prompts.ts';
 import { requestCases } from './cases/requests.ts';
 import type { ConformanceCase, ConformanceDriver } from './driver.ts';
@@ -17,6 +18,7 @@ const CASES = [
   keyCases,
   promptCases,
   requestCases,
+  operationCases,
 ].flat();
 
 /** The cases that apply to this driver, for any test runner. Listing them touches no Host. */

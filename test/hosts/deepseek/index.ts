@@ -50,6 +50,8 @@ export interface DeepSeekHost extends RealHost {
   events(sessionId: string): Promise<any[]>;
   /** What the scripted model calls. A test may change it. */
   dialect: typeof DIALECT;
+  /** Sets the model up to take images, as it is at the start, or not to. */
+  seeImages(on: boolean): Promise<unknown>;
   /** The Host's home, which holds its data. */
   home: string;
   kill(signal?: NodeJS.Signals): Promise<void>;
@@ -133,10 +135,18 @@ export async function start(): Promise<DeepSeekHost> {
     await rm(home, { recursive: true, force: true });
   }
 
+  function seeImages(on) {
+    const models = [
+      { id: 'deepseek-v4-flash', inputModalities: ['text', ...(on ? ['image'] : [])] },
+    ];
+    return rpc('settings.update', { ns: 'llm-deepseek', patch: { models } });
+  }
+
   await boot().catch(async (error) => {
     await stop();
     throw error;
   });
+  await seeImages(true);
 
   return {
     url,
@@ -145,6 +155,7 @@ export async function start(): Promise<DeepSeekHost> {
     dialect,
     rpc,
     events,
+    seeImages,
     kill,
     stop,
     runs: async (text) => model.runs(text),

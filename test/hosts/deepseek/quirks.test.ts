@@ -324,6 +324,19 @@ describe('prompts', () => {
     expect(await host.transcript(session.id)).toEqual([]);
   });
 
+  test('files are offered only if a model sees images, and any other kind is refused', async () => {
+    const { connection, session } = await open();
+    const file = { type: 'file', id: 'f', name: 'notes.txt', mediaType: 'text/plain', size: 1 };
+    const prompt = { id: randomUUID(), parts: [file] };
+    const files = new Map([['f', new Blob(['x'])]]);
+    await expect(
+      connection.send(session.ref, prompt, connection.route(session.ref), files),
+    ).rejects.toMatchObject({ code: 'rejected', message: expect.stringContaining('notes.txt') });
+    await host.seeImages(false);
+    onTestFinished(() => host.seeImages(true));
+    expect((await connect(host.proxied)).connection.takesFiles).toBe(false);
+  });
+
   test('a method with a slash in its name can be called', async () => {
     const { connection, session } = await open();
     const args = { agentId: session.id, line: '/goal', images: [] };

@@ -3,7 +3,17 @@ import { conform } from '../conform.ts';
 import { start } from './index.ts';
 
 conform(start, (url) => kandev({ url }), {
-  supports: { lookup: true, deduplication: true, identity: true, pageAt: true, lateStop: true },
+  supports: {
+    lookup: true,
+    deduplication: true,
+    identity: true,
+    pageAt: true,
+    lateStop: true,
+    rename: true,
+    delete: true,
+    withdraw: true,
+    files: true,
+  },
   kind: 'kandev',
   agents: (host) => host.agents(),
   questions: true,

@@ -385,6 +385,34 @@ describe('on real Kandev', () => {
       await heard({ type: 'deleted' });
     });
 
+    test('renaming or deleting a session spares its siblings, and a task on a board', async () => {
+      const client = await connect(host.url);
+      const [{ id: workspace_id }] = (await client.call('workspace.list')).workspaces;
+      const flow = await client.call('workflow.create', { workspace_id, name: 'Board' });
+      const task = await client.call('task.create', {
+        workspace_id,
+        workflow_id: flow.id,
+        title: 'Shared',
+      });
+      const add = async () => ({
+        id: (await host.api('/_test/task-sessions', { task_id: task.id, state: 'IDLE' }))
+          .session_id,
+      });
+      const [one, two] = [await add(), await add()];
+      const titles = async () =>
+        (await client.list())
+          .filter(({ address }) => address === task.id)
+          .map(({ title }) => title);
+      await client.rename(one, 'Shared · Reviewer');
+      expect(new Set(await titles())).toEqual(new Set(['Shared · Reviewer', 'Shared']));
+      await client.delete(one);
+      expect(client.listed).toContainEqual({ type: 'deleted', id: one.id });
+      expect(await titles()).toEqual(['Shared']);
+      await expect(client.rename(two, 'x'.repeat(61))).rejects.toMatchObject({ code: 'rejected' });
+      await client.delete(two);
+      expect(await client.call('task.get', { id: task.id })).toMatchObject({ title: 'Shared' });
+    });
+
     test('names an untitled chat by its first prompt', async () => {
       const client = await connect(host.url);
       const chat = await open(client, await client.create({}));

@@ -1,8 +1,10 @@
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { opencode } from 'throughline/hosts/opencode';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { LIMITS } from '../../../src/shared/limits.ts';
 import { connect, textOf, toolOf, watch } from '../../adapters/opencode-client.ts';
+import { startCommandProxy } from '../proxied.ts';
 import { start } from './index.ts';
 
 const password = 'пароль: 合言葉 🔑';
@@ -232,10 +234,31 @@ describe('sending', () => {
       url: 'data:text/plain;base64,aGk=',
     };
     await send('Read this', { noReply: true }, file);
-    await eventually(() => view.rows[0]?.parts.map(({ text }) => text)).toEqual([
-      'Read this',
-      'Attached: a.txt',
+    await eventually(() => view.rows[0]?.parts).toMatchObject([
+      { text: 'Read this' },
+      { type: 'file', name: 'a.txt', size: 2 },
     ]);
+  });
+
+  test('a file of 25 MiB passes the command’s proxy, keeps its id, and comes back whole', async () => {
+    const proxy = await startCommandProxy('opencode', server.url);
+    onTestFinished(() => proxy.close());
+    const { id, host, view } = await open(undefined, adapter({ url: proxy.url }));
+    const bytes = randomBytes(LIMITS.fileBytes);
+    const about = { id: randomUUID(), name: 'a "b".pdf', mediaType: 'application/pdf' };
+    const file = { type: 'file', ...about, size: bytes.length };
+    const send = (...parts) =>
+      host.send(
+        { id },
+        { id: randomUUID(), parts, options: { noReply: true } },
+        host.route({ id }),
+        new Map([[file.id, new Blob([bytes])]]),
+      );
+    await expect(send(file, file, file)).rejects.toMatchObject({ code: 'rejected' });
+    await send(file);
+    await eventually(() => view.rows[0]?.parts).toMatchObject([file]);
+    const blob = await host.download({ id }, view.rows[0].parts[0], {});
+    expect(bytes.equals(Buffer.from(await blob.arrayBuffer()))).toBe(true);
   });
 
   test('a call that is not a method and a path is invalid, and a refusal gives its reason', async () => {

@@ -18,6 +18,11 @@ export const connectionCases: Case[] = [
         lookup: !!host.lookup,
         pageAt: !!host.pageAt,
         changes: !!host.changes,
+        rename: !!host.rename,
+        delete: !!host.delete,
+        withdraw: !!host.withdraw,
+        files: !!host.takesFiles,
+        replace: !!host.replaces,
       };
       const names = Object.keys(has) as (keyof typeof has)[];
       assertEqual(

@@ -2,11 +2,15 @@ import * as v from 'valibot';
 import { onAbort } from '../../../shared/async.ts';
 import { hasCode, ThroughlineError } from '../../../shared/errors.ts';
 import type { Json, Prompt } from '../../../shared/model.ts';
+import { encodeFiles } from '../../../shared/wire/files.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type { HostConnection, Route, SessionRef } from '../../connection/contract.ts';
+import { toContent } from './content.ts';
 import { createSession } from './create.ts';
+import { queueItemOf } from './fate.ts';
 import type { Feed } from './feed.ts';
 import { Follower } from './follower.ts';
+import { readImage } from './images.ts';
 import { readLog } from './log.ts';
 import { refusedWith, type Rpc } from './rpc.ts';
 
@@ -24,10 +28,11 @@ export interface Handshake {
   readonly identity: string;
   readonly cwd: string;
   readonly forwardsOnce: boolean;
+  readonly takesFiles: boolean;
 }
 
 export function connection(rpc: Rpc, feed: Feed, handshake: Handshake): HostConnection {
-  const { identity, cwd, forwardsOnce } = handshake;
+  const { identity, cwd, forwardsOnce, takesFiles } = handshake;
   const { followers, requests, directory, liveness } = feed;
 
   function following({ id }: SessionRef): Follower {
@@ -47,11 +52,7 @@ export function connection(rpc: Rpc, feed: Feed, handshake: Handshake): HostConn
     return { parentSessionId, childSessionId: id, mode };
   }
 
-  async function submit(session: SessionRef, prompt: Prompt): Promise<void> {
-    const content = prompt.parts.map((part) => {
-      if (part.type === 'text') return { type: 'text', text: part.text };
-      throw new ThroughlineError('rejected', `Only text can be sent, not ${part.type}.`);
-    });
+  async function submit(session: SessionRef, prompt: Prompt, content: object[]): Promise<void> {
     const mode = prompt.options?.mode ?? 'queue';
     try {
       await rpc.call('session.prompt', { sessionId: session.id, mode, content }, prompt.id);
@@ -75,6 +76,7 @@ export function connection(rpc: Rpc, feed: Feed, handshake: Handshake): HostConn
 
   return {
     identity,
+    takesFiles,
 
     async probe() {
       for (const { sessionId, running, projections } of await liveness.probe()) {
@@ -119,14 +121,15 @@ export function connection(rpc: Rpc, feed: Feed, handshake: Handshake): HostConn
       return { name: 'prompt', deduplicates: false, data: { from: followers.get(id)?.next ?? 0 } };
     },
 
-    async send(session, prompt, route) {
+    async send(session, prompt, route, files) {
       const { deliveries } = following(session);
+      const content = toContent(prompt, await encodeFiles(prompt, files));
       await rpc.peer.confirmBeforeSend();
       const waits = directory.isRunning(session.id);
       // The prompt's events may overtake the reply.
       deliveries.watch(prompt.id, startOf(route));
       liveness.expectFrames();
-      await submit(session, prompt).catch((error) => {
+      await submit(session, prompt, content).catch((error) => {
         if (hasCode(error, 'rejected', 'gone', 'needs-auth')) deliveries.forget(prompt.id);
         throw error;
       });
@@ -161,6 +164,36 @@ export function connection(rpc: Rpc, feed: Feed, handshake: Handshake): HostConn
       await rpc.respond(rpcId, value);
       feed.closeRequest(id, requestId);
     },
+
+    async withdraw({ id }, prompt, route) {
+      await rpc.peer.confirm();
+      const from = startOf(route);
+      const { events } = await readLog(rpc, id, { from });
+      const itemId = queueItemOf(prompt.id, events);
+      if (!itemId) return false;
+      try {
+        await rpc.call('session.updateQueue', {
+          sessionId: id,
+          itemId,
+          action: { kind: 'remove' },
+        });
+      } catch (error) {
+        if (refusedWith(error, 'queue-item-not-found')) return false;
+        throw error;
+      }
+      followers.get(id)?.deliveries.forget(prompt.id);
+      // Otherwise a crash could put it back in the queue.
+      await rpc.flush(id);
+      return true;
+    },
+
+    async rename({ id }, title) {
+      await rpc.peer.confirm();
+      await rpc.call('session.rename', { sessionId: id, title });
+      await rpc.flush(id);
+    },
+
+    download: ({ id }, file) => readImage(rpc, id, file),
 
     async call(method, params) {
       await rpc.peer.confirm();

@@ -1,8 +1,10 @@
-// The Host's content blocks as our parts.
+// The Host's content blocks as our parts, and back.
 
 import * as v from 'valibot';
-import type { Json, Part, ToolPart } from '../../../shared/model.ts';
+import { ThroughlineError } from '../../../shared/errors.ts';
+import type { Json, Part, Prompt, ToolPart } from '../../../shared/model.ts';
 import { placeholder } from '../../../shared/placeholder.ts';
+import { PICTURE } from '../../../shared/wire/files.ts';
 
 export const Blocks = v.array(v.unknown());
 export const ToolCall = v.object({ name: v.string(), arguments: v.string() });
@@ -10,15 +12,48 @@ export const ToolCallBlock = v.object({ ...ToolCall.entries, id: v.string() });
 
 const Typed = v.object({ type: v.string() });
 const Prose = v.object({ type: v.picklist(['text', 'reasoning']), text: v.string() });
+const Image = v.object({
+  type: v.literal('image'),
+  attachment: v.object({
+    attachmentId: v.string(),
+    mediaType: v.string(),
+    bytes: v.number(),
+    name: v.optional(v.string()),
+  }),
+});
 const Described = v.object({ description: v.string() });
 
 /** Tool calls are left out: each has a row of its own. */
 export function toParts(blocks: readonly unknown[]): Part[] {
   return blocks.flatMap((block): Part | [] => {
     if (v.is(Prose, block)) return block.text ? { type: block.type, text: block.text } : [];
+    if (v.is(Image, block)) {
+      const { attachmentId: ref, mediaType, bytes: size, name } = block.attachment;
+      return { type: 'file', mediaType, size, ref, ...(name && { name }) };
+    }
     if (!v.is(Typed, block) || v.is(Prose.entries.type, block.type))
       return placeholder('malformed');
     return block.type === 'tool-call' ? [] : placeholder('unknown', block.type);
+  });
+}
+
+/** `files` has each file as base64. */
+export function toContent({ parts }: Prompt, files: ReadonlyMap<string, string>): object[] {
+  return parts.map((part) => {
+    if (part.type === 'text') return { type: 'text', text: part.text };
+    if (part.type === 'file' && PICTURE.test(part.mediaType)) {
+      return {
+        type: 'image',
+        mediaType: part.mediaType,
+        name: part.name,
+        data: files.get(part.id),
+      };
+    }
+    const what = part.type === 'file' ? part.name : part.type;
+    throw new ThroughlineError(
+      'rejected',
+      `Only text and PNG, JPEG, GIF or WebP images can be sent, not ${what}.`,
+    );
   });
 }
 

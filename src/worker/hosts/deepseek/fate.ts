@@ -22,6 +22,14 @@ export function promptIdOf(message: unknown): string | undefined {
   return v.is(Sent, message) ? message.source.rpcId : undefined;
 }
 
+/** The Host's own id for the prompt's latest entry in the queue. */
+export function queueItemOf(promptId: string, events: readonly LogEvent[]): string | undefined {
+  const item = events
+    .flatMap(({ data }) => (v.is(Splice, data) ? data.inserted : []))
+    .findLast((message) => promptIdOf(message) === promptId);
+  return v.is(v.object({ id: v.string() }), item) ? item.id : undefined;
+}
+
 export function fateOf(promptId: string, events: readonly LogEvent[]): Fate | undefined {
   const isOurs = (message: unknown) => promptIdOf(message) === promptId;
   const row = events.findIndex(({ type, data }) => type === 'user/message' && isOurs(data));

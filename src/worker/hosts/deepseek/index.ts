@@ -3,6 +3,7 @@ import { openSocket, socketUrl } from '../../../shared/wire/socket.ts';
 import type { Adapter, Credentials } from '../../connection/contract.ts';
 import { connection } from './connection.ts';
 import { Feed } from './feed.ts';
+import { takesImages } from './images.ts';
 import type { Channel } from './liveness.ts';
 import { Rpc } from './rpc.ts';
 
@@ -41,8 +42,9 @@ export function deepseek({ url, cwd, credentials }: DeepSeekOptions): Adapter {
 
       try {
         const host = await rpc.identify();
-        const [forwardsOnce] = await Promise.all([
+        const [forwardsOnce, takesFiles] = await Promise.all([
           rpc.forwardsOnce(),
+          takesImages(rpc, host.provider),
           listen('mux'),
           listen('host'),
         ]);
@@ -50,7 +52,7 @@ export function deepseek({ url, cwd, credentials }: DeepSeekOptions): Adapter {
         await rpc.peer.confirm();
         life.signal.throwIfAborted();
         open = true;
-        return connection(rpc, feed, { ...host, forwardsOnce });
+        return connection(rpc, feed, { ...host, forwardsOnce, takesFiles });
       } catch (error) {
         life.abort(error);
         throw error;

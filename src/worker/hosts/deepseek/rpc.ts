@@ -19,6 +19,7 @@ const Description = v.object({
   version: v.string(),
   home: v.optional(v.string(), ''),
   cwd: v.optional(v.string(), ''),
+  provider: v.optional(v.string(), ''),
 });
 type Description = v.InferOutput<typeof Description>;
 const Described = v.object({ result: v.object({ value: Description }) });
@@ -89,14 +90,14 @@ export class Rpc {
   }
 
   /** Throws `incompatible-host`, with the cause, unless this is the release that we speak. */
-  async identify(): Promise<{ identity: string; cwd: string }> {
+  async identify(): Promise<{ identity: string; cwd: string; provider: string }> {
     const description = await this.#describe().catch((error: Error) => {
       throw hasCode(error, 'rejected', 'host-error') ? this.#incompatible(error.message) : error;
     });
     const { version } = description;
     if (version !== DESCRIBED_VERSION) throw this.#incompatible(`It reports version ${version}.`);
     const identity = this.peer.identify(this.#revealed(description));
-    return { identity, cwd: this.#cwd ?? description.cwd };
+    return { identity, cwd: this.#cwd ?? description.cwd, provider: description.provider };
   }
 
   /**

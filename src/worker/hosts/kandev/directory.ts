@@ -91,6 +91,11 @@ export class Directory {
     for (const event of this.#apply(action, output)) this.#emit(event);
   }
 
+  deleted(id: string): void {
+    this.#sessions.delete(id);
+    this.#emit({ type: 'deleted', id });
+  }
+
   saw(sessionId: string, message: Message): void {
     if (message.type !== 'message' || !this.#use(sessionId, firstLine(message))) return;
     const session = this.#sessions.get(sessionId);

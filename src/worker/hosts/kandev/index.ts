@@ -6,8 +6,10 @@ import type {
   HostListener,
   SessionRef,
 } from '../../connection/contract.ts';
+import { download, upload } from './attachments.ts';
 import { Calls } from './calls.ts';
 import { Directory } from './directory.ts';
+import { remove, rename } from './editing.ts';
 import { Follows } from './follows.ts';
 import { openLink } from './link.ts';
 import { Pages } from './pages.ts';
@@ -47,7 +49,7 @@ async function connect(
     },
     isRunning: (sessionId) => directory.isRunning(sessionId),
     lost: () => listener.list({ type: 'break' }),
-    deleted: (id) => listener.list({ type: 'deleted', id }),
+    deleted: (id) => directory.deleted(id),
   });
   const notification = (action: string, payload: unknown) => {
     if (action === 'session.conversation.changed') follows.hear(payload);
@@ -63,6 +65,7 @@ async function connect(
 
   return {
     identity: link.identity,
+    takesFiles: true,
     async probe() {
       link.peer.assertSame();
       await link.call('health.check');
@@ -82,6 +85,15 @@ async function connect(
       return waitingAmong(rows, calls).map(({ request }) => request);
     },
     answer: async (session, id, answer) => requests.answer(await read(session), id, answer),
+    withdraw: (session, prompt) => prompts.withdraw(directory.locate(session), prompt),
+    rename: async (session, title) => rename(link, await read(session), title),
+    async delete(session) {
+      await remove(link, await read(session));
+      // Kandev tells only its subscribers of a session that goes without its task.
+      directory.deleted(session.id);
+    },
+    upload: async (session, ...file) => upload(link, (await read(session)).task_id, ...file),
+    download: (_session, file, transfer) => download(link, file, transfer),
     call: (action, payload) => link.call(action, payload) as Promise<Json | undefined>,
   };
 }

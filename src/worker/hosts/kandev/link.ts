@@ -3,7 +3,14 @@
 import * as v from 'valibot';
 import { abortError, ignore, onAbort } from '../../../shared/async.ts';
 import { type ErrorCode, hasCode, ThroughlineError } from '../../../shared/errors.ts';
-import { bearer, endpoint, parse, readJson, statusError } from '../../../shared/wire/http.ts';
+import {
+  bearer,
+  endpoint,
+  type HttpRequest,
+  parse,
+  readJson,
+  statusError,
+} from '../../../shared/wire/http.ts';
 import { Peer } from '../../../shared/wire/peer.ts';
 import { openSocket, Replies, socketUrl } from '../../../shared/wire/socket.ts';
 
@@ -14,6 +21,8 @@ export interface Link {
   readonly peer: Peer;
   call(action: string, payload?: unknown): Promise<unknown>;
   /** Throws `gone` for a session that Kandev lacks, and `rejected` for the other refusals. */
+  fetch(path: string, options: HttpRequest): Promise<Response>;
+  /** As `fetch`, for JSON. */
   http(path: string, json?: unknown): Promise<unknown>;
 }
 
@@ -56,17 +65,18 @@ export async function openLink(
 ): Promise<Link> {
   const headers = bearer(token);
   const replies = new Replies();
-  const peer = new Peer(async () => revealed(await exchange('/user')));
+  const peer = new Peer(async () => revealed(await readJson(await exchange('/user'))));
 
-  async function exchange(path: string, json?: unknown): Promise<unknown> {
-    const response = await peer.request(endpoint(url, `/api/v1${path}`), { headers, json, signal });
-    if (response.ok) return readJson(response);
+  async function exchange(path: string, options?: HttpRequest): Promise<Response> {
+    const init = { headers, signal, ...options };
+    const response = await peer.request(endpoint(url, `/api/v1${path}`), init);
+    if (response.ok) return response;
     throw await statusError(response, response.status < 500 ? 'rejected' : 'host-error');
   }
 
-  async function http(path: string, json?: unknown): Promise<unknown> {
-    if (json !== undefined) await peer.confirm();
-    return exchange(path, json).catch(async (error: Error) => {
+  async function fetch(path: string, options: HttpRequest): Promise<Response> {
+    if (options.json ?? options.body) await peer.confirm();
+    return exchange(path, options).catch(async (error: Error) => {
       if (!hasCode(error, 'rejected')) throw error;
       // A gateway without a route and another user get a 404 too, and `gone` erases stored history.
       await peer.confirm();
@@ -105,7 +115,8 @@ export async function openLink(
     replies.request((id) => socket.send({ id, type: 'request', action, payload }));
   // This also waits for Kandev to add the socket to those that it broadcasts to.
   const identity = peer.identify(revealed(await call('user.get')));
-  return { signal, identity, peer, call, http };
+  const http = async (path: string, json?: unknown) => readJson(await fetch(path, { json }));
+  return { signal, identity, peer, call, fetch, http };
 }
 
 /** A call whose reply is validated. */

@@ -6,9 +6,10 @@ import { hasCode, ThroughlineError } from '../../../shared/errors.ts';
 import type { Prompt } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type { Delivery, Route, SessionRef } from '../../connection/contract.ts';
+import { toAttachment } from './attachments.ts';
 import { backwards, newest } from './history.ts';
 import type { Link } from './link.ts';
-import { readQueue, runQueue, wakeQueue } from './queue.ts';
+import { readQueue, removeFromQueue, runQueue, wakeQueue } from './queue.ts';
 import type { Requests } from './requests.ts';
 import { chooseRoute } from './routes.ts';
 import { keyOf, type Message, promptIdsOf, readMessage } from './rows.ts';
@@ -69,9 +70,8 @@ export class Prompts {
   }
 
   async send(ref: SessionRef, prompt: Prompt, route: Route): Promise<Delivery> {
-    const content = contentOf(prompt);
     const { task_id, session_incarnation_id } = parse(Attempt, route.data, 'route');
-    const payload = { ...prompt.options, task_id, session_id: ref.id, content };
+    const payload = { ...prompt.options, task_id, session_id: ref.id, ...contentOf(prompt) };
     try {
       if (route.name === 'direct') {
         await this.#link.call('message.add', { ...payload, client_message_id: prompt.id });
@@ -106,6 +106,16 @@ export class Prompts {
       if (session.state === 'STARTING') since = performance.now();
       if (performance.now() - since > DEQUEUE_MS) return undefined;
     }
+  }
+
+  async withdraw(ref: SessionRef, { id }: Prompt): Promise<boolean> {
+    const session = await readSession(this.#link, ref);
+    const entries = (await readQueue(this.#link, session)).entries.map(readMessage);
+    // Removing an entry that Kandev has merged would take another prompt with it.
+    const entry = entries.find((each) => promptIdsOf(each).every((other) => other === id));
+    if (!entry || !(await removeFromQueue(this.#link, session, entry.id))) return false;
+    if (this.#queued.get(ref.id) === id) this.#queued.delete(ref.id);
+    return true;
   }
 
   async stop(ref: SessionRef, seen?: string): Promise<void> {
@@ -177,10 +187,14 @@ export class Prompts {
   }
 }
 
-function contentOf({ parts }: Prompt): string {
-  const texts = parts.map((part) => {
-    if (part.type === 'text') return part.text;
-    throw new ThroughlineError('rejected', `Kandev takes no prompt part of type ${part.type}.`);
-  });
-  return texts.join('\n\n');
+function contentOf({ parts }: Prompt): object {
+  const texts: string[] = [];
+  const attachments: object[] = [];
+  for (const part of parts) {
+    if (part.type === 'text') texts.push(part.text);
+    else if (part.type === 'file') attachments.push(toAttachment(part));
+    else
+      throw new ThroughlineError('rejected', `Kandev takes no prompt part of type ${part.type}.`);
+  }
+  return { content: texts.join('\n\n'), ...(attachments.length > 0 && { attachments }) };
 }

@@ -20,6 +20,17 @@ export async function runQueue(link: Link, session: Session): Promise<void> {
   await link.call('message.queue.auto_run.set', { ...idsOf(session), enabled: true });
 }
 
+/** Resolves false if the entry has left the queue meanwhile. */
+export function removeFromQueue(link: Link, session: Session, entryId: string): Promise<boolean> {
+  return link.call('message.queue.remove', { ...idsOf(session), entry_id: entryId }).then(
+    () => true,
+    (error: Error) => {
+      if (!/no longer pending/.test(error.message)) throw error;
+      return false;
+    },
+  );
+}
+
 /** A queue moves when a turn ends, so after a crash of Kandev it stands still until it is asked. */
 export async function wakeQueue(link: Link, session: Session, queue: Queue): Promise<void> {
   const idle = session.state === 'WAITING_FOR_INPUT' && !session.pending_action;

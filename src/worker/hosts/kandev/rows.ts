@@ -20,6 +20,17 @@ export type Message = v.InferOutput<typeof Message> & { readonly metadata: JsonO
 
 const Ids = v.fallback(v.array(v.string()), []);
 const Todos = v.fallback(v.array(v.object({ text, done: v.optional(v.unknown()) })), []);
+const Attachments = v.fallback(
+  v.array(
+    v.object({
+      attachment_id: text,
+      name: text,
+      mime_type: text,
+      size_bytes: v.optional(v.number()),
+    }),
+  ),
+  [],
+);
 const Answered = v.object({
   question: v.object({ options: v.array(v.object({ option_id: v.string(), label: v.string() })) }),
   response: v.object({
@@ -72,6 +83,7 @@ export function toRow(
   const sender = senderOf(message);
   const byUser = message.author_type === 'user';
   const part = partOf(message, extras);
+  const files = filesOf(message);
   const progress = [!streaming, extras.ending, extras.shell?.current].filter(Boolean).length;
   return {
     id: message.id,
@@ -79,12 +91,22 @@ export function toRow(
     // Kandev does not stamp a row again when its text is complete, nor for its extras.
     ...(stamp && { version: `${stamp} ${progress}` }),
     role: byUser ? 'user' : part.type === 'notice' ? 'system' : 'agent',
-    parts: [part],
+    parts: files.length > 0 && !message.content ? files : [part, ...files],
     time: epochMs(message.created_at),
     ...(streaming && { streaming }),
     ...(sender && { sender }),
     ...(byUser && { promptId: promptIdsOf(message)[0] }),
   };
+}
+
+function filesOf({ metadata }: Message): Part[] {
+  return v.parse(Attachments, metadata.attachments).map((file) => ({
+    type: 'file',
+    name: file.name,
+    mediaType: file.mime_type,
+    ...(file.size_bytes !== undefined && { size: file.size_bytes }),
+    ...(file.attachment_id && { ref: file.attachment_id }),
+  }));
 }
 
 function senderOf(message: Message): HostRow['sender'] {

@@ -1,6 +1,7 @@
 import * as v from 'valibot';
 import { ignore } from '../../../shared/async.ts';
 import { type ErrorCode, ThroughlineError } from '../../../shared/errors.ts';
+import { toBase64 } from '../../../shared/wire/files.ts';
 import { endpoint, parse, readJson, statusError } from '../../../shared/wire/http.ts';
 import { Peer } from '../../../shared/wire/peer.ts';
 
@@ -111,5 +112,5 @@ function revealed({ home, directory }: v.InferOutput<typeof Paths>): string[] {
 
 function basic(username: string, password: string): string {
   const bytes = new TextEncoder().encode(`${username}:${password}`);
-  return `Basic ${btoa(String.fromCharCode(...bytes))}`;
+  return `Basic ${toBase64(bytes)}`;
 }

@@ -2,7 +2,14 @@ import * as v from 'valibot';
 import { childOf, onAbort } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import { LIMITS } from '../../../shared/limits.ts';
-import type { Answer, CreateOptions, Json, PendingRequest, Prompt } from '../../../shared/model.ts';
+import type {
+  Answer,
+  CreateOptions,
+  FilePart,
+  Json,
+  PendingRequest,
+  Prompt,
+} from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type {
   Delivery,
@@ -14,11 +21,13 @@ import type {
   SessionEvent,
   SessionRef,
   SessionSummary,
+  Transfer,
 } from '../../connection/contract.ts';
 import type { Activity } from './activity.ts';
 import { type Api, sessionPath } from './api.ts';
 import type { Drafts } from './drafts.ts';
 import { type Change, readChange } from './events.ts';
+import { readFile } from './files.ts';
 import { Follow } from './follow.ts';
 import { HEALTH_PATH } from './handshake.ts';
 import { timeOf } from './ids.ts';
@@ -41,6 +50,8 @@ export interface Link {
 
 export class Connection implements HostConnection {
   readonly identity: string;
+  readonly takesFiles = true;
+  readonly replaces = true;
   readonly #link: Link;
   readonly #sender: Sender;
   readonly #connectedAt: number;
@@ -131,8 +142,16 @@ export class Connection implements HostConnection {
     return routeAt(this.#link.stream.stamp);
   }
 
-  send({ id }: SessionRef, prompt: Prompt, route: Route): Promise<Delivery> {
-    return this.#sender.send(id, prompt, route);
+  async send(
+    { id }: SessionRef,
+    prompt: Prompt,
+    route: Route,
+    files?: ReadonlyMap<string, Blob>,
+  ): Promise<Delivery> {
+    if (prompt.replaces && this.#link.activity.of(id).running) {
+      throw new ThroughlineError('busy', 'OpenCode replaces a prompt only between turns.');
+    }
+    return this.#sender.send(id, prompt, route, files);
   }
 
   lookup({ id }: SessionRef, prompt: Prompt, route: Route): Promise<Delivery | undefined> {
@@ -157,6 +176,24 @@ export class Connection implements HostConnection {
     if (!request) throw new ThroughlineError('not-pending', 'The request no longer waits.');
     const { path, json } = replyTo(request, answer);
     await api.json(path, { json, errors: { 400: 'rejected', 404: 'not-pending' } });
+  }
+
+  async rename({ id }: SessionRef, title: string): Promise<void> {
+    const { api } = this.#link;
+    await api.peer.confirm();
+    const errors = { 400: 'rejected', 404: 'gone' };
+    await api.json(sessionPath(id), { method: 'PATCH', json: { title }, errors });
+  }
+
+  async delete(session: SessionRef): Promise<void> {
+    // The agent must not go on working in a session that nobody can see.
+    await this.stop(session);
+    const errors = { 404: 'gone' };
+    await this.#link.api.json(sessionPath(session.id), { method: 'DELETE', errors });
+  }
+
+  download({ id }: SessionRef, file: FilePart, { signal }: Transfer): Promise<Blob> {
+    return readFile(this.#link.api, id, file, signal);
   }
 
   async call(name: string, json: Json | undefined): Promise<Json | undefined> {

@@ -108,6 +108,9 @@ export class Follow {
       if (change.type === 'remove') {
         this.#held.delete(change.messageId);
         this.#keys.set(change.messageId, '');
+        if (this.#failedKey.endsWith(` ${change.messageId}`)) {
+          this.emit({ type: 'remove', id: `${change.messageId}~error` });
+        }
         return this.emit({ type: 'remove', id: change.messageId });
       }
       if (change.type === 'info') {

@@ -21,8 +21,14 @@ export function messageIdOf(stamp: string, promptId: string): string {
   return `msg_${stamp}_tl_${promptId}`;
 }
 
-export function partIdOf(messageId: string, index: number): string {
-  return `${messageId.replace('msg', 'prt')}_${String(index).padStart(4, '0')}`;
+/** A file's id is the tail, so that its row can name it. */
+export function partIdOf(messageId: string, index: number, fileId?: string): string {
+  const id = `${messageId.replace('msg', 'prt')}_${String(index).padStart(4, '0')}`;
+  return fileId ? `${id}_file_${fileId}` : id;
+}
+
+export function fileIdOf(partId: string): string | undefined {
+  return /_tl_.+_\d{4}_file_(.+)$/.exec(partId)?.[1];
 }
 
 export function promptIdOf(messageId: string): string | undefined {

@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import type { Json, Part, ToolPart } from '../../../shared/model.ts';
 import { placeholder } from '../../../shared/placeholder.ts';
 import { failureText } from './api.ts';
+import { toFilePart } from './files.ts';
 
 /** A part only ever moves forward through these, which is what orders two copies of it. */
 export const BEGUN = 0;
@@ -35,7 +36,6 @@ const Tool = v.object({
     metadata: v.fallback(v.optional(v.object({ output: text, diff: text })), undefined),
   }),
 });
-const File = v.object({ mime: v.string(), filename: text });
 const Subtask = v.object({ prompt: v.string() });
 const Retry = v.object({ error: v.unknown() });
 
@@ -82,10 +82,8 @@ function readContent(type: string, raw: unknown): Partial<Piece> {
       };
       return { stage, part: { type, name, state, ...details } };
     }
-    case 'file': {
-      const { filename, mime } = v.parse(File, raw);
-      return notice(`Attached: ${filename ?? mime}`);
-    }
+    case 'file':
+      return { part: toFilePart(raw) };
     case 'subtask':
       return { part: { type: 'text', text: v.parse(Subtask, raw).prompt } };
     case 'retry':

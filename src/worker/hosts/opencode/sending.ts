@@ -2,12 +2,15 @@ import * as v from 'valibot';
 import { abortable, deferred, ignore } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import type { Prompt } from '../../../shared/model.ts';
+import { encodeFiles } from '../../../shared/wire/files.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type { Delivery, Route } from '../../connection/contract.ts';
 import { type Api, failureText, sessionPath } from './api.ts';
 import type { TranscriptChange } from './events.ts';
+import { toHostFile } from './files.ts';
 import { messageIdOf, partIdOf } from './ids.ts';
 import { readMessage, wasStopped } from './messages.ts';
+import { dropFrom } from './replacing.ts';
 
 type Watcher = (sessionId: string, change: TranscriptChange) => void;
 
@@ -41,15 +44,24 @@ export class Sender {
    * OpenCode answers before it has looked at a prompt, and tells the outcome only in events. Waiting
    * for them also keeps the next prompt from overtaking this one.
    */
-  async send(sessionId: string, prompt: Prompt, route: Route): Promise<Delivery> {
+  async send(
+    sessionId: string,
+    prompt: Prompt,
+    route: Route,
+    files?: ReadonlyMap<string, Blob>,
+  ): Promise<Delivery> {
     const messageID = messageId(prompt, route);
+    const encoded = await encodeFiles(prompt, files);
     // Chromium repeats a POST by itself when a reused socket dies before the reply. With every id
     // fixed, such an immediate repeat overwrites the message, and starts no second turn.
-    const parts = prompt.parts.map((part, index) => ({
-      ...part,
-      id: partIdOf(messageID, index),
-      type: part.type.replace(/^x-/, ''),
-    }));
+    const parts = prompt.parts.map((part, index) =>
+      part.type === 'file'
+        ? {
+            ...toHostFile(part, encoded.get(part.id) ?? ''),
+            id: partIdOf(messageID, index, part.id),
+          }
+        : { ...part, id: partIdOf(messageID, index), type: part.type.replace(/^x-/, '') },
+    );
     const outcome = deferred<ThroughlineError | undefined>();
     const watcher: Watcher = (id, change) => {
       if (id !== sessionId) return;
@@ -59,6 +71,7 @@ export class Sender {
       }
     };
     await this.#api.peer.confirmBeforeSend();
+    if (prompt.replaces) await dropFrom(this.#api, sessionId, prompt.replaces);
     this.#watchers.add(watcher);
     try {
       await this.#api.json(`${sessionPath(sessionId)}/prompt_async`, {
