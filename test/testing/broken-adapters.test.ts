@@ -1,6 +1,7 @@
 import { conformance } from 'throughline/testing';
 import { expect, test } from 'vitest';
 import { ThroughlineError } from '../../src/shared/errors.ts';
+import { operationsDriver } from './operations-driver.ts';
 import { fullDriver } from './optional-parts.ts';
 
 /** Replaces methods of every connection. `change` is given the sound one. */
@@ -318,8 +319,76 @@ const FLAWS = [
   ],
 ];
 
-function run(namePart, damage, overrides = {}) {
-  const driver = fullDriver();
+const sends = (change) =>
+  methods((host) => ({ send: (session, prompt) => host.send(session, change(prompt)) }));
+
+const OPERATION_FLAWS = [
+  [
+    'a rename that does nothing',
+    'a new title',
+    /has the title/,
+    methods(() => ({ rename: async () => {} })),
+  ],
+  [
+    'a title that only events have',
+    'a new title',
+    /list must have/,
+    answers('list', (all) => all.map((each) => ({ ...each, title: 'Old' }))),
+  ],
+  [
+    'a deletion that does nothing',
+    'deleting takes',
+    /told that it is gone/,
+    methods(() => ({ delete: async () => {} })),
+  ],
+  [
+    'a deletion that takes every session',
+    'deleting takes',
+    /deleted too/,
+    methods((host) => ({ delete: async () => Promise.all((await host.list()).map(host.delete)) })),
+  ],
+  [
+    'a withdrawal that always succeeds',
+    'a withdrawn',
+    /Only a prompt that waits/,
+    answers('withdraw', () => true),
+  ],
+  [
+    'a withdrawal that leaves the prompt',
+    'a withdrawn',
+    /withdrawn prompt ran/,
+    methods(() => ({ withdraw: async (_, { parts }) => parts[0].text !== 'endless' })),
+  ],
+  [
+    'a file that is dropped',
+    'a file comes',
+    /no file part/,
+    sends((prompt) => ({ ...prompt, parts: prompt.parts.slice(0, 1) })),
+  ],
+  [
+    'a file read as text',
+    'a file comes',
+    /bytes have changed/,
+    answers('download', async (blob) => new Blob([await blob.text()])),
+  ],
+  [
+    'a replacement that ignores what was seen',
+    'replaces an',
+    /"rejected"/,
+    sends(({ replaces, ...prompt }) => ({
+      ...prompt,
+      replaces: replaces && { ...replaces, seen: '~' },
+    })),
+  ],
+  [
+    'replaced rows that stay on screen',
+    'replaces an',
+    /live rows equal paged rows/,
+    without('remove'),
+  ],
+];
+
+function run(namePart, damage, overrides = {}, driver = fullDriver()) {
   const adapter = () => damage(driver.adapter());
   const cases = conformance({ ...driver, adapter, ...overrides });
   return cases.find(({ name }) => name.includes(namePart)).run();
@@ -329,6 +398,13 @@ function run(namePart, damage, overrides = {}) {
 for (const [flaw, namePart, message, damage] of FLAWS) {
   test.concurrent(`the suite catches ${String(flaw)}`, async () => {
     await expect(run(namePart, damage, { timeoutMs: 4000 })).rejects.toThrow(message);
+  });
+}
+
+for (const [flaw, namePart, message, damage] of OPERATION_FLAWS) {
+  test.concurrent(`the suite catches ${String(flaw)}`, async () => {
+    const running = run(namePart, damage, { timeoutMs: 4000 }, operationsDriver());
+    await expect(running).rejects.toThrow(message);
   });
 }
 
@@ -342,6 +418,6 @@ test('cases that need what a driver does not declare are left out', () => {
   const names = conformance(bare).map(({ name }) => name);
   expect(names.length).toBeGreaterThan(10);
   expect(names.join('\n')).not.toMatch(
-    /lookup|sent again|chosen id|deleted|request|crash|cut|identity|at a key|vouch|late stop/,
+    /lookup|sent again|chosen id|deleted|request|crash|cut|identity|at a key|vouch|late stop|title|deleting|withdrawn|file|replaces/,
   );
 });

@@ -1,6 +1,7 @@
 import { conformance } from 'throughline/testing';
 import { describe, test } from 'vitest';
 import { memoryDriver } from './memory-driver.ts';
+import { operationsDriver } from './operations-driver.ts';
 import { fullDriver } from './optional-parts.ts';
 
 describe('the in-memory Host conforms', () => {
@@ -9,5 +10,6 @@ describe('the in-memory Host conforms', () => {
 
 describe('with the optional parts of the contract', () => {
   const plain = conformance(memoryDriver()).map(({ name }) => name);
-  for (const { name, run } of conformance(fullDriver())) if (!plain.includes(name)) test(name, run);
+  const cases = [fullDriver(), operationsDriver()].flatMap(conformance);
+  for (const { name, run } of cases) if (!plain.includes(name)) test(name, run);
 });

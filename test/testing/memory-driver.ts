@@ -24,6 +24,7 @@ export async function* agent({ text, ask }) {
 export function memoryDriver() {
   const host = memoryHost({ agent });
   return {
+    controls: host,
     adapter: () => host.adapter,
     seed(id, count) {
       for (let row = 0; row < count; row++) host.append(id, `Row ${row}`);

@@ -11,6 +11,11 @@ conform(start, (url) => embedded({ url: `${url}/host` }), {
     pageAt: true,
     changes: true,
     lateStop: true,
+    rename: true,
+    delete: true,
+    withdraw: true,
+    files: true,
+    replace: true,
   },
   delete: (host, id) => host.deleteSession(id),
 });
