@@ -1,7 +1,7 @@
 import { ServerResponse, type IncomingMessage } from 'node:http';
 import { createProxyServer } from 'httpxy';
 import { ignore } from '../../src/shared/async.ts';
-import { UPSTREAM_HEADER } from '../../src/shared/wire/peer.ts';
+import { UPSTREAM_HEADER } from '../../src/shared/wire/pinned-host.ts';
 import { forwardOnce } from './forward-once.ts';
 import { refuseUpgrade, sendText } from './respond.ts';
 import type { Backend } from './server.ts';

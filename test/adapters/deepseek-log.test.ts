@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { fateOf } from '../../src/worker/hosts/deepseek/fate.ts';
 import { foldAll } from '../../src/worker/hosts/deepseek/fold.ts';
-import { Follower } from '../../src/worker/hosts/deepseek/follower.ts';
+import { LogReader } from '../../src/worker/hosts/deepseek/log-reader.ts';
 
 const text = (words) => ({ type: 'text', text: words });
 const message = (rpcId) => ({ content: [text(rpcId)], source: { kind: 'user', rpcId } });
@@ -44,7 +44,7 @@ function serve(events, size = Infinity) {
       };
     },
   };
-  return { rpc, emitted, follower: new Follower(rpc, 's', (event) => emitted.push(event)) };
+  return { rpc, emitted, follower: new LogReader(rpc, 's', (event) => emitted.push(event)) };
 }
 
 describe('the fold', () => {

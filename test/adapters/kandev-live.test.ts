@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { Calls } from '../../src/worker/hosts/kandev/calls.ts';
-import { Conversation } from '../../src/worker/hosts/kandev/conversation.ts';
-import { Directory } from '../../src/worker/hosts/kandev/directory.ts';
+import { ToolCalls } from '../../src/worker/hosts/kandev/calls.ts';
+import { LiveRows } from '../../src/worker/hosts/kandev/live-rows.ts';
+import { KandevList } from '../../src/worker/hosts/kandev/directory.ts';
 import { chooseRoute } from '../../src/worker/hosts/kandev/routes.ts';
 import { ShellOutputs } from '../../src/worker/hosts/kandev/shell-outputs.ts';
 
@@ -25,7 +25,7 @@ const change = (base, revision, ...operations) => ({
 /** What a follow that was acknowledged at revision 9 reports. */
 function follow(changes, { early = [], running = false } = {}) {
   const log = [];
-  const conversation = new Conversation('s', new Calls(new ShellOutputs({})), {
+  const conversation = new LiveRows('s', new ToolCalls(new ShellOutputs({})), {
     event: ({ type, row, id, request }) =>
       log.push(row ? row.id + (row.streaming ? '…' : '') : `${type} ${id ?? request.id}`),
     message() {},
@@ -102,7 +102,7 @@ describe('the list', () => {
   });
 
   test('a broadcast during a pull outlasts the pull’s older answer', async () => {
-    const directory = new Directory(() => {}, new Map());
+    const directory = new KandevList(() => {}, new Map());
     const link = linkOf(async () => {
       directory.hear('session.state_changed', state('s', 'RUNNING'));
       return { tasks: [{ ...task, primary_session_state: 'WAITING_FOR_INPUT' }], total: 1 };
@@ -112,7 +112,7 @@ describe('the list', () => {
 
   test('a session that was never listed costs one pull', () => {
     const events = [];
-    const directory = new Directory((event) => events.push(event), new Map());
+    const directory = new KandevList((event) => events.push(event), new Map());
     for (const next of ['STARTING', 'RUNNING']) {
       directory.hear('session.state_changed', state('s', next));
     }
@@ -130,7 +130,7 @@ describe('the list', () => {
       if (page === 2 && tasks.length === 150) tasks.shift();
       return { tasks: tasks.slice((page - 1) * 100, page * 100), total: tasks.length };
     });
-    const listed = await new Directory(() => {}, new Map()).pull(link);
+    const listed = await new KandevList(() => {}, new Map()).pull(link);
     expect(listed.map(({ address }) => address)).toEqual(tasks.map(({ id }) => id));
   });
 });

@@ -1,7 +1,7 @@
 // What the browser relies on to catch up a session that no tab has open.
 import { expect } from 'vitest';
 import { Client } from '../../src/testing/conformance/client.ts';
-import { Follower } from '../../src/testing/conformance/follower.ts';
+import { Observer } from '../../src/testing/conformance/observer.ts';
 import { finished, open, send, turn } from '../../src/testing/conformance/steps.ts';
 
 const signsOf = (summary) => {
@@ -56,7 +56,7 @@ export async function catchingUpChangesNothing(trial, agents) {
   const { id } = worker.session;
   const client = await Client.connect(trial);
   const [summary, started] = [client.listed.get(id), await agents()];
-  const reader = await Follower.start(client, summary);
+  const reader = await Observer.start(client, summary);
   // Long enough for an agent's start to show, had the follow asked for one.
   for (let pauses = 0; pauses < 25; pauses++) await trial.pause();
   reader.unfollow();

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { WebSocketServer } from 'ws';
 import { proxyTo } from '../../server/http/proxy.ts';
 import { startServer } from '../../server/http/server.ts';
-import { Peer } from '../../src/shared/wire/peer.ts';
+import { PinnedHost } from '../../src/shared/wire/pinned-host.ts';
 import { listen } from '../support/ports.ts';
 import { http, rawSocket, scratch, until } from './support.ts';
 
@@ -128,7 +128,7 @@ test.each([{}, { 'idempotency-key': 'k' }])(
         }),
       ),
     );
-    const peer = new Peer(async () => []);
+    const peer = new PinnedHost(async () => []);
     await peer.request(`${first.url}/host/hello`);
     await expect(
       peer.request(`${second.url}/host/prompt`, { json: {}, headers }),

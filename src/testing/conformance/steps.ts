@@ -6,7 +6,7 @@ import type { Delivery, Route, SessionRef } from '../../worker/connection/contra
 import { textOf } from '../text.ts';
 import { assert, canonical } from './assert.ts';
 import { Client } from './client.ts';
-import { Follower } from './follower.ts';
+import { Observer } from './observer.ts';
 import type { Trial } from './trial.ts';
 
 export interface Sent {
@@ -16,21 +16,21 @@ export interface Sent {
 }
 
 /** Follows `session`, or a new one, on a connection of its own. */
-export async function open(trial: Trial, session?: SessionRef): Promise<Follower> {
+export async function open(trial: Trial, session?: SessionRef): Promise<Observer> {
   const client = await Client.connect(trial);
-  return Follower.start(client, session ?? (await client.create()));
+  return Observer.start(client, session ?? (await client.create()));
 }
 
 export function newPrompt(text: string): Prompt {
   return { id: crypto.randomUUID(), parts: [{ type: 'text', text }] };
 }
 
-export function send(follower: Follower, text: string): Promise<Sent> {
+export function send(follower: Observer, text: string): Promise<Sent> {
   return sendPrompt(follower, newPrompt(text));
 }
 
 export function sendPrompt(
-  follower: Follower,
+  follower: Observer,
   prompt: Prompt,
   files?: ReadonlyMap<string, Blob>,
 ): Promise<Sent> {
@@ -67,14 +67,14 @@ export function replyTo(rows: readonly HostRow[], { prompt }: Sent): string {
   return reply;
 }
 
-export async function replyBegins(follower: Follower, sent: Sent): Promise<void> {
+export async function replyBegins(follower: Observer, sent: Sent): Promise<void> {
   const { trial } = follower.client;
   await trial.until('a live row carries the prompt’s id', () => rowsOf(follower.rows, sent)[0]);
   await trial.until('the agent’s reply follows the prompt', () => replyTo(follower.rows, sent));
 }
 
 /** Waits until the session is idle, and its live rows equal its paged rows. Resolves those. */
-export async function settled(follower: Follower): Promise<HostRow[]> {
+export async function settled(follower: Observer): Promise<HostRow[]> {
   const { client, session } = follower;
   await client.trial.until('the session is listed as idle', async () => {
     return (await client.summary(session))?.running === false;
@@ -91,19 +91,19 @@ export async function settled(follower: Follower): Promise<HostRow[]> {
   });
 }
 
-export async function finished(follower: Follower, sent: Sent): Promise<HostRow[]> {
+export async function finished(follower: Observer, sent: Sent): Promise<HostRow[]> {
   await replyBegins(follower, sent);
   return settled(follower);
 }
 
-export async function turn(follower: Follower, text: string): Promise<Sent> {
+export async function turn(follower: Observer, text: string): Promise<Sent> {
   const sent = await send(follower, text);
   await finished(follower, sent);
   return sent;
 }
 
 /** Waits for what makes the engine let go of a prompt's text. */
-export async function stored(follower: Follower, sent: Sent): Promise<void> {
+export async function stored(follower: Observer, sent: Sent): Promise<void> {
   const { client, session } = follower;
   if (!client.adapter.provisionalRows || sent.delivery === 'stored') return;
   await client.trial.until('the prompt is reported stored', async () => {
@@ -113,7 +113,7 @@ export async function stored(follower: Follower, sent: Sent): Promise<void> {
   });
 }
 
-export async function seed(follower: Follower, count: number): Promise<HostRow[]> {
+export async function seed(follower: Observer, count: number): Promise<HostRow[]> {
   const { trial } = follower.client;
   const wanted = follower.rows.length + count;
   await trial.driver.seed(follower.session.id, count);

@@ -1,7 +1,7 @@
 import { childOf, ignore } from '../../../shared/async.ts';
 import { assert, assertEqual } from '../assert.ts';
 import { Client } from '../client.ts';
-import { Follower } from '../follower.ts';
+import { Observer } from '../observer.ts';
 import { finished, open, replyBegins, replyTo, rowsOf, send, turn } from '../steps.ts';
 import type { Case } from '../trial.ts';
 
@@ -64,14 +64,14 @@ export const connectionCases: Case[] = [
     async body(trial) {
       const first = await open(trial);
       first.unfollow();
-      await turn(await Follower.start(first.client, first.session), 'Followed again');
+      await turn(await Observer.start(first.client, first.session), 'Followed again');
     },
   },
   {
     name: 'two sessions on one connection get only their own rows',
     async body(trial) {
       const quiet = await open(trial);
-      const busy = await Follower.start(quiet.client, await quiet.client.create());
+      const busy = await Observer.start(quiet.client, await quiet.client.create());
       const sent = await turn(busy, 'For one session only');
       assertEqual(rowsOf(quiet.rows, sent), [], 'A row reached the follower of another session.');
       quiet.unfollow();

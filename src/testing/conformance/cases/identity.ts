@@ -2,12 +2,12 @@ import { abortable } from '../../../shared/async.ts';
 import { hasCode } from '../../../shared/errors.ts';
 import { assert, assertEqual } from '../assert.ts';
 import { Client } from '../client.ts';
-import type { Follower } from '../follower.ts';
+import type { Observer } from '../observer.ts';
 import { newPrompt, open, turn } from '../steps.ts';
 import type { Case } from '../trial.ts';
 
 /** Each resolves a call that is ready to be made. */
-const CALLS: Record<string, (follower: Follower) => Promise<() => Promise<unknown>>> = {
+const CALLS: Record<string, (follower: Observer) => Promise<() => Promise<unknown>>> = {
   async send({ client, session }) {
     const route = await client.host.route(session);
     return () => client.host.send(session, newPrompt('For the first Host'), route);

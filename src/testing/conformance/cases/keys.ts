@@ -3,7 +3,7 @@
 import type { HostRow } from '../../../shared/model.ts';
 import type { Changes, ChangesRequest } from '../../../worker/connection/contract.ts';
 import { assert, assertEqual, canonical } from '../assert.ts';
-import type { Follower } from '../follower.ts';
+import type { Observer } from '../observer.ts';
 import { finished, open, replyBegins, seed, send, turn } from '../steps.ts';
 import type { Case } from '../trial.ts';
 
@@ -14,7 +14,7 @@ const SIDES = [
   { before: 50, after: 50 },
 ];
 
-async function assertPagesAt(follower: Follower, all: readonly HostRow[], key: string) {
+async function assertPagesAt(follower: Observer, all: readonly HostRow[], key: string) {
   const { client, session } = follower;
   const [lower, upper] = split(all, key);
   for (const { before, after } of SIDES) {
@@ -37,14 +37,14 @@ async function assertPagesAt(follower: Follower, all: readonly HostRow[], key: s
   }
 }
 
-async function changes({ client, session }: Follower, request: ChangesRequest): Promise<Changes> {
+async function changes({ client, session }: Observer, request: ChangesRequest): Promise<Changes> {
   const answer = await client.host.changes?.(session, request);
   assert(answer, '`changes` gave no answer.');
   return client.trial.ledger.value(answer);
 }
 
 /** Asks what has changed since `then` was the transcript, and holds the answer against `now`. */
-async function assertChanges(follower: Follower, since: string | undefined, then: HostRow[]) {
+async function assertChanges(follower: Observer, since: string | undefined, then: HostRow[]) {
   const now = follower.rows;
   for (const limit of [2, 100]) {
     const { changedFrom, rows, partial } = await changes(follower, { since, limit });

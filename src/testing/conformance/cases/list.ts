@@ -1,7 +1,7 @@
 import { childOf, ignore } from '../../../shared/async.ts';
 import { assert, assertEqual, assertFails } from '../assert.ts';
 import { Client } from '../client.ts';
-import { Follower } from '../follower.ts';
+import { Observer } from '../observer.ts';
 import { finished, open, send, turn } from '../steps.ts';
 import type { Case, Trial } from '../trial.ts';
 
@@ -55,11 +55,11 @@ export const listCases: Case[] = [
       const id = crypto.randomUUID();
       const created = await client.create(id);
       assertEqual(created.id, id, 'The session must have the chosen id.');
-      const sent = await turn(await Follower.start(client, created), 'Before the second create');
+      const sent = await turn(await Observer.start(client, created), 'Before the second create');
       const later = await Client.connect(trial);
       const again = await later.create(id);
       assertEqual(again.id, id, 'A repeated create must resolve the same session.');
-      await finished(await Follower.start(later, again), sent);
+      await finished(await Observer.start(later, again), sent);
     },
   },
   {
@@ -98,7 +98,7 @@ export const listCases: Case[] = [
       const child = await trial.until('a session names the parent', async () => {
         return (await later.list()).find(({ parentId }) => parentId === parent.session.id);
       });
-      const follower = await Follower.start(later, child);
+      const follower = await Observer.start(later, child);
       await trial.until('the subagent’s session has rows', () => follower.rows.length);
     },
   },

@@ -8,8 +8,8 @@ import type { HostConnection, Route, SessionRef } from '../../connection/contrac
 import { toContent } from './content.ts';
 import { createSession } from './create.ts';
 import { queueItemOf } from './fate.ts';
-import type { Feed } from './feed.ts';
-import { Follower } from './follower.ts';
+import type { FrameSorter } from './frame-sorter.ts';
+import { LogReader } from './log-reader.ts';
 import { readImage } from './images.ts';
 import { readLog } from './log.ts';
 import { refusedWith, type Rpc } from './rpc.ts';
@@ -31,11 +31,11 @@ export interface Handshake {
   readonly takesFiles: boolean;
 }
 
-export function connection(rpc: Rpc, feed: Feed, handshake: Handshake): HostConnection {
+export function connection(rpc: Rpc, feed: FrameSorter, handshake: Handshake): HostConnection {
   const { identity, cwd, forwardsOnce, takesFiles } = handshake;
   const { followers, requests, directory, liveness } = feed;
 
-  function following({ id }: SessionRef): Follower {
+  function following({ id }: SessionRef): LogReader {
     const follower = followers.get(id);
     if (!follower) throw new ThroughlineError('invalid', 'The session is not being followed.');
     return follower;
@@ -97,7 +97,7 @@ export function connection(rpc: Rpc, feed: Feed, handshake: Handshake): HostConn
     },
 
     async follow({ id, address }, listener, signal) {
-      const follower = new Follower(rpc, id, listener);
+      const follower = new LogReader(rpc, id, listener);
       const unfollow = () => {
         follower.stop();
         if (followers.get(id) === follower) followers.delete(id);

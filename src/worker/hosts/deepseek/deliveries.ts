@@ -18,7 +18,7 @@ const DELIVERY = {
   lost: undefined,
 } as const satisfies Record<Fate, Delivery | undefined>;
 
-export interface Watched {
+export interface WatchedLog {
   readonly id: string;
   emit(event: SessionEvent): void;
   /** The log from `from` to its end. Its rows have been emitted when this resolves. */
@@ -27,13 +27,13 @@ export interface Watched {
 
 export class Deliveries {
   readonly #rpc: Rpc;
-  readonly #session: Watched;
+  readonly #session: WatchedLog;
   /** By prompt id: where in the log its attempt began, and the Host's id for its message. */
   readonly #watched = new Map<string, { from: number; messageId?: string }>();
   readonly #shown = new Set<string>();
   #queued = new Set<string | undefined>();
 
-  constructor(rpc: Rpc, session: Watched) {
+  constructor(rpc: Rpc, session: WatchedLog) {
     this.#rpc = rpc;
     this.#session = session;
   }

@@ -4,7 +4,7 @@ import * as v from 'valibot';
 import type { Json } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type { ListEvent, SessionSummary } from '../../connection/contract.ts';
-import type { Requests } from './requests.ts';
+import type { OpenRequests } from './requests.ts';
 import type { Rpc } from './rpc.ts';
 import { Hints, Item, parentOf, PROJECTIONS, toSummary } from './summary.ts';
 
@@ -17,9 +17,9 @@ export interface Known {
   readonly parentId: string | undefined;
 }
 
-export class Directory {
+export class DeepSeekList {
   readonly #rpc: Rpc;
-  readonly #requests: Requests;
+  readonly #requests: OpenRequests;
   readonly #emit: (event: ListEvent) => void;
   readonly #known = new Map<string, Known>();
   /** Events of one socket that overtook the other's news of their session. */
@@ -29,7 +29,7 @@ export class Directory {
   /** The running states that events have told since the last pull left. */
   #told = new Map<string, boolean>();
 
-  constructor(rpc: Rpc, requests: Requests, emit: (event: ListEvent) => void) {
+  constructor(rpc: Rpc, requests: OpenRequests, emit: (event: ListEvent) => void) {
     this.#rpc = rpc;
     this.#requests = requests;
     this.#emit = emit;

@@ -2,9 +2,9 @@ import { childOf, onAbort } from '../../../shared/async.ts';
 import { openSocket, socketUrl } from '../../../shared/wire/socket.ts';
 import type { Adapter, Credentials } from '../../connection/contract.ts';
 import { connection } from './connection.ts';
-import { Feed } from './feed.ts';
+import { FrameSorter } from './frame-sorter.ts';
 import { takesImages } from './images.ts';
-import type { Channel } from './liveness.ts';
+import type { SocketName } from './liveness.ts';
 import { Rpc } from './rpc.ts';
 
 export interface DeepSeekOptions {
@@ -25,7 +25,7 @@ export function deepseek({ url, cwd, credentials }: DeepSeekOptions): Adapter {
       const token = await credentials?.();
       const life = childOf(signal);
       const rpc = new Rpc({ url, token, cwd }, life.signal);
-      const feed = new Feed(rpc, (event) => listener.list(event), life.signal);
+      const feed = new FrameSorter(rpc, (event) => listener.list(event), life.signal);
       onAbort(life.signal, () => feed.followers.forEach((follower) => follower.stop()));
       let open = false;
       const closed = (error: Error) => {
@@ -33,7 +33,7 @@ export function deepseek({ url, cwd, credentials }: DeepSeekOptions): Adapter {
         if (open) listener.closed(error);
       };
       const query = token ? `?token=${encodeURIComponent(token)}` : '';
-      const listen = (channel: Channel) =>
+      const listen = (channel: SocketName) =>
         openSocket(
           socketUrl(url, `/api/events.${channel}${query}`),
           { frame: (value) => feed.frame(channel, value), closed },

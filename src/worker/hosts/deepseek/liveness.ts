@@ -2,18 +2,18 @@
 // silence can only be told from calm by asking over HTTP whether anything has happened.
 
 import { Bell } from '../../../shared/async.ts';
-import type { Directory } from './directory.ts';
+import type { DeepSeekList } from './directory.ts';
 import type { Rpc } from './rpc.ts';
 import type { Item } from './summary.ts';
 
-export type Channel = 'mux' | 'host';
+export type SocketName = 'mux' | 'host';
 
 /** The list comes whole, at over 1 KB a session, so a long one is read only on some probes. */
 const SESSIONS_PER_PROBE = 25;
 
 export class Liveness {
   readonly #rpc: Rpc;
-  readonly #directory: Directory;
+  readonly #directory: DeepSeekList;
   readonly #signal: AbortSignal;
   readonly #frames = { mux: 0, host: 0 };
   readonly #bell = new Bell();
@@ -21,13 +21,13 @@ export class Liveness {
   readonly #heard = new Map<string, number>();
   #probesToSkip = 0;
 
-  constructor(rpc: Rpc, directory: Directory, signal: AbortSignal) {
+  constructor(rpc: Rpc, directory: DeepSeekList, signal: AbortSignal) {
     this.#rpc = rpc;
     this.#directory = directory;
     this.#signal = signal;
   }
 
-  frame(channel: Channel): void {
+  frame(channel: SocketName): void {
     this.#frames[channel]++;
     this.#bell.ring();
   }
@@ -60,7 +60,7 @@ export class Liveness {
     return items;
   }
 
-  #isBehind(channel: Channel, { sessionId, running, updatedAt, projections }: Item): boolean {
+  #isBehind(channel: SocketName, { sessionId, running, updatedAt, projections }: Item): boolean {
     const all = this.#directory.known;
     const known = all?.get(sessionId);
     if (channel === 'host') return all !== undefined && known?.running !== running;

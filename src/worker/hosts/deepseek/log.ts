@@ -24,7 +24,7 @@ export const Projections = v.fallback(
 );
 export type Projections = v.InferOutput<typeof Projections>;
 
-const History = v.object({
+const HistoryPage = v.object({
   events: v.array(v.fallback(v.nullable(v.object({ event: LogEvent })), null)),
   hasMore: v.boolean(),
   projections: Projections,
@@ -64,7 +64,7 @@ export async function readLog(
   for (let maxMessages = messages; ; maxMessages = Math.max(messages, 50)) {
     const beforeSeq = events[0]?.seq ?? before;
     const reply = await rpc.call('session.history', { sessionId, beforeSeq, maxMessages });
-    const page = parse(History, reply, 'history');
+    const page = parse(HistoryPage, reply, 'history');
     const older = numbered(page.events, beforeSeq);
     events = [...older, ...events];
     projections ??= page.projections;

@@ -38,11 +38,11 @@ interface Asking {
 }
 
 /** An approval names its tool call only by id. The call itself is in the session's log. */
-interface Calls {
+interface CallInputs {
   inputOf(callId: string): Json | undefined;
 }
 
-export class Requests {
+export class OpenRequests {
   /** By session, then by request. */
   readonly #waiting = new Map<string, Map<string, Asking>>();
 
@@ -50,11 +50,11 @@ export class Requests {
     return this.#waiting.has(sessionId);
   }
 
-  of(sessionId: string, calls: Calls | undefined): PendingRequest[] {
+  of(sessionId: string, calls: CallInputs | undefined): PendingRequest[] {
     return Array.from(this.#waiting.get(sessionId)?.values() ?? [], (a) => toRequest(a, calls));
   }
 
-  open(sessionId: string, asking: Asking, calls: Calls | undefined): PendingRequest {
+  open(sessionId: string, asking: Asking, calls: CallInputs | undefined): PendingRequest {
     const request = toRequest(asking, calls);
     const waiting = this.#waiting.get(sessionId) ?? new Map();
     this.#waiting.set(sessionId, waiting.set(request.id, asking));
@@ -76,7 +76,7 @@ export class Requests {
   }
 }
 
-function toRequest({ rpcId, payload }: Asking, calls?: Calls): PendingRequest {
+function toRequest({ rpcId, payload }: Asking, calls?: CallInputs): PendingRequest {
   if (v.is(Approval, payload)) {
     const { approvalId: id, toolName, callId = '', reason } = payload;
     const input = calls?.inputOf(callId);

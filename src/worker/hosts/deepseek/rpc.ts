@@ -3,7 +3,7 @@
 import * as v from 'valibot';
 import { type ErrorCode, hasCode, ThroughlineError } from '../../../shared/errors.ts';
 import { bearer, endpoint, parse, readJson, statusError } from '../../../shared/wire/http.ts';
-import { Peer } from '../../../shared/wire/peer.ts';
+import { PinnedHost } from '../../../shared/wire/pinned-host.ts';
 
 const SPEAKS = 'DeepSeek Harness 0.1.0-rc.8';
 /** What that release calls itself in `host.describe`. */
@@ -35,7 +35,7 @@ const CODES = new Map<string, ErrorCode>([
   ['workspace-attach-failed', 'host-error'],
 ]);
 
-export interface Target {
+export interface RpcTarget {
   readonly url: string;
   readonly token?: string;
   /** Where new sessions work, if not where the Host was started. */
@@ -43,14 +43,14 @@ export interface Target {
 }
 
 export class Rpc {
-  readonly peer = new Peer(async () => this.#revealed(await this.#describe()));
+  readonly peer = new PinnedHost(async () => this.#revealed(await this.#describe()));
   readonly #cwd: string | undefined;
   readonly #url: string;
   readonly #signal: AbortSignal;
   readonly #headers: Record<string, string>;
   #count = 0;
 
-  constructor({ url, token, cwd }: Target, signal: AbortSignal) {
+  constructor({ url, token, cwd }: RpcTarget, signal: AbortSignal) {
     this.#cwd = cwd;
     this.#url = url;
     this.#signal = signal;

@@ -6,13 +6,13 @@ import type { FilePart, PromptFile } from '../../../shared/model.ts';
 import { PICTURE } from '../../../shared/wire/files.ts';
 import { parse, readBlob, readJson } from '../../../shared/wire/http.ts';
 import type { Transfer } from '../../connection/contract.ts';
-import { ask, type Link } from './link.ts';
+import { ask, type KandevApi } from './api.ts';
 
 const Task = v.object({ workspace_id: v.string() });
 const Uploaded = v.object({ attachment_id: v.string() });
 
 export async function upload(
-  link: Link,
+  link: KandevApi,
   taskId: string,
   file: PromptFile,
   data: Blob,
@@ -28,7 +28,11 @@ export async function upload(
   return parse(Uploaded, await readJson(response), 'upload').attachment_id;
 }
 
-export async function download(link: Link, { ref }: FilePart, transfer: Transfer): Promise<Blob> {
+export async function download(
+  link: KandevApi,
+  { ref }: FilePart,
+  transfer: Transfer,
+): Promise<Blob> {
   const id = encodeURIComponent(parse(v.string(), ref, 'file', 'invalid'));
   const response = await link.fetch(`/attachments/${id}/content`, { signal: transfer.signal });
   return readBlob(response, transfer.progress);

@@ -10,7 +10,7 @@ import { versionOf } from './stamps.ts';
 /** Several pages of rows. */
 const REMEMBERED = 500;
 
-export class Calls {
+export class ToolCalls {
   readonly outputs: ShellOutputs;
   /** The row of each call, and what became of its permission request. */
   readonly #tools = new Recent<Message>(REMEMBERED);

@@ -5,7 +5,7 @@ import * as v from 'valibot';
 import { Bell } from '../../../shared/async.ts';
 import type { CreateOptions } from '../../../shared/model.ts';
 import type { ListEvent, SessionRef, SessionSummary } from '../../connection/contract.ts';
-import { ask, eachFew, type Link, text } from './link.ts';
+import { ask, eachFew, type KandevApi, text } from './api.ts';
 import { allTasks, firstLine, openingOf, sessionsIn, Task } from './listing.ts';
 import { type Message, titleOf } from './rows.ts';
 import { createChat, readSession, type Session } from './sessions.ts';
@@ -29,7 +29,7 @@ const UNTITLED = 'Quick Chat';
 
 type TaskFacts = Pick<Task, 'title' | 'workflow_id' | 'updated_at' | 'session_count'>;
 
-export class Directory {
+export class KandevList {
   /** Rings when a session's state changes. */
   readonly changed = new Bell();
   readonly #emit: (event: ListEvent) => void;
@@ -56,7 +56,7 @@ export class Directory {
     return this.#sessions.get(sessionId)?.state === 'RUNNING';
   }
 
-  pull(link: Link): Promise<SessionSummary[]> {
+  pull(link: KandevApi): Promise<SessionSummary[]> {
     return this.#read(async () => {
       const found: [Task, Session][] = [];
       const tasks = await allTasks(link);
@@ -73,7 +73,7 @@ export class Directory {
     });
   }
 
-  async create(link: Link, request: CreateOptions): Promise<SessionSummary> {
+  async create(link: KandevApi, request: CreateOptions): Promise<SessionSummary> {
     const { task_id, session_id } = await createChat(link, request);
     const [summary] = await this.#read(async () => [
       await Promise.all([

@@ -1,11 +1,11 @@
 // Renaming and deleting. A session is listed under its task, which may have other sessions.
 
 import { ThroughlineError } from '../../../shared/errors.ts';
-import { ask, type Link } from './link.ts';
+import { ask, type KandevApi } from './api.ts';
 import { Task } from './listing.ts';
 import { type Session, sessionsOf } from './sessions.ts';
 
-export async function rename(link: Link, session: Session, title: string): Promise<void> {
+export async function rename(link: KandevApi, session: Session, title: string): Promise<void> {
   const { task, alone } = await placeOf(link, session);
   if (alone) await link.call('task.update', { id: task.id, title });
   // The user edits the whole listed title, of which the task's is shared with the siblings.
@@ -15,7 +15,7 @@ export async function rename(link: Link, session: Session, title: string): Promi
 }
 
 /** A quick chat goes with its only session. A task on a board stays, with its work. */
-export async function remove(link: Link, session: Session): Promise<void> {
+export async function remove(link: KandevApi, session: Session): Promise<void> {
   const { task, alone } = await placeOf(link, session);
   const deleting =
     alone && !task.workflow_id
@@ -27,7 +27,10 @@ export async function remove(link: Link, session: Session): Promise<void> {
   });
 }
 
-async function placeOf(link: Link, { task_id }: Session): Promise<{ task: Task; alone: boolean }> {
+async function placeOf(
+  link: KandevApi,
+  { task_id }: Session,
+): Promise<{ task: Task; alone: boolean }> {
   const [task, sessions] = await Promise.all([
     ask(link, 'task.get', { id: task_id }, Task),
     sessionsOf(link, task_id),

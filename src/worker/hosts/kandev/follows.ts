@@ -4,9 +4,9 @@ import * as v from 'valibot';
 import { abortError, ignore, onAbort } from '../../../shared/async.ts';
 import { hasCode, ThroughlineError } from '../../../shared/errors.ts';
 import type { SessionEvent } from '../../connection/contract.ts';
-import type { Calls } from './calls.ts';
-import { Conversation } from './conversation.ts';
-import { ask, incompatible, type Link, sessionPath, text } from './link.ts';
+import type { ToolCalls } from './calls.ts';
+import { LiveRows } from './live-rows.ts';
+import { ask, incompatible, type KandevApi, sessionPath, text } from './api.ts';
 import type { Message } from './rows.ts';
 
 const PROTOCOL = 2;
@@ -29,7 +29,7 @@ export interface FollowsListener {
 
 export class Follows {
   readonly #listener: FollowsListener;
-  readonly #scopes = new Map<string, { sessionId: string; conversation: Conversation }>();
+  readonly #scopes = new Map<string, { sessionId: string; conversation: LiveRows }>();
   #count = 0;
 
   constructor(listener: FollowsListener) {
@@ -48,14 +48,14 @@ export class Follows {
   }
 
   async follow(
-    link: Link,
-    calls: Calls,
+    link: KandevApi,
+    calls: ToolCalls,
     sessionId: string,
     emit: (event: SessionEvent) => void,
     signal: AbortSignal,
   ): Promise<void> {
     const scope = { session_id: sessionId, scope_id: `throughline-${++this.#count}` };
-    const conversation = new Conversation(sessionId, calls, {
+    const conversation = new LiveRows(sessionId, calls, {
       event: emit,
       message: (message) => this.#listener.message(sessionId, message),
       isRunning: () => this.#listener.isRunning(sessionId),
@@ -97,7 +97,7 @@ export class Follows {
 
   /** Kandev also ends a subscription for other reasons than a deletion, such as a lost right. */
   async #explainEnd(
-    link: Link,
+    link: KandevApi,
     sessionId: string,
     emit: (event: SessionEvent) => void,
     signal: AbortSignal,

@@ -1,7 +1,7 @@
 // Reading a session's stored messages.
 
 import * as v from 'valibot';
-import { ask, type Link, listOf } from './link.ts';
+import { ask, type KandevApi, listOf } from './api.ts';
 import { type Message, readMessage } from './rows.ts';
 
 const MOST_ROWS = 100;
@@ -12,22 +12,22 @@ export interface Batch {
   readonly more: boolean;
 }
 
-async function listMessages(link: Link, sessionId: string, query: object): Promise<Batch> {
+async function listMessages(link: KandevApi, sessionId: string, query: object): Promise<Batch> {
   const reply = await ask(link, 'message.list', { session_id: sessionId, ...query }, Messages);
   return { messages: reply.messages.map(readMessage), more: reply.has_more };
 }
 
 /** The newest first: Kandev sorts before it applies the limit. */
-export function newest(link: Link, sessionId: string, limit: number, before?: string) {
+export function newest(link: KandevApi, sessionId: string, limit: number, before?: string) {
   return listMessages(link, sessionId, { limit: Math.min(limit, MOST_ROWS), before, sort: 'desc' });
 }
 
-export function oldest(link: Link, sessionId: string, limit: number, after?: string) {
+export function oldest(link: KandevApi, sessionId: string, limit: number, after?: string) {
   return listMessages(link, sessionId, { limit: Math.min(limit, MOST_ROWS), after, sort: 'asc' });
 }
 
 /** Every message, from the newest down, fetched as the caller goes on. */
-export async function* backwards(link: Link, sessionId: string): AsyncGenerator<Message> {
+export async function* backwards(link: KandevApi, sessionId: string): AsyncGenerator<Message> {
   let before: string | undefined;
   do {
     const { messages, more } = await newest(link, sessionId, MOST_ROWS, before);

@@ -7,14 +7,14 @@ import type {
   SessionRef,
 } from '../../connection/contract.ts';
 import { download, upload } from './attachments.ts';
-import { Calls } from './calls.ts';
-import { Directory } from './directory.ts';
+import { ToolCalls } from './calls.ts';
+import { KandevList } from './directory.ts';
 import { remove, rename } from './editing.ts';
 import { Follows } from './follows.ts';
-import { openLink } from './link.ts';
+import { openApi } from './api.ts';
 import { Pages } from './pages.ts';
-import { Prompts } from './prompts.ts';
-import { Requests, waitingAmong } from './requests.ts';
+import { KandevPrompts } from './prompts.ts';
+import { RequestRows, waitingAmong } from './requests.ts';
 import { readSession } from './sessions.ts';
 import { ShellOutputs } from './shell-outputs.ts';
 
@@ -41,7 +41,7 @@ async function connect(
   listener: HostListener,
   signal: AbortSignal,
 ): Promise<HostConnection> {
-  const directory = new Directory((event) => listener.list(event), usedChats);
+  const directory = new KandevList((event) => listener.list(event), usedChats);
   const follows = new Follows({
     message(sessionId, message) {
       prompts.saw(sessionId, message);
@@ -56,11 +56,11 @@ async function connect(
     else directory.hear(action, payload);
   };
   const closed = (error: Error) => listener.closed(error);
-  const link = await openLink(url, token, { notification, closed }, signal);
-  const calls = new Calls(new ShellOutputs(link));
+  const link = await openApi(url, token, { notification, closed }, signal);
+  const calls = new ToolCalls(new ShellOutputs(link));
   const pages = new Pages(link, calls);
-  const requests = new Requests(link, calls);
-  const prompts = new Prompts(link, requests, directory.changed);
+  const requests = new RequestRows(link, calls);
+  const prompts = new KandevPrompts(link, requests, directory.changed);
   const read = (session: SessionRef) => readSession(link, directory.locate(session));
 
   return {

@@ -4,7 +4,7 @@ import * as v from 'valibot';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import { oldest } from './history.ts';
-import { type Link, listOf, text } from './link.ts';
+import { type KandevApi, listOf, text } from './api.ts';
 import type { Message } from './rows.ts';
 import { type Session, sessionsOf, workspacesOf } from './sessions.ts';
 
@@ -26,13 +26,13 @@ const PASSES = 3;
 /** More than the rows with which an agent announces its start. */
 const FIRST_ROWS = 5;
 
-export async function allTasks(link: Link): Promise<Task[]> {
+export async function allTasks(link: KandevApi): Promise<Task[]> {
   const workspaces = await workspacesOf(link);
   return (await Promise.all(workspaces.map(({ id }) => tasksIn(link, id)))).flat();
 }
 
 /** Pages are offsets, so a task that comes or goes in between can hide another: then start over. */
-async function tasksIn(link: Link, workspaceId: string): Promise<Task[]> {
+async function tasksIn(link: KandevApi, workspaceId: string): Promise<Task[]> {
   const query = `include_ephemeral=true&sort=created_asc&page_size=${PAGE_TASKS}`;
   const path = `/workspaces/${encodeURIComponent(workspaceId)}/tasks?${query}`;
   for (let pass = 0; pass < PASSES; pass++) {
@@ -51,7 +51,7 @@ async function tasksIn(link: Link, workspaceId: string): Promise<Task[]> {
 }
 
 /** A task tells enough about its only session. */
-export async function sessionsIn(link: Link, task: Task): Promise<Session[]> {
+export async function sessionsIn(link: KandevApi, task: Task): Promise<Session[]> {
   if (task.session_count === 0) return [];
   if (task.session_count > 1 || !task.primary_session_id) return sessionsOf(link, task.id);
   return [
@@ -71,7 +71,7 @@ export async function sessionsIn(link: Link, task: Task): Promise<Session[]> {
  * The first line of a chat's first prompt, which is empty if it began otherwise, or undefined if
  * the chat is unused. Kandev does not say which chats are, so their rows are asked.
  */
-export async function openingOf(link: Link, sessionId: string): Promise<string | undefined> {
+export async function openingOf(link: KandevApi, sessionId: string): Promise<string | undefined> {
   const { messages, more } = await oldest(link, sessionId, FIRST_ROWS);
   const first = messages.find(({ type }) => type === 'message');
   return first ? firstLine(first) : more ? '' : undefined;

@@ -3,9 +3,9 @@
 import { hasCode, ThroughlineError } from '../../../shared/errors.ts';
 import type { HostRow } from '../../../shared/model.ts';
 import type { KeyPage, KeyPageRequest, Page, PageRequest } from '../../connection/contract.ts';
-import type { Calls } from './calls.ts';
+import type { ToolCalls } from './calls.ts';
 import { backwards, type Batch, newest, oldest } from './history.ts';
-import { eachFew, type Link, sessionPath } from './link.ts';
+import { eachFew, type KandevApi, sessionPath } from './api.ts';
 import { keyOf, type Message, toRow } from './rows.ts';
 
 /** Messages in Kandev's order, and whether it has more on either side. */
@@ -16,10 +16,10 @@ interface Run {
 }
 
 export class Pages {
-  readonly #link: Link;
-  readonly #calls: Calls;
+  readonly #link: KandevApi;
+  readonly #calls: ToolCalls;
 
-  constructor(link: Link, calls: Calls) {
+  constructor(link: KandevApi, calls: ToolCalls) {
     this.#link = link;
     this.#calls = calls;
   }

@@ -4,7 +4,7 @@ import * as v from 'valibot';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import type { Answer, PendingRequest, Preview } from '../../../shared/model.ts';
 import { commandPreview, contentPreviews, note } from '../../../shared/wire/previews.ts';
-import { type Link, notPending, text } from './link.ts';
+import { type KandevApi, notPending, text } from './api.ts';
 import type { Message } from './rows.ts';
 import type { Session } from './sessions.ts';
 
@@ -60,7 +60,7 @@ function previewsOf(action: string, input: unknown, patches: Preview[]): Preview
 
 /** Without an answer, it withdraws the request. */
 export async function answerPermission(
-  link: Link,
+  link: KandevApi,
   session: Session,
   { request, ids }: Permission,
   answer?: Answer,

@@ -8,9 +8,9 @@ import { parse } from '../../../shared/wire/http.ts';
 import type { Delivery, Route, SessionRef } from '../../connection/contract.ts';
 import { toAttachment } from './attachments.ts';
 import { backwards, newest } from './history.ts';
-import type { Link } from './link.ts';
+import type { KandevApi } from './api.ts';
 import { readQueue, removeFromQueue, runQueue, wakeQueue } from './queue.ts';
-import type { Requests } from './requests.ts';
+import type { RequestRows } from './requests.ts';
 import { chooseRoute } from './routes.ts';
 import { keyOf, type Message, promptIdsOf, readMessage } from './rows.ts';
 import { readSession } from './sessions.ts';
@@ -31,14 +31,14 @@ const Attempt = v.object({
   after: v.string(),
 });
 
-export class Prompts {
-  readonly #link: Link;
-  readonly #requests: Requests;
+export class KandevPrompts {
+  readonly #link: KandevApi;
+  readonly #requests: RequestRows;
   readonly #changed: Bell;
   /** By session, the last prompt that we queued, until its row is seen. */
   readonly #queued = new Map<string, string>();
 
-  constructor(link: Link, requests: Requests, changed: Bell) {
+  constructor(link: KandevApi, requests: RequestRows, changed: Bell) {
     this.#requests = requests;
     this.#link = link;
     this.#changed = changed;

@@ -4,7 +4,7 @@ import * as v from 'valibot';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import type { Answer, PendingRequest } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
-import { type Link, listOf, notPending, text } from './link.ts';
+import { type KandevApi, listOf, notPending, text } from './api.ts';
 import type { Message } from './rows.ts';
 
 const Asked = v.object({
@@ -51,7 +51,7 @@ export function questionsIn(messages: readonly Message[]): Questions[] {
 
 /** Without an answer, it dismisses the questions. */
 export async function answerQuestions(
-  link: Link,
+  link: KandevApi,
   { request, asked }: Questions,
   answer?: Answer,
 ): Promise<void> {

@@ -1,7 +1,7 @@
 // Kandev's queue of prompts, one per session.
 
 import * as v from 'valibot';
-import { ask, type Link, listOf } from './link.ts';
+import { ask, type KandevApi, listOf } from './api.ts';
 import type { Session } from './sessions.ts';
 
 const Queue = v.object({
@@ -12,16 +12,20 @@ const Queue = v.object({
 });
 export type Queue = v.InferOutput<typeof Queue>;
 
-export function readQueue(link: Link, session: Session): Promise<Queue> {
+export function readQueue(link: KandevApi, session: Session): Promise<Queue> {
   return ask(link, 'message.queue.get', idsOf(session), Queue);
 }
 
-export async function runQueue(link: Link, session: Session): Promise<void> {
+export async function runQueue(link: KandevApi, session: Session): Promise<void> {
   await link.call('message.queue.auto_run.set', { ...idsOf(session), enabled: true });
 }
 
 /** Resolves false if the entry has left the queue meanwhile. */
-export function removeFromQueue(link: Link, session: Session, entryId: string): Promise<boolean> {
+export function removeFromQueue(
+  link: KandevApi,
+  session: Session,
+  entryId: string,
+): Promise<boolean> {
   return link.call('message.queue.remove', { ...idsOf(session), entry_id: entryId }).then(
     () => true,
     (error: Error) => {
@@ -32,7 +36,7 @@ export function removeFromQueue(link: Link, session: Session, entryId: string): 
 }
 
 /** A queue moves when a turn ends, so after a crash of Kandev it stands still until it is asked. */
-export async function wakeQueue(link: Link, session: Session, queue: Queue): Promise<void> {
+export async function wakeQueue(link: KandevApi, session: Session, queue: Queue): Promise<void> {
   const idle = session.state === 'WAITING_FOR_INPUT' && !session.pending_action;
   if (idle && queue.auto_run && queue.entries.length > 0) await runQueue(link, session);
 }

@@ -2,9 +2,9 @@
 
 import { hasCode } from '../../../shared/errors.ts';
 import type { Answer } from '../../../shared/model.ts';
-import type { Calls } from './calls.ts';
+import type { ToolCalls } from './calls.ts';
 import { backwards } from './history.ts';
-import { type Link, notPending } from './link.ts';
+import { type KandevApi, notPending } from './api.ts';
 import { answerPermission, type Permission, permissionOf } from './permissions.ts';
 import { answerQuestions, type Questions, questionsIn } from './questions.ts';
 import type { Message } from './rows.ts';
@@ -16,7 +16,7 @@ export function isRequest({ type }: Message): boolean {
   return type === 'permission_request' || type === 'clarification_request';
 }
 
-export function waitingAmong(messages: readonly Message[], calls: Calls): Waiting[] {
+export function waitingAmong(messages: readonly Message[], calls: ToolCalls): Waiting[] {
   const ofType = (wanted: string) => messages.filter(({ type }) => type === wanted);
   return [
     ...ofType('permission_request').flatMap((m) => permissionOf(m, calls.patchesFor(m)) ?? []),
@@ -24,11 +24,11 @@ export function waitingAmong(messages: readonly Message[], calls: Calls): Waitin
   ];
 }
 
-export class Requests {
-  readonly #link: Link;
-  readonly #calls: Calls;
+export class RequestRows {
+  readonly #link: KandevApi;
+  readonly #calls: ToolCalls;
 
-  constructor(link: Link, calls: Calls) {
+  constructor(link: KandevApi, calls: ToolCalls) {
     this.#link = link;
     this.#calls = calls;
   }

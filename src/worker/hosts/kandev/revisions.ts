@@ -2,7 +2,7 @@
 // it builds on, which is how a loss shows.
 
 import * as v from 'valibot';
-import { listOf, text } from './link.ts';
+import { listOf, text } from './api.ts';
 
 export const Change = v.object({
   epoch: text,

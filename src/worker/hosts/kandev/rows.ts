@@ -3,7 +3,7 @@
 import * as v from 'valibot';
 import type { HostRow, Json, JsonObject, Part, Preview, ToolPart } from '../../../shared/model.ts';
 import { placeholder } from '../../../shared/placeholder.ts';
-import { text } from './link.ts';
+import { text } from './api.ts';
 import { epochMs, orderKey, versionOf } from './stamps.ts';
 
 /** Reads anything, so that a message which cannot be shown still keeps its place. */

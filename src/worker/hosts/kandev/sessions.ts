@@ -5,7 +5,7 @@ import { ThroughlineError } from '../../../shared/errors.ts';
 import type { CreateOptions } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type { SessionRef } from '../../connection/contract.ts';
-import { ask, type Link, listOf, sessionPath, text } from './link.ts';
+import { ask, type KandevApi, listOf, sessionPath, text } from './api.ts';
 
 const Session = v.object({
   id: v.string(),
@@ -29,13 +29,13 @@ const Profile = v.object({
 const Agents = v.object({ agents: listOf(v.object({ profiles: listOf(Profile) })) });
 const Created = v.object({ task_id: v.string(), session_id: v.string() });
 
-export async function sessionsOf(link: Link, taskId: string): Promise<Session[]> {
+export async function sessionsOf(link: KandevApi, taskId: string): Promise<Session[]> {
   const reply = v.object({ sessions: listOf(Session) });
   return (await ask(link, 'task.session.list', { task_id: taskId }, reply)).sessions;
 }
 
 /** A session's address is its task's id, without which only HTTP finds it. Throws `gone`. */
-export async function readSession(link: Link, { id, address }: SessionRef): Promise<Session> {
+export async function readSession(link: KandevApi, { id, address }: SessionRef): Promise<Session> {
   const siblings = typeof address === 'string' ? await sessionsOf(link, address) : [];
   return (
     siblings.find((session) => session.id === id) ??
@@ -43,12 +43,12 @@ export async function readSession(link: Link, { id, address }: SessionRef): Prom
   );
 }
 
-export async function workspacesOf(link: Link) {
+export async function workspacesOf(link: KandevApi) {
   return (await ask(link, 'workspace.list', {}, Workspaces)).workspaces;
 }
 
 /** Starts a quick chat, which needs neither a workflow nor a repository. */
-export async function createChat(link: Link, { title, options = {} }: CreateOptions) {
+export async function createChat(link: KandevApi, { title, options = {} }: CreateOptions) {
   const { workspace_id: wanted, ...rest } = options;
   const workspace = (await workspacesOf(link)).find(({ id }) => !wanted || id === wanted);
   if (!workspace) {
@@ -61,7 +61,7 @@ export async function createChat(link: Link, { title, options = {} }: CreateOpti
   return parse(Created, await link.http(path, { ...rest, title, agent_profile_id }), 'new chat');
 }
 
-async function firstProfile(link: Link): Promise<string> {
+async function firstProfile(link: KandevApi): Promise<string> {
   const profile = parse(Agents, await link.http('/agents'), 'agent list')
     .agents.flatMap(({ profiles }) => profiles)
     // A passthrough profile is a terminal, and has no transcript.

@@ -4,7 +4,7 @@ import * as v from 'valibot';
 import { hasCode } from '../../../shared/errors.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import { Recent } from '../../../shared/wire/recent.ts';
-import { type Link, sessionPath, text } from './link.ts';
+import { type KandevApi, sessionPath, text } from './api.ts';
 import type { Extras, Message } from './rows.ts';
 
 /** Two pages of nothing but commands. */
@@ -20,11 +20,11 @@ const Reply = v.object({
 });
 
 export class ShellOutputs {
-  readonly #link: Pick<Link, 'http'>;
+  readonly #link: Pick<KandevApi, 'http'>;
   /** By row, with the state of the row that each was read for. */
   readonly #read = new Recent<{ state: string; text: string }>(REMEMBERED);
 
-  constructor(link: Pick<Link, 'http'>) {
+  constructor(link: Pick<KandevApi, 'http'>) {
     this.#link = link;
   }
 

@@ -3,7 +3,7 @@ import { ignore } from '../../../shared/async.ts';
 import { type ErrorCode, ThroughlineError } from '../../../shared/errors.ts';
 import { toBase64 } from '../../../shared/wire/files.ts';
 import { endpoint, parse, readJson, statusError } from '../../../shared/wire/http.ts';
-import { Peer } from '../../../shared/wire/peer.ts';
+import { PinnedHost } from '../../../shared/wire/pinned-host.ts';
 
 export interface Target {
   readonly url: string;
@@ -45,7 +45,7 @@ export function sessionPath(id: string, messageId?: string): string {
 
 /** OpenCode's HTTP API, scoped to one directory. */
 export class Api {
-  readonly peer = new Peer(async () => revealed(await this.#paths()));
+  readonly peer = new PinnedHost(async () => revealed(await this.#paths()));
   #target: Target;
 
   constructor(target: Target) {

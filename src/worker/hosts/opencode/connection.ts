@@ -28,18 +28,18 @@ import { type Api, sessionPath } from './api.ts';
 import type { Drafts } from './drafts.ts';
 import { type Change, readChange } from './events.ts';
 import { readFile } from './files.ts';
-import { Follow } from './follow.ts';
+import { OpenCodeFollow } from './follow.ts';
 import { HEALTH_PATH } from './handshake.ts';
 import { timeOf } from './ids.ts';
 import { turnBeganAfter } from './pages.ts';
 import { replyTo } from './requests.ts';
 import { routeAt, Sender } from './sending.ts';
-import type { EventStream, HostEvent } from './stream.ts';
+import type { HostEvents, HostEvent } from './stream.ts';
 import { describe, Session } from './summaries.ts';
 
-export interface Link {
+export interface ConnectionParts {
   readonly api: Api;
-  readonly stream: EventStream;
+  readonly stream: HostEvents;
   readonly identity: string;
   readonly directory: string;
   readonly activity: Activity;
@@ -48,17 +48,17 @@ export interface Link {
   readonly onList: (event: ListEvent) => void;
 }
 
-export class Connection implements HostConnection {
+export class OpenCodeConnection implements HostConnection {
   readonly identity: string;
   readonly takesFiles = true;
   readonly replaces = true;
-  readonly #link: Link;
+  readonly #link: ConnectionParts;
   readonly #sender: Sender;
   readonly #connectedAt: number;
-  readonly #follows = new Map<string, Follow>();
+  readonly #follows = new Map<string, OpenCodeFollow>();
   readonly #archived = new Set<string>();
 
-  constructor(link: Link) {
+  constructor(link: ConnectionParts) {
     this.identity = link.identity;
     this.#link = link;
     this.#sender = new Sender(link.api, link.signal);
@@ -123,7 +123,7 @@ export class Connection implements HostConnection {
       wasRunning,
       retry: () => activity.retryOf(id),
     };
-    const follow = new Follow(id, source, listener, life);
+    const follow = new OpenCodeFollow(id, source, listener, life);
     this.#follows.set(id, follow);
     onAbort(life.signal, () => this.#follows.get(id) === follow && this.#follows.delete(id));
     await follow.open().catch((error) => {

@@ -31,7 +31,7 @@ export interface Source {
  * One followed session. An event brings one part of a message and a row is whole, so the messages
  * that changed last are held, and any other is read before its event is applied.
  */
-export class Follow {
+export class OpenCodeFollow {
   readonly #id: string;
   readonly #source: Source;
   readonly #listener: (event: SessionEvent) => void;

@@ -3,7 +3,7 @@ import { ignore } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import { endpoint, readJson } from '../../../shared/wire/http.ts';
 import type { Api } from './api.ts';
-import { EventStream } from './stream.ts';
+import { HostEvents } from './stream.ts';
 
 export const HEALTH_PATH = '/global/health';
 
@@ -26,7 +26,7 @@ export async function asksForPassword(url: string, signal: AbortSignal): Promise
 export async function handshake(
   api: Api,
   url: string,
-): Promise<{ stream: EventStream; identity: string; directory: string }> {
+): Promise<{ stream: HostEvents; identity: string; directory: string }> {
   const incompatible = (cause: string) =>
     new ThroughlineError('incompatible-host', `The server at ${url} ${cause}.`);
 
@@ -47,7 +47,7 @@ export async function handshake(
   }
 
   const host = await api.identify();
-  const stream = new EventStream(await api.fetch('/event'));
+  const stream = new HostEvents(await api.fetch('/event'));
   if ((await stream.next())?.type !== 'server.connected' || !stream.stamp) {
     throw incompatible(`does not open its events as OpenCode 1.${OLDEST_MINOR} does`);
   }

@@ -2,7 +2,7 @@ import { abortable, childOf } from '../../../shared/async.ts';
 import type { Adapter, Credentials } from '../../connection/contract.ts';
 import { Activity } from './activity.ts';
 import { Api } from './api.ts';
-import { Connection } from './connection.ts';
+import { OpenCodeConnection } from './connection.ts';
 import { Drafts } from './drafts.ts';
 import { asksForPassword, handshake } from './handshake.ts';
 
@@ -35,7 +35,7 @@ export function opencode(options: OpenCodeOptions): Adapter {
         drafts = new Drafts(drafts);
         const onList = listener.list.bind(listener);
         const link = { api, stream, identity, directory, activity, drafts, signal, onList };
-        const connection = new Connection(link);
+        const connection = new OpenCodeConnection(link);
         connection.listen().catch((error: Error) => {
           life.abort(error);
           if (!outer.aborted) listener.closed(error);

@@ -15,7 +15,7 @@ const Event = v.object({
 export type HostEvent = v.InferOutput<typeof Event>;
 
 /** OpenCode's server-sent events. They cannot be resumed: the end of the stream is a break. */
-export class EventStream {
+export class HostEvents {
   /** From the id of the last event that had one. */
   stamp = '';
   readonly #reader: ReadableStreamDefaultReader<string>;

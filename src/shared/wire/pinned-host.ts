@@ -1,5 +1,5 @@
 // A socket stays with the server that accepted it, but each HTTP call reaches whatever listens at
-// the address by then, as whoever the cookie names by then. A Peer keeps the calls of one connection
+// the address by then, as whoever the cookie names by then. This keeps the calls of one connection
 // to the Host and user that it first met.
 
 import { hasCode, ThroughlineError, toInfo } from '../errors.ts';
@@ -11,7 +11,7 @@ export const UPSTREAM_HEADER = 'throughline-upstream';
 /** Asks the Host what tells its store and user from others. */
 export type Reveal = () => Promise<readonly string[]>;
 
-export class Peer {
+export class PinnedHost {
   readonly #reveal: Reveal;
   /** Undefined until the first reply, and null if no proxy named one. */
   #upstream: string | null | undefined;

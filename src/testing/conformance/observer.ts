@@ -12,7 +12,7 @@ import type { Client } from './client.ts';
 import { assertAscending, isOlder } from './ledger.ts';
 
 /** Follows a session as the engine does: it reads once, applies events, and starts over on a break. */
-export class Follower {
+export class Observer {
   readonly client: Client;
   readonly session: SessionRef;
   readonly requests = new Map<string, PendingRequest>();
@@ -35,8 +35,8 @@ export class Follower {
     this.#life = childOf(client.link.signal);
   }
 
-  static async start(client: Client, session: SessionRef): Promise<Follower> {
-    const follower = new Follower(client, session);
+  static async start(client: Client, session: SessionRef): Promise<Observer> {
+    const follower = new Observer(client, session);
     follower.#ready = follower.#follow();
     await follower.ready();
     return follower;

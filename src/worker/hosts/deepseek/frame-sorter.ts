@@ -2,11 +2,11 @@
 
 import * as v from 'valibot';
 import type { ListEvent } from '../../connection/contract.ts';
-import { Archive, Directory } from './directory.ts';
-import type { Follower } from './follower.ts';
-import { type Channel, Liveness } from './liveness.ts';
+import { Archive, DeepSeekList } from './directory.ts';
+import type { LogReader } from './log-reader.ts';
+import { type SocketName, Liveness } from './liveness.ts';
 import { LogEvent, Seq } from './log.ts';
-import { Requests } from './requests.ts';
+import { OpenRequests } from './requests.ts';
 import type { Rpc } from './rpc.ts';
 import { Item } from './summary.ts';
 
@@ -16,20 +16,20 @@ const Frame = v.object({
 });
 const Projected = v.object({ key: v.string(), value: v.unknown(), seq: v.number() });
 
-export class Feed {
-  readonly followers = new Map<string, Follower>();
-  readonly requests = new Requests();
-  readonly directory: Directory;
+export class FrameSorter {
+  readonly followers = new Map<string, LogReader>();
+  readonly requests = new OpenRequests();
+  readonly directory: DeepSeekList;
   readonly liveness: Liveness;
   readonly #emit: (event: ListEvent) => void;
 
   constructor(rpc: Rpc, emit: (event: ListEvent) => void, signal: AbortSignal) {
     this.#emit = emit;
-    this.directory = new Directory(rpc, this.requests, emit);
+    this.directory = new DeepSeekList(rpc, this.requests, emit);
     this.liveness = new Liveness(rpc, this.directory, signal);
   }
 
-  frame(channel: Channel, value: unknown): void {
+  frame(channel: SocketName, value: unknown): void {
     this.liveness.frame(channel);
     try {
       this.#sort(v.parse(Frame, value));

@@ -2,12 +2,12 @@
 
 import * as v from 'valibot';
 import type { SessionEvent } from '../../connection/contract.ts';
-import type { Calls } from './calls.ts';
+import type { ToolCalls } from './calls.ts';
 import { isRequest, waitingAmong } from './requests.ts';
 import { Change, judge, type Position } from './revisions.ts';
 import { keyOf, type Message, promptIdsOf, readMessage } from './rows.ts';
 
-export interface ConversationListener {
+export interface LiveRowsListener {
   event(event: SessionEvent): void;
   /** Each live message, after its row. */
   message(message: Message): void;
@@ -16,10 +16,10 @@ export interface ConversationListener {
   over(why: 'reset' | 'lost' | 'ended'): void;
 }
 
-export class Conversation {
+export class LiveRows {
   readonly #sessionId: string;
-  readonly #calls: Calls;
-  readonly #listener: ConversationListener;
+  readonly #calls: ToolCalls;
+  readonly #listener: LiveRowsListener;
   #at: Position | undefined;
   #over = false;
   /** Changes can overtake the acknowledgement that says which of them are new. */
@@ -35,7 +35,7 @@ export class Conversation {
   /** The newest version of each command whose output is being read. */
   readonly #reading = new Map<string, Message>();
 
-  constructor(sessionId: string, calls: Calls, listener: ConversationListener) {
+  constructor(sessionId: string, calls: ToolCalls, listener: LiveRowsListener) {
     this.#sessionId = sessionId;
     this.#calls = calls;
     this.#listener = listener;

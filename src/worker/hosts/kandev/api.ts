@@ -11,14 +11,14 @@ import {
   readJson,
   statusError,
 } from '../../../shared/wire/http.ts';
-import { Peer } from '../../../shared/wire/peer.ts';
+import { PinnedHost } from '../../../shared/wire/pinned-host.ts';
 import { openSocket, Replies, socketUrl } from '../../../shared/wire/socket.ts';
 
-export interface Link {
+export interface KandevApi {
   /** Aborts when the engine is done with this connection. */
   readonly signal: AbortSignal;
   readonly identity: string;
-  readonly peer: Peer;
+  readonly peer: PinnedHost;
   call(action: string, payload?: unknown): Promise<unknown>;
   /** Throws `gone` for a session that Kandev lacks, and `rejected` for the other refusals. */
   fetch(path: string, options: HttpRequest): Promise<Response>;
@@ -26,7 +26,7 @@ export interface Link {
   http(path: string, json?: unknown): Promise<unknown>;
 }
 
-export interface LinkListener {
+export interface KandevListener {
   notification(action: string, payload: unknown): void;
   closed(error: Error): void;
 }
@@ -57,15 +57,15 @@ const CODES: Readonly<Record<string, ErrorCode>> = {
   queue_full: 'busy',
 };
 
-export async function openLink(
+export async function openApi(
   url: string,
   token: string | undefined,
-  listener: LinkListener,
+  listener: KandevListener,
   signal: AbortSignal,
-): Promise<Link> {
+): Promise<KandevApi> {
   const headers = bearer(token);
   const replies = new Replies();
-  const peer = new Peer(async () => revealed(await readJson(await exchange('/user'))));
+  const peer = new PinnedHost(async () => revealed(await readJson(await exchange('/user'))));
 
   async function exchange(path: string, options?: HttpRequest): Promise<Response> {
     const init = { headers, signal, ...options };
@@ -121,7 +121,7 @@ export async function openLink(
 
 /** A call whose reply is validated. */
 export async function ask<Schema extends v.GenericSchema>(
-  link: Link,
+  link: KandevApi,
   action: string,
   payload: object,
   schema: Schema,
@@ -150,7 +150,7 @@ export function listOf<Item extends v.GenericSchema>(item: Item) {
 export const text = v.fallback(v.string(), '');
 
 async function checkHost(
-  peer: Peer,
+  peer: PinnedHost,
   url: string,
   headers: Record<string, string>,
   signal: AbortSignal,

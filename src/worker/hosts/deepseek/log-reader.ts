@@ -11,7 +11,7 @@ import { Fold, foldAll, nameOf } from './fold.ts';
 import { type LogEvent, type Projections, type Reach, readLog, type Stretch } from './log.ts';
 import type { Rpc } from './rpc.ts';
 
-export class Follower {
+export class LogReader {
   readonly id: string;
   readonly deliveries: Deliveries;
   readonly #rpc: Rpc;
