@@ -13,6 +13,7 @@ const test = base.extend({
    */
   async relay({ command, host }, use) {
     const proxy = createProxyServer({ target: new URL(command.url).origin });
+    const direct = createProxyServer({ target: host.url });
     const held = [];
     const relay = {
       holding: false,
@@ -27,7 +28,7 @@ const test = base.extend({
     async function serve(request, response) {
       if (relay.plain && request.url.startsWith('/host/api/')) {
         request.url = request.url.slice('/host'.length);
-        return proxy.web(request, response, { target: host.url });
+        return direct.web(request, response);
       }
       if (!relay.holding || !request.url.endsWith('/session.prompt')) {
         return proxy.web(request, response);
