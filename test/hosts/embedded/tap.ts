@@ -48,7 +48,9 @@ export function tapSockets(sockets) {
 
     const send = socket.send.bind(socket);
     const slicedFates = new Map();
-    socket.send = (data) => {
+    socket.send = (data, ...rest) => {
+      // A file's bytes.
+      if (typeof data !== 'string') return send(data, ...rest);
       const frame = JSON.parse(data);
       // A first slice begins with its message's id or stream.
       const start = () => JSON.parse(`${/^\{"\w+":"[^"]*"/.exec(frame.text)[0]}}`);
