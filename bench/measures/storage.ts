@@ -73,7 +73,7 @@ export async function open(rig, { quick, verbose }) {
   const { short, long } = await interleave(
     CONTENDERS,
     // A session that was just left stays in the worker's memory for a while, and must not be timed.
-    { rounds: quick ? 9 : 25, verbose, beforeRound: () => tabs.throughline.call('rested') },
+    { rounds: quick ? 7 : 25, verbose, beforeRound: () => tabs.throughline.call('rested') },
     async (name, round) => {
       // A new page, as the peers would answer a repeated query from memory.
       await tabs[name].goto(contenders[name].url());

@@ -69,7 +69,9 @@ export async function latency(rig, { quick, verbose }) {
   const { p50, p95 } = await interleave(
     [...CONTENDERS, ...Object.keys(variants)],
     { rounds: quick ? 3 : 5, verbose },
-    async (name) => {
+    async (name, round) => {
+      // It has no target, and a timer decides it.
+      if (name === 'disk' && round > 0) return {};
       const options = { sessions: 1, size: 100, perSecond: 50, seconds, ...variants[name] };
       const all = await stream(rig, name in variants ? 'throughline' : name, options);
       const delays = all.slice(WARM_UP).flat();
@@ -109,7 +111,7 @@ export async function load(rig, { quick, verbose }) {
   const options = { sessions: 20, size: 100, perSecond, seconds: quick ? 6 : 30 };
   const { p95, growth } = await interleave(
     ['throughline', 'floor'],
-    { rounds: quick ? 3 : 5, verbose },
+    { rounds: quick ? 1 : 5, verbose },
     async (name) => {
       const delays = await stream(rig, name, options);
       const sixth = delays.length / 6;

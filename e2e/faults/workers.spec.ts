@@ -234,7 +234,8 @@ async function holdings(tab, host) {
   const { tabs, resident } = await tab.report();
   const { held, pending } = await tab.run(() => navigator.locks.query());
   const { sockets, follows } = await host.counts();
-  const locks = held.length + pending.length;
+  // Each new candidate steals the service worker's lock, and takes it along when it leaves.
+  const locks = [...held, ...pending].filter(({ name }) => !name.includes(':guest:')).length;
   return { ports: tabs.length, resident: resident.length, locks, sockets, follows };
 }
 
