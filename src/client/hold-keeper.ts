@@ -8,7 +8,7 @@ export class HoldKeeper {
   readonly #link: Link;
   readonly #calls: Calls;
   readonly #options: Pick<LinkOptions, 'runtime' | 'locks'>;
-  readonly #held = new Set<() => Promise<void>>();
+  readonly #held = new Set<() => void>();
 
   constructor(link: Link, calls: Calls, options: Pick<LinkOptions, 'runtime' | 'locks'>) {
     this.#link = link;
@@ -21,12 +21,16 @@ export class HoldKeeper {
     const calls = this.#calls.fixed();
     const input = { promptId, hold: `throughline:hold:${runtime.uuid()}` };
     const holding = new AbortController();
-    const tell = (): Promise<void> => calls.repeating('hold', input, holding.signal);
+    const tell = (again?: true): Promise<void> =>
+      calls.repeating('hold', { ...input, again }, holding.signal);
+    // It fails once the hold has ended in the worker, as through a retry.
+    const renew = (): void =>
+      void tell(true).catch((error: unknown) => hasCode(error, 'not-pending') && release());
     const { running } = this.#link;
     const release = (): void => {
       if (holding.signal.aborted) return;
       holding.abort();
-      this.#held.delete(tell);
+      this.#held.delete(renew);
       // If no worker hears this, the lock tells the next one.
       calls.repeating('release', input).catch(ignore);
     };
@@ -35,20 +39,19 @@ export class HoldKeeper {
     onAbort(holding.signal, stopListening);
     try {
       await abortable(
-        Promise.resolve(locks?.hold(input.hold, { signal: holding.signal })).then(tell),
+        Promise.resolve(locks?.hold(input.hold, { signal: holding.signal })).then(() => tell()),
         signal,
       );
     } catch (error) {
       release();
       throw error;
     }
-    if (!holding.signal.aborted) this.#held.add(tell);
+    if (!holding.signal.aborted) this.#held.add(renew);
     return release;
   }
 
   /** Without Web Locks, a new worker keeps a stored hold only for a while. */
   takeAgain(): void {
-    // It fails for a prompt that has been discarded or edited since.
-    for (const tell of this.#held) tell().catch(ignore);
+    for (const renew of this.#held) renew();
   }
 }

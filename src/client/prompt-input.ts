@@ -50,7 +50,6 @@ export function prepare(
     });
     return { parts: toPromptParts(parts), files };
   };
-  // With nothing to wait for, a prompt keeps its place ahead of one that is sent right after it.
   if (attached.every((part) => 'data' in part)) return assemble(attached.map(({ data }) => data));
   const blobs = attached.map(async (part) => ('data' in part ? part.data : read(part)));
   return Promise.all(blobs).then(assemble);

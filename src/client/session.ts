@@ -1,5 +1,6 @@
 import { END } from '../shared/intervals.ts';
-import type { FilePart, Replacement } from '../shared/model.ts';
+import type { FilePart, Prompt, Replacement } from '../shared/model.ts';
+import type { Input } from '../shared/protocol.ts';
 import type { SessionSnapshot } from '../shared/snapshots.ts';
 import type {
   Abortable,
@@ -16,19 +17,22 @@ import type { HoldKeeper } from './hold-keeper.ts';
 import { check, jsonCopy } from './input.ts';
 import { workerLost } from './link/dialer.ts';
 import { prepare } from './prompt-input.ts';
+import type { Turns } from './turns.ts';
 
 const DEFAULT_MAX_PAGES = 10;
 
 export interface SessionTools {
   readonly calls: Calls;
   readonly holds: HoldKeeper;
+  readonly turns: Turns;
   readonly uuid: () => string;
+  readonly isOpen: (sessionId: string) => boolean;
 }
 
 export function createSession(
   sessionId: string,
   store: Store<SessionSnapshot>,
-  { calls, holds, uuid }: SessionTools,
+  { calls, holds, turns, uuid, isOpen }: SessionTools,
 ): Session {
   const newestSeen = (): string | undefined => store.getSnapshot().rows.at(-1)?.key;
 
@@ -49,8 +53,18 @@ export function createSession(
       ...(replaces !== undefined && { replaces: replacement(replaces) }),
     };
     const prepared = prepare(input, uuid, (part) => file(part, { signal }));
-    const { parts, files } = prepared instanceof Promise ? await prepared : prepared;
-    const prompt = { id, parts, ...rest };
+    return turns.take(sessionId, prepared, ({ parts, files }) =>
+      save(fixed, { id, parts, ...rest }, files, signal),
+    );
+  }
+
+  async function save(
+    fixed: Calls,
+    prompt: Prompt,
+    files: Input<'send'>['files'],
+    signal: AbortSignal | undefined,
+  ): Promise<SendResult> {
+    const { id } = prompt;
     let repeated = false;
     const onRepeat = (): void => void (repeated = true);
     if (
@@ -63,6 +77,13 @@ export function createSession(
       throw workerLost('The worker ended, and may have saved this prompt before it did.');
     await fixed.once('send', { sessionId, prompt, intake: 'memory' }, signal);
     return { id, saved: false };
+  }
+
+  function errand(kind: 'rename' | 'delete', title?: string, signal?: AbortSignal): Promise<void> {
+    const fixed = calls.fixed();
+    return turns.take(sessionId, { kind, id: uuid(), sessionId, title }, (input) =>
+      fixed.repeating('errand', input, signal),
+    );
   }
 
   async function file(part: FilePart, { signal }: Abortable = {}): Promise<Blob> {
@@ -99,11 +120,9 @@ export function createSession(
         typeof title === 'string' && title.trim() !== '',
         'A title is a string that is not empty.',
       );
-      const errand = { kind: 'rename', id: uuid(), sessionId, title: title.trim() } as const;
-      await calls.repeating('errand', errand, options?.signal);
+      await errand('rename', title.trim(), options?.signal);
     },
-    delete: (options) =>
-      calls.repeating('errand', { kind: 'delete', id: uuid(), sessionId }, options?.signal),
+    delete: (options) => errand('delete', undefined, options?.signal),
     loadNewer: (options) => calls.repeating('loadNewer', { sessionId }, options?.signal),
     async jumpTo(key, options) {
       check(typeof key === 'string' && key !== '' && key < END, "`jumpTo` takes a row's key.");
@@ -112,7 +131,7 @@ export function createSession(
     jumpToLatest: (options) => calls.repeating('jump', { sessionId }, options?.signal),
     markRead: (options) => calls.repeating('markRead', { sessionId }, options?.signal),
     stop(options) {
-      const seen = store.getSnapshot().hasNewer ? undefined : newestSeen();
+      const seen = isOpen(sessionId) && !store.getSnapshot().hasNewer ? newestSeen() : undefined;
       return calls.once('stop', { sessionId, seen }, options?.signal);
     },
     hold: (promptId, options) => holds.take(promptId, options?.signal),

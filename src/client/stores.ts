@@ -82,6 +82,10 @@ export class Stores {
     };
   }
 
+  isOpen(id: string): boolean {
+    return this.#sessions.has(id);
+  }
+
   /** The prompts that are shown, and are not on disk. */
   unsaved(): (PendingPrompt & { sessionId: string })[] {
     return Array.from(this.#sessions).flatMap(([sessionId, { cell }]) =>

@@ -10,6 +10,7 @@ import { Link, type LinkOptions } from './link/link.ts';
 import { signedOut } from './link/registry.ts';
 import { createSession } from './session.ts';
 import { Stores } from './stores.ts';
+import { Turns } from './turns.ts';
 
 /** A tab's whole side, free of any browser API. It attaches once `link.resume` is called. */
 export function createSync(
@@ -34,7 +35,13 @@ export function createSync(
   });
   const calls = new Calls(link, runtime, () => stores.status.value.identity);
   const holds = new HoldKeeper(link, calls, options);
-  const tools = { calls, holds, uuid: () => runtime.uuid() };
+  const tools = {
+    calls,
+    holds,
+    turns: new Turns(),
+    uuid: () => runtime.uuid(),
+    isOpen: (id: string) => stores.isOpen(id),
+  };
 
   const sync: Sync = {
     status: readOnly(stores.status),

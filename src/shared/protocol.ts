@@ -133,7 +133,7 @@ export interface Commands {
   }): void;
   discard(input: { promptId: string }): void;
   /** `hold` names a lock that the tab keeps for as long as the hold is to last. */
-  hold(input: { promptId: string; hold: string }): void;
+  hold(input: { promptId: string; hold: string; again?: boolean }): void;
   release(input: { promptId: string; hold: string }): void;
   loadOlder(input: { sessionId: string }): void;
   loadNewer(input: { sessionId: string }): void;

@@ -42,6 +42,8 @@ export type Change =
   /** What the Host last said it can do has been read from the disk. */
   | { readonly topic: 'supports' }
   | { readonly topic: 'created'; readonly summary: SessionSummary }
+  /** Its stored history has had to make room. */
+  | { readonly topic: 'evicted'; readonly id: string }
   /** A database has failed (with `cause`), works again, or was deleted. It may lack earlier writes. */
   | { readonly topic: 'storage'; readonly database: 'cache' | 'outbox'; readonly cause?: unknown };
 

@@ -161,3 +161,29 @@ test('a waiting prompt shows why the Host will not take it yet, and the report s
     undefined,
   ]);
 });
+
+test('a hold that a retry has ended stays ended on a new worker', async () => {
+  const { browser, host, session } = await opened();
+  host.goOffline();
+  const { id } = await browser.outcome(session.send('one'));
+  await browser.outcome(session.hold(id));
+  await browser.outcome(session.retry(id));
+  expect(session.now.pending[0].held).toBeUndefined();
+  browser.killWorker();
+  await browser.wait(2000);
+  await browser.reconnect();
+  expect([host.sent, session.now.pending[0]?.held]).toEqual([['one'], undefined]);
+});
+
+test('a stop from outside a session that was just left stops the turn that runs now', async () => {
+  const { browser, host, tab, session } = await opened((h) =>
+    h.store([row(1, { role: 'user' }), row(2)]),
+  );
+  session.leave();
+  await browser.wait(100);
+  const { id } = await browser.outcome(tab.session('s').send('go'));
+  host.echo(id, 3);
+  await browser.wait(500);
+  await browser.outcome(tab.session('s').stop());
+  expect(host.callsTo('stop').length).toBe(1);
+});

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Browser } from '../support/browser.ts';
+import { Browser, opened } from '../support/browser.ts';
 import { row } from '../support/puppet-host.ts';
 
 /** A prompt was written offline for A, and every tab has closed. The network is back. */
@@ -90,4 +90,16 @@ test("a build behind, it sends, and leaves the later build's cache as it is", as
   void browser.syncEvent().catch(() => {});
   await browser.wait(5000);
   expect([host.sent, (await browser.records('cache')).get('later')]).toEqual([['one'], 'kept']);
+});
+
+test('it sends a prompt whose editor has closed', async () => {
+  const { browser, host, session } = await opened();
+  host.goOffline();
+  const { id } = await browser.outcome(session.send('one'));
+  await browser.outcome(session.hold(id));
+  browser.quit();
+  host.refusing = undefined;
+  browser.syncEvent().catch(() => {});
+  await browser.wait(5000);
+  expect(host.sent).toEqual(['one']);
 });

@@ -234,3 +234,22 @@ describe.each([false, true])('a kept session (pages from a key: %s)', (keyed) =>
     },
   );
 });
+
+test('a session can be marked read while the stored list is being read', async () => {
+  const { browser, host, tab } = await opened((puppet) => puppet.summaries.push(summary('t')));
+  host.update('t', { running: true });
+  host.update('t', { running: false, updatedAt: 2 });
+  await browser.wait(2000);
+  expect(tab.listRow('t').unread).toBe(true);
+  host.goOffline();
+  let open;
+  const slow = new Promise((resolve) => (open = resolve));
+  browser.diskFault = (database) => database === 'cache' && slow;
+  browser.quit();
+  const later = await browser.tab();
+  const marking = later.session('t').markRead();
+  await browser.wait(100);
+  open();
+  await browser.outcome(marking, 1000);
+  expect(later.listRow('t').unread).toBe(false);
+});

@@ -253,3 +253,70 @@ test('a replacement that is refused keeps its text, and a retry says what has be
     row(3).key,
   ]);
 });
+
+test('a prompt whose file has to be fetched is not overtaken', async () => {
+  const { browser, host, session } = await opened(undefined, options);
+  await browser.outcome(
+    Promise.all([
+      session.send([
+        { type: 'text', text: 'one' },
+        { type: 'file', name: 'a', ref: 'x' },
+      ]),
+      session.send('two'),
+    ]),
+    500,
+  );
+  expect(host.sent).toEqual(['one', 'two']);
+});
+
+test('a prompt with a file is not overtaken while the outbox is being read', async () => {
+  const { browser, host, session } = await opened(undefined, options);
+  await browser.wait(1000);
+  host.goOffline();
+  let open;
+  const slow = new Promise((resolve) => (open = resolve));
+  browser.diskFault = (database) => database === 'outbox' && slow;
+  browser.killWorker();
+  await browser.wait(300);
+  const both = Promise.all([
+    session.send([{ type: 'text', text: 'one' }, withFile()[1]]),
+    session.send('two'),
+  ]);
+  await browser.wait(100);
+  open();
+  await browser.outcome(both, 500);
+  await browser.reconnect();
+  expect(host.sent).toEqual(['one', 'two']);
+});
+
+test('keeping a session whose creation was refused fails', async () => {
+  const { browser, host, tab } = await opened(undefined, options);
+  host.goOffline();
+  const id = await browser.outcome(tab.create({ title: 'x'.repeat(1001) }));
+  await browser.outcome(tab.session(id).send('one'));
+  await browser.reconnect();
+  expect(await browser.outcome(tab.session(id).keepOffline(), 70_000)).toBe('rejected');
+});
+
+test('signing out does not drop a waiting deletion unasked', async () => {
+  const { browser, host, tab, session } = await opened(undefined, options);
+  host.goOffline();
+  await browser.outcome(session.delete());
+  expect(await browser.outcome(tab.signOut(), 500)).toBe('unsent-prompts');
+});
+
+test('an edit that adds a file hides the prompts behind it from the first release too', async () => {
+  const { browser, host, session } = await opened(
+    (h) => h.store([row(1, { role: 'user' }), row(2)]),
+    options,
+  );
+  host.goOffline();
+  const { id } = await browser.outcome(session.send('one'));
+  await browser.outcome(session.send('two'));
+  await browser.outcome(
+    session.retry(id, { edit: [{ type: 'text', text: 'one' }, withFile()[1]] }),
+  );
+  expect(
+    [...(await browser.records('outbox')).keys()].filter((k) => k.startsWith('prompt:')),
+  ).toEqual([]);
+});

@@ -23,6 +23,8 @@ test('words match in any order, case and accents, in any script, and are marked'
     ['今天北京的天气很好', '天气北京', ['北京', '天气']],
     ['ΟΔΟΣ 🎈 שָׁלוֹם', 'οδός שלום 🎈', ['ΟΔΟΣ', '🎈', 'שָׁלוֹם']],
     ['say "hi" in C:\\temp', '"hi" c:\\temp', ['"hi"', 'C:\\temp']],
+    ['ＡＢ ＂quoted＂', '＂quoted＂ ab', ['ＡＢ', '＂quoted＂']],
+    [`${'日本語🎈é'.repeat(900)}飛行船`, '飛行船', ['飛行船']],
     [`${'far '.repeat(500)}needle${' away'.repeat(500)}`, 'needle', ['needle']],
   ];
   const { search } = await stored({ s: cases.map(([text], n) => row(n + 1, { text })) });

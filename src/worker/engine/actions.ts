@@ -5,7 +5,7 @@ import { fromInfo, hasCode, ThroughlineError } from '../../shared/errors.ts';
 import type { Answer, Json } from '../../shared/model.ts';
 import type { SearchQuery } from '../../shared/protocol.ts';
 import type { SearchResult } from '../../shared/snapshots.ts';
-import { errandIn } from '../outbox/entry.ts';
+import { errandIn, refusedIn } from '../outbox/entry.ts';
 import { search } from '../search/search.ts';
 import { isWhole } from '../storage/usage.ts';
 import type { Account } from './account.ts';
@@ -81,11 +81,13 @@ export function keepOffline(engine: Engine, id: string, signal: AbortSignal): Pr
 
 async function becomesWhole(engine: Engine, session: Session, signal: AbortSignal): Promise<void> {
   const { replica } = session;
-  const { cache } = engine.store;
+  const { cache, outbox } = engine.store;
   if (replica.whole && engine.unreachable) return;
   const host = await engine.requireHost();
   for (;;) {
-    if (replica.error) throw fromInfo(replica.error);
+    const error =
+      replica.error ?? refusedIn(outbox.operations.lane(session.id), 'create')?.record.error;
+    if (error) throw fromInfo(error);
     if (!replica.keepWanted)
       throw new ThroughlineError('aborted', 'The session is no longer kept.');
     if (cache.inMemory || cache.full) {
@@ -103,7 +105,8 @@ export function stopKeepingOffline(engine: Engine, id: string): Promise<void> {
   return engine.sessions.during(id, 'call', ({ replica }) => replica.setKeepWanted(false));
 }
 
-export function markRead({ list }: Engine, id: string): void {
+export async function markRead({ list, context }: Engine, id: string): Promise<void> {
+  await abortable(list.firstRead, context.signal);
   list.manager.markRead(id);
   list.save();
 }

@@ -90,7 +90,8 @@ async function takeIfFree(
 
 async function serve(account: Account): Promise<void> {
   const { runtime, signal } = account.context;
-  await account.countUnsent();
+  if ((await account.countUnsent()) === undefined)
+    throw new ThroughlineError('storage', 'The outbox cannot be read.');
   if (!account.stores.some((store) => waitingIn(store).length > 0)) return;
   account.connect();
   const sentTo = new Set(account.stores.flatMap(waitingIn));

@@ -81,7 +81,8 @@ export class CatchUp {
   async #review(): Promise<void> {
     const { cache, list, sessions } = this.#parts;
     const { host } = sessions;
-    if (!host || !list.current || cache.inMemory || this.#context.signal.aborted) return;
+    if (!host || !list.current || cache.inMemory || cache.full || this.#context.signal.aborted)
+      return;
     if (host !== this.#host) this.#abandoned.clear();
     this.#host = host;
     if (!this.#storedChecked) {
@@ -114,12 +115,12 @@ export class CatchUp {
   }
 
   #isDue(id: string): boolean {
-    const { cache, list, sessions } = this.#parts;
+    const { list, sessions } = this.#parts;
     const stamp = list.manager.stamp(id);
     const session = sessions.get(id);
     if (this.#abandoned.has(id) && this.#abandoned.get(id) === stamp) return false;
     if (!session) {
-      const hasGap = this.#kept.get(id) === true && !cache.full;
+      const hasGap = this.#kept.get(id) === true;
       return hasGap || this.#unlisted.has(id) || !list.manager.hasCaughtUp(id);
     }
     // One that is followed anyway is only noted as caught up, and only if that costs no request.

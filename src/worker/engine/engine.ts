@@ -127,6 +127,8 @@ export class Engine {
         return void this.store.cache
           .writeFiles(change.id, change.files)
           .catch(ignoreOnceAborted(this.context.signal));
+      case 'evicted':
+        return sessions.get(change.id)?.replica.evicted();
       case 'accepted':
         return list.manager.accepted(change.id);
       case 'created':

@@ -1,4 +1,4 @@
-import { childOf, ignoreOnceAborted } from '../../shared/async.ts';
+import { childOf, ignoreOnceAborted, Queue } from '../../shared/async.ts';
 import { within } from '../changes.ts';
 import { Outbox } from '../outbox/outbox.ts';
 import { Cache } from '../storage/cache.ts';
@@ -28,6 +28,8 @@ export class IdentityStore implements Ownership {
   readonly context: AccountContext;
   readonly cache: Cache;
   readonly outbox: Outbox;
+  /** Keeps operations in their order while one of them waits to learn what the Host supports. */
+  readonly arrivals = new Queue();
   readonly #lifetime: AbortController;
   readonly #caches: Set<Cache>;
 

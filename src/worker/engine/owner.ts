@@ -5,6 +5,7 @@ import { Retries } from '../../shared/retry.ts';
 import { deadline } from '../../shared/runtime.ts';
 import { ChangeStream } from '../changes.ts';
 import type { Credentials } from '../connection/contract.ts';
+import { isDue } from '../outbox/entry.ts';
 import { leaseLocks } from '../storage/lease.ts';
 import { belongsTo, LEASE } from '../storage/schemas.ts';
 import { Account } from './account.ts';
@@ -74,6 +75,12 @@ export class Owner {
     if (unsent !== 0) {
       const count = unsent ?? 'unknown, as the outbox cannot be read';
       throw new ThroughlineError('unsent-prompts', `Prompts that have not been sent: ${count}.`);
+    }
+    const changes = discardUnsent
+      ? []
+      : account.stores.flatMap(({ outbox }) => outbox.operations.all().filter(isDue));
+    if (changes.some(({ record }) => record.kind !== 'create')) {
+      throw new ThroughlineError('unsent-prompts', 'A rename or a deletion has not been sent.');
     }
     account.signal.throwIfAborted();
     const { disk, runtime } = this.#platform;

@@ -59,11 +59,14 @@ export async function send(
   { sessionId, prompt, intake, files }: Input<'send'>,
 ): Promise<boolean> {
   const { engine, context } = account;
-  if (filesOf(prompt.parts).length > 0) await requireSupport(account, store, 'files');
-  if (prompt.replaces && intake === 'disk') await requireSupport(account, store, 'replace');
   const sessionTitle = store === engine.store ? engine.list.manager.title(sessionId) : undefined;
-  const writtenAt = context.runtime.now();
-  return store.outbox.add({ ...prompt, sessionId, sessionTitle, writtenAt }, intake, files);
+  const operation = { ...prompt, sessionId, sessionTitle, writtenAt: context.runtime.now() };
+  const { added } = await store.arrivals.run(async () => {
+    if (filesOf(prompt.parts).length > 0) await requireSupport(account, store, 'files');
+    if (prompt.replaces && intake === 'disk') await requireSupport(account, store, 'replace');
+    return { added: store.outbox.add(operation, intake, files) };
+  });
+  return added;
 }
 
 export async function retry(
@@ -80,9 +83,12 @@ export async function renameOrDelete(
   store: IdentityStore,
   errand: Input<'errand'>,
 ): Promise<void> {
-  await requireSupport(account, store, errand.kind);
+  const { added } = await store.arrivals.run(async () => {
+    await requireSupport(account, store, errand.kind);
+    return { added: store.outbox.add(errand, 'disk') };
+  });
   // In memory alone it could vanish with the worker, and no tab would know.
-  if (await store.outbox.add(errand, 'disk')) return;
+  if (await added) return;
   throw new ThroughlineError('storage', 'The outbox cannot be written, so nothing was changed.');
 }
 

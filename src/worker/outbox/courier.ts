@@ -51,8 +51,10 @@ export class Courier {
       const news = record.state === 'waiting' && record.error?.message !== info.message;
       if (news && info.code === 'busy')
         this.#operations.note(entry, inState(record, 'waiting', info));
-      if (!hasCode(error, 'rejected', 'gone', 'unsupported') && isPassing(error, entry))
-        throw error;
+      const refused =
+        hasCode(error, 'rejected', 'gone', 'unsupported') ||
+        (record.state === 'waiting' && hasCode(error, 'limit', 'invalid'));
+      if (!refused && isPassing(error, entry)) throw error;
       entry.checkedUnder = channel.signal;
       if (record.state !== 'waiting') this.#doubt(entry, channel, info);
       else this.#operations.note(entry, inState(record, 'rejected', info));

@@ -167,6 +167,11 @@ export class Operations {
       if (sameId) entry.record = next;
       else this.#remove(entry);
       if (successor) this.#insert({ record: successor, saved: entry.saved === true, failures: 0 });
+      if (successor && firstReleaseSees(seen) && !firstReleaseSees(successor)) {
+        const behind = this.lane(seen.sessionId).filter(({ record }) => record.order > seen.order);
+        for (const other of behind)
+          this.note(other, this.#placed(other.record, other.record.order));
+      }
       this.changed(seen.sessionId);
       return true;
     };

@@ -179,9 +179,9 @@ export class Outbox {
   }
 
   /** Resolves once the hold is on disk, if the disk works. */
-  async hold(id: string, hold: string, tab: AbortSignal): Promise<void> {
+  async hold({ promptId: id, hold, again }: Input<'hold'>, tab: AbortSignal): Promise<void> {
     const entry = await this.#prompt(id);
-    if (isWithHost(entry)) throw tooLate();
+    if (isWithHost(entry) || (again && !entry.record.holds?.includes(hold))) throw tooLate();
     this.holds.take(entry, hold, tab);
     await this.isKnown();
   }

@@ -50,6 +50,7 @@ export class Uploads {
       const { signal } = stop;
       const ref = await abortable(host.upload(session, file, data, { signal, progress }), signal);
       const parts = entry.record.parts.map((part) => (part === file ? { ...file, ref } : part));
+      entry.failures = 0;
       this.#operations.note(entry, { ...entry.record, parts });
     } catch (error) {
       // Otherwise its prompt has been discarded or edited, and the next step follows from that.

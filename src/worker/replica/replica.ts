@@ -8,7 +8,7 @@ import type { SessionRef } from '../connection/contract.ts';
 import { offline, type GuardedConnection } from '../connection/guard.ts';
 import type { Cache } from '../storage/cache.ts';
 import type { RangeQuery } from '../storage/ranges.ts';
-import { isWhole } from '../storage/usage.ts';
+import { isWhole, NO_EXTENT } from '../storage/usage.ts';
 import { Follower, type Follow } from './follower.ts';
 import { History } from './history.ts';
 import type { Want } from './plan.ts';
@@ -193,6 +193,12 @@ export class Replica {
     this.#saver.keepWanted = false;
     this.#saver.stored = undefined;
     this.#cache.forget(this.#id).catch(ignoreOnceAborted(this.#context.signal));
+  }
+
+  evicted(): void {
+    this.#saver.stored = NO_EXTENT;
+    this.#saver.savedRequests = [];
+    this.#changed();
   }
 
   /** The cache may have lost what was written to it, or be readable again. */

@@ -89,7 +89,9 @@ export class Saver {
     // Rows in memory may have been evicted before the session was kept, and nothing would fetch them.
     const { spans } = this.#history.ranges;
     const lacking =
-      this.keepWanted && !this.writing ? spans.flatMap((span) => gapsIn(extent.ranges, span)) : [];
+      this.keepWanted && !this.writing && !this.#cache.full
+        ? spans.flatMap((span) => gapsIn(extent.ranges, span))
+        : [];
     for (const interval of lacking) this.#history.markUnsaved(interval);
     if (forked || lacking.length > 0) this.schedule('background');
     this.#context.changes.emit({ topic: 'transcript', id: this.#id });

@@ -33,8 +33,8 @@ export async function search(
   signal: AbortSignal,
 ): Promise<SearchResult> {
   const words = wordsOf(query);
-  // As they stand in a chunk's JSON, so that a chunk without them need not be parsed.
-  const escaped = words.map((word) => JSON.stringify(word).slice(1, -1));
+  // A chunk whose JSON lacks one of these need not be parsed. JSON would escape the others.
+  const literal = words.filter((word) => JSON.stringify(word) === `"${word}"`);
   const usages = words.length > 0 ? await cache.usages() : [];
   // The cursor with the latest rows comes last.
   const cursors = usages
@@ -54,7 +54,7 @@ export async function search(
     const chunks = await readOn(cache, cursor);
     for (const { record, amendments } of chunks) {
       searched.rows += record.count;
-      if (amendments.length === 0 && !hasAll(String(record.rows), escaped)) continue;
+      if (amendments.length === 0 && !hasAll(String(record.rows), literal)) continue;
       const rows = decodeChunk(record, amendments)?.rows ?? [];
       for (const row of rows.toReversed()) {
         if (hasAll(textOf(row), words)) matches.push({ sessionId: cursor.id, row });

@@ -99,7 +99,14 @@ function unfold(text: string, index: number): number {
   if (!NOT_ASCII.test(text)) return index;
   let folded = 0;
   let at = 0;
-  for (const character of text) {
+  // Whole blocks first: folding a long row one character at a time would stall the worker.
+  for (const [block] of text.matchAll(/.{1,1024}/gsu)) {
+    const { length } = fold(block);
+    if (folded + length > index) break;
+    folded += length;
+    at += block.length;
+  }
+  for (const character of text.slice(at)) {
     folded += fold(character).length;
     if (folded > index) break;
     at += character.length;

@@ -1,4 +1,4 @@
-import { ignoreOnceAborted, onAbort } from '../../shared/async.ts';
+import { deferred, ignoreOnceAborted, onAbort } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import type { SessionListSnapshot } from '../../shared/snapshots.ts';
@@ -27,6 +27,7 @@ export class SessionList {
   #reading = 0;
   /** Whether the cache holds this list, but for the Manager's `unsaved`. If not, all is written. */
   #inStep = false;
+  readonly #firstRead = deferred();
   #cancelSave: (() => void) | undefined;
 
   constructor(context: Context, cache: Cache) {
@@ -41,6 +42,11 @@ export class SessionList {
     });
   }
 
+  /** Resolves once the stored list, with its marks, has been looked for. */
+  get firstRead(): Promise<void> {
+    return this.#firstRead.promise;
+  }
+
   /** Whether it is the Host's list, with this browser's marks on it. */
   get current(): boolean {
     return this.puller.live && this.#stored !== 'unread' && this.#reading === 0;
@@ -53,6 +59,7 @@ export class SessionList {
     if (found || this.#stored === 'unread') this.#stored = found ? 'found' : 'none';
     if (found) this.manager.restore(found, this.puller.everPulled);
     this.#inStep = Boolean(found) && !this.puller.everPulled;
+    this.#firstRead.resolve();
     this.#context.changes.emit({ topic: 'list' });
   }
 

@@ -1,11 +1,25 @@
-import { Queue } from '../../shared/async.ts';
+import { ignore, Queue } from '../../shared/async.ts';
 import { isQuotaError, type Schema, type Work } from './database.ts';
 import { MemoryDatabase } from './memory.ts';
 import { RecoveringDatabase, type StorageContext } from './recovering.ts';
-import { chooseVictims, deleteHistories, listUsage, totalBytes, type Usage } from './usage.ts';
+import {
+  bytesOf,
+  chooseVictims,
+  deleteHistories,
+  listUsage,
+  putWishAlone,
+  totalBytes,
+  type Usage,
+} from './usage.ts';
 
 /** How long downloads wait before they try a full disk again. */
 const FULL_MS = 60_000;
+
+export interface Need {
+  readonly evenKept?: boolean;
+  /** Nothing is evicted unless it frees this much. Without it, a quarter of the cache goes. */
+  readonly bytes?: number;
+}
 
 /**
  * Where the cache's transactions run, strictly in order, so that a read sees every earlier write.
@@ -41,15 +55,16 @@ export class CacheDatabase {
         try {
           return await this.#disk.write(work);
         } catch (error) {
-          if (!isQuotaError(error) || !(await this.#evict(false))) throw error;
+          if (!isQuotaError(error) || !(await this.#evict({}))) throw error;
         }
       }
     });
   }
 
   /** Frees some disk for the outbox, and says whether there was any to free. */
-  makeRoom(evenKept: boolean): Promise<boolean> {
-    return this.#queue.run(() => this.#evict(evenKept)).catch(() => false);
+  makeRoom(need: Need): Promise<boolean> {
+    // A cache that cannot be purged has no room to give.
+    return this.#queue.run(() => this.#evict(need)).catch(() => false);
   }
 
   #run<T>(mode: 'readonly' | 'readwrite', work: Work<T>, onDisk: () => Promise<T>): Promise<T> {
@@ -77,17 +92,29 @@ export class CacheDatabase {
     });
   }
 
-  #evict(evenKept: boolean): Promise<boolean> {
-    return this.#disk.purge(async (tx) => {
-      const usages = await listUsage(tx);
+  async #evict({ evenKept = false, bytes }: Need): Promise<boolean> {
+    const victims = await this.#disk.purge(async (tx) => {
+      const usages = (await listUsage(tx)).filter((usage) => usage.bytes > 0);
       const tiers: ((usage: Usage) => boolean)[] = [
         ({ id, kept }) => !kept && !this.open.has(id),
         ({ kept }) => !kept,
         () => evenKept,
       ];
       const candidates = tiers.map((tier) => usages.filter(tier)).find(({ length }) => length > 0);
-      if (candidates) deleteHistories(tx, chooseVictims(candidates, (await totalBytes(tx)) / 4));
-      return candidates !== undefined;
+      const chosen = chooseVictims(candidates ?? [], bytes ?? (await totalBytes(tx)) / 4);
+      if (chosen.length === 0 || bytesOf(chosen) < (bytes ?? 0)) return [];
+      deleteHistories(tx, chosen);
+      return chosen;
     });
+    const kept = victims.filter((usage) => usage.kept);
+    if (kept.length > 0) {
+      this.#foundFull();
+      // The wish outlives the rows. If even that finds no room, the prompt still comes first.
+      await this.#disk
+        .write(async (tx) => kept.forEach((usage) => putWishAlone(tx, usage)))
+        .catch(ignore);
+    }
+    for (const { id } of victims) this.#context.changes.emit({ topic: 'evicted', id });
+    return victims.length > 0;
   }
 }

@@ -2,6 +2,7 @@ import { gapsIn, intersect } from '../../shared/intervals.ts';
 import type { JsonObject, PendingRequest } from '../../shared/model.ts';
 import type { Runtime } from '../../shared/runtime.ts';
 import type { Report } from '../../shared/snapshots.ts';
+import type { ChangeStream } from '../changes.ts';
 import { CacheDatabase } from './cache-database.ts';
 import type { LastAmended } from './chunks.ts';
 import { under, type Schema, type Transaction } from './database.ts';
@@ -17,7 +18,9 @@ import {
 } from './ranges.ts';
 import type { StorageContext } from './recovering.ts';
 import {
+  bytesOf,
   chooseVictims,
+  deleteFiles,
   deleteHistories,
   isWhole,
   fileKey,
@@ -72,11 +75,13 @@ export interface HistoryWrite {
 /** The session list and the transcripts, within a budget. All of it can be fetched again. */
 export class Cache extends CacheDatabase {
   readonly #runtime: Runtime;
+  readonly #changes: ChangeStream;
   readonly #diskBudgetBytes: number;
 
   constructor(context: StorageContext, schema: Schema, budgetBytes: number) {
     super(context, schema);
     this.#runtime = context.runtime;
+    this.#changes = context.changes;
     this.#diskBudgetBytes = budgetBytes;
   }
 
@@ -159,6 +164,7 @@ export class Cache extends CacheDatabase {
       const total = totalBefore + bytes - (usage?.bytes ?? 0);
       putUsage(tx, { id, bytes, fileBytes, readAt, kept, extent }, total);
       const evicted = total > this.#budgetBytes ? await this.#keepToBudget(tx) : [];
+      for (const victim of evicted) this.#changes.emit({ topic: 'evicted', id: victim.id });
       return { extent: evicted.some((victim) => victim.id === id) ? NO_EXTENT : extent, forked };
     });
   }
@@ -201,12 +207,25 @@ export class Cache extends CacheDatabase {
 
   /** Kept sessions do not count, or they would leave no room for any other. */
   async #keepToBudget(tx: Transaction): Promise<Usage[]> {
-    const counted = (await listUsage(tx)).filter(({ kept }) => !kept);
-    const bytes = counted.reduce((sum, usage) => sum + usage.bytes, 0);
-    if (bytes <= this.#budgetBytes) return [];
+    const usages = (await listUsage(tx)).filter(({ kept }) => !kept);
+    if (bytesOf(usages) <= this.#budgetBytes) return [];
     // Going a tenth below the budget spares the next write another eviction.
-    const closed = counted.filter(({ id }) => !this.open.has(id));
-    const victims = chooseVictims(closed, bytes - 0.9 * this.#budgetBytes);
+    let excess = bytesOf(usages) - 0.9 * this.#budgetBytes;
+    // Files go first, an open session's too: a few of them outweigh every transcript.
+    const counted = usages
+      .toSorted((a, b) => a.readAt - b.readAt)
+      .map((usage) => {
+        if (excess <= 0 || !usage.fileBytes) return usage;
+        excess -= usage.fileBytes;
+        return deleteFiles(tx, usage);
+      });
+    const victims =
+      excess > 0
+        ? chooseVictims(
+            counted.filter(({ id }) => !this.open.has(id)),
+            excess,
+          )
+        : [];
     if (victims.length > 0) deleteHistories(tx, victims);
     return victims;
   }

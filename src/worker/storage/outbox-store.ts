@@ -8,6 +8,7 @@ import type { ErrorInfo } from '../../shared/errors.ts';
 import type { CreateOptions, Json, PendingPrompt, Prompt } from '../../shared/model.ts';
 import { filesOf } from '../../shared/prompts.ts';
 import type { Supports } from '../../shared/snapshots.ts';
+import type { Need } from './cache-database.ts';
 import type { Cache } from './cache.ts';
 import { isQuotaError, under, type Schema, type Transaction, type Work } from './database.ts';
 import { RecoveringDatabase, type StorageContext } from './recovering.ts';
@@ -127,6 +128,7 @@ export class OutboxStore {
       const kept = fileIds(next);
       for (const id of fileIds(before)) if (!kept.includes(id)) tx.delete(FILE + id);
       tx.delete(keyOf(before));
+      if (!before.kind && !firstReleaseSees(before)) tx.delete(PROMPT + before.id);
       const receipt: Receipt = { id: before.id, at: this.#context.runtime.now() };
       tx.put(RECEIPT + before.id, receipt);
     }, files);
@@ -140,24 +142,30 @@ export class OutboxStore {
     return this.#write(async (tx) => tx.put(SUPPORTS, supports));
   }
 
-  /** Files that do not fit are refused: they neither cost a kept session nor count as a failure. */
+  /** Files that do not fit are refused: they cost no more history than their size, and are no failure. */
   async #write<T>(work: Work<T>, files?: Files): Promise<T> {
-    for (;;) {
+    const bytes = files?.size
+      ? Array.from(files.values()).reduce((sum, { size }) => sum + size, 0)
+      : undefined;
+    for (let attempts = 1; ; attempts++) {
       try {
         const result = await this.#db.write(work);
         this.#db.worked();
         return result;
       } catch (error) {
-        if (isQuotaError(error) && (await this.#makeRoom(!files?.size))) continue;
-        if (!files?.size) this.#db.failed(error);
+        const needs =
+          bytes === undefined ? [{}, { evenKept: true }] : attempts === 1 ? [{ bytes }] : [];
+        if (isQuotaError(error) && (await this.#makeRoom(needs))) continue;
+        if (bytes === undefined) this.#db.failed(error);
         throw error;
       }
     }
   }
 
-  async #makeRoom(evenKept: boolean): Promise<boolean> {
-    for (const cache of this.#caches) if (await cache.makeRoom(false)) return true;
-    for (const cache of this.#caches) if (evenKept && (await cache.makeRoom(true))) return true;
+  async #makeRoom(needs: readonly Need[]): Promise<boolean> {
+    for (const need of needs) {
+      for (const cache of this.#caches) if (await cache.makeRoom(need)) return true;
+    }
     return false;
   }
 }
@@ -169,6 +177,8 @@ function keyOf(operation: Operation): string {
 
 function put(tx: Transaction, operation: Operation): void {
   const created = operation.kind === 'create' && { createdAt: operation.writtenAt };
+  // It may have been visible to the first release until an edit ahead of it.
+  if (!operation.kind && !firstReleaseSees(operation)) tx.delete(PROMPT + operation.id);
   tx.put(keyOf(operation), { ...operation, ...created });
 }
 

@@ -21,8 +21,8 @@ export class RecoveringDatabase extends FencedDatabase {
 
   constructor(context: StorageContext, database: keyof typeof PROBE_CHARS, schema: Schema) {
     const wiped = (): void => context.changes.emit({ topic: 'storage', database });
-    // Offline, no write would come to find that the waiting prompts are no longer saved.
-    super(context, schema, wiped, database === 'outbox' ? wiped : undefined);
+    // Offline, no write would come to find that the waiting prompts, or a kept session, are gone.
+    super(context, schema, wiped, wiped);
     this.#context = context;
     this.#database = database;
   }

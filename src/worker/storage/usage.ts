@@ -52,12 +52,29 @@ export function listUsage(tx: Transaction): Promise<Usage[]> {
 
 export async function totalBytes(tx: Transaction): Promise<number> {
   const total = await tx.get<number>(TOTAL);
-  return total ?? (await listUsage(tx)).reduce((sum, { bytes }) => sum + bytes, 0);
+  return total ?? bytesOf(await listUsage(tx));
 }
 
 export function putUsage(tx: Transaction, usage: Usage, total: number): void {
   tx.put(USAGE + usage.id, usage);
   tx.put(TOTAL, total);
+}
+
+export function putWishAlone(tx: Transaction, { id, readAt }: Usage): void {
+  tx.put(USAGE + id, { id, bytes: 0, readAt, kept: true, extent: NO_EXTENT } satisfies Usage);
+}
+
+export function bytesOf(usages: readonly Usage[]): number {
+  return usages.reduce((sum, { bytes }) => sum + bytes, 0);
+}
+
+/** Returns its usage without them. */
+export function deleteFiles(tx: Transaction, usage: Usage): Usage {
+  const rest = { ...usage, bytes: usage.bytes - (usage.fileBytes ?? 0), fileBytes: 0 };
+  tx.delete(under(fileKey(usage.id)));
+  tx.put(USAGE + usage.id, rest);
+  tx.delete(TOTAL);
+  return rest;
 }
 
 /** It puts nothing: past its quota, Chromium refuses every transaction that does. */

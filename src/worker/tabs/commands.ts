@@ -45,8 +45,8 @@ const handlers: Handlers = {
     operations.readFile(account, await account.storeOf(identity), input, signal),
   discard: async ({ promptId }, { account, identity }) =>
     (await account.storeOf(identity)).outbox.discard(promptId),
-  hold: async ({ promptId, hold }, { account, identity, tabSignal }) =>
-    (await account.storeOf(identity)).outbox.hold(promptId, hold, tabSignal),
+  hold: async (input, { account, identity, tabSignal }) =>
+    (await account.storeOf(identity)).outbox.hold(input, tabSignal),
   release: async ({ promptId, hold }, { account, identity }) =>
     (await account.storeOf(identity)).outbox.holds.release(promptId, hold),
   stop: async ({ sessionId, seen }, { account, identity }) =>

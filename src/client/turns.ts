@@ -1,0 +1,20 @@
+/** Keeps each session's operations in order, while one of them waits for the bytes of its files. */
+export class Turns {
+  readonly #last = new Map<string, Promise<unknown>>();
+
+  /** With nothing to wait for, `post` is called at once, ahead of whatever the tab calls next. */
+  async take<Input, Result>(
+    sessionId: string,
+    input: Input | Promise<Input>,
+    post: (input: Input) => Promise<Result>,
+  ): Promise<Result> {
+    const ahead = this.#last.get(sessionId);
+    if (!ahead && !(input instanceof Promise)) return post(input);
+    const posted = Promise.all([input, ahead]).then(([ready]) => ({ result: post(ready) }));
+    const turn = Promise.allSettled([ahead, posted]).then(() => {
+      if (this.#last.get(sessionId) === turn) this.#last.delete(sessionId);
+    });
+    this.#last.set(sessionId, turn);
+    return (await posted).result;
+  }
+}
