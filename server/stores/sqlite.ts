@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync } from 'node:fs';
+import { appendFileSync, chmodSync, mkdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type Libsql from 'libsql';
 import { Queue } from '../../src/shared/async.ts';
@@ -44,6 +44,7 @@ async function open(folder: string): Promise<SqlDatabase> {
     // The system frees this lock however the process ends, which a pid file cannot promise.
     lock = new Connection(join(folder, 'lock'));
     lock.exec('PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE');
+    makePrivate(folder);
     db = new Connection(file);
     migrate(db);
     return database(db, lock);
@@ -51,6 +52,19 @@ async function open(folder: string): Promise<SqlDatabase> {
     db?.close();
     lock?.close();
     throw new Error(`Cannot use the data folder ${folder}: ${explain(cause, file)}.`, { cause });
+  }
+}
+
+/** The folder may have been there before, open to all. SQLite gives new logs the database's mode. */
+function makePrivate(folder: string): void {
+  appendFileSync(join(folder, 'host.db'), '', { mode: 0o600 });
+  for (const name of ['host.db', 'host.db-wal', 'host.db-shm', 'lock']) {
+    const path = join(folder, name);
+    try {
+      chmodSync(path, statSync(path).mode & 0o700);
+    } catch {
+      // It does not exist, its owner has shared it with this user, or the disk knows no modes.
+    }
   }
 }
 

@@ -1,4 +1,11 @@
-import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  copyFileSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import Libsql from 'libsql';
 import { expect, test } from 'vitest';
@@ -66,6 +73,19 @@ test("the first format's data is the single user's, and a prompt that its agent 
   ]);
   expect((await session.rows()).filter(({ role }) => role === 'user')).toHaveLength(1);
   expect(await (await as('ann')).connection.list()).toEqual([]);
+});
+
+test.each([
+  ['a new database', scratch],
+  ['one from the first release', () => folderWith(FORMAT_1)],
+])('in a folder that others can read, %s is for its owner alone', async (_, newFolder) => {
+  const folder = newFolder();
+  chmodSync(folder, 0o755);
+  const { open } = await serve({ store: () => sqlite(folder) });
+  await (await open()).turn('echo a secret');
+  const names = readdirSync(folder);
+  expect(names).toContain('host.db-wal');
+  expect(names.filter((name) => statSync(join(folder, name)).mode & 0o077)).toEqual([]);
 });
 
 test('a newer format, or a file that is no database, is refused and left as it is', async () => {
