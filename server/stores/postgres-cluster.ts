@@ -1,5 +1,6 @@
 import type pg from 'pg';
 import { ignore } from '../../src/shared/async.ts';
+import { toInfo } from '../../src/shared/errors.ts';
 import { realRuntime, sleep } from '../../src/shared/runtime.ts';
 import type { Cluster } from './store.ts';
 
@@ -40,10 +41,13 @@ export function postgresCluster(
     }
   }
 
-  async function keepListening(heard: (text: string) => void, ready: () => void): Promise<void> {
+  async function keepListening(
+    heard: (text: string) => void,
+    ready: () => void,
+    failed: (error: unknown) => void,
+  ): Promise<void> {
     while (!life.signal.aborted) {
-      // The cure for any failure is a new connection, and a lasting one shows when leases fail.
-      await listenOnce(heard, ready).catch(ignore);
+      await listenOnce(heard, ready).catch(failed);
       await sleep(realRuntime, RELISTEN_MS, life.signal).catch(ignore);
     }
   }
@@ -64,12 +68,17 @@ export function postgresCluster(
     leave: (node) => pool.query('DELETE FROM throughline.nodes WHERE id = $1', [node]).then(ignore),
     notify: (text) => pool.query(`SELECT pg_notify('throughline', $1)`, [text]).then(ignore),
     listen: (heard, missed) =>
-      new Promise((resolve) => {
+      new Promise((resolve, reject) => {
         let first = true;
-        listening = keepListening(heard, () => {
+        const ready = (): void => {
           if (first) resolve();
           else missed();
           first = false;
+        };
+        // After the start, the cure is a new connection, and a lasting failure shows when leases fail.
+        listening = keepListening(heard, ready, (cause) => {
+          const reason = toInfo(cause).message;
+          reject(new Error(`Cannot listen to the PostgreSQL database: ${reason}.`, { cause }));
         });
       }),
     async close() {

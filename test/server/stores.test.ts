@@ -1,6 +1,6 @@
 // What the Host asks of every store.
 import { expect, onTestFinished, test } from 'vitest';
-import { postgres, sqlite } from '../../server/index.ts';
+import { createHost, postgres, SINGLE_USER, sqlite } from '../../server/index.ts';
 import { freePort } from '../support/ports.ts';
 import { onEachStore, onPostgres } from './library.ts';
 import { until } from './support.ts';
@@ -76,6 +76,17 @@ onPostgres((newPlace) => {
     await server.query('CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0');
     const store = () => postgres(new URL('latin', url).href);
     await expect(opened({ store })).rejects.toThrow('its encoding is LATIN1');
+  });
+
+  test('a node that cannot listen for the others says why, and does not start', async () => {
+    const { server, url } = await newPlace();
+    const address = Object.assign(new URL(url), { username: 'narrow' });
+    await server.query('CREATE ROLE narrow LOGIN CONNECTION LIMIT 1');
+    await server.query(`ALTER DATABASE ${address.pathname.slice(1)} OWNER TO narrow`);
+    const options = { store: postgres(address.href), authenticate: SINGLE_USER, agent: () => '' };
+    await expect(createHost(options)).rejects.toThrow(
+      'Cannot listen to the PostgreSQL database: too many connections',
+    );
   });
 
   test('a node that stalls inside a transaction loses its locks with its lease', async () => {
