@@ -1,9 +1,12 @@
 // An ACP agent's process: one that cannot start, crashes, or does not keep to the protocol.
+import { execFile } from 'node:child_process';
 import { existsSync, realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { checkAgent } from '../../server/agents/acp/index.ts';
+import { bundled } from '../support/bundled.ts';
 import { isRunning } from './puppet.ts';
 import { startAgent } from './runner-session.ts';
 import { connect, scratch, startHost, textOf, until } from './support.ts';
@@ -95,4 +98,13 @@ test('a stubborn agent and its child do not outlive a killed server', async () =
   expect(pids.map(isRunning)).toEqual([true, true]);
   await host.kill();
   await until(() => !pids.some(isRunning));
+});
+
+test('with too few files left to open, an agent fails to start and the server lives on', async () => {
+  const script = await bundled(fileURLToPath(new URL('short-of-files.ts', import.meta.url)));
+  const limited = ['-c', 'ulimit -n 200 && exec "$@"', 'sh', process.execPath, script];
+  const { stdout } = await promisify(execFile)('/bin/sh', limited);
+  const reasons = stdout.trim().split('\n');
+  expect(reasons[0]).toBe('The agent "true" could not be started: too many files are open.');
+  expect(reasons.at(-1)).toBe('The agent exited with code 0.');
 });

@@ -34,6 +34,11 @@ export function startProcess(command: AgentCommand, babble: Babble): AgentProces
   const [file = '', ...args] = command.argv;
   const ownGroup = process.platform !== 'win32';
   const child = spawn(file, args, { cwd: command.cwd, env: command.env, detached: ownGroup });
+  if (!child.stdin) {
+    // No pipes could be made. The error event that follows says no more than this.
+    child.on('error', ignore);
+    throw new ThroughlineError('host-error', notStarted(file, 'too many files are open'));
+  }
   const kill = ownGroup ? guard(child) : () => child.kill();
   const ended = deferred<Error>();
   let stderr = '';
@@ -51,8 +56,7 @@ export function startProcess(command: AgentCommand, babble: Babble): AgentProces
     stderr = (stderr + text).slice(-QUOTE_CHARS);
   });
   child.on('error', ({ code, message }: NodeJS.ErrnoException) => {
-    const why = code === 'ENOENT' ? 'there is no such command' : message;
-    end(`The agent "${file}" could not be started: ${why}.`);
+    end(notStarted(file, code === 'ENOENT' ? 'there is no such command' : message));
   });
   child.on('exit', (code, signal) => {
     const report = (): void => {
@@ -92,11 +96,16 @@ export function startProcess(command: AgentCommand, babble: Babble): AgentProces
   return { stream: { readable, writable }, ended: ended.promise, end };
 }
 
+function notStarted(file: string, why: string): string {
+  return `The agent "${file}" could not be started: ${why}.`;
+}
+
 /**
  * Ends the agent's whole process group when the returned function is called or this process dies.
  * No handler runs on SIGKILL, so a shell waits for the end of a pipe that only this process holds.
  */
-function guard({ pid }: ChildProcess): () => void {
+function guard(child: ChildProcess): () => void {
+  const { pid } = child;
   if (pid === undefined) return ignore;
   const script = 'read _; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"';
   const shell = spawn('/bin/sh', ['-c', script, String(pid)], {
@@ -104,6 +113,8 @@ function guard({ pid }: ChildProcess): () => void {
     stdio: ['pipe', 'ignore', 'ignore'],
   });
   shell.on('error', ignore).unref();
+  // With too many files open there is no shell, and only the agent itself can be ended.
+  if (!shell.stdin) return () => child.kill();
   return () => void shell.stdin.destroy();
 }
 
