@@ -73,6 +73,8 @@ export class Actions {
     const { num } = await this.#change(user, id, deleteSession, (session) => {
       this.#broadcaster.transcriptChanged(session);
       this.#broadcaster.summaryChanged(session);
+      // If the commit is in doubt, this alone makes the running turn find out.
+      this.#scheduler.alert(session);
     });
     this.#hints.tell(['deleted', num]);
     this.#scheduler.hear(['deleted', num]);
@@ -170,7 +172,8 @@ export class Actions {
     if (!runner.call) throw new ThroughlineError('unsupported', `There is no method ${name}.`);
     const held = this.#scheduler.hold(stored, agentStateOf(stored));
     void held.wake();
-    return runner.call(new AgentSession(held), name, params);
+    // An agent speaks through the newest session that it was given, and the turn must hear of that.
+    return runner.call(held.turn?.agent ?? new AgentSession(held), name, params);
   }
 
   #write<T>(user: string, id: string, work: InSession<T>): Promise<T> {

@@ -1,6 +1,8 @@
 import { createServer } from 'node:http';
+import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { createHost } from '../../server/index.ts';
+import { deferred } from '../../src/shared/async.ts';
 import { LIMITS } from '../../src/shared/limits.ts';
 import { altered, onEachStore, puppet, say, serve, sqlitePlace } from './library.ts';
 import { expectCode, prompt, textOf, until } from './support.ts';
@@ -56,6 +58,83 @@ onEachStore((newPlace) => {
     one.end();
     expect((await agent.next()).text).toBe('2');
     expect(await bobs.texts()).toEqual(['b']);
+  });
+
+  test('a prompt that waits for a free turn gets one, also in a session that is asking', async () => {
+    const { agent, as } = await serve(await newPlace(), { limits: { runningTurns: 1 } });
+    const { open } = await as();
+    const [asking, other] = [await open(), await open()];
+    await asking.send('first');
+    const first = await agent.next();
+    void first.session.ask(QUESTION, never);
+    first.end();
+    await asking.idle();
+    await other.send('slow');
+    expect(await asking.send('waits')).toBe('queued');
+    (await agent.next()).end();
+    expect((await agent.next()).text).toBe('waits');
+  });
+
+  test('a deletion whose reply is lost still ends the running turn', async () => {
+    let lose = false;
+    const place = altered(await newPlace(), (db) => ({
+      async write(work) {
+        const result = await db.write(work);
+        if (lose) throw new Error('the connection was reset');
+        return result;
+      },
+    }));
+    const { agent, as } = await serve(place);
+    const { connection, open } = await as();
+    const session = await open();
+    await session.send('go');
+    const turn = await agent.next();
+    lose = true;
+    await expectCode(connection.delete(session), 'host-error');
+    lose = false;
+    await until(() => turn.signal.aborted);
+  });
+
+  test('what a turn wrote before it was fenced does not get in beside the next turn', async () => {
+    let db, held;
+    const place = altered(await newPlace(), (opened) => {
+      db = opened;
+      return {
+        async write(work) {
+          await held?.();
+          return db.write(work);
+        },
+      };
+    });
+    const { agent, as, errors } = await serve(place);
+    const { connection, open } = await as();
+    const [session, other] = [await open('s'), await open()];
+    await session.send('go');
+    await other.send('go');
+    const [fenced, neighbour] = [await agent.next(), await agent.next()];
+
+    // One commit hangs, so that the next group gathers behind it.
+    const [hanging, released] = [deferred(), deferred()];
+    held = () => {
+      held = undefined;
+      hanging.resolve();
+      return released.promise;
+    };
+    neighbour.session.addRow(say('slow to save'));
+    await hanging.promise;
+    fenced.session.addRow(say('too late'));
+    await setTimeout(30);
+    await db.write(({ sql }) => sql`UPDATE sessions SET lease = 'taken' WHERE id = 's'`);
+    await connection.stop(session);
+    await until(() => fenced.signal.aborted);
+    const sending = session.send('echo');
+    await until(() => session.upserts().some((row) => textOf(row) === SHUT_DOWN));
+    await setTimeout(30);
+    released.resolve();
+    await sending;
+    await session.idle();
+    expect(await session.texts()).toEqual(['go', SHUT_DOWN, 'echo', 're: echo']);
+    expect(errors).toEqual([]);
   });
 
   test('a stop ends the turn that the user saw, and a late one does nothing', async () => {
@@ -245,6 +324,20 @@ onEachStore((newPlace) => {
     expect(await session.texts()).toEqual(['go', 'abb', expect.stringContaining('could not save')]);
     expect(errors).toHaveLength(2);
   });
+});
+
+test('a reply counts as one when it comes through the session that a call was given', async () => {
+  let newest;
+  const agent = puppet({ call: async (session) => void (newest = session) });
+  const { connection, open } = await (await serve(undefined, { agent })).as();
+  const session = await open();
+  await session.send('go');
+  const turn = await agent.next();
+  await connection.call('configure', { sessionId: session.id });
+  newest.addRow(say('done'));
+  turn.end();
+  await session.idle();
+  expect(await session.texts()).toEqual(['go', 'done']);
 });
 
 test('an agent that ignores its abort is given up on, and its row still ends', async () => {

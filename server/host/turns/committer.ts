@@ -16,6 +16,12 @@ export interface Writer {
 }
 
 /**
+ * By session. A write can wait here while its session is lost and taken again. The new holder's write
+ * then replaces it, since one good lease would let both past the fence.
+ */
+type Group = Map<number, readonly [Write, Writer]>;
+
+/**
  * Commits what all of this node's sessions have written, one transaction for each group. Writes
  * that are more than pieces take several statements each, so they form groups of their own, and the
  * start or end of one turn holds up no other's stream.
@@ -26,7 +32,7 @@ export class Committer {
   readonly #waiting = new Set<Writer>();
   readonly #light: Loop;
   readonly #heavy: Loop;
-  #heavyGroup = new Map<Write, Writer>();
+  #heavyGroup: Group = new Map();
 
   constructor(context: NodeContext, broadcaster: Broadcaster) {
     this.#context = context;
@@ -47,26 +53,28 @@ export class Committer {
   }
 
   /** Takes what waits, and gives back the writes that are only pieces. */
-  #sort(): Map<Write, Writer> {
-    const light = new Map<Write, Writer>();
+  #sort(): Group {
+    const light: Group = new Map();
     for (const writer of this.#waiting) {
       const write = writer.take();
-      if (write) (isOnlyPieces(write) ? light : this.#heavyGroup).set(write, writer);
+      if (!write) continue;
+      (isOnlyPieces(write) ? light : this.#heavyGroup).set(write.session.num, [write, writer]);
     }
     this.#waiting.clear();
     if (this.#heavyGroup.size > 0) this.#heavy.wake();
     return light;
   }
 
-  async #commit(group: ReadonlyMap<Write, Writer>): Promise<void> {
+  async #commit(group: Group): Promise<void> {
     if (group.size === 0) return;
+    const writes = Array.from(group.values(), ([write]) => write);
     const results = await this.#context.db
-      .write((tx) => commit(tx, [...group.keys()]))
+      .write((tx) => commit(tx, writes))
       .catch((error) => {
-        for (const writer of group.values()) writer.failed();
+        for (const [, writer] of group.values()) writer.failed();
         throw error;
       });
-    for (const [write, writer] of group) {
+    for (const [write, writer] of group.values()) {
       const progress = results.get(write.session.num);
       this.#broadcaster.transcriptChanged(
         write.session,

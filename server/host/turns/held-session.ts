@@ -45,6 +45,8 @@ export class HeldSession implements Writer {
   turn: RunningTurn | undefined;
   /** `released` can be held again by a new object. After `lost`, its agent may write no more. */
   standing: 'wanted' | 'held' | 'released' | 'lost' = 'wanted';
+  /** Its next prompt waits for another of the user's turns to end. */
+  waitsForRoom = false;
   readonly over = deferred();
   readonly #lease = randomUUID();
   readonly #life: AbortController;
@@ -186,7 +188,7 @@ export class HeldSession implements Writer {
       const result = await this.#claim();
       if (this.standing === 'lost') return;
       if (result.outcome !== 'elsewhere') {
-        full = result.full;
+        full = this.waitsForRoom = result.full;
         if (result.prompt) {
           const turn = (this.turn = new RunningTurn(this, result.prompt));
           const waiting = [claimed, this.#takeClaimed()];

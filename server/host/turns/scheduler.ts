@@ -132,6 +132,11 @@ export class Scheduler implements Holder {
     for (const user of this.#toSweep) {
       this.#toSweep.delete(user);
       if (this.draining) continue;
+      // The store calls these attended, since a request or a row keeps them held between turns.
+      for (const held of this.#held.values()) {
+        const { owner } = held.session;
+        if (held.waitsForRoom && owner === (user ?? owner)) void held.wake();
+      }
       const full = new Set<string>();
       // If this fails, the sweep at the next heartbeat makes up for it.
       for (const session of await this.context.db.read((tx) => unattended(tx, user))) {

@@ -32,9 +32,9 @@ export class RunningTurn {
   /** Resolves when the prompt has its row, or the first attempt at that has failed. */
   readonly begun: Promise<void>;
   readonly ended: Promise<void>;
+  readonly agent: AgentSession;
   readonly #held: HeldSession;
   readonly #prompt: UnfinishedPrompt;
-  readonly #agent: AgentSession;
   readonly #abort = new AbortController();
   readonly #begun = deferred();
   readonly #ended = deferred();
@@ -50,7 +50,7 @@ export class RunningTurn {
     this.ended = this.#ended.promise;
     this.#held = held;
     this.#prompt = prompt;
-    this.#agent = new AgentSession(held);
+    this.agent = new AgentSession(held);
   }
 
   /** Rejects with `gone` if the session is lost. */
@@ -84,7 +84,7 @@ export class RunningTurn {
     const ending = this.#reason ?? failure;
     held.cutOff(ending ? undefined : signal);
     if (this.#delayed && ending !== UNSAVED) this.#add({ role: 'system', parts: [DELAYED] });
-    if (ending || !this.#agent.spoke) this.#add({ role: 'system', parts: [ending ?? SILENT] });
+    if (ending || !this.agent.spoke) this.#add({ role: 'system', parts: [ending ?? SILENT] });
     Object.assign(held.change().fields, { finish: this.promptId, touch: true });
     await held.saved();
   }
@@ -101,7 +101,7 @@ export class RunningTurn {
 
   /** Ends the turn without waiting for the agent, which can write no more. */
   abandon(): void {
-    this.#agent.revoke();
+    this.agent.revoke();
     this.#abort.abort();
     this.#givenUp.resolve();
   }
@@ -140,12 +140,12 @@ export class RunningTurn {
     const { signal } = this.#abort;
     if (signal.aborted) return undefined;
     try {
-      const acting = act({ session: this.#agent, prompt: { id, parts, options }, signal });
+      const acting = act({ session: this.agent, prompt: { id, parts, options }, signal });
       await Promise.race([acting, this.#givenUp.promise]);
       return undefined;
     } catch (error) {
       // Throwing is how most agents obey an abort.
-      if (!signal.aborted) onError(error, `the agent failed in session ${this.#agent.id}`);
+      if (!signal.aborted) onError(error, `the agent failed in session ${this.agent.id}`);
       return error instanceof ThroughlineError ? notice('error', error.message) : FAILED;
     }
   }
