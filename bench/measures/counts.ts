@@ -2,7 +2,7 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { ADAPTERS, tabBytes, workerBytes } from '../rig/bundle.ts';
 import { meterDisk } from '../rig/meter.ts';
-import { untilWritten, withSessions } from '../rig/rig.ts';
+import { untilWritten, withSessions, WITHOUT_CATCH_UP } from '../rig/rig.ts';
 import { atMost, none, ours } from '../targets.ts';
 import { PAGE_ROWS, ROW_PIECES } from '../workload.ts';
 import { streaming } from './growth.ts';
@@ -23,24 +23,19 @@ async function weighing(contender, tab, action) {
   return bytes;
 }
 
-/** Only the streaming session has rows, or catching up on the others would hide a difference. */
 function fromHost(rig, tabCount) {
-  return withSessions(
-    rig,
-    100,
-    async ({ ids: [id], host, contender }) => {
-      const shape = { firstRow: PAGE_ROWS, pieces: ROW_PIECES, updates: 200 };
-      const tabs = await contender.tabs(tabCount);
-      for (const tab of tabs) {
-        await tab.call('watchList');
-        await tab.call('watch', [id], { ...shape, size: PAGE_ROWS });
-      }
-      await host.stream([id], { ...shape, perSecond: 200 });
-      for (const tab of tabs) await tab.call('shownAt', { ...shape, atLeast: PAGE_ROWS });
-      return host.bytes();
-    },
-    1,
-  );
+  async function count({ ids: [id], host, contender }) {
+    const shape = { firstRow: PAGE_ROWS, pieces: ROW_PIECES, updates: 200 };
+    const tabs = await contender.tabs(tabCount);
+    for (const tab of tabs) {
+      await tab.call('watchList');
+      await tab.call('watch', [id], { ...shape, size: PAGE_ROWS });
+    }
+    await host.stream([id], { ...shape, perSecond: 200 });
+    for (const tab of tabs) await tab.call('shownAt', { ...shape, atLeast: PAGE_ROWS });
+    return host.bytes();
+  }
+  return withSessions(rig, 100, count, WITHOUT_CATCH_UP);
 }
 
 function reply(rig, chars) {
@@ -50,17 +45,17 @@ function reply(rig, chars) {
 }
 
 function statusChange(rig, count) {
-  return withSessions(rig, count, async ({ ids, host, contender }) => {
+  async function weighChange({ ids, host, contender }) {
     const [tab] = await contender.tabs(1);
     await tab.call('watchList');
     await tab.call('listed', count, null);
-    await tab.call('rested');
     const bytes = await weighing(contender, tab, async () => {
       host.startTurn(ids[count / 2]);
       await tab.call('listed', count, ids[count / 2]);
     });
     return bytes.tab + bytes.disk;
-  });
+  }
+  return withSessions(rig, count, weighChange, WITHOUT_CATCH_UP);
 }
 
 export async function bytes(rig) {

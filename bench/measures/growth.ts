@@ -1,7 +1,7 @@
 // Costs that must grow no faster than the job: each is taken at two sizes.
 import { setTimeout as pause } from 'node:timers/promises';
 import { cpuMs, meterDisk } from '../rig/meter.ts';
-import { settle, untilWritten, withSessions } from '../rig/rig.ts';
+import { settle, untilWritten, withSessions, WITHOUT_CATCH_UP } from '../rig/rig.ts';
 import { interleave } from '../rig/rounds.ts';
 import { atMost, ours } from '../targets.ts';
 import { PAGE_ROWS, PIECE_CHARS } from '../workload.ts';
@@ -54,30 +54,32 @@ export async function reply(rig, { quick, verbose }) {
   ];
 }
 
+async function cpuOfListEvent(rig, { ids, host, contender }) {
+  const EVENTS = 100;
+  const [tab] = await contender.tabs(1);
+  await tab.call('watchList');
+  await tab.call('listed', ids.length, null);
+  await untilWritten(tab);
+  await settle();
+  const idAt = (index) => ids[(index * 7919) % ids.length];
+  const ms = await cpuMs(rig, async () => {
+    for (let index = 0; index < EVENTS; index++) {
+      host.startTurn(idAt(index));
+      // Long enough that two events are not merged into one update.
+      await pause(30);
+    }
+    await tab.call('listed', ids.length, idAt(EVENTS - 1));
+  });
+  return { cpu: ms / EVENTS };
+}
+
 export async function list(rig, { quick, verbose }) {
   const COUNTS = { few: 100, many: 10_000 };
-  const EVENTS = 100;
   const { cpu } = await interleave(
     Object.keys(COUNTS),
     { rounds: quick ? 3 : 7, verbose },
     (size) =>
-      withSessions(rig, COUNTS[size], async ({ ids, host, contender }) => {
-        const [tab] = await contender.tabs(1);
-        await tab.call('watchList');
-        await tab.call('listed', ids.length, null);
-        await untilWritten(tab);
-        await settle();
-        const idAt = (index) => ids[(index * 7919) % ids.length];
-        const ms = await cpuMs(rig, async () => {
-          for (let index = 0; index < EVENTS; index++) {
-            host.startTurn(idAt(index));
-            // Long enough that two events are not merged into one update.
-            await pause(30);
-          }
-          await tab.call('listed', ids.length, idAt(EVENTS - 1));
-        });
-        return { cpu: ms / EVENTS };
-      }),
+      withSessions(rig, COUNTS[size], (scene) => cpuOfListEvent(rig, scene), WITHOUT_CATCH_UP),
   );
   const target = atMost(3, 'among 100', cpu.many, cpu.few);
   return [ours('A list event among 10,000 sessions, CPU', 'ms', cpu.many, target)];

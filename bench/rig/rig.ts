@@ -15,6 +15,9 @@ import { sessionIds, startHost } from './host.ts';
 
 export const CONTENDERS = ['throughline', 'floor', 'dexie', 'rxdb'];
 
+/** For a cost that is compared at two sizes. Catching up would add much to both, and hide growth. */
+export const WITHOUT_CATCH_UP = { catchUp: false };
+
 /** Longer than the worker holds a write back. */
 const WRITE_BEHIND_MS = 1200;
 
@@ -30,8 +33,8 @@ export async function startRig() {
     browser: await launch(profile),
 
     /** One contender, with an empty database and a worker of its own. */
-    enter(name, host) {
-      const store = `store-${++stores}-${name}`;
+    enter(name, host, { catchUp = true } = {}) {
+      const store = `store-${++stores}-${name}${catchUp ? '' : '-no-catch-up'}`;
       const url = (query?) =>
         `${origin(name)}/?${new URLSearchParams({ store, host: host.url, ...query })}`;
       const open = [];
@@ -77,11 +80,11 @@ export async function startRig() {
   return rig;
 }
 
-/** Runs Throughline alone on a Host with `count` sessions, of which the first `filled` have a page. */
-export async function withSessions(rig, count, run, filled = count) {
+/** Runs Throughline alone on a Host with `count` sessions of one page each. */
+export async function withSessions(rig, count, run, options?) {
   const ids = sessionIds(count);
-  const host = await startHost(new Map(ids.map((id, at) => [id, at < filled ? PAGE_ROWS : 0])));
-  const contender = rig.enter('throughline', host);
+  const host = await startHost(new Map(ids.map((id) => [id, PAGE_ROWS])));
+  const contender = rig.enter('throughline', host, options);
   const result = await run({ ids, host, contender });
   await contender.leave();
   host.close();
