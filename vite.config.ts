@@ -10,6 +10,7 @@ export const alias = [
   { find: /^throughline$/, replacement: path('src/client/index.ts') },
   { find: /^throughline\/(react|ai-sdk)$/, replacement: path('src/client/$1/index.ts') },
   { find: /^throughline\/(worker|testing)$/, replacement: path('src/$1/index.ts') },
+  { find: /^throughline\/service-worker$/, replacement: path('src/worker/service-worker.ts') },
   { find: /^throughline\/server$/, replacement: path('server/index.ts') },
   { find: /^throughline\/hosts\/(\w+)$/, replacement: path('src/worker/hosts/$1/index.ts') },
 ];
@@ -24,7 +25,7 @@ const contentSecurityPolicy: Plugin = {
       attrs: {
         'http-equiv': 'Content-Security-Policy',
         content:
-          "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'none'",
+          "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; form-action 'none'",
       },
     },
   ],

@@ -4,6 +4,8 @@ export function titleOf({ blank, title }: Pick<SessionListRow, 'blank' | 'title'
   return title?.trim() || (blank ? 'New session' : 'Untitled session');
 }
 
+export const NOT_DONE: Record<string, string> = { rename: 'Not renamed', delete: 'Not deleted' };
+
 export function textOf(parts: readonly Part[]): string {
   return parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n\n');
 }

@@ -9,7 +9,7 @@ import { onSignOut, sync } from './sync.ts';
 const { kind } = host.getSnapshot();
 
 /** Every key under this is the user's, for any kind of Host, and goes when they sign out. */
-const USER_KEYS = `${ownName('throughline-app:user')} `;
+export const USER_KEYS = `${ownName('throughline-app:user')} `;
 /** Where version 0.1 put drafts. */
 const OLD_DRAFT_KEYS = `${ownName('throughline-app:draft')}:`;
 

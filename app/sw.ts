@@ -1,5 +1,7 @@
+import { startBackgroundSync } from 'throughline/service-worker';
 import { createHandlerBoundToURL, precacheAndRoute, type PrecacheEntry } from 'workbox-precaching';
 import { registerRoute } from 'workbox-routing';
+import { hostAt } from './adapter.ts';
 import type { Notice } from './attention/news.ts';
 import { root } from './root.ts';
 
@@ -29,6 +31,8 @@ declare const self: {
     listener: (event: Events[Type] & { waitUntil(work: Promise<unknown>): void }) => void,
   ): void;
 };
+
+startBackgroundSync({ host: hostAt(new URL('host', root)) });
 
 precacheAndRoute(self.__WB_MANIFEST);
 

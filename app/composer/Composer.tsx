@@ -1,6 +1,8 @@
-import { type KeyboardEvent, memo, useLayoutEffect, useState } from 'react';
-import type { Session, SessionSnapshot } from 'throughline';
+import { type ClipboardEvent, type KeyboardEvent, memo, useLayoutEffect, useState } from 'react';
+import type { Session, SessionSnapshot, Status } from 'throughline';
 import { useStatus, useStore } from 'throughline/react';
+import { AttachButton, Attached, pastedFiles, useDrop } from '../files/Attach.tsx';
+import { keepAttachment, whyNot } from '../files/attachments.ts';
 import { host } from '../host.ts';
 import { askToPersist } from '../persistence.ts';
 import { sync } from '../sync.ts';
@@ -10,17 +12,18 @@ import { Problem } from '../ui/Problem.tsx';
 import { PromptField } from '../ui/PromptField.tsx';
 import { useAction } from '../ui/useAction.ts';
 import { commandsOf } from './commands.ts';
-import { draftOf } from './drafts.ts';
+import { isEmpty } from './content.ts';
+import { draftOf, prune } from './drafts.ts';
 import { settingsOf } from './setting-list.ts';
 import { Settings } from './Settings.tsx';
 import { useCompletions } from './useCompletions.tsx';
 import { usePrepare } from './usePrepare.ts';
 import './composer.css';
 
-const HINTS: Record<string, string> = {
-  offline: 'No connection. Prompts wait here, and go out when it returns.',
-  'needs-auth': 'Prompts wait here until you sign in.',
-};
+function offlineHint({ missing }: Status): string {
+  const condition = missing.includes('background-sync') ? ', if a tab is open' : '';
+  return `Prompts go out when the connection returns${condition}.`;
+}
 
 const PAGES: Record<string, number> = { PageUp: -1, PageDown: 1 };
 
@@ -39,20 +42,42 @@ export const Composer = memo(function Composer(props: Props) {
   const { session, running, fresh, projections, onSend, onPage } = props;
   const [draft] = useState(() => draftOf(session));
   useLayoutEffect(() => draft.open(), [draft]);
-  const { text, problem } = useStore(draft.state);
+  const state = useStore(draft.state);
+  const { text, files, problem } = state;
   const { agent } = useStore(host);
-  const { connection } = useStatus(sync);
+  const status = useStatus(sync);
+  const { connection, supports } = status;
   const stopping = useAction();
   const commands = commandsOf(projections);
   usePrepare(session.id, !projections?.settings && (fresh || text.startsWith('/')));
   const completions = useCompletions(commands, text, (completed) => draft.edit(completed));
 
   function send(): void {
-    if (!text.trim()) return;
+    if (isEmpty(state)) return;
     stopping.dismiss();
     onSend();
     void draft.submit();
     askToPersist();
+  }
+
+  function attach(added: File[]): void {
+    const refusal = supports.files ? whyNot(added, files.length) : 'This Host takes no files.';
+    if (refusal) return draft.report(`Not attached. ${refusal}`);
+    draft.setFiles([...files, ...added.map(keepAttachment)]);
+    focusComposer();
+  }
+  const dropping = useDrop(attach);
+
+  function detach(id: string): void {
+    draft.setFiles(files.filter((file) => file.id !== id));
+    prune();
+  }
+
+  function paste(event: ClipboardEvent): void {
+    const pasted = pastedFiles(event.clipboardData);
+    if (pasted.length === 0) return;
+    event.preventDefault();
+    attach(pasted);
   }
 
   function press(event: KeyboardEvent<HTMLTextAreaElement>): void {
@@ -67,7 +92,8 @@ export const Composer = memo(function Composer(props: Props) {
     <div className="composer">
       <Problem>{problem}</Problem>
       <Problem>{running && stopping.error ? `Not stopped. ${stopping.error}` : ''}</Problem>
-      <div className="composer-box">
+      <Attached files={files} onRemove={detach} />
+      <div className="composer-box" data-dropping={(dropping && supports.files) || undefined}>
         {completions.list}
         <PromptField
           {...completions.fieldProps}
@@ -76,10 +102,12 @@ export const Composer = memo(function Composer(props: Props) {
           autoFocus={hasKeyboard}
           value={text}
           onChange={(event) => draft.edit(event.target.value)}
-          onBlur={() => text.trim() && askToPersist()}
+          onBlur={() => isEmpty(state) || askToPersist()}
           onKeyDown={press}
+          onPaste={paste}
           onEnter={send}
         />
+        {supports.files && <AttachButton onFiles={attach} />}
         {running && (
           <button
             // By the second half of a double click, the next turn may have begun.
@@ -93,7 +121,7 @@ export const Composer = memo(function Composer(props: Props) {
         <button
           className="primary square"
           aria-label="Send"
-          aria-disabled={!text.trim()}
+          aria-disabled={isEmpty(state)}
           // Keeps the focus, and a phone's keyboard, in the field.
           onMouseDown={(event) => event.preventDefault()}
           onClick={send}
@@ -104,7 +132,9 @@ export const Composer = memo(function Composer(props: Props) {
       <div className="composer-foot">
         <Settings sessionId={session.id} settings={settingsOf(projections)} />
         <p className="composer-hint">
-          {HINTS[connection] ?? (
+          {connection === 'offline' ? (
+            offlineHint(status)
+          ) : (
             <span className="keyboard-only">
               Enter sends · Shift+Enter starts a line
               {commands.length > 0 && ' · / lists commands'}

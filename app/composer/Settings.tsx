@@ -12,31 +12,52 @@ import { chosenOption } from './setting-list.ts';
  * value at each arrow key, and would pass through modes in which the agent does not ask.
  */
 export function Settings({ sessionId, settings }: { sessionId: string; settings: Setting[] }) {
-  const [openId, setOpenId] = useState<string>();
-  const open = settings.find(({ id }) => id === openId);
-  const close = (): void => setOpenId(undefined);
+  const [open, setOpen] = useState<{ title: string; ids: string[] }>();
+  const close = (): void => setOpen(undefined);
+  const main = ['mode', 'model'].flatMap(
+    (kind) => settings.find(({ category }) => category === kind) ?? [],
+  );
+  const others = settings.filter((setting) => !main.includes(setting));
+  const shown = settings.filter(({ id }) => open?.ids.includes(id));
 
   return (
     <div className="settings">
-      {settings.map((setting) => {
+      {main.map((setting) => {
         const { name, unattended } = chosenOption(setting);
         return (
           <button
             key={setting.id}
             className="quiet small"
-            aria-label={`${setting.name}: ${name}`}
             aria-haspopup="dialog"
-            title={setting.name}
-            data-unattended={unattended}
-            onClick={() => setOpenId(setting.id)}
+            data-unattended={unattended || undefined}
+            onClick={() => setOpen({ title: setting.name, ids: [setting.id] })}
           >
-            <bdi>{name}</bdi> <Icon name="chevron" />
+            <span>
+              {setting.category === 'mode' ? 'Mode' : 'Model'}: <bdi>{name}</bdi>
+            </span>
+            <Icon name="chevron" />
           </button>
         );
       })}
+      {others.length > 0 && (
+        <button
+          className="quiet small more"
+          aria-haspopup="dialog"
+          onClick={() => setOpen({ title: 'Agent settings', ids: others.map(({ id }) => id) })}
+        >
+          {main.length > 0 ? 'More' : 'Settings'} <Icon name="chevron" />
+        </button>
+      )}
       {open && (
-        <Dialog title={open.name} onClose={close}>
-          <Choices sessionId={sessionId} setting={open} onChosen={close} />
+        <Dialog title={open.title} onClose={close}>
+          <div className="dialog-body setting-list">
+            {shown.map((setting) => (
+              <section key={setting.id}>
+                {setting.name !== open.title && <h3 dir="auto">{setting.name}</h3>}
+                <Choices sessionId={sessionId} setting={setting} onChosen={close} />
+              </section>
+            ))}
+          </div>
         </Dialog>
       )}
     </div>
@@ -55,7 +76,7 @@ function Choices({ sessionId, setting, onChosen }: ChoicesProps) {
     run(() => sync.call('configure', { sessionId, id: setting.id, value }).then(onChosen));
 
   return (
-    <div className="dialog-body setting-options" aria-busy={busy}>
+    <div className="setting-options" aria-busy={busy}>
       <Problem>{error && `Not changed. ${error}`}</Problem>
       {setting.options.map(({ value, name, description, unattended }) => (
         <button

@@ -1,8 +1,8 @@
 import { localKeys, readJson, readLocal, writeLocal } from '../local.ts';
+import { type Content, has } from './content.ts';
 import type { Sending } from './sending.ts';
 
-export interface StoredDraft {
-  readonly text: string;
+export interface StoredDraft extends Content {
   readonly time: number;
   /** The keys of the drafts that this one grew out of. */
   readonly from: readonly string[];
@@ -15,6 +15,11 @@ const REPLACED_MS = 7 * 24 * 60 * 60 * 1000;
 
 const replacedKey = (key: string): string => key.replace(/ draft (\w+)$/, ' replaced $1');
 const isReplaced = (key: string): boolean => readLocal(replacedKey(key)) !== undefined;
+
+function read(key: string): StoredDraft | undefined {
+  const draft = readJson<StoredDraft>(key);
+  return typeof draft?.text === 'string' && Array.isArray(draft.files) ? draft : undefined;
+}
 
 function remove(key: string): void {
   writeLocal(key, '');
@@ -63,19 +68,20 @@ export class Shelf {
     const key = this.#shown;
     if (key === undefined) return undefined;
     if (key === this.#own || key === this.#mine) writeLocal(replacedKey(key), '');
-    const draft = isReplaced(key) ? undefined : readJson<StoredDraft>(key);
+    const draft = isReplaced(key) ? undefined : read(key);
     this.#from = draft?.from ?? [];
     if (!draft) this.#shown = undefined;
     return draft;
   }
 
   /** Returns whether it is on disk. */
-  save(text: string, sending?: Sending): boolean {
+  save({ text, files }: Content, sending?: Sending): boolean {
     if (this.#closed) return false;
     const original = this.#shown === this.#own ? undefined : this.#shown;
     const from = original ? [...this.#from, original].filter((key) => readLocal(key)) : this.#from;
-    const draft: StoredDraft = { text, time: Date.now(), from, sending };
-    if (!writeLocal(this.#own, text || sending ? JSON.stringify(draft) : '')) return false;
+    const draft: StoredDraft = { text, files, time: Date.now(), from, sending };
+    if (!writeLocal(this.#own, text || files.length > 0 || sending ? JSON.stringify(draft) : ''))
+      return false;
     if (original) writeLocal(replacedKey(original), 'yes');
     writeLocal(this.#prefix, this.#own, 'sessionStorage');
     this.#shown = this.#own;
@@ -83,11 +89,13 @@ export class Shelf {
     return true;
   }
 
-  /** Removes, for every tab, the drafts that went out with this text. */
-  removeSent(sent: string): void {
-    for (const { key, text } of this.#all()) {
-      const grewIntoIt = this.#from.includes(key) && sent.includes(text.trim());
-      if (key === this.#own || grewIntoIt || text.trim() === sent.trim()) remove(key);
+  /** Removes, for every tab, the drafts that went out with this prompt. */
+  removeSent(sent: Content): void {
+    for (const { key, text, files } of this.#all()) {
+      const grewIntoIt = this.#from.includes(key) && sent.text.includes(text.trim());
+      const textWent = grewIntoIt || text.trim() === sent.text.trim();
+      const filesWent = files.every((file) => has(sent, file));
+      if (key === this.#own || (textWent && filesWent)) remove(key);
     }
   }
 
@@ -100,8 +108,8 @@ export class Shelf {
   #all(): (StoredDraft & { key: string })[] {
     return localKeys(this.#prefix)
       .flatMap((key) => {
-        const draft = readJson<StoredDraft>(key);
-        return typeof draft?.text === 'string' ? { ...draft, key } : [];
+        const draft = read(key);
+        return draft ? { ...draft, key } : [];
       })
       .toSorted((a, b) => b.time - a.time);
   }

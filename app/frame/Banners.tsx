@@ -18,6 +18,8 @@ const ROUTINE = new Set(['offline', 'timeout', 'needs-auth']);
 export function Banners({ status }: { status: Status }) {
   const { state } = useStore(shell);
   const [missingSeen, setMissingSeen] = useState(false);
+  // Most browsers lack Background Sync, and the composer says so when it matters.
+  const missing = status.missing.filter((name) => name !== 'background-sync');
   const changed = useStore(identityChanged);
   const mustLogIn = useStore(loginExpired) && status.connection !== 'online';
 
@@ -58,9 +60,9 @@ export function Banners({ status }: { status: Status }) {
           Not saved: this browser’s storage is failing. Keep a tab open until your prompts are sent.
         </Banner>
       )}
-      {status.missing.length > 0 && !missingSeen && (
+      {missing.length > 0 && !missingSeen && (
         <Banner kind="missing" action="Dismiss" onAction={() => setMissingSeen(true)}>
-          Running without {status.missing.map((name) => MISSING[name] ?? name).join(', ')}.
+          Running without {missing.map((name) => MISSING[name] ?? name).join(', ')}.
           {!isSecureContext && ' Use HTTPS or localhost for full support.'}
         </Banner>
       )}

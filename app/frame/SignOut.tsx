@@ -25,17 +25,28 @@ export function SignOutButton() {
   );
 }
 
-function unsentOf({ status }: Sync): number {
-  const { unsent, unsentElsewhere } = status.getSnapshot();
-  return unsent + unsentElsewhere;
+/** What has yet to reach a Host, in words. Empty if nothing has. */
+function describeUnsent(accounts: Sync[]): string {
+  let [prompts, changes] = [0, 0];
+  for (const { status } of accounts) {
+    const { unsent, unsentElsewhere, unsentChanges } = status.getSnapshot();
+    prompts += unsent + unsentElsewhere;
+    changes += unsentChanges;
+  }
+  return [
+    prompts > 0 && count(prompts, 'prompt'),
+    changes > 0 && `${count(changes, 'change')} to sessions`,
+  ]
+    .filter(Boolean)
+    .join(' and ');
 }
 
 /** Erases what every kind of Host has left. Resolves a warning instead, if prompts would be lost. */
 function erase(discardUnsent: boolean): Promise<string | undefined> {
   return withOtherKinds(async (others) => {
-    const unsent = [sync, ...others].reduce((sum, account) => sum + unsentOf(account), 0);
-    if (unsent > 0 && !discardUnsent) {
-      return `Signing out discards ${count(unsent, 'prompt')} that no Host has received.`;
+    const unsent = describeUnsent([sync, ...others]);
+    if (unsent && !discardUnsent) {
+      return `Signing out discards ${unsent} that no Host has received.`;
     }
     try {
       for (const other of others) await other.signOut({ discardUnsent });

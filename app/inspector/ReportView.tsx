@@ -69,10 +69,11 @@ export function ReportView({ report, onLeave }: Props) {
       </List>
 
       <List title="Outbox" items={outbox}>
-        {({ id, sessionId, state, saved, reason }) => (
+        {({ id, sessionId, operation, state, saved, reason }) => (
           <li key={id}>
             <code>{id.slice(0, 8)}</code>
             <span>{link(sessionId)}</span>
+            <span className="badge">{operation}</span>
             <span className="badge">{state}</span>
             {!saved && <span className="badge failed">not saved</span>}
             <small>{reason}</small>

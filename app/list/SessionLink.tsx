@@ -1,6 +1,6 @@
 import { memo } from 'react';
 import type { SessionListRow } from 'throughline';
-import { titleOf, when } from '../format.ts';
+import { NOT_DONE, titleOf, when } from '../format.ts';
 import { Link, sessionPath } from '../router.tsx';
 import { Icon } from '../ui/Icon.tsx';
 
@@ -33,7 +33,7 @@ export const SessionLink = memo(function SessionLink({ id, row, depth, open, tab
         {titleOf(row)}
       </span>
       <State row={row} />
-      {row.unread && <span className="unread" role="img" aria-label="Unread" />}
+      {row.unread && !row.needsAnswer && <span className="unread" role="img" aria-label="Unread" />}
     </Link>
   );
 });
@@ -46,6 +46,13 @@ function State({ row }: { row: SessionListRow }) {
       <span className="badge failed" title={row.error.message}>
         {row.error.code === 'gone' ? 'Deleted' : 'Refused'}
         {row.unsent > 0 && ` · ${unsent}`}
+      </span>
+    );
+  }
+  if (row.refused) {
+    return (
+      <span className="badge failed" title={row.refused.error.message}>
+        {NOT_DONE[row.refused.operation]}
       </span>
     );
   }

@@ -1,7 +1,7 @@
 import { useEffect, useState } from 'react';
-import type { PendingPrompt, Session } from 'throughline';
+import type { Part, PendingPrompt, PromptPart, Row, Session } from 'throughline';
 import { useStore } from 'throughline/react';
-import { messageOf, textOf } from '../format.ts';
+import { count, messageOf, textOf } from '../format.ts';
 import { createStore } from '../store.ts';
 import { Dialog } from '../ui/Dialog.tsx';
 import { Problem } from '../ui/Problem.tsx';
@@ -10,47 +10,80 @@ import { useAction } from '../ui/useAction.ts';
 
 interface Edit {
   readonly session: Session;
-  readonly prompt: PendingPrompt;
-  /** Keeps the prompt from leaving. It resolves the function that lets go. */
-  readonly hold: ReturnType<Session['hold']>;
+  readonly title: string;
+  readonly warning?: string;
+  readonly parts: readonly Part[];
+  readonly send: (parts: PromptPart[]) => Promise<unknown>;
+  /** Keeps a pending prompt from leaving. It resolves the function that lets go. */
+  readonly hold?: ReturnType<Session['hold']>;
 }
 
 const editing = createStore<Edit | undefined>(undefined);
 
-export function editPrompt(session: Session, prompt: PendingPrompt): void {
+export function editPending(session: Session, { id, parts }: PendingPrompt): void {
   close();
-  editing.set({ session, prompt, hold: session.hold(prompt.id) });
+  editing.set({
+    session,
+    parts,
+    title: 'Edit before sending',
+    send: (edit) => session.retry(id, { edit }),
+    hold: session.hold(id),
+  });
+}
+
+export function editSent(session: Session, { id, parts }: Row): void {
+  close();
+  editing.set({
+    session,
+    parts,
+    title: 'Edit and send again',
+    warning:
+      'This replaces the prompt and all that follows it. What tools have done is not undone.',
+    send: (edit) => session.send(edit, { replaces: id }),
+  });
 }
 
 function close(): void {
   const edit = editing.getSnapshot();
   // The form has shown why a hold failed, and one that cannot be released has ended with its worker.
-  edit?.hold.then((release) => release()).catch(() => {});
+  edit?.hold?.then((release) => release()).catch(() => {});
   if (edit) editing.set(undefined);
 }
 
+/** The parts of a prompt's row that can be sent again. */
+export const promptPartsOf = (parts: readonly Part[]): PromptPart[] =>
+  parts.filter((part): part is PromptPart => /^(text|file)$|^x-/.test(part.type));
+
+interface Props {
+  session: Session;
+  onSend: () => void;
+}
+
 /** Outside the transcript, whose rows leave the page when they scroll away. */
-export function EditPrompt({ session }: { session: Session }) {
+export function EditPrompt({ session, onSend }: Props) {
   const edit = useStore(editing);
   useEffect(() => close, []);
   if (edit?.session !== session) return null;
   return (
-    <Dialog title="Edit before sending" className="edit-prompt" onClose={close}>
-      <Form {...edit} />
+    <Dialog title={edit.title} className="edit-prompt" onClose={close}>
+      <Form edit={edit} onSend={onSend} />
     </Dialog>
   );
 }
 
-function Form({ session, prompt, hold }: Edit) {
-  const [text, setText] = useState(textOf(prompt.parts));
+function Form({ edit, onSend }: { edit: Edit; onSend: () => void }) {
+  const { parts, hold, warning } = edit;
+  const [text, setText] = useState(textOf(parts));
   const { run, error } = useAction();
   const [unheld, setUnheld] = useState<string>();
-  useEffect(() => void hold.catch((cause: unknown) => setUnheld(messageOf(cause))), [hold]);
+  useEffect(() => void hold?.catch((cause: unknown) => setUnheld(messageOf(cause))), [hold]);
+
+  const others = promptPartsOf(parts).filter(({ type }) => type !== 'text');
+  const files = others.filter(({ type }) => type === 'file').length;
+  const edited: PromptPart[] = text.trim() ? [{ type: 'text', text }, ...others] : others;
 
   function send(): void {
-    if (!text.trim()) return;
-    const others = prompt.parts.filter(({ type }) => type !== 'text');
-    run(() => session.retry(prompt.id, { edit: [{ type: 'text', text }, ...others] }).then(close));
+    if (edited.length > 0) run(() => edit.send(edited).then(close).then(onSend));
   }
 
   return (
@@ -62,8 +95,13 @@ function Form({ session, prompt, hold }: Edit) {
         onChange={(event) => setText(event.target.value)}
         onEnter={send}
       />
+      {(warning || files > 0) && (
+        <small>
+          {warning} {files > 0 && `It goes with its ${count(files, 'file')}.`}
+        </small>
+      )}
       <Problem>{error ?? unheld}</Problem>
-      <button className="primary" aria-disabled={!text.trim()} onClick={send}>
+      <button className="primary" aria-disabled={edited.length === 0} onClick={send}>
         Save and send
       </button>
     </div>

@@ -4,7 +4,6 @@ import { Title } from '../attention/Title.tsx';
 import { Composer } from '../composer/Composer.tsx';
 import { settingsOf } from '../composer/setting-list.ts';
 import { Unattended } from '../composer/Settings.tsx';
-import { ExportButton } from '../export/ExportButton.tsx';
 import { titleOf } from '../format.ts';
 import { Requests } from '../requests/Requests.tsx';
 import { Link, LIST_PATH, sessionPath } from '../router.tsx';
@@ -15,6 +14,8 @@ import { Icon } from '../ui/Icon.tsx';
 import { EditPrompt } from './EditPrompt.tsx';
 import { KeepOffline } from './KeepOffline.tsx';
 import { NoRows } from './NoRows.tsx';
+import { Refused } from './Refused.tsx';
+import { SessionMenu } from './SessionMenu.tsx';
 import './session.css';
 
 export function SessionView({ id }: { id: string }) {
@@ -49,13 +50,13 @@ export function SessionView({ id }: { id: string }) {
           </Link>
         )}
         <Unattended settings={settingsOf(projections)} />
-        {readable && (
-          <div className="session-tools">
-            <KeepOffline session={session} snapshot={snapshot} />
-            <ExportButton sessionId={id} />
-          </div>
-        )}
+        <div className="session-tools">
+          {readable && <KeepOffline session={session} snapshot={snapshot} />}
+          <SessionMenu session={session} snapshot={snapshot} />
+        </div>
       </div>
+
+      {snapshot.refused && <Refused session={session} refused={snapshot.refused} />}
 
       <Transcript ref={transcript} session={session} snapshot={snapshot}>
         <NoRows session={session} snapshot={snapshot} />
@@ -70,7 +71,7 @@ export function SessionView({ id }: { id: string }) {
         onSend={showLatest}
         onPage={turnPage}
       />
-      <EditPrompt session={session} />
+      <EditPrompt session={session} onSend={showLatest} />
     </>
   );
 }

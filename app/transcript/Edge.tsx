@@ -1,7 +1,7 @@
 import type { Paging, Side } from './usePaging.ts';
 
 /** Fixed, so that a change of state at an edge moves no row. */
-export const EDGE_PX = 64;
+export const EDGE_PX = 84;
 
 const WORDS = {
   older: { offline: 'Older messages need a connection', cross: 'Skip to earlier messages' },
@@ -20,7 +20,12 @@ interface Props {
 export function Edge({ side, paging, onLoad, onCross }: Props) {
   const stuck = paging.state === 'offline' || paging.state === 'failed';
   return (
-    <div className="edge column" style={{ height: EDGE_PX }} data-gap={!!onCross || undefined}>
+    <div
+      className="edge column"
+      style={{ height: EDGE_PX }}
+      data-side={side}
+      data-gap={!!onCross || undefined}
+    >
       {paging.state === 'loading' && (
         <p>
           <span className="spinner" /> Loading {side} messages…

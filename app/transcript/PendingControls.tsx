@@ -1,5 +1,8 @@
 import type { PendingPrompt, Session } from 'throughline';
-import { editPrompt } from '../session/EditPrompt.tsx';
+import { useStatus } from 'throughline/react';
+import { size } from '../format.ts';
+import { editPending } from '../session/EditPrompt.tsx';
+import { sync } from '../sync.ts';
 import { Problem } from '../ui/Problem.tsx';
 import { useAction } from '../ui/useAction.ts';
 
@@ -19,13 +22,30 @@ interface Props {
 }
 
 export function PendingControls({ session, prompt }: Props) {
-  const { id, state, saved, held, error } = prompt;
+  const { id, state, saved, held, uploaded, replaces, error } = prompt;
+  const { supports } = useStatus(sync);
   const action = useAction();
   const stuck = state === 'uncertain' || state === 'rejected' || state === 'lost';
+  const discard = (label: string) => (
+    <button
+      className="quiet small"
+      // The next prompt moves under the pointer in the middle of a double click.
+      onClick={({ detail }) => detail < 2 && action.run(() => session.discard(id))}
+    >
+      {label}
+    </button>
+  );
 
   return (
     <div className="meta pending" data-stuck={stuck}>
       {!saved && <span className="badge failed">Not saved</span>}
+      {replaces && <span className="badge">Replaces an earlier prompt</span>}
+      {uploaded && (
+        <>
+          <progress aria-label="Upload" value={uploaded.bytes} max={uploaded.total} />
+          {size(uploaded.bytes)} of {size(uploaded.total)} ·
+        </>
+      )}
       <span>
         {held ? 'Held while it is edited' : (STATES[state] ?? state)}{' '}
         {state === 'rejected' && error?.message}
@@ -37,18 +57,13 @@ export function PendingControls({ session, prompt }: Props) {
               Retry
             </button>
           )}
-          <button className="quiet small" onClick={() => editPrompt(session, prompt)}>
+          <button className="quiet small" onClick={() => editPending(session, prompt)}>
             Edit
           </button>
-          <button
-            className="quiet small"
-            // The next prompt moves under the pointer in the middle of a double click.
-            onClick={({ detail }) => detail < 2 && action.run(() => session.discard(id))}
-          >
-            Discard
-          </button>
+          {discard('Discard')}
         </span>
       )}
+      {state === 'queued' && supports.withdraw && discard('Withdraw')}
       <Problem>{action.error}</Problem>
     </div>
   );

@@ -191,7 +191,7 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
             onCross={crossing('newer')}
           />
         ) : (
-          <Working snapshot={shown} />
+          <Working session={session} snapshot={shown} />
         )}
       </div>
       {!following && rows.length > 0 && (

@@ -13,6 +13,9 @@ export function keyOf(item: Item): string | undefined {
 
 const isBlank = (part: Part): boolean => part.type === 'text' && !/\S/.test(part.text);
 
+/** A prompt of the user's, and not another session's. */
+export const isOwnPrompt = (row: Row): boolean => row.role === 'user' && !row.sender;
+
 /** A prompt or an answer: what paging up looks for. */
 export function isMessage(row: Row): boolean {
   return row.role === 'user' || row.parts.some((part) => part.type === 'text' && !isBlank(part));

@@ -73,3 +73,9 @@ export async function whileAway(app, network, change) {
 }
 
 export const top = async (locator) => (await locator.boundingBox()).y;
+
+/** Picks an item of the session's menu. */
+export async function act(app, name) {
+  await button(app, 'Session actions').click();
+  await button(app, name).click();
+}

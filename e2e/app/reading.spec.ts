@@ -2,7 +2,17 @@ import { readFile } from 'node:fs/promises';
 import { words } from '../support/app.ts';
 import { expect, test } from '../support/fixtures.ts';
 import { audit } from './audit.ts';
-import { button, hasRows, openSession, painted, say, tool, top, whileAway } from './helpers.ts';
+import {
+  act,
+  button,
+  hasRows,
+  openSession,
+  painted,
+  say,
+  tool,
+  top,
+  whileAway,
+} from './helpers.ts';
 
 const search = (app, text) => app.page.getByRole('searchbox').fill(text);
 const hits = (app) => app.page.getByRole('navigation').locator('a.hit');
@@ -24,7 +34,7 @@ const standsAt = (app, text, y) =>
 
 async function exported(app) {
   const download = app.page.waitForEvent('download');
-  await button(app, 'Export').click();
+  await act(app, 'Export as Markdown');
   expect((await download).suggestedFilename()).toBe('Notes.md');
   return readFile(await (await download).path(), 'utf8');
 }

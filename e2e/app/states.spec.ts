@@ -1,6 +1,6 @@
 import { expect, test } from '../support/fixtures.ts';
 import { audit } from './audit.ts';
-import { button, hasRows, openSession, withWorkerPrelude } from './helpers.ts';
+import { button, hasRows, openSession, whileAway, withWorkerPrelude } from './helpers.ts';
 
 test('says what needs a connection, and goes on when it returns', async ({
   host,
@@ -127,10 +127,7 @@ test('the inspector draws ranges and gaps, tabs, the outbox and the connection',
   network,
 }) => {
   const { id, app } = await openSession({ host, open }, (id) => host.seed(id, 40));
-  await app.page.getByRole('link', { name: 'Throughline' }).click();
-  await expect.poll(async () => (await host.counts()).follows).toBe(0);
-  await host.seed(id, 216);
-  await app.select(id);
+  await whileAway(app, network, () => host.seed(id, 216));
   await expect(app.row('Row 256')).toBeVisible();
   await (await open()).online();
   network.down();

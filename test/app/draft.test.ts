@@ -27,8 +27,9 @@ afterEach(() => {
 function page({ tab = storage(), arrived = false } = {}) {
   const sends = [];
   const draft = new Draft(new Shelf('session'), {
-    describe: (text) => toSending(text, { rows: [], pending: [] }),
-    send: (text) => new Promise((resolve, reject) => sends.push({ text, resolve, reject })),
+    describe: (content) => toSending(content, { rows: [], pending: [] }),
+    send: (content) =>
+      new Promise((resolve, reject) => sends.push({ ...content, resolve, reject })),
     confirm: async () => arrived,
   });
   const here = () => (vi.stubGlobal('sessionStorage', tab), draft);
@@ -38,6 +39,7 @@ function page({ tab = storage(), arrived = false } = {}) {
     state: draft.state.getSnapshot,
     text: () => self.state().text,
     type: (text) => here().edit(text),
+    attach: (...ids) => here().setFiles(ids.map((id) => ({ id }))),
     hear: () => here().reread(),
     enter(text = self.text()) {
       if (text !== self.text()) self.type(text);
@@ -98,7 +100,10 @@ test('a refusal brings back every prompt that was typed over', async () => {
   a.sends[0].reject(new Error('The outbox is full.'));
   await done;
   expect(a.sends).toHaveLength(1);
-  expect(a.state()).toEqual({ text: 'one\ntwo\nthree', problem: 'Not sent. The outbox is full.' });
+  expect(a.state()).toMatchObject({
+    text: 'one\ntwo\nthree',
+    problem: 'Not sent. The outbox is full.',
+  });
 });
 
 test('blank text is not sent, and a draft that cannot be stored says so and stays', async () => {
@@ -107,7 +112,7 @@ test('blank text is not sent, and a draft that cannot be stored says so and stay
   await a.enter(' \n');
   a.hear();
   expect(a.sends).toEqual([]);
-  expect(a.state()).toEqual({ text: ' \n', problem: expect.stringMatching(/not saved/) });
+  expect(a.state()).toMatchObject({ text: ' \n', problem: expect.stringMatching(/not saved/) });
 });
 
 test.each(['open', 'asleep', 'duplicated'])(
@@ -172,7 +177,7 @@ test.each([
   void a.enter('one');
   a.type('one and more');
   const reloaded = a.reload({ arrived });
-  await expect.poll(reloaded.state).toEqual(state);
+  await expect.poll(reloaded.state).toEqual({ ...state, files: [] });
   expect(reloaded.sends).toEqual([]);
   expect(reloaded.reload().text()).toBe(state.text);
 });
@@ -180,9 +185,27 @@ test.each([
 test('the same words sent earlier do not pass for a prompt that was in flight', () => {
   const parts = [{ type: 'text', text: 'yes' }];
   const row = (key, promptId) => ({ key, promptId, role: 'user', parts });
-  const sending = toSending('yes', { rows: [row('1', 'a')], pending: [{ id: 'b', parts }] });
+  const sending = toSending(
+    { text: 'yes', files: [] },
+    { rows: [row('1', 'a')], pending: [{ id: 'b', parts }] },
+  );
   const rows = [row('1', 'a'), row('2', 'b')];
   expect(hasArrived(sending, { rows, pending: [] })).toBe(false);
   expect(hasArrived(sending, { rows, pending: [{ id: 'c', parts }] })).toBe(true);
   expect(hasArrived(sending, { rows: [...rows, row('3', 'c')], pending: [] })).toBe(true);
+});
+
+test('files stay in a draft until they are sent, with or without text', async () => {
+  const [a, b] = [page(), page()];
+  a.attach('picture');
+  b.attach('another');
+  const reloaded = a.reload();
+  const done = reloaded.enter();
+  reloaded.attach('picture', 'later');
+  reloaded.sends[0].resolve();
+  await done;
+  b.hear();
+  expect(reloaded.sends).toMatchObject([{ text: '', files: [{ id: 'picture' }] }]);
+  expect(reloaded.reload().state().files).toEqual([{ id: 'later' }]);
+  expect(b.state().files).toEqual([{ id: 'another' }]);
 });

@@ -1,0 +1,133 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { expect, test } from '../support/fixtures.ts';
+import { audit } from './audit.ts';
+import { act, button, openSession } from './helpers.ts';
+
+const ICON = await readFile('app/public/icon-192.png');
+const digest = (bytes) => createHash('sha256').update(bytes).digest('hex');
+const attached = (app) =>
+  app.page.getByRole('list', { name: 'Attached files' }).getByRole('listitem');
+const showsPicture = (app) =>
+  expect(app.log.getByRole('img')).toHaveJSProperty('naturalWidth', 192);
+
+async function attach(app, ...files) {
+  const chooser = app.page.waitForEvent('filechooser');
+  await button(app, 'Attach files').press('Enter');
+  await (await chooser).setFiles(files);
+}
+
+test('what is done offline outlives the browser, and reaches a second device whole', async ({
+  host,
+  profile,
+  open,
+  network,
+}) => {
+  const doomed = await host.createSession({ title: 'Doomed' });
+  await host.seed(doomed, 1);
+  // A decoder ignores what follows a picture's end.
+  const buffer = Buffer.concat([ICON, randomBytes(8_000_000)]);
+  let app = await profile.open(doomed);
+  await app.phase('live');
+  await app.shellReady();
+  network.down();
+  await app.offline();
+
+  await app.send('Never sent');
+  await act(app, 'Delete');
+  await expect(app.page.getByRole('alert')).toContainText('1 unsent prompt');
+  await audit(app.page);
+  await button(app, 'Delete session').click();
+  await expect(app.listRow(doomed)).toHaveCount(0);
+
+  await button(app, 'New session').click();
+  await attach(app, { name: '<b>shot.png', mimeType: 'image/png', buffer });
+  await app.send('What is this?');
+  await showsPicture(app);
+  await act(app, 'Rename');
+  await app.page.keyboard.type('Trip\n');
+  await expect(app.page.getByRole('heading', { level: 1 })).toHaveText('Trip');
+  await expect(button(app, 'Session actions')).toBeFocused();
+  const id = await app.log.getAttribute('data-session-id');
+
+  await profile.restart();
+  app = await profile.open(id);
+  await showsPicture(app);
+  network.up();
+  await expect(app.pending).toHaveCount(0);
+
+  const second = await open(id);
+  await expect(second.page.getByRole('navigation').getByRole('link')).toHaveText([/Trip/]);
+  await showsPicture(second);
+  network.down();
+  await second.offline();
+  const download = second.page.waitForEvent('download');
+  await second.log.getByRole('button', { name: '<b>shot.png' }).click();
+  expect(digest(await readFile(await (await download).path()))).toBe(digest(buffer));
+  expect(await host.runs('Never sent')).toBe(0);
+});
+
+test('files are pasted and dropped, stay in the draft, and are refused past a limit', async ({
+  host,
+  open,
+}) => {
+  const { app } = await openSession({ host, open });
+  const give = (type, name, size) =>
+    app.prompt.evaluate(
+      (field, { type, name, size }) => {
+        const data = new DataTransfer();
+        data.items.add(new File([new Uint8Array(size).fill(65)], name, { type: 'text/plain' }));
+        const init = { bubbles: true, cancelable: true, clipboardData: data, dataTransfer: data };
+        field.dispatchEvent(new (type === 'paste' ? ClipboardEvent : DragEvent)(type, init));
+      },
+      { type, name, size },
+    );
+  await give('paste', 'pasted.txt', 3);
+  await give('drop', 'dropped.txt', 4);
+  await give('drop', 'huge.txt', 25 * 1024 ** 2 + 1);
+  await expect(app.page.getByRole('alert')).toContainText('“huge.txt” is larger than the 25 MiB');
+  await audit(app.page);
+  await button(app, 'Remove pasted.txt').click();
+
+  await app.page.reload();
+  await expect(attached(app)).toHaveText([/dropped\.txt/]);
+  await button(app, 'Send').click();
+  await expect(app.log.locator('[data-row-id][data-role=user]')).toContainText('dropped.txt');
+  await expect(attached(app)).toHaveCount(0);
+});
+
+test('a prompt is edited, an answer regenerated, and a queued prompt withdrawn', async ({
+  host,
+  open,
+}) => {
+  const { id, app } = await openSession({ host, open });
+  await app.turn('frist');
+  await app.turn('second');
+  await app.row('frist').getByRole('button', { name: 'Edit and send again' }).press('Enter');
+  await app.page.getByRole('textbox', { name: 'New text' }).fill('first');
+  await audit(app.page);
+  await app.page.keyboard.press('Enter');
+  await expect(app.log.locator('[data-text]')).toHaveText(['first', 'You said: first']);
+
+  await button(app, 'Regenerate').press('Enter');
+  await expect.poll(() => host.runs('first')).toBe(2);
+  await expect(app.log.locator('[data-text]')).toHaveText(['first', 'You said: first']);
+
+  await app.send('/permission');
+  await app.send('On second thoughts');
+  await button(app, 'Withdraw').press('Enter');
+  await expect(app.pending).toHaveCount(0);
+  expect(await host.queued(id)).toEqual([]);
+});
+
+test('a rename that the Host refuses is taken back, with the reason', async ({ host, open }) => {
+  const { id, app } = await openSession({ host, open });
+  await act(app, 'Rename');
+  await app.page.getByRole('textbox', { name: 'Title' }).fill('x'.repeat(1001));
+  await button(app, 'Save').click();
+  await expect(app.page.getByRole('alert')).toContainText(/Not renamed\. .*title/i);
+  await expect(app.listRow(id)).toHaveText(/Notes.*Not renamed/);
+  await audit(app.page);
+  await button(app, 'Dismiss').click();
+  await expect(app.listRow(id)).not.toContainText('Not renamed');
+});
