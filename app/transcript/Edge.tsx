@@ -18,7 +18,6 @@ interface Props {
 
 /** An end of the window, past which the session has more. */
 export function Edge({ side, paging, onLoad, onCross }: Props) {
-  const stuck = paging.state === 'offline' || paging.state === 'failed';
   return (
     <div
       className="edge column"
@@ -40,7 +39,7 @@ export function Edge({ side, paging, onLoad, onCross }: Props) {
           {paging.state === 'offline' ? 'Try again' : `Load ${side} messages`}
         </button>
       )}
-      {onCross && stuck && (
+      {onCross && paging.state !== 'loading' && (
         <button className="small" onClick={onCross}>
           {WORDS[side].cross}
         </button>

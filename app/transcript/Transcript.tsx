@@ -113,11 +113,14 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
     if (wantsNewer()) newer.loadIfReady();
   }
 
-  // The browser would glide to where the end was before the rows on the way had been measured.
+  // The browser's own glide to either end stops short, as the rows on the way are measured.
   function press(event: KeyboardEvent): void {
-    if (event.key !== 'End' || event.shiftKey) return;
+    const target = event.target as Element;
+    const scrollsItself = target !== log.current && target.scrollHeight > target.clientHeight + 1;
+    if (!rows[0] || event.shiftKey || scrollsItself || !['Home', 'End'].includes(event.key)) return;
     event.preventDefault();
-    showLatest();
+    if (event.key === 'End') showLatest();
+    else reader.goTo({ key: rows[0].key, offset: -EDGE_PX });
   }
 
   function jumpToLatest(): void {

@@ -1,4 +1,5 @@
 import { expect, test } from '../support/fixtures.ts';
+import { audit } from './audit.ts';
 import { button, distanceToEnd, openSession, say } from './helpers.ts';
 
 test('the transcript is read by keys, from itself and from the composer', async ({
@@ -56,6 +57,26 @@ test('the focus outlives the prompt that is edited or discarded', async ({
   await button(app, 'Discard').press('Enter');
   await expect(app.pending).toHaveCount(0);
   await expect(app.log).toBeFocused();
+});
+
+test('an Enter that is held on an answer does not go on to send the draft', async ({
+  host,
+  open,
+}) => {
+  const { app } = await openSession({ host, open });
+  const { keyboard } = app.page;
+  await app.send('/question');
+  await app.prompt.fill('Not yet');
+  await app.request.getByRole('radio').last().check();
+  await audit(app.page);
+  await button(app, 'Submit answer').focus();
+  await keyboard.down('Enter');
+  await expect(app.prompt).toBeFocused();
+  await keyboard.down('Enter');
+  await keyboard.up('Enter');
+  await expect(app.row('You chose B')).toBeVisible();
+  await app.idle();
+  await expect(app.prompt).toHaveValue('Not yet');
 });
 
 test('the list shows the session that a link opens', async ({ host, open }) => {
