@@ -53,7 +53,7 @@ function erase(discardUnsent: boolean): Promise<string | undefined> {
       await signOut({ discardUnsent });
     } catch (cause) {
       if (!(cause instanceof ThroughlineError && cause.code === 'unsent-prompts')) throw cause;
-      return 'Some prompts may not have reached their Host. Signing out discards them.';
+      return 'Some prompts or changes may not have reached their Host. Signing out discards them.';
     }
   });
 }

@@ -25,6 +25,7 @@ export function PendingControls({ session, prompt }: Props) {
   const { id, state, saved, held, uploaded, replaces, error } = prompt;
   const { supports } = useStatus(sync);
   const action = useAction();
+  const reason = (state === 'rejected' || state === 'waiting') && error?.message;
   const stuck = state === 'uncertain' || state === 'rejected' || state === 'lost';
   const discard = (label: string) => (
     <button
@@ -48,7 +49,7 @@ export function PendingControls({ session, prompt }: Props) {
       )}
       <span>
         {held ? 'Held while it is edited' : (STATES[state] ?? state)}{' '}
-        {state === 'rejected' && error?.message}
+        {reason && `${state === 'waiting' ? '· ' : ''}${reason}`}
       </span>
       {(stuck || state === 'waiting') && (
         <span className="actions">

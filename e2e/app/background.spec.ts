@@ -1,42 +1,43 @@
-import { expect, test } from '../faults/support/fixtures.ts';
+import { expect, test as base } from '../faults/support/fixtures.ts';
 import { button } from './helpers.ts';
 
-test.beforeEach(({ deploy, host: _host }) => deploy('app', 'a'));
-
-/** Opens a tab, and resolves it with a function that fires a sync event and waits for its end. */
-async function install({ context, open, network, id }) {
-  const app = await open(id);
-  await app.phase('live');
-  await app.shellReady();
-  const cdp = await context.newCDPSession(await context.newPage());
-  const registered = new Promise((resolve) =>
-    cdp.on('ServiceWorker.workerRegistrationUpdated', ({ registrations: [one] }) => {
-      if (one) resolve(one.registrationId);
-    }),
-  );
-  await cdp.send('ServiceWorker.enable');
-  const [worker] = context.serviceWorkers();
-  await worker.evaluate(() => {
-    const waitUntil = Reflect.get(ExtendableEvent.prototype, 'waitUntil');
-    self.events = [];
-    SyncEvent.prototype.waitUntil = function (work) {
-      // The browser fires events of its own, which are not the last chance.
-      if (this.lastChance) self.events.push(work);
-      waitUntil.call(this, work);
-    };
-  });
-
-  async function fire() {
-    const event = { origin: network.url, tag: 'throughline', lastChance: true };
-    await cdp.send('ServiceWorker.dispatchSyncEvent', {
-      ...event,
-      registrationId: await registered,
+const test = base.extend({
+  /** A tab, and a function that fires a sync event and waits for its end. */
+  async installed({ context, open, network, id, deploy }, use) {
+    await deploy('app', 'a');
+    const app = await open(id);
+    await app.phase('live');
+    await app.shellReady();
+    const cdp = await context.newCDPSession(await context.newPage());
+    const registered = new Promise((resolve) =>
+      cdp.on('ServiceWorker.workerRegistrationUpdated', ({ registrations: [one] }) => {
+        if (one) resolve(one.registrationId);
+      }),
+    );
+    await cdp.send('ServiceWorker.enable');
+    const [worker] = context.serviceWorkers();
+    await worker.evaluate(() => {
+      const waitUntil = Reflect.get(ExtendableEvent.prototype, 'waitUntil');
+      self.events = [];
+      SyncEvent.prototype.waitUntil = function (work) {
+        // The browser fires events of its own, which are not the last chance.
+        if (this.lastChance) self.events.push(work);
+        waitUntil.call(this, work);
+      };
     });
-    await expect.poll(() => worker.evaluate('events.length')).toBe(1);
-    await worker.evaluate(() => Promise.allSettled(self.events.splice(0)).then(() => {}));
-  }
-  return { app, fire };
-}
+
+    async function fire() {
+      const event = { origin: network.url, tag: 'throughline', lastChance: true };
+      await cdp.send('ServiceWorker.dispatchSyncEvent', {
+        ...event,
+        registrationId: await registered,
+      });
+      await expect.poll(() => worker.evaluate('events.length')).toBe(1);
+      await worker.evaluate(() => Promise.allSettled(self.events.splice(0)).then(() => {}));
+    }
+    await use({ app, fire });
+  },
+});
 
 async function writeOffline(app, network, text) {
   network.down();
@@ -45,13 +46,12 @@ async function writeOffline(app, network, text) {
 }
 
 test('with no tab open a prompt leaves once, and its reply is stored', async ({
-  context,
+  installed: { app, fire },
   open,
   network,
   host,
   id,
 }) => {
-  const { app, fire } = await install({ context, open, network, id });
   await writeOffline(app, network, 'From the tunnel');
   await app.page.close();
   network.up();
@@ -66,13 +66,12 @@ test('with no tab open a prompt leaves once, and its reply is stored', async ({
 });
 
 test('a tab that opens in mid-send takes over, and the prompt runs once', async ({
-  context,
+  installed: { app, fire },
   open,
   network,
   host,
   id,
 }) => {
-  const { app, fire } = await install({ context, open, network, id });
   await writeOffline(app, network, 'Once');
   await app.page.close();
   await host.loseSendReply();
@@ -88,14 +87,12 @@ test('a tab that opens in mid-send takes over, and the prompt runs once', async 
 });
 
 test('a service worker that is a build behind sends it once', async ({
+  installed: { app, fire },
   context,
-  open,
   network,
   host,
-  id,
   deploy,
 }) => {
-  const { app, fire } = await install({ context, open, network, id });
   await deploy('app', 'b');
   // As after a forced reload, before the browser has found the new service worker.
   await app.page.addInitScript(() => {
@@ -117,13 +114,12 @@ test('a service worker that is a build behind sends it once', async ({
 });
 
 test('nothing is sent to another Host, or after signing out', async ({
-  context,
+  installed: { app, fire },
   open,
   network,
   host,
   id,
 }) => {
-  const { app, fire } = await install({ context, open, network, id });
   await writeOffline(app, network, 'Private');
   await app.page.close();
   await host.restart({ data: `${host.data}-other` });
