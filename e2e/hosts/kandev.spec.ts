@@ -11,7 +11,11 @@ test('a sibling’s prompt and 156 more rows, added while away, are each reached
   const id = await tab.newSession();
   await tab.turn('Before the sibling wrote');
   await untilStored(tab.page, id, 'You said: Before the sibling wrote');
+  // A session that was left stays followed for a while, and would hear the rows arrive.
+  let away = false;
+  network.onSend(`unsubscribe","payload":{"session_id":"${id}"`, () => (away = true));
   await tab.newSession();
+  await expect.poll(() => away).toBe(true);
 
   await host.seedSiblingPrompt(id, prompt, 'Reviewer');
   await host.seed(id, 156);
