@@ -1,5 +1,5 @@
 import { abortable, abortError, ignore, onAbort } from '../shared/async.ts';
-import { hasCode } from '../shared/errors.ts';
+import { check, hasCode } from '../shared/errors.ts';
 import {
   fromResult,
   type Commands,
@@ -8,7 +8,6 @@ import {
   type Result,
 } from '../shared/protocol.ts';
 import { sleep, type Runtime } from '../shared/runtime.ts';
-import { check } from './input.ts';
 import { workerLost } from './link/dialer.ts';
 import type { Attachment, Link } from './link/link.ts';
 

@@ -1,8 +1,15 @@
+import { ignore } from '../shared/async.ts';
+import { check } from '../shared/errors.ts';
+import { realRuntime, sleep } from '../shared/runtime.ts';
 import type { ConnectOptions, Sync } from './api.ts';
 import { requestBackgroundSync } from './background-sync.ts';
-import { check, jsonCopy } from './input.ts';
+import { startFirstPaint } from './first-paint.ts';
+import { jsonCopy } from './json-copy.ts';
 import { browserLinkOptions, missingFeatures, watchPage } from './link/browser.ts';
 import { createSync } from './sync.ts';
+
+/** The longest that a slow disk keeps the worker from starting. */
+const PAINT_LIMIT_MS = 100;
 
 /** Attaches this tab to the account's worker. During server rendering it does nothing. */
 export function connect(options: ConnectOptions): Sync {
@@ -18,11 +25,16 @@ export function connect(options: ConnectOptions): Sync {
   const inBrowser = typeof document !== 'undefined';
   const linkOptions = browserLinkOptions({ ...options, params: jsonCopy(params) });
   const missing = inBrowser ? missingFeatures() : [];
-  const { sync, link } = createSync(linkOptions, missing);
+  const returning = inBrowser && !linkOptions.registry.startedBlank;
+  const paint = returning ? startFirstPaint(account) : undefined;
+  const { sync, link } = createSync(linkOptions, missing, paint);
   if (inBrowser) {
     watchPage(link);
     if (!missing.includes('background-sync')) requestBackgroundSync(sync.status, link.signal);
-    link.resume();
+    const start = (): void => link.resume();
+    // A worker that starts meanwhile takes the processor from the first paint.
+    if (paint) sleep(realRuntime, PAINT_LIMIT_MS, link.signal, paint.done).then(start, ignore);
+    else start();
   }
   return sync;
 }

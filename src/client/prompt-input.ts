@@ -1,9 +1,8 @@
-import { ThroughlineError } from '../shared/errors.ts';
+import { check, ThroughlineError } from '../shared/errors.ts';
 import { LIMITS } from '../shared/limits.ts';
 import type { FilePart, PromptPart } from '../shared/model.ts';
-import { toPromptParts } from '../shared/prompts.ts';
 import type { NewFile, PromptInput } from './api.ts';
-import { check, jsonCopy } from './input.ts';
+import { jsonCopy } from './json-copy.ts';
 
 interface Prepared {
   readonly parts: readonly PromptPart[];
@@ -11,7 +10,7 @@ interface Prepared {
 }
 
 /**
- * Checks what a user wants to send, and takes the bytes of its files out. A file part without
+ * Makes parts of what a user wants to send, and takes its files' bytes out. A file part without
  * `data` comes from a row or a pending prompt, and is copied, so that each prompt owns its files.
  */
 export function prepare(
@@ -19,8 +18,9 @@ export function prepare(
   uuid: () => string,
   read: (part: FilePart) => Promise<Blob>,
 ): Prepared | Promise<Prepared> {
+  if (typeof input === 'string') return { parts: [{ type: 'text', text: input }] };
   if (!Array.isArray(input) || !input.some(isFile)) {
-    return { parts: toPromptParts(jsonCopy(input as string | PromptPart[])) };
+    return { parts: jsonCopy(input as PromptPart[]) };
   }
   const given: readonly (NewFile | FilePart | PromptPart)[] = input;
   const attached = given.filter(isFile);
@@ -48,7 +48,7 @@ export function prepare(
       files.set(id, data!);
       return { type: 'file', id, name, mediaType, size } as const;
     });
-    return { parts: toPromptParts(parts), files };
+    return { parts, files };
   };
   if (attached.every((part) => 'data' in part)) return assemble(attached.map(({ data }) => data));
   const blobs = attached.map(async (part) => ('data' in part ? part.data : read(part)));

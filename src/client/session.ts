@@ -1,4 +1,4 @@
-import { END } from '../shared/intervals.ts';
+import { check } from '../shared/errors.ts';
 import type { FilePart, Prompt, Replacement } from '../shared/model.ts';
 import type { Input } from '../shared/protocol.ts';
 import type { SessionSnapshot } from '../shared/snapshots.ts';
@@ -14,7 +14,7 @@ import type {
 } from './api.ts';
 import type { Calls } from './calls.ts';
 import type { HoldKeeper } from './hold-keeper.ts';
-import { check, jsonCopy } from './input.ts';
+import { jsonCopy } from './json-copy.ts';
 import { workerLost } from './link/dialer.ts';
 import { prepare } from './prompt-input.ts';
 import type { Turns } from './turns.ts';
@@ -87,8 +87,6 @@ export function createSession(
   }
 
   async function file(part: FilePart, { signal }: Abortable = {}): Promise<Blob> {
-    const stored = part?.type === 'file' && (part.id ?? part.ref) !== undefined;
-    check(stored, '`file` takes a file part that has an `id` or a `ref`.');
     return calls.repeating('file', { sessionId, part: jsonCopy(part) }, signal);
   }
 
@@ -115,18 +113,12 @@ export function createSession(
     loadOlder,
     send,
     file,
-    async rename(title, options) {
-      check(
-        typeof title === 'string' && title.trim() !== '',
-        'A title is a string that is not empty.',
-      );
-      await errand('rename', title.trim(), options?.signal);
-    },
+    rename: async (title, options) => errand('rename', jsonCopy(title), options?.signal),
     delete: (options) => errand('delete', undefined, options?.signal),
     loadNewer: (options) => calls.repeating('loadNewer', { sessionId }, options?.signal),
     async jumpTo(key, options) {
-      check(typeof key === 'string' && key !== '' && key < END, "`jumpTo` takes a row's key.");
-      await calls.repeating('jump', { sessionId, key }, options?.signal);
+      // With no key at all, the worker would jump to the newest rows.
+      await calls.repeating('jump', { sessionId, key: jsonCopy(key ?? '') }, options?.signal);
     },
     jumpToLatest: (options) => calls.repeating('jump', { sessionId }, options?.signal),
     markRead: (options) => calls.repeating('markRead', { sessionId }, options?.signal),
@@ -136,10 +128,6 @@ export function createSession(
     },
     hold: (promptId, options) => holds.take(promptId, options?.signal),
     async answer(requestId, answer, options) {
-      check(
-        typeof answer?.type === 'string',
-        "An answer is an object such as { type: 'permission', optionId }.",
-      );
       await calls.once(
         'answer',
         { sessionId, requestId, answer: jsonCopy(answer) },

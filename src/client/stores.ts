@@ -2,7 +2,6 @@ import { toInfo, type ThroughlineError } from '../shared/errors.ts';
 import { END, justAbove } from '../shared/intervals.ts';
 import { LINGER_MS, PAGE_ROWS } from '../shared/limits.ts';
 import type { PendingPrompt } from '../shared/model.ts';
-import { share } from '../shared/patch.ts';
 import type { Place } from '../shared/protocol.ts';
 import type { Runtime } from '../shared/runtime.ts';
 import {
@@ -14,7 +13,9 @@ import {
 } from '../shared/snapshots.ts';
 import type { Store } from './api.ts';
 import { Cell } from './cell.ts';
+import type { FirstPaint } from './first-paint.ts';
 import { Mirror } from './mirror.ts';
+import { share } from './share.ts';
 import { TopicStore } from './topic-store.ts';
 
 /** Everything that a tab shows, and what becomes of it when the worker changes. */
@@ -31,9 +32,12 @@ export class Stores {
   readonly #justLeft = new Map<string, SessionSnapshot>();
   readonly #runtime: Runtime;
   #ended: ThroughlineError | undefined;
+  /** Until a worker has answered, or the link has ended. */
+  #paint: FirstPaint | undefined;
 
-  constructor(missing: Status['missing'], runtime: Runtime) {
+  constructor(missing: Status['missing'], runtime: Runtime, paint: FirstPaint | undefined) {
     this.#runtime = runtime;
+    this.#paint = paint;
     this.status = new Cell<Status>({
       tab: 'attaching',
       connection: 'connecting',
@@ -47,6 +51,7 @@ export class Stores {
     this.mirror.subscribe<WorkerStatus>({
       topic: () => ({ type: 'status' }),
       receive: (status) => {
+        this.#paint = undefined;
         const shown = this.status.value.identity;
         const { identity = shown } = status;
         if (shown !== undefined && identity !== shown) this.#clear();
@@ -107,6 +112,7 @@ export class Stores {
   ended(reason: ThroughlineError): void {
     const wipe = reason.code === 'signed-out';
     this.#ended = reason;
+    this.#paint = undefined;
     this.#justLeft.clear();
     this.mirror.attach(undefined);
     for (const store of this.#topics()) {
@@ -119,21 +125,30 @@ export class Stores {
 
   #openSession(initial: SessionSnapshot): TopicStore<SessionSnapshot> {
     const { id } = initial;
-    const left = this.#justLeft.get(id);
+    // What shows before the worker answers. The user has not paged through it, so it is no place.
+    let early = this.#justLeft.get(id);
     this.#justLeft.delete(id);
     const store = new TopicStore(this.mirror, {
       initial,
       topic: (shown) => ({
         type: 'session',
         id,
-        place: shown === left ? undefined : this.#placeOf(shown),
+        place: shown === early ? undefined : this.#placeOf(shown),
       }),
       released: (shown) => {
         this.#sessions.delete(id);
         this.#remember(shown);
       },
     });
-    if (left) store.cell.set(left);
+    if (early) store.cell.set(early);
+    else {
+      void this.#paint?.read(id).then((paint) => {
+        if (!paint || !this.#paint) return;
+        // What the user does to these rows must go to their identity, whoever answers.
+        this.#setStatus({ identity: paint.identity });
+        store.cell.set((early = { ...initial, ...paint.session }));
+      });
+    }
     if (this.#ended) store.failed(this.#ended, false);
     this.#sessions.set(id, store);
     return store;

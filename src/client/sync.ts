@@ -1,11 +1,11 @@
 import { ignore } from '../shared/async.ts';
-import { hasCode, ThroughlineError } from '../shared/errors.ts';
-import { LIMITS } from '../shared/limits.ts';
+import { check, hasCode, ThroughlineError } from '../shared/errors.ts';
 import type { Status } from '../shared/snapshots.ts';
 import type { Store, Sync } from './api.ts';
 import { Calls } from './calls.ts';
+import type { FirstPaint } from './first-paint.ts';
 import { HoldKeeper } from './hold-keeper.ts';
-import { check, jsonCopy } from './input.ts';
+import { jsonCopy } from './json-copy.ts';
 import { Link, type LinkOptions } from './link/link.ts';
 import { signedOut } from './link/registry.ts';
 import { createSession } from './session.ts';
@@ -16,9 +16,10 @@ import { Turns } from './turns.ts';
 export function createSync(
   options: LinkOptions,
   missing: Status['missing'],
+  paint?: FirstPaint,
 ): { sync: Sync; link: Link } {
   const { runtime } = options;
-  const stores = new Stores(missing, runtime);
+  const stores = new Stores(missing, runtime, paint);
   const link = new Link(options, {
     attached(attachment) {
       stores.mirror.attach(attachment);
@@ -63,14 +64,7 @@ export function createSync(
     call: async (method, params, { signal } = {}) =>
       calls.once('call', jsonCopy({ method, params }), signal),
     async search(query, { sessionId, limit = 20, signal } = {}) {
-      check(typeof query === 'string', 'A query is a string.');
-      check(typeof (sessionId ?? '') === 'string', '`sessionId` must be a string.');
-      check(Number.isInteger(limit) && limit >= 1, '`limit` must be a whole number, at least 1.');
-      if (query.length > LIMITS.queryChars || limit > LIMITS.hits) {
-        const limits = `${LIMITS.queryChars} characters and ${LIMITS.hits} hits`;
-        throw new ThroughlineError('limit', `A search is limited to ${limits}.`);
-      }
-      return calls.repeating('search', { query, sessionId, limit }, signal);
+      return calls.repeating('search', jsonCopy({ query, sessionId, limit }), signal);
     },
     inspect: ({ signal } = {}) => calls.repeating('inspect', undefined, signal),
     async signOut({ discardUnsent = false, signal } = {}) {

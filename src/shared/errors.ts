@@ -62,3 +62,8 @@ export function toInfo(error: unknown, fallback: ErrorCode = 'internal'): ErrorI
 export function fromInfo({ code, message }: ErrorInfo): ThroughlineError {
   return new ThroughlineError(code, message);
 }
+
+/** Refuses what a caller has got wrong. */
+export function check(sound: boolean, message: string): void {
+  if (!sound) throw new ThroughlineError('invalid', message);
+}

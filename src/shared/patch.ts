@@ -58,12 +58,6 @@ export function equal(a: unknown, b: unknown): boolean {
   return diff(a, b) === undefined;
 }
 
-/** A value equal to `after` that reuses whatever `before` already had. */
-export function share<T>(before: T, after: T): T {
-  const patch = diff(before, after);
-  return patch ? apply(before, patch) : before;
-}
-
 function diffFields(before: Fields, after: Fields): Patch | undefined {
   const keys: [string, Patch?][] = [];
   for (const key of Object.keys(after)) {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { apply, diff, share } from '../../src/shared/patch.ts';
+import { apply, diff } from '../../src/shared/patch.ts';
 
 const item = fc.record({
   id: fc.nat(6),
@@ -11,7 +11,8 @@ const value = fc.oneof(fc.jsonValue({ maxDepth: 3 }), fc.array(fc.oneof(item, fc
 test('applying the difference gives the new value, and leaves the old one alone', () => {
   const property = fc.property(value, value, (before, after) => {
     const original = JSON.stringify(before);
-    expect(share(before, after)).toEqual(after);
+    const patch = diff(before, after);
+    expect(patch ? apply(before, patch) : before).toEqual(after);
     expect(JSON.stringify(before)).toBe(original);
     expect(diff(after, structuredClone(after))).toBeUndefined();
   });
@@ -31,6 +32,6 @@ test('moving one item among many costs what it does among few', () => {
 });
 
 test('a key named __proto__ stays a key', () => {
-  const patched = share({}, JSON.parse('{"__proto__":{"polluted":true}}'));
+  const patched = apply({}, diff({}, JSON.parse('{"__proto__":{"polluted":true}}')));
   expect([Object.keys(patched), patched.polluted]).toEqual([['__proto__'], undefined]);
 });

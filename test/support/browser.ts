@@ -6,6 +6,7 @@ import { wrap } from 'comlink';
 import { IDBFactory } from 'fake-indexeddb';
 import { openDB } from 'idb';
 import { onTestFinished, vi } from 'vitest';
+import { startFirstPaint } from '../../src/client/first-paint.ts';
 import { Registry } from '../../src/client/link/registry.ts';
 import { createSync } from '../../src/client/sync.ts';
 import { LINGER_MS } from '../../src/shared/limits.ts';
@@ -71,8 +72,8 @@ export class Browser {
     return outcome;
   }
 
-  /** A new tab, with the list subscribed to. */
-  async tab({ build = 'a', credentials, params = {} } = {}) {
+  /** A new tab, with the list subscribed to. With `paintOnly` its worker waits for `startWorker`. */
+  async tab({ build = 'a', credentials, params = {}, paintOnly = false } = {}) {
     const life = { dead: new AbortController(), frozen: false, inbox: [] };
     const shelf = {
       getItem: (key) => this.#shelf.get(key) ?? null,
@@ -99,14 +100,16 @@ export class Browser {
         credentials,
       },
       [],
+      paintOnly ? this.#firstPaint() : undefined,
     );
-    link.resume();
+    if (!paintOnly) link.resume();
     sync.sessions.subscribe(() => {});
     this.#tabs.push(life);
     await this.wait();
     return Object.assign(sync, {
       listRow: (id = 's') => sync.sessions.getSnapshot().rows.find((each) => each.id === id),
       open: (id = 's') => this.#open(sync, id),
+      startWorker: () => link.resume(),
       wake: () => void link.attachment.remote.wake(),
       hearStorageEvent: () => link.recheck(),
       freeze: () => void (life.frozen = true),
@@ -198,6 +201,15 @@ export class Browser {
     return Object.defineProperty(Object.assign(session, { seen, leave, close }), 'now', {
       get: session.getSnapshot,
     });
+  }
+
+  #firstPaint() {
+    const paint = startFirstPaint('me');
+    const tracked = (work) => {
+      this.#busy++;
+      return work.finally(() => this.#busy--);
+    };
+    return { done: tracked(paint.done), read: (id) => tracked(paint.read(id)) };
   }
 
   #worker(build, name) {

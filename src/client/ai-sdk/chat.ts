@@ -1,12 +1,12 @@
 import { ignore, Queue } from '../../shared/async.ts';
 import { fromInfo, ThroughlineError, toInfo } from '../../shared/errors.ts';
 import type { JsonObject, Row } from '../../shared/model.ts';
-import { share } from '../../shared/patch.ts';
 import type { SessionSnapshot } from '../../shared/snapshots.ts';
 import { groupByMessage, toUIMessage, type UIMessage } from '../../shared/ui-messages/index.ts';
 import type { Session, Store, Sync } from '../api.ts';
 import { Cell } from '../cell.ts';
 import { callAwaiting, optionFor, type Permission, permissionsIn } from './approvals.ts';
+import { share } from '../share.ts';
 import { FileUrls } from './file-urls.ts';
 import {
   type Draft,

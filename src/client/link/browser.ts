@@ -45,7 +45,7 @@ export function watchPage(link: Link): void {
   const wake = (): void => void link.attachment?.remote.wake();
 
   addEventListener('pagehide', () => link.suspend(), options);
-  addEventListener('pageshow', () => link.resume(), options);
+  addEventListener('pageshow', ({ persisted }) => persisted && link.resume(), options);
   addEventListener('online', wake, options);
   addEventListener('offline', wake, options);
   document.addEventListener('visibilitychange', () => document.hidden || wake(), options);

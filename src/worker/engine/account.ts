@@ -1,10 +1,11 @@
 import { ignore, ignoreOnceAborted } from '../../shared/async.ts';
 import type { WorkerStatus } from '../../shared/snapshots.ts';
+import { forIdentity } from '../../shared/stored/keys.ts';
 import type { Change } from '../changes.ts';
 import { Connection } from '../connection/connection.ts';
 import type { Cache } from '../storage/cache.ts';
 import { Identities, UNNAMED } from '../storage/identities.ts';
-import { forIdentity, schemasFor } from '../storage/schemas.ts';
+import { schemasFor } from '../storage/schemas.ts';
 import { Engine } from './engine.ts';
 import { IdentityStore, type AccountContext } from './identity-store.ts';
 import type { Settings } from './platform.ts';

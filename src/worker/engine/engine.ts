@@ -43,12 +43,11 @@ export class Engine {
     store.context.changes.listen(context.signal, (change) => this.#hear(change));
     for (const id of outbox.operations.sessionIds()) this.#hear({ topic: 'outbox', id });
 
-    cache
-      // The sessions that tabs ask for while it opens are read first, however long the list.
-      .read(async () => {})
-      // The write commits this owner's epoch, which fences the last one out.
-      .then(() => Promise.all([this.list.restore(), cache.write(async () => {})]))
-      .catch(ignoreOnceAborted(this.context.signal));
+    // The cache works in order, so no session shows its rows before its title is known.
+    // The write commits this owner's epoch, which fences the last one out.
+    Promise.all([this.list.restore(), cache.write(async () => {})]).catch(
+      ignoreOnceAborted(this.context.signal),
+    );
   }
 
   /** Why the Host cannot be asked for what is not stored. While the first attempt lasts, it may. */

@@ -85,7 +85,7 @@ export async function renameOrDelete(
 ): Promise<void> {
   const { added } = await store.arrivals.run(async () => {
     await requireSupport(account, store, errand.kind);
-    return { added: store.outbox.add(errand, 'disk') };
+    return { added: store.outbox.add({ ...errand, title: errand.title?.trim() }, 'disk') };
   });
   // In memory alone it could vanish with the worker, and no tab would know.
   if (await added) return;

@@ -2,10 +2,10 @@ import { ignoreOnceAborted } from '../../shared/async.ts';
 import { gapsIn } from '../../shared/intervals.ts';
 import type { PendingRequest } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
+import type { Extent } from '../../shared/stored/records.ts';
 import type { Context } from '../changes.ts';
 import type { Cache, HistoryWrite } from '../storage/cache.ts';
 import type { LastAmended } from '../storage/chunks.ts';
-import type { Extent } from '../storage/usage.ts';
 import type { History } from './history.ts';
 import type { WaitingRequests } from './waiting-requests.ts';
 

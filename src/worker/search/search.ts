@@ -5,8 +5,9 @@ import { END, START } from '../../shared/intervals.ts';
 import type { Row } from '../../shared/model.ts';
 import type { SearchQuery } from '../../shared/protocol.ts';
 import type { SearchResult } from '../../shared/snapshots.ts';
+import { decodeChunk, type ChunkRecord } from '../../shared/stored/records.ts';
 import type { Cache } from '../storage/cache.ts';
-import { chunksWithin, decodeChunk, readAmendments, type ChunkRecord } from '../storage/chunks.ts';
+import { chunksWithin, readAmendments } from '../storage/chunks.ts';
 import { excerpt, hasAll, textOf, wordsOf } from './words.ts';
 
 /** Each read is a transaction of its own, so a write waits for one of these at most. */

@@ -3,6 +3,7 @@
 import type { ErrorInfo } from '../../shared/errors.ts';
 import type { JsonObject } from '../../shared/model.ts';
 import type { SessionListRow } from '../../shared/snapshots.ts';
+import { titleOf } from '../../shared/title.ts';
 import type { ListEvent, SessionSummary } from '../connection/contract.ts';
 
 /** Projections live in their own store. */
@@ -90,10 +91,9 @@ export function present(
   { projections, overlay, engaged, unread, connected }: Surroundings,
 ): SessionListRow {
   const hint = projections?.listMetadata as { blank?: unknown } | null | undefined;
-  const title = projections?.title;
   return {
     id: summary.id,
-    title: overlay?.title ?? (typeof title === 'string' ? title : summary.title),
+    title: overlay?.title ?? titleOf(summary, projections),
     refused: overlay?.refused,
     blank: summary.blank && !engaged && hint?.blank !== false,
     running: summary.running && connected,

@@ -1,4 +1,5 @@
 import { ignore, Queue } from '../../shared/async.ts';
+import type { Usage } from '../../shared/stored/records.ts';
 import { isQuotaError, type Schema, type Work } from './database.ts';
 import { MemoryDatabase } from './memory.ts';
 import { RecoveringDatabase, type StorageContext } from './recovering.ts';
@@ -9,7 +10,6 @@ import {
   listUsage,
   putWishAlone,
   totalBytes,
-  type Usage,
 } from './usage.ts';
 
 /** How long downloads wait before they try a full disk again. */

@@ -1,11 +1,18 @@
 import { gapsIn, intersect } from '../../shared/intervals.ts';
-import type { JsonObject, PendingRequest } from '../../shared/model.ts';
+import type { PendingRequest } from '../../shared/model.ts';
 import type { Runtime } from '../../shared/runtime.ts';
 import type { Report } from '../../shared/snapshots.ts';
+import { REQUESTS, SUMMARY, under } from '../../shared/stored/keys.ts';
+import {
+  isWhole,
+  type Extent,
+  type StoredSummary,
+  type Usage,
+} from '../../shared/stored/records.ts';
 import type { ChangeStream } from '../changes.ts';
 import { CacheDatabase } from './cache-database.ts';
 import type { LastAmended } from './chunks.ts';
-import { under, type Schema, type Transaction } from './database.ts';
+import type { Schema, Transaction } from './database.ts';
 import {
   editRanges,
   listRanges,
@@ -22,36 +29,17 @@ import {
   chooseVictims,
   deleteFiles,
   deleteHistories,
-  isWhole,
   fileKey,
   listUsage,
   NO_EXTENT,
   putUsage,
   readUsage,
-  requestsKey,
   totalBytes,
-  type Extent,
-  type Usage,
 } from './usage.ts';
 
-const SUMMARY = 'summary:';
 /** Tells an empty list from one that was never stored. */
 const LISTED = 'listed';
 const MEMORY_BUDGET_BYTES = 16 * 1024 * 1024;
-
-/** What this browser has noted of a listed session. Eviction leaves it alone. */
-export interface Marks {
-  readonly unread?: boolean;
-  /** The stamp of the summary that its stored history has caught up with. */
-  readonly caughtUp?: string;
-}
-
-export interface StoredSummary<Summary> {
-  /** As the Host sent it. */
-  readonly summary: Summary;
-  readonly projections?: JsonObject;
-  readonly marks?: Marks;
-}
 
 export interface HistoryRead extends StoredRows {
   readonly kept: boolean;
@@ -117,7 +105,7 @@ export class Cache extends CacheDatabase {
       const [{ bounds, spans }, usage, requests] = await Promise.all([
         readRanges(tx, id, query),
         readUsage(tx, id),
-        tx.get<PendingRequest[]>(requestsKey(id)),
+        tx.get<PendingRequest[]>(REQUESTS + id),
       ]);
       const extent = usage ? usage.extent : NO_EXTENT;
       const claimed = intersect(extent?.ranges ?? [], bounds);
@@ -149,8 +137,8 @@ export class Cache extends CacheDatabase {
         tally = await editRanges(tx, id, edit, tally, write.lastAmended);
         forked ||= tally.forked === true;
       }
-      if (write.requests?.length) tx.put(requestsKey(id), write.requests);
-      else if (write.requests || !usage?.extent) tx.delete(requestsKey(id));
+      if (write.requests?.length) tx.put(REQUESTS + id, write.requests);
+      else if (write.requests || !usage?.extent) tx.delete(REQUESTS + id);
 
       const { ranges, rows, newestAt } = tally;
       const bytes = tally.bytes + fileBytes;

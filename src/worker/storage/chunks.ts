@@ -5,24 +5,16 @@
 // Rewriting it as the text grows would cost the square of the text's length.
 
 import { countChars } from '../../shared/chars.ts';
-import { covers, justAbove } from '../../shared/intervals.ts';
-import type { Row } from '../../shared/model.ts';
-import { apply, diff, equal, type Patch } from '../../shared/patch.ts';
+import { justAbove } from '../../shared/intervals.ts';
+import { diff, equal } from '../../shared/patch.ts';
 import type { Span } from '../../shared/span.ts';
-import { under, type KeyRange, type Transaction } from './database.ts';
+import { amendmentPrefix, chunkKey, under, type KeyRange } from '../../shared/stored/keys.ts';
+import { decodeChunk, type ChunkRecord } from '../../shared/stored/records.ts';
+import type { Transaction } from './database.ts';
 
 const CHUNK_ROWS = 50;
 /** Chromium moves a value of more than 64 KiB into a file of its own, which reads slower. */
 const CHUNK_CHARS = 48 * 1024;
-
-export interface ChunkRecord {
-  readonly from: string;
-  readonly until: string;
-  readonly count: number;
-  /** JSON, which is stored and read faster than objects are cloned, and has a known size. */
-  readonly rows: string;
-  readonly amendable: boolean;
-}
 
 export interface Chunk {
   readonly record: ChunkRecord;
@@ -34,16 +26,6 @@ export interface Chunk {
 /** The chunk that a session's writer last amended, so that it need not read every amendment back. */
 export interface LastAmended {
   chunk?: Chunk;
-}
-
-// JSON quoting keeps one id from being the prefix of another.
-export function chunkKey(sessionId: string, from: string): string {
-  return `chunk:${JSON.stringify(sessionId)}:${from}`;
-}
-
-function amendmentPrefix(sessionId: string, from?: string): string {
-  const session = `amendment:${JSON.stringify(sessionId)}:`;
-  return from === undefined ? session : `${session}${JSON.stringify(from)}:`;
 }
 
 /** The chunks that start at or above `from`, and below `until` if that is given. */
@@ -73,24 +55,6 @@ export async function readAmendments(
   { amendable, from }: ChunkRecord,
 ): Promise<string[]> {
   return amendable ? tx.scan<string>(under(amendmentPrefix(sessionId, from))) : [];
-}
-
-export function decodeChunk(record: ChunkRecord, amendments: readonly string[]): Span | undefined {
-  try {
-    let rows = JSON.parse(record.rows) as readonly Row[];
-    for (const [index, text] of amendments.entries()) {
-      const [number, patch] = JSON.parse(text) as [number, Patch];
-      if (number !== index) return undefined;
-      rows = apply(rows, patch);
-    }
-    const span = { from: record.from, until: record.until, rows };
-    const sound = rows.every(
-      (row, index) => covers(span, row.key) && (index === 0 || rows[index - 1]!.key < row.key),
-    );
-    return sound && rows.length === record.count ? span : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 const encoder = new TextEncoder();

@@ -1,7 +1,6 @@
 // The little that storage needs from a backend: one ordered keyspace with transactions.
 
-/** Keys from the first up to, but not including, the second. */
-export type KeyRange = readonly [from: string, until: string];
+import type { KeyRange } from '../../shared/stored/keys.ts';
 
 export interface Transaction {
   get<T>(key: string): Promise<T | undefined>;
@@ -38,11 +37,6 @@ export interface Disk {
   remove(name: string): Promise<void>;
   /** Of every database of this origin. */
   names(): Promise<string[]>;
-}
-
-/** Every key that starts with `prefix`, which ends in a colon. */
-export function under(prefix: string): KeyRange {
-  return [prefix, `${prefix.slice(0, -1)};`];
 }
 
 export function isQuotaError(error: unknown): boolean {

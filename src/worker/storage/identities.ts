@@ -1,26 +1,15 @@
 import { ThroughlineError } from '../../shared/errors.ts';
 import type { JsonObject } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
+import { forIdentity, IDENTITIES } from '../../shared/stored/keys.ts';
+import type { IdentityRecord } from '../../shared/stored/records.ts';
 import type { Context } from '../changes.ts';
 import type { Disk, Schema } from './database.ts';
 import type { Tenure } from './fenced.ts';
 import { ReopeningDatabase } from './reopening.ts';
-import { forIdentity } from './schemas.ts';
-
-const KEY = 'identities';
 
 /** Stands for a Host whose adapter names no identity. */
 export const UNNAMED = '';
-
-/** Format 1. It only grows. */
-export interface IdentityRecord {
-  /** It has the account's own two databases, with whatever was stored before it was known. */
-  readonly first?: string;
-  /** Those that have a store, the one seen last first. */
-  readonly seen: readonly string[];
-  /** What tabs last handed to the worker's `host` function. The service worker has no tab to ask. */
-  readonly params?: JsonObject;
-}
 
 /** Whose store something is. Undefined until a Host, a tab or the disk has said. */
 export interface Ownership {
@@ -46,7 +35,7 @@ export class Identities {
   async read(): Promise<IdentityRecord> {
     if (this.record) return this.record;
     this.#reading ??= this.#db
-      .transact('readonly', KEY, () => (tx) => tx.get<IdentityRecord>(KEY))
+      .transact('readonly', IDENTITIES, () => (tx) => tx.get<IdentityRecord>(IDENTITIES))
       .then((stored) => (this.record ??= stored ?? { seen: [] }))
       .finally(() => (this.#reading = undefined));
     return this.#reading;
@@ -138,11 +127,11 @@ export class Identities {
   async #update(change: (record: IdentityRecord) => IdentityRecord): Promise<void> {
     this.record = await this.#db.transact<IdentityRecord, IdentityRecord>(
       'readwrite',
-      KEY,
+      IDENTITIES,
       (stored) => async (tx) => {
         // If the database was deleted under this worker, it goes on from what it knew.
         const record = change(stored ?? this.record!);
-        tx.put(KEY, record);
+        tx.put(IDENTITIES, record);
         return record;
       },
     );

@@ -1,8 +1,7 @@
 import { deleteDB, openDB, type IDBPDatabase } from 'idb';
 import { ignore } from '../../shared/async.ts';
-import type { Database, Disk, KeyRange, Schema, Transaction } from './database.ts';
-
-const STORE = 'records';
+import { RECORDS, type KeyRange } from '../../shared/stored/keys.ts';
+import type { Database, Disk, Schema, Transaction } from './database.ts';
 
 export const indexedDb: Disk = {
   async open(schema, onLost = ignore) {
@@ -32,7 +31,7 @@ async function open(
       }
       for (const store of Array.from(upgrading.objectStoreNames))
         upgrading.deleteObjectStore(store);
-      upgrading.createObjectStore(STORE);
+      upgrading.createObjectStore(RECORDS);
     },
     // Never hold up a deletion or an upgrade. The next transaction fails, and its caller reopens.
     blocking() {
@@ -46,7 +45,7 @@ async function open(
     close: () => db.close(),
     async transact(mode, work) {
       const durability = durable ? 'strict' : 'relaxed';
-      const tx = db.transaction(STORE, mode as 'readwrite', { durability });
+      const tx = db.transaction(RECORDS, mode as 'readwrite', { durability });
       const { store, done } = tx;
       done.catch(ignore);
       const range = ([from, until]: KeyRange): IDBKeyRange =>

@@ -1,6 +1,7 @@
 import { Queue } from '../../shared/async.ts';
 import { partitionPoint } from '../../shared/bisect.ts';
-import type { Database, KeyRange, Transaction, Work } from './database.ts';
+import type { KeyRange } from '../../shared/stored/keys.ts';
+import type { Database, Transaction, Work } from './database.ts';
 
 /** The in-memory twin of an IndexedDB database. It keeps values by reference. */
 export class MemoryDatabase implements Database {

@@ -8,14 +8,12 @@ import type { ErrorInfo } from '../../shared/errors.ts';
 import type { CreateOptions, Json, PendingPrompt, Prompt } from '../../shared/model.ts';
 import { filesOf } from '../../shared/prompts.ts';
 import type { Supports } from '../../shared/snapshots.ts';
+import { CREATION, OPERATION, PROMPT, under } from '../../shared/stored/keys.ts';
 import type { Need } from './cache-database.ts';
 import type { Cache } from './cache.ts';
-import { isQuotaError, under, type Schema, type Transaction, type Work } from './database.ts';
+import { isQuotaError, type Schema, type Transaction, type Work } from './database.ts';
 import { RecoveringDatabase, type StorageContext } from './recovering.ts';
 
-const PROMPT = 'prompt:';
-const CREATION = 'creation:';
-const OPERATION = 'operation:';
 const FILE = 'file:';
 const RECEIPT = 'receipt:';
 const SUPPORTS = 'supports';

@@ -12,6 +12,7 @@ import {
 import type { Row } from '../../shared/model.ts';
 import type { RangeReport } from '../../shared/snapshots.ts';
 import { between, clip, disagrees, join, withRow, type Span } from '../../shared/span.ts';
+import type { ChunkRecord, Extent } from '../../shared/stored/records.ts';
 import {
   chunksWithin,
   deleteAllChunks,
@@ -20,11 +21,10 @@ import {
   saveSpan,
   sizeOf,
   type Chunk,
-  type ChunkRecord,
   type LastAmended,
 } from './chunks.ts';
 import type { Transaction } from './database.ts';
-import { NO_EXTENT, type Extent } from './usage.ts';
+import { NO_EXTENT } from './usage.ts';
 
 /** A page of rows usually lies in two full chunks and a part of one. */
 const CHUNKS_PER_READ = 3;

@@ -1,3 +1,4 @@
+import { databaseName } from '../../shared/stored/keys.ts';
 import type { Schema } from './database.ts';
 
 /** Raising this drops what users have cached, so migrate instead. */
@@ -6,19 +7,13 @@ const CACHE_FORMAT = 1;
 /** One for all accounts: the lease is held through a sign-out's wipe. */
 export const LEASE: Schema = { name: 'throughline:lease', durable: false };
 
-/** The cache and the outbox are those of the account's first identity: see `forIdentity`. */
 export function schemasFor(account: string): Record<'cache' | 'outbox' | 'identities', Schema> {
   return {
-    cache: { name: `throughline:cache:${account}`, version: CACHE_FORMAT, durable: false },
+    cache: { name: databaseName('cache', account), version: CACHE_FORMAT, durable: false },
     // No version: their formats only grow, so that every release opens what any other wrote.
-    outbox: { name: `throughline:outbox:${account}`, durable: true },
-    identities: { name: `throughline:identities:${account}`, durable: true },
+    outbox: { name: databaseName('outbox', account), durable: true },
+    identities: { name: databaseName('identities', account), durable: true },
   };
-}
-
-/** The same database for a later identity. JSON has no line break, so no two names are alike. */
-export function forIdentity(name: string, identity: string): string {
-  return `${name}\n${JSON.stringify(identity)}`;
 }
 
 export function belongsTo(account: string, name: string): boolean {

@@ -1,42 +1,13 @@
 // What each session's history takes and covers, when it was last read, and which goes first.
 
-import { START, type Interval } from '../../shared/intervals.ts';
+import { REQUESTS, under, USAGE } from '../../shared/stored/keys.ts';
+import type { Extent, Usage } from '../../shared/stored/records.ts';
 import { deleteAllChunks } from './chunks.ts';
-import { under, type Transaction } from './database.ts';
+import type { Transaction } from './database.ts';
 
-const USAGE = 'usage:';
 const TOTAL = 'total';
 
-/** A digest of a session's chunks, so that nobody has to read them all to know it. */
-export interface Extent {
-  readonly ranges: readonly Interval[];
-  readonly rows: number;
-  /** No stored row is later than this, on the Host's clock. */
-  readonly newestAt: number;
-}
-
 export const NO_EXTENT: Extent = { ranges: [], rows: 0, newestAt: 0 };
-
-/** One range, from the start of history. */
-export function isWhole(extent: Pick<Extent, 'ranges'> | undefined): boolean {
-  return extent?.ranges.length === 1 && extent.ranges[0]!.from === START;
-}
-
-export interface Usage {
-  readonly id: string;
-  /** Of the stored JSON, in UTF-8, and of the cached files. */
-  readonly bytes: number;
-  readonly fileBytes?: number;
-  readonly readAt: number;
-  /** The wish to keep it offline. */
-  readonly kept: boolean;
-  /** Absent if a release that knows of none wrote last. It is then counted from the chunks. */
-  readonly extent?: Extent;
-}
-
-export function requestsKey(id: string): string {
-  return `requests:${id}`;
-}
 
 export function fileKey(id: string, file = ''): string {
   return `file:${JSON.stringify(id)}:${file}`;
@@ -81,7 +52,7 @@ export function deleteFiles(tx: Transaction, usage: Usage): Usage {
 export function deleteHistories(tx: Transaction, usages: readonly Pick<Usage, 'id'>[]): void {
   for (const { id } of usages) {
     deleteAllChunks(tx, id);
-    tx.delete(requestsKey(id));
+    tx.delete(REQUESTS + id);
     tx.delete(under(fileKey(id)));
     tx.delete(USAGE + id);
   }

@@ -6,6 +6,7 @@ import { report } from '../engine/report.ts';
 import * as operations from '../engine/user-operations.ts';
 import type { Account } from '../engine/account.ts';
 import type { Reading } from '../engine/reading.ts';
+import { INPUT_CHECKS } from './inputs.ts';
 
 export interface CommandContext {
   readonly account: Account;
@@ -87,5 +88,6 @@ export function runCommand(
   if (!Object.hasOwn(handlers, name)) {
     throw new ThroughlineError('unsupported', `This worker has no command "${name}".`);
   }
+  INPUT_CHECKS[name]?.(input as never);
   return handlers[name](input as never, context);
 }

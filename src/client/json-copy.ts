@@ -1,10 +1,6 @@
-import { ThroughlineError, toInfo } from '../shared/errors.ts';
+import { check, ThroughlineError, toInfo } from '../shared/errors.ts';
 
 const JSON_KINDS = /^(Object|Array|String|Number|Boolean|Null|Undefined)$/;
-
-export function check(sound: boolean, message: string): void {
-  if (!sound) throw new ThroughlineError('invalid', message);
-}
 
 /**
  * A plain copy of what a caller hands over. A framework's proxy cannot be posted to the worker, and

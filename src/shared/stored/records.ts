@@ -1,0 +1,83 @@
+// The stored records that a tab's first paint reads too.
+
+import { covers, START, type Interval } from '../intervals.ts';
+import type { JsonObject, Row } from '../model.ts';
+import { apply, type Patch } from '../patch.ts';
+import type { Span } from '../span.ts';
+
+/** Format 1. It only grows. */
+export interface IdentityRecord {
+  /** It has the account's own two databases, with whatever was stored before it was known. */
+  readonly first?: string;
+  /** Those that have a store, the one seen last first. */
+  readonly seen: readonly string[];
+  /** What tabs last handed to the worker's `host` function. The service worker has no tab to ask. */
+  readonly params?: JsonObject;
+}
+
+/** What this browser has noted of a listed session. Eviction leaves it alone. */
+export interface Marks {
+  readonly unread?: boolean;
+  /** The stamp of the summary that its stored history has caught up with. */
+  readonly caughtUp?: string;
+}
+
+export interface StoredSummary<Summary> {
+  /** As the Host sent it. */
+  readonly summary: Summary;
+  readonly projections?: JsonObject;
+  readonly marks?: Marks;
+}
+
+/** A digest of a session's chunks, so that nobody has to read them all to know it. */
+export interface Extent {
+  readonly ranges: readonly Interval[];
+  readonly rows: number;
+  /** No stored row is later than this, on the Host's clock. */
+  readonly newestAt: number;
+}
+
+/** One range, from the start of history. */
+export function isWhole(extent: Pick<Extent, 'ranges'> | undefined): boolean {
+  return extent?.ranges.length === 1 && extent.ranges[0]!.from === START;
+}
+
+export interface Usage {
+  readonly id: string;
+  /** Of the stored JSON, in UTF-8, and of the cached files. */
+  readonly bytes: number;
+  readonly fileBytes?: number;
+  readonly readAt: number;
+  /** The wish to keep it offline. */
+  readonly kept: boolean;
+  /** Absent if a release that knows of none wrote last. It is then counted from the chunks. */
+  readonly extent?: Extent;
+}
+
+export interface ChunkRecord {
+  readonly from: string;
+  readonly until: string;
+  readonly count: number;
+  /** JSON, which is stored and read faster than objects are cloned, and has a known size. */
+  readonly rows: string;
+  readonly amendable: boolean;
+}
+
+/** Undefined if the record is damaged, or its rows do not match its bounds. */
+export function decodeChunk(record: ChunkRecord, amendments: readonly string[]): Span | undefined {
+  try {
+    let rows = JSON.parse(record.rows) as readonly Row[];
+    for (const [index, text] of amendments.entries()) {
+      const [number, patch] = JSON.parse(text) as [number, Patch];
+      if (number !== index) return undefined;
+      rows = apply(rows, patch);
+    }
+    const span = { from: record.from, until: record.until, rows };
+    const sound = rows.every(
+      (row, index) => covers(span, row.key) && (index === 0 || rows[index - 1]!.key < row.key),
+    );
+    return sound && rows.length === record.count ? span : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,61 @@
+// What a caller can get wrong in a command. It is checked here, and not in the tab, because every
+// page waits for the tab's code before it can show anything.
+
+import { check, ThroughlineError } from '../../shared/errors.ts';
+import { END } from '../../shared/intervals.ts';
+import { LIMITS } from '../../shared/limits.ts';
+import type { PromptPart } from '../../shared/model.ts';
+import type { Commands, Input } from '../../shared/protocol.ts';
+
+export const INPUT_CHECKS: { [Name in keyof Commands]?: (input: Input<Name>) => void } = {
+  send: ({ prompt }) => checkPrompt(prompt.parts),
+  retry: ({ edit }) => edit === undefined || checkPrompt(edit),
+  errand({ kind, title }) {
+    const titled = typeof title === 'string' && title.trim() !== '';
+    check(kind !== 'rename' || titled, 'A title is a string that is not empty.');
+  },
+  search({ query, sessionId, limit }) {
+    check(typeof query === 'string', 'A query is a string.');
+    check(typeof (sessionId ?? '') === 'string', '`sessionId` must be a string.');
+    check(Number.isInteger(limit) && limit >= 1, '`limit` must be a whole number, at least 1.');
+    if (query.length > LIMITS.queryChars || limit > LIMITS.hits) {
+      const limits = `${LIMITS.queryChars} characters and ${LIMITS.hits} hits`;
+      throw new ThroughlineError('limit', `A search is limited to ${limits}.`);
+    }
+  },
+  answer({ answer }) {
+    check(
+      typeof answer?.type === 'string',
+      "An answer is an object such as { type: 'permission', optionId }.",
+    );
+  },
+  file({ part }) {
+    const stored = part?.type === 'file' && (part.id ?? part.ref) !== undefined;
+    check(stored, '`file` takes a file part that has an `id` or a `ref`.');
+  },
+  jump({ key }) {
+    const sound = key === undefined || (typeof key === 'string' && key !== '' && key < END);
+    check(sound, "`jumpTo` takes a row's key.");
+  },
+};
+
+function checkPrompt(parts: readonly PromptPart[]): void {
+  check(
+    Array.isArray(parts) && parts.every(isPart),
+    "A prompt is a string, or a list of parts such as { type: 'text', text }.",
+  );
+  const content = parts.map((part) => (part.type === 'text' ? part.text : JSON.stringify(part)));
+  check(
+    content.some((text) => text.trim() !== ''),
+    'The prompt is empty.',
+  );
+  const size = new TextEncoder().encode(content.join('')).length;
+  if (size > LIMITS.promptBytes) {
+    const message = `The prompt has ${size} bytes, and the limit is ${LIMITS.promptBytes}.`;
+    throw new ThroughlineError('limit', message);
+  }
+}
+
+function isPart(part: { type?: unknown; text?: unknown } | null | undefined): boolean {
+  return typeof (part?.type === 'text' ? part.text : part?.type) === 'string';
+}
