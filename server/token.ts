@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { makeDataFolder } from './data-folder.ts';
 
 /** A token without what copying and saving add: spaces, line ends and invisible marks. */
 export function cleanToken(text: string): string {
@@ -14,14 +15,11 @@ export function cleanToken(text: string): string {
 export function keptToken(folder: string): string {
   const file = join(folder, 'token');
   try {
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    makeDataFolder(folder);
     const kept = existsSync(file) && cleanToken(decode(readFileSync(file)));
     const token = kept || randomBytes(32).toString('hex');
     if (!kept) writeFileSync(file, `${token}\n`, { mode: 0o600 });
     chmodSync(file, 0o600);
-    // The default folder lies in the user's project, where `git add .` would publish the token.
-    const ignored = join(folder, '.gitignore');
-    if (!existsSync(ignored)) writeFileSync(ignored, '/.gitignore\n/token\n');
     return token;
   } catch (cause) {
     const { code } = cause as NodeJS.ErrnoException;

@@ -17,6 +17,8 @@ test('works by keyboard alone', async ({ open }) => {
   await keyboard.press('Shift+Tab');
   await keyboard.press('Shift+Tab');
   await expect(button(app, 'Allow')).toBeFocused();
+  // A card takes no answer in its first moment.
+  await expect(button(app, 'Allow')).toBeEnabled();
   await keyboard.press('Enter');
   await expect(app.row('Allowed')).toBeVisible();
   await expect(app.prompt).toBeFocused();

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { appendFileSync, chmodSync, mkdirSync, statSync } from 'node:fs';
+import { appendFileSync, chmodSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type Libsql from 'libsql';
 import { Queue } from '../../src/shared/async.ts';
 import { toInfo } from '../../src/shared/errors.ts';
+import { makeDataFolder } from '../data-folder.ts';
 import { checkFormat, FORMAT, schema } from './schema.ts';
 import { fromFormat1 } from './sqlite-format-1.ts';
 import {
@@ -40,7 +41,7 @@ async function open(folder: string): Promise<SqlDatabase> {
   let lock: Libsql.Database | undefined;
   let db: Libsql.Database | undefined;
   try {
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    makeDataFolder(folder);
     // The system frees this lock however the process ends, which a pid file cannot promise.
     lock = new Connection(join(folder, 'lock'));
     lock.exec('PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE');
@@ -73,6 +74,8 @@ function migrate(db: Libsql.Database): void {
   const format = stored?.user_version ?? 0;
   checkFormat(format);
   db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
+  // Otherwise deleted text stays in the file until its pages are used again.
+  db.exec('PRAGMA secure_delete = ON');
   const create = `${schema({ serialKey: 'INTEGER PRIMARY KEY', bytes: 'BLOB' })}
     INSERT INTO host VALUES ('${randomUUID()}', ${FORMAT});`;
   const steps = [create, fromFormat1(create)][format] ?? '';

@@ -52,6 +52,7 @@ export class Calls {
       if (this.#link.signal.aborted) throw abortError(this.#link.signal);
       throw attached.aborted && !hasCode(error, 'signed-out') ? workerLost() : error;
     });
+    // A worker that cannot hear the cancel has ended, and the call with it.
     const stopListening = onAbort(signal, () => void remote.cancel(call).catch(ignore));
     return fromResult(await abortable(reply, signal).finally(stopListening)) as Output<Name>;
   }

@@ -93,7 +93,7 @@ async function readSession(
     title: titleOf(summary, projections),
     parentId: summary.parentId,
     projections,
-    unread: marks?.unread ?? false,
+    unread: !!marks?.unread,
     keepWanted: usage.kept,
     keptOffline: usage.kept && isWhole(usage.extent),
   };

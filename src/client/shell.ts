@@ -1,4 +1,5 @@
 import type { Workbox } from 'workbox-window';
+import { ignore } from '../shared/async.ts';
 import type { Open } from '../shared/model.ts';
 import type { Store } from './api.ts';
 import { Cell } from './cell.ts';
@@ -44,7 +45,7 @@ export function offlineShell(scriptUrl: string, options?: RegistrationOptions): 
       });
     });
     // Offline the check fails, and the next one will do.
-    const check = (): void => void workbox?.update().catch(() => {});
+    const check = (): void => void workbox?.update().catch(ignore);
     setInterval(check, UPDATE_CHECK_MS);
     document.addEventListener('visibilitychange', () => {
       if (!document.hidden) check();

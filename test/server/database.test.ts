@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import {
   chmodSync,
   copyFileSync,
@@ -10,6 +11,7 @@ import { join } from 'node:path';
 import Libsql from 'libsql';
 import { expect, test } from 'vitest';
 import { SINGLE_USER, sqlite } from '../../server/index.ts';
+import { keptToken } from '../../server/token.ts';
 import { puppet, serve } from './library.ts';
 import { connect, expectCode, scratch, startHost, until } from './support.ts';
 
@@ -86,6 +88,35 @@ test.each([
   const names = readdirSync(folder);
   expect(names).toContain('host.db-wal');
   expect(names.filter((name) => statSync(join(folder, name)).mode & 0o077)).toEqual([]);
+});
+
+test('git takes nothing from a data folder inside a project', async () => {
+  const project = scratch();
+  const git = (...args) => execFileSync('git', args, { cwd: project, encoding: 'utf8' });
+  git('init', '--quiet');
+  const { open } = await serve({ store: () => sqlite(join(project, 'data')) });
+  await (await open()).turn('echo a secret');
+  keptToken(join(project, 'data'));
+  expect(git('status', '--porcelain', '--untracked-files=all')).toBe('');
+});
+
+test('the text of a deleted session is gone from the file', async () => {
+  const folder = scratch();
+  const inFileAfter = async (work) => {
+    const host = await startHost({ data: folder });
+    await work(await connect(host.hostUrl));
+    await host.stop();
+    // A clean end moves the log into the file.
+    await (await sqlite(folder).open()).close();
+    return readFileSync(join(folder, 'host.db')).includes('a secret');
+  };
+  let session;
+  const write = async ({ open }) => {
+    session = await open();
+    await session.turn('a secret, '.repeat(2000));
+  };
+  expect(await inFileAfter(write)).toBe(true);
+  expect(await inFileAfter(({ connection }) => connection.delete(session))).toBe(false);
 });
 
 test('a newer format, or a file that is no database, is refused and left as it is', async () => {

@@ -150,8 +150,7 @@ onEachStore((newPlace) => {
       expect(digest(await blobs[i].arrayBuffer())).toBe(digest(bytes));
       expect(digest(await turn.session.file(parts[i]))).toBe(digest(bytes));
     }
-    const inert = 'application/octet-stream';
-    expect(blobs.map(({ type }) => type)).toEqual(['image/png', 'image/png', inert, inert]);
+    expect(blobs.map(({ type }) => type)).toEqual(parts.map(({ mediaType }) => mediaType));
 
     await expectCode(bob.connection.download(bobs, parts[0], transfer()), 'rejected');
     await expectCode(bob.connection.send(bobs, { id: 'p', parts }), 'rejected');

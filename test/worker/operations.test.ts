@@ -188,6 +188,18 @@ describe('a file', () => {
     expect(await browser.outcome(session.file(part), 100)).toBe('offline');
   });
 
+  test('has its type only if that cannot run as the page, wherever it comes from', async () => {
+    const { browser, host, session } = await capable();
+    const typeOf = async (part) => (await browser.outcome(session.file(part))).type;
+    const ofRow = (mediaType) => typeOf({ type: 'file', ref: mediaType, mediaType });
+    const inert = 'application/octet-stream';
+    expect([await ofRow('image/png'), await ofRow('image/svg+xml')]).toEqual(['image/png', inert]);
+    host.goOffline();
+    const data = new Blob(['<script></script>'], { type: 'text/html' });
+    await browser.outcome(session.send([{ type: 'file', name: 'page.html', data }]));
+    expect(await typeOf(session.now.pending[0].parts[0])).toBe(inert);
+  });
+
   test('is uploaded again after a cut, kept through an edit, and stops when its prompt is discarded', async () => {
     const { browser, host, session } = await capable();
     host.hold('upload');

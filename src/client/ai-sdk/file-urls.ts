@@ -4,10 +4,6 @@ import type { Session } from '../api.ts';
 /** Stands for a file whose bytes have not come. An empty `src` would make React warn. */
 export const NOT_LOADED = 'data:,';
 
-/** An object URL has the page's origin, so a type that can hold a script must not be opened as one. */
-const INERT =
-  /^(image\/(png|jpeg|gif|webp|avif|bmp)|(audio|video)\/[\w.-]+|application\/pdf|text\/plain)$/;
-
 interface Entry {
   readonly part: FilePart;
   url?: string;
@@ -66,9 +62,7 @@ export class FileUrls {
       const blob = await this.#session.file(entry.part).catch(() => undefined);
       entry.failed = !blob;
       if (!blob || this.#entries.get(keyOf(entry.part)) !== entry) continue;
-      const { mediaType = '' } = entry.part;
-      const type = INERT.test(mediaType) ? mediaType : 'application/octet-stream';
-      entry.url = URL.createObjectURL(blob.slice(0, blob.size, type));
+      entry.url = URL.createObjectURL(blob);
       this.#changed();
     }
     this.#loading = false;

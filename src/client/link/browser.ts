@@ -11,13 +11,13 @@ import { Registry } from './registry.ts';
 import { sharedDialer } from './shared-dialer.ts';
 
 export function missingFeatures(): Status['missing'] {
-  const present = {
+  const present: Record<string, boolean> = {
     'shared-worker': typeof SharedWorker !== 'undefined',
     'web-locks': Boolean(navigator.locks),
     'service-worker': 'serviceWorker' in navigator,
     'background-sync': 'serviceWorker' in navigator && 'SyncManager' in globalThis,
   };
-  return Object.entries(present).flatMap(([name, found]) => (found ? [] : [name]));
+  return Object.keys(present).filter((name) => !present[name]);
 }
 
 export function browserLinkOptions(options: ConnectOptions): LinkOptions {

@@ -63,7 +63,7 @@ export interface ChunkRecord {
   readonly amendable: boolean;
 }
 
-/** Undefined if the record is damaged, or its rows do not match its bounds. */
+/** Undefined if the chunk is damaged in any way. Callers treat that as a gap. */
 export function decodeChunk(record: ChunkRecord, amendments: readonly string[]): Span | undefined {
   try {
     let rows = JSON.parse(record.rows) as readonly Row[];

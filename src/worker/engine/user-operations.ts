@@ -11,6 +11,9 @@ import type { Account } from './account.ts';
 import { connected } from './actions.ts';
 import type { IdentityStore } from './identity-store.ts';
 
+const INERT_TYPE =
+  /^(image\/(png|jpeg|gif|webp|avif|bmp)|(audio|video)\/[\w.-]+|text\/plain|application\/pdf)$/;
+
 const CANNOT: Record<Exclude<keyof Supports, 'withdraw'>, string> = {
   rename: 'rename a session',
   delete: 'delete a session',
@@ -104,7 +107,7 @@ export async function readFile(
   const pending =
     part.id === undefined ? undefined : await store.outbox.store.file(part.id).catch(ignore);
   const stored = pending ?? (await store.cache.readFile(sessionId, key));
-  if (stored) return stored;
+  if (stored) return inert(stored, part.mediaType);
   const engine = await connected(account, store.identity);
   const host = await engine.requireHost();
   if (!host.download || part.ref === undefined) {
@@ -115,7 +118,7 @@ export async function readFile(
     progress: ignore,
   });
   await store.cache.writeFiles(sessionId, new Map([[key, data]]));
-  return data;
+  return inert(data, part.mediaType);
 }
 
 function keyOf({ id, ref }: FilePart): string {
@@ -132,4 +135,10 @@ async function requireSupport(
   if (!outbox.supports[feature]) await connection.required().catch(ignore);
   if (outbox.supports[feature]) return;
   throw new ThroughlineError('unsupported', `This Host is not known to ${CANNOT[feature]}.`);
+}
+
+/** An object URL has the page's origin, so a file keeps only a type that cannot hold a script. */
+function inert(data: Blob, mediaType = data.type): Blob {
+  const type = INERT_TYPE.test(mediaType) ? mediaType : 'application/octet-stream';
+  return data.slice(0, data.size, type);
 }

@@ -13,10 +13,6 @@ const MIN_BLOCK_BYTES = 8 * 1024;
 const BLOCK_MS = 500;
 const BLOCK_LIMIT_MS = 120_000;
 
-/** Opened from a `blob:` URL, a file of any other type might run scripts as the app. */
-const INERT_TYPE =
-  /^(image\/(png|jpeg|gif|webp|avif|bmp)|(audio|video)\/[\w.-]+|text\/plain|application\/pdf)$/;
-
 export interface FileHost {
   readonly url: string;
   readonly hello: object;
@@ -67,8 +63,7 @@ export class FileTransfers {
           start += block.size;
         });
       }
-      const type = INERT_TYPE.test(mediaType) ? mediaType : 'application/octet-stream';
-      return new Blob(blocks, { type });
+      return new Blob(blocks, { type: mediaType });
     });
   }
 
