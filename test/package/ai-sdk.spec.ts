@@ -1,6 +1,7 @@
 import { appendFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect } from '@playwright/test';
+import manifest from '../../package.json' with { type: 'json' };
 import { freePort } from '../support/ports.ts';
 import { CHECKOUT, INSTALL, run, snippets } from './consumer.ts';
 import { prompt, test, twoTabs } from './steps.ts';
@@ -8,7 +9,7 @@ import { prompt, test, twoTabs } from './steps.ts';
 const fixture = (name) => readFile(new URL(`fixtures/${name}`, import.meta.url), 'utf8');
 const button = (tab, name) => tab.getByRole('button', { name, exact: true });
 
-test("the README's agent runs as printed, and so does the Vite plugin in the docs", async ({
+test("the README's agent runs as printed, and so do the service worker and the Vite plugin in the docs", async ({
   workspace,
   context,
 }) => {
@@ -36,8 +37,27 @@ test("the README's agent runs as printed, and so does the Vite plugin in the doc
   await expect(first.locator('p').last()).toHaveText('Message 3 was: offline');
   await again.stop();
 
+  const plugin = `vite-plugin-pwa@${manifest.devDependencies['vite-plugin-pwa']}`;
+  await run(project, 'npm', ...INSTALL, plugin);
+  await workspace.write('project', {
+    ...(await snippets('docs/guide.md')),
+    'chat.jsx': `import './shell.js';\n${files['chat.jsx']}`,
+  });
+  await run(project, 'npx', '--no', '--', 'vite', 'build');
+  const withShell = await serve();
+  const chat = first.url();
+  await first.reload();
+  await first.evaluate(() => navigator.serviceWorker.ready.then(() => {}));
+  await expect(first.locator('p').last()).toHaveText('Message 3 was: offline');
+  // With no tab left, the sync worker's script has to come from the service worker too.
+  await Promise.all([first.close(), second.close(), withShell.stop()]);
+  const offline = await context.newPage();
+  await offline.goto(chat);
+  await expect(offline.locator('p').first()).toHaveText('héllo 🌍');
+  await offline.close();
+
   const { 'vite.config.js': config } = await snippets('docs/server.md');
-  await workspace.write('project', { 'vite.config.js': config });
+  await workspace.write('project', { ...files, 'vite.config.js': config });
   const dev = await workspace.serveWith(project, devPort, `exec npx vite --port ${devPort}`);
   const [tab] = await twoTabs(context, dev.url);
   await prompt(tab, 'one');
