@@ -1,9 +1,9 @@
-import { existsSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect } from '@playwright/test';
 import { build } from 'vite';
 import manifest from '../../package.json' with { type: 'json' };
+import { deadLinks } from '../support/links.ts';
 import { freePort } from '../support/ports.ts';
 import { CHECKOUT, INSTALL, run, snippets } from './consumer.ts';
 import { prompt, test, twoTabs } from './steps.ts';
@@ -23,15 +23,7 @@ for (const source of ['tarball', 'gitUrl']) {
     await run(project, 'npm', ...INSTALL, await workspace[source](), ...BUNDLERS);
     const installed = await readdir(join(project, 'node_modules'));
     expect(installed.filter((name) => ['react', 'ai', 'pg'].includes(name))).toEqual([]);
-    const readme = await readFile(join(CHECKOUT, 'README.md'), 'utf8');
-    const links = Array.from(
-      readme.matchAll(/(?:\]\(|<img src=")([\w./-]+)[#)"]/g),
-      ([, path]) => path,
-    );
-    expect(links).toContain('docs/server.md');
-    expect(
-      links.filter((path) => !existsSync(join(project, 'node_modules/throughline', path))),
-    ).toEqual([]);
+    expect(deadLinks(join(project, 'node_modules/throughline'))).toEqual([]);
     expect(await run(project, 'npx', '--no', '--', 'throughline', '--version')).toContain(
       manifest.version,
     );
