@@ -5,14 +5,18 @@ import { toInfo } from '../src/shared/errors.ts';
 import { Gate } from './http/gate.ts';
 import { isLoopback } from './http/guard.ts';
 import { startServer, type Backend } from './http/server.ts';
-import { HELP, readOptions, type Embedded, type Options, type Upstream } from './options.ts';
+import { HELP, readOptions, type Embedded, type CommandOptions, type Upstream } from './options.ts';
 import { keptToken } from './token.ts';
 
 type Opened = [Backend, description: string];
 
 // Each kind of Host is loaded only when used, so that `--help` and a proxy start at once.
 
-async function embed(host: Embedded, { allowOrigins }: Options, gate?: Gate): Promise<Opened> {
+async function embed(
+  host: Embedded,
+  { allowOrigins }: CommandOptions,
+  gate?: Gate,
+): Promise<Opened> {
   const { createHost, postgres, SINGLE_USER, sqlite } = await import('./index.ts');
   const { acp, checkAgent } = await import('./agents/acp/index.ts');
   const { label, scripted } = host.agent;
@@ -34,14 +38,14 @@ async function embed(host: Embedded, { allowOrigins }: Options, gate?: Gate): Pr
   ];
 }
 
-async function proxy(host: Upstream, { bind, token }: Options): Promise<Opened> {
+async function proxy(host: Upstream, { bind, token }: CommandOptions): Promise<Opened> {
   const { checkUpstream } = await import('./upstream.ts');
   const { proxyTo } = await import('./http/proxy.ts');
   const description = await checkUpstream(host, !token && !isLoopback(bind));
   return [proxyTo(host.kind, host.url), `Host: ${description}`];
 }
 
-async function serve(options: Options): Promise<void> {
+async function serve(options: CommandOptions): Promise<void> {
   const { host, token, allowOrigins } = options;
   const gate =
     token && new Gate('chosen' in token ? token.chosen : keptToken(token.keptIn), allowOrigins);

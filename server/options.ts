@@ -75,14 +75,17 @@ export interface Embedded {
 /** The user's own token, or the data folder in which the command keeps one. */
 type TokenSource = { readonly chosen: string } | { readonly keptIn: string };
 
-export interface Options extends Access {
+export interface CommandOptions extends Access {
   readonly port: number;
   readonly host: Embedded | Upstream;
   readonly token: TokenSource | undefined;
 }
 
 /** Throws an error whose message is for the user. */
-export function readOptions(args: string[], env: NodeJS.ProcessEnv): Options | 'help' | 'version' {
+export function readOptions(
+  args: string[],
+  env: NodeJS.ProcessEnv,
+): CommandOptions | 'help' | 'version' {
   const flags = readFlags(args);
   if (flags.help) return 'help';
   if (flags.version) return 'version';
@@ -119,7 +122,7 @@ function readFlags(args: string[]): Flags {
 function readToken(
   flags: Flags,
   env: NodeJS.ProcessEnv,
-  host: Options['host'],
+  host: CommandOptions['host'],
 ): TokenSource | undefined {
   if (flags['no-token']) {
     if (flags.token) throw new Error('Choose one: --token or --no-token.');

@@ -10,7 +10,7 @@ const REMEMBERED = 1000;
 /** A prompt's text with every character escaped, and its files as base64. */
 const BODY_BYTES = 8 * LIMITS.promptBytes + Math.ceil(INLINE_BYTES / 3) * 4;
 
-interface Reply {
+interface UpstreamReply {
   readonly status: number;
   readonly headers: http.IncomingHttpHeaders;
   readonly body: Buffer;
@@ -23,12 +23,15 @@ interface Reply {
  */
 export function forwardOnce(
   base: string,
-  clean: (reply: Reply) => void,
+  clean: (reply: UpstreamReply) => void,
 ): (request: http.IncomingMessage, response: http.ServerResponse) => void {
   const { host, origin, protocol } = new URL(base);
-  const replies = new Map<string, Promise<Reply>>();
+  const replies = new Map<string, Promise<UpstreamReply>>();
 
-  async function forward({ url, headers }: http.IncomingMessage, body: Buffer): Promise<Reply> {
+  async function forward(
+    { url, headers }: http.IncomingMessage,
+    body: Buffer,
+  ): Promise<UpstreamReply> {
     const outgoing = (protocol === 'https:' ? https : http).request(base + url, {
       method: 'POST',
       headers: { ...headers, host, connection: 'close' },
@@ -42,7 +45,7 @@ export function forwardOnce(
     return reply;
   }
 
-  async function handle(request: http.IncomingMessage): Promise<Reply> {
+  async function handle(request: http.IncomingMessage): Promise<UpstreamReply> {
     // A request that was cut short throws here, before anything is forwarded or remembered.
     const body = await buffer(request);
     const { authorization, 'idempotency-key': given } = request.headers;

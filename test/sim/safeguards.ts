@@ -143,7 +143,7 @@ export const safeguards: Record<string, Wrappers> = {
   'showing a refused errand': { refusedIn: () => () => undefined },
   'staying until what waits has left': { waitingIn: () => () => [] },
   'naming the turn that a stop is for': {
-    'Session.stop': (stop) =>
+    'ResidentSession.stop': (stop) =>
       function (host) {
         return stop.call(this, host, undefined);
       },

@@ -10,7 +10,7 @@ import { withOverwritten } from './overwrites.ts';
 import type { Peer, SessionListener } from './peer.ts';
 import { askForm } from './questions.ts';
 import { Recorder } from './recorder.ts';
-import { Settings } from './settings.ts';
+import { SessionSettings } from './settings.ts';
 
 const STOP_MS = 10_000;
 /** How long to wait for a history that did not come before the answer to `session/load`. */
@@ -43,7 +43,7 @@ export class OpenSession implements SessionListener {
   readonly peer: Peer;
   readonly recorder: Recorder;
   readonly #owner: SessionOwner;
-  readonly #settings = new Settings();
+  readonly #settings = new SessionSettings();
   readonly #life = new AbortController();
   #id = '';
   /** Counts what is replayed while the session loads. The transcript has all of that already. */

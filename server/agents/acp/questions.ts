@@ -32,14 +32,14 @@ const Form = v.object({
   }),
 });
 
-interface Field extends Property {
+interface FormField extends Property {
   readonly id: string;
   readonly optional: boolean;
   /** Claude Code follows each choice with a property of this name, for an answer of the user's own. */
   readonly ownAnswerId: string | undefined;
 }
 
-type Content = Record<string, acp.ElicitationContentValue>;
+type FormValues = Record<string, acp.ElicitationContentValue>;
 
 export async function askForm(
   session: RunnerSession,
@@ -78,7 +78,7 @@ async function confirm(
 
 function fieldsOf({
   requestedSchema: { properties, required },
-}: v.InferOutput<typeof Form>): Field[] {
+}: v.InferOutput<typeof Form>): FormField[] {
   const fields = Object.entries(properties).map(([id, property]) => ({
     ...property,
     id,
@@ -89,7 +89,7 @@ function fieldsOf({
   return fields.filter(({ id }) => !fields.some(({ ownAnswerId }) => ownAnswerId === id));
 }
 
-function toQuestion(field: Field, lead: string): Question {
+function toQuestion(field: FormField, lead: string): Question {
   const { id, title, description, ownAnswerId } = field;
   const options = choicesOf(field).map((choice) => ({
     label: choice.label,
@@ -107,11 +107,11 @@ function toQuestion(field: Field, lead: string): Question {
   };
 }
 
-function canSkip(field: Field): boolean {
+function canSkip(field: FormField): boolean {
   return field.optional && !choicesOf(field).some(({ label }) => label === SKIP);
 }
 
-function choicesOf(field: Field): { value: string; label: string; description?: string }[] {
+function choicesOf(field: FormField): { value: string; label: string; description?: string }[] {
   if (field.type === 'boolean') return ['Yes', 'No'].map((label) => ({ value: label, label }));
   const titled = (field.oneOf ?? field.items?.anyOf)?.map(
     ({ const: value, title, description }) => {
@@ -127,7 +127,7 @@ function choicesOf(field: Field): { value: string; label: string; description?: 
   );
 }
 
-function rangeOf({ type, minimum, maximum }: Field): string | undefined {
+function rangeOf({ type, minimum, maximum }: FormField): string | undefined {
   if (type !== 'number' && type !== 'integer') return undefined;
   const bounds = [
     minimum != null && `at least ${minimum}`,
@@ -137,7 +137,7 @@ function rangeOf({ type, minimum, maximum }: Field): string | undefined {
 }
 
 /** Undefined if the answer does not fit the field. */
-function toContent(field: Field, given: readonly string[]): Content | undefined {
+function toContent(field: FormField, given: readonly string[]): FormValues | undefined {
   const labels = given.filter((label) => label !== SKIP || !canSkip(field));
   if (labels.length === 0) return field.optional ? {} : undefined;
   const choices = choicesOf(field);
@@ -156,7 +156,7 @@ function toContent(field: Field, given: readonly string[]): Content | undefined 
   return { [field.id]: field.type === 'array' ? values : first };
 }
 
-function parse(field: Field, typed: string[]): acp.ElicitationContentValue | undefined {
+function parse(field: FormField, typed: string[]): acp.ElicitationContentValue | undefined {
   const [first = ''] = typed;
   if (field.type === 'array') return typed;
   if (field.type !== 'number' && field.type !== 'integer') return first;

@@ -2,7 +2,7 @@ import type * as acp from '@agentclientprotocol/sdk';
 import type { Part, PlanPart } from '../../../src/shared/model.ts';
 import type { RowWriter, RunnerSession } from '../../host/agent.ts';
 import { toPart } from './content.ts';
-import { ToolCall } from './tool-call.ts';
+import { AcpToolCall } from './tool-call.ts';
 
 /** Between turns nothing marks the end of a message, so a pause of this length stands for it. */
 const PAUSE_MS = 1500;
@@ -21,11 +21,11 @@ const VOICES = {
   }),
 };
 
-type Chunk = Extract<acp.SessionUpdate, { sessionUpdate: keyof typeof VOICES }>;
+type ContentUpdate = Extract<acp.SessionUpdate, { sessionUpdate: keyof typeof VOICES }>;
 
 interface OpenMessage {
   readonly row: RowWriter;
-  readonly voice: Chunk['sessionUpdate'];
+  readonly voice: ContentUpdate['sessionUpdate'];
   readonly messageId: string | undefined;
 }
 
@@ -38,7 +38,7 @@ interface RecordedTurn {
 /** Turns what an agent says, in a turn or between turns, into one row for each message and call. */
 export class Recorder {
   readonly #session: () => RunnerSession;
-  readonly #calls = new Map<string, ToolCall>();
+  readonly #calls = new Map<string, AcpToolCall>();
   /** Some agents number their calls afresh in each turn. */
   readonly #idsOfThisTurn = new Set<string>();
   #turn: RecordedTurn | undefined;
@@ -81,7 +81,7 @@ export class Recorder {
     this.#calls.clear();
   }
 
-  chunk({ sessionUpdate: voice, content, messageId: id }: Chunk): void {
+  chunk({ sessionUpdate: voice, content, messageId: id }: ContentUpdate): void {
     // A file that comes back as the user's is an echo of the prompt too.
     if (content.type !== 'text' && voice === 'user_message_chunk' && this.#turn) return;
     if (content.type !== 'text') return this.#add([toPart(content)]).end();
@@ -100,11 +100,11 @@ export class Recorder {
   }
 
   /** `announces` is false for an update that can only be about an earlier call. */
-  tool(update: acp.ToolCallUpdate, announces: boolean): ToolCall {
+  tool(update: acp.ToolCallUpdate, announces: boolean): AcpToolCall {
     const id = update.toolCallId;
     let call = this.#calls.get(id);
     if (!call || (announces && !call.unfinished && !this.#idsOfThisTurn.has(id))) {
-      call = new ToolCall(id, (parts) => this.#add(parts));
+      call = new AcpToolCall(id, (parts) => this.#add(parts));
       this.#calls.set(id, call);
       this.#idsOfThisTurn.add(id);
     }

@@ -21,7 +21,7 @@ type Models = v.InferOutput<typeof ModelOffer>['models'];
 export type Offer = Pick<acp.NewSessionResponse, 'modes' | 'configOptions'>;
 
 /** A session's modes, models and configuration options, as one list. */
-export class Settings {
+export class SessionSettings {
   #modes: acp.SessionModeState | undefined;
   #models: Models | undefined;
   #options: readonly acp.SessionConfigOption[] = [];

@@ -34,7 +34,7 @@ const Output = v.object({ data: v.string() });
 const TerminalExit = v.object({ terminal_exit: v.object({ exit_code: v.number() }) });
 
 /** All that the agent has said of one tool call, and the row that shows it. */
-export class ToolCall {
+export class AcpToolCall {
   readonly #addRow: (parts: Part[]) => RowWriter;
   #row: RowWriter | undefined;
   #call: acp.ToolCallUpdate;

@@ -69,13 +69,13 @@ const Data = v.object({ type: text, id: maybeText, data: json, transient: json }
 const Typed = v.object({ type: text });
 const KNOWN_TYPES = new Set<string>(Known.options.flatMap(({ entries }) => entries.type.options));
 
-export type Chunk =
+export type UIChunk =
   | v.InferOutput<typeof Known>
   | (v.InferOutput<typeof Data> & { type: `data-${string}` });
-export type ToolChunk = Extract<Chunk, { type: `tool-${string}` }>;
+export type ToolChunk = Extract<UIChunk, { type: `tool-${string}` }>;
 
 /** Undefined for a type that adds nothing to a message, or that a later SDK has brought. */
-export function readChunk(value: unknown): Chunk | undefined {
+export function readChunk(value: unknown): UIChunk | undefined {
   if (!v.is(Typed, value)) {
     const kind = value instanceof Object ? value.constructor.name : typeof value;
     throw brokenStream(`it yielded a value (${kind}) that is no string and no UI message chunk`);
@@ -83,7 +83,7 @@ export function readChunk(value: unknown): Chunk | undefined {
   const isData = value.type.startsWith('data-');
   if (!isData && !KNOWN_TYPES.has(value.type)) return undefined;
   const read = v.safeParse(isData ? Data : Known, asJson(value));
-  if (read.success) return read.output as Chunk;
+  if (read.success) return read.output as UIChunk;
   throw brokenStream(`a "${value.type}" chunk has no valid "${v.getDotPath(read.issues[0])}"`);
 }
 

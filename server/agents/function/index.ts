@@ -30,10 +30,10 @@ export interface AgentContext {
 }
 
 /** A piece of text, or a chunk of the AI SDK's UI message stream. */
-type Piece = string | { readonly type: string };
-type Output = string | AsyncIterable<Piece> | ReadableStream<Piece>;
+type OutputPiece = string | { readonly type: string };
+type AgentOutput = string | AsyncIterable<OutputPiece> | ReadableStream<OutputPiece>;
 
-export type AgentFunction = (context: AgentContext) => Output | PromiseLike<Output>;
+export type AgentFunction = (context: AgentContext) => AgentOutput | PromiseLike<AgentOutput>;
 
 export function functionRunner(agent: AgentFunction): Runner {
   return {

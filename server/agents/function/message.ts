@@ -5,7 +5,7 @@ import type { RowWriter, RunnerSession } from '../../host/agent.ts';
 import { PART_CHARS, tooLarge } from './chunks.ts';
 
 /** One UI part: what every client can show of it, if anything, and its other fields. */
-export interface Content {
+export interface PartContent {
   readonly part?: Part;
   readonly rest?: JsonObject;
 }
@@ -45,7 +45,7 @@ export class MessageWriter {
     }));
   }
 
-  add({ part, rest }: Content): Slot {
+  add({ part, rest }: PartContent): Slot {
     const extras = { messageId: this.#id, steps: this.#steps || undefined, part: rest };
     const first = this.#slots.length === 0;
     const ui = first ? { ...extras, metadata: this.#metadata } : extras;
@@ -56,7 +56,7 @@ export class MessageWriter {
     return slot;
   }
 
-  set(slot: Slot, { part, rest }: Content): void {
+  set(slot: Slot, { part, rest }: PartContent): void {
     if (part) slot.writer.setPart(0, (slot.part = part));
     if (rest) this.#setExtras(slot, { part: { ...rest } });
   }

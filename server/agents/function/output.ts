@@ -23,12 +23,12 @@ export async function readOutput(
   }
 }
 
-interface Source {
+interface OutputReader {
   read(): Promise<{ done?: boolean; value?: unknown }>;
   cancel(): Promise<unknown>;
 }
 
-function open(output: unknown): Source {
+function open(output: unknown): OutputReader {
   // A reader can cancel a stream that is silent. An iterator would first wait for its next piece.
   if (output instanceof ReadableStream) return output.getReader();
   if (output instanceof Object && Symbol.asyncIterator in output) {

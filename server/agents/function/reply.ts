@@ -1,11 +1,11 @@
 import type { JsonObject } from '../../../src/shared/model.ts';
 import type { MessageRow } from '../../../src/shared/ui-messages/index.ts';
 import type { RunnerSession } from '../../host/agent.ts';
-import { brokenStream, type Chunk, PART_CHARS, tooLarge, type ToolChunk } from './chunks.ts';
-import { type Content, MessageWriter, type Slot } from './message.ts';
+import { brokenStream, type UIChunk, PART_CHARS, tooLarge, type ToolChunk } from './chunks.ts';
+import { type PartContent, MessageWriter, type Slot } from './message.ts';
 import { advance, isOpen, splitCall, type ToolCall } from './tool-calls.ts';
 
-type TextChunk = Extract<Chunk, { type: `${'text' | 'reasoning'}-${'start' | 'delta' | 'end'}` }>;
+type TextChunk = Extract<UIChunk, { type: `${'text' | 'reasoning'}-${'start' | 'delta' | 'end'}` }>;
 
 interface OpenCall {
   readonly slot: Slot;
@@ -47,7 +47,7 @@ export class Reply {
     this.#message.append(this.#plain, text);
   }
 
-  apply(chunk: Chunk): void {
+  apply(chunk: UIChunk): void {
     switch (chunk.type) {
       case 'start':
       case 'finish':
@@ -152,7 +152,7 @@ export class Reply {
     return [...this.#calls.values()].flat();
   }
 
-  #dataPart({ type, id, data, transient }: Extract<Chunk, { type: `data-${string}` }>): void {
+  #dataPart({ type, id, data, transient }: Extract<UIChunk, { type: `data-${string}` }>): void {
     if (transient) return;
     const name = type.slice('data-'.length);
     const part = { type: 'data', name, id: id ?? undefined, data: data ?? null } as const;
@@ -176,12 +176,12 @@ export class Reply {
     this.#session.addRow({ role: 'system', parts: [{ type: 'notice', level, text }] }).end();
   }
 
-  #add(content: Content): Slot {
+  #add(content: PartContent): Slot {
     this.#endPlain();
     return this.#message.add(content);
   }
 
-  #addWhole(content: Content): void {
+  #addWhole(content: PartContent): void {
     this.#message.end(this.#add(content));
   }
 
@@ -191,6 +191,6 @@ export class Reply {
   }
 }
 
-function isToolChunk(chunk: Chunk): chunk is ToolChunk {
+function isToolChunk(chunk: UIChunk): chunk is ToolChunk {
   return chunk.type.startsWith('tool-');
 }

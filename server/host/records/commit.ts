@@ -4,7 +4,7 @@ import type { HostRow, Json, PendingRequest } from '../../../src/shared/model.ts
 import type { Projection } from '../../../src/worker/connection/contract.ts';
 import {
   takesEdits,
-  type Piece,
+  type RowPiece,
   type WireRow,
 } from '../../../src/worker/hosts/embedded/protocol.ts';
 import { batches, type Scalar, type SqlTransaction } from '../../stores/store.ts';
@@ -23,7 +23,7 @@ export interface Write {
   /** The revision that this writer's last commit made. */
   readonly rev?: number;
   readonly rows?: readonly UnplacedRow[];
-  readonly pieces?: readonly Piece[];
+  readonly pieces?: readonly RowPiece[];
   readonly removed?: readonly string[];
   /** By id. Undefined withdraws one. */
   readonly requests?: ReadonlyMap<string, PendingRequest | undefined>;

@@ -1,5 +1,5 @@
 import type { HostRow, PendingRequest } from '../../../src/shared/model.ts';
-import type { Piece } from '../../../src/worker/hosts/embedded/protocol.ts';
+import type { RowPiece } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { SqlTransaction } from '../../stores/store.ts';
 import { waitingRequests } from './requests.ts';
 import { assemble, readStreaming, wasRevision, type StoredPiece, type StoredRow } from './rows.ts';
@@ -12,7 +12,7 @@ export interface Progress {
   readonly from: number | undefined;
   readonly rev: number;
   readonly rows: readonly HostRow[];
-  readonly pieces: readonly Piece[];
+  readonly pieces: readonly RowPiece[];
   readonly removed: readonly string[];
   /** All that wait now. Absent if they have not changed. */
   readonly requests?: readonly PendingRequest[];

@@ -29,7 +29,7 @@ export interface UnfinishedPrompt extends HostPrompt {
   readonly rowId?: string;
 }
 
-interface StoredPrompt {
+interface PromptRecord {
   readonly id: string;
   readonly state: 'queued' | 'taken' | 'begun' | 'done';
   readonly digest: string;
@@ -60,7 +60,7 @@ export async function acceptPrompt(
   }
   const content = [...texts, ...files.map((file) => [file.id])];
   const digest = createHash('sha256').update(JSON.stringify(content)).digest('hex');
-  const [earlier] = await sql<StoredPrompt>`
+  const [earlier] = await sql<PromptRecord>`
     SELECT digest, withdrawn FROM prompts WHERE session = ${num} AND id = ${id}`;
   if (earlier?.withdrawn) throw new ThroughlineError('rejected', 'That prompt was withdrawn.');
   if (earlier?.digest === digest) return;
@@ -87,7 +87,7 @@ export async function deliveryOf(
   session: number,
   id: string,
 ): Promise<'queued' | 'stored' | undefined> {
-  const [prompt] = await sql<StoredPrompt>`
+  const [prompt] = await sql<PromptRecord>`
     SELECT state, row_id FROM prompts WHERE session = ${session} AND id = ${id} AND withdrawn = 0`;
   if (!prompt) return undefined;
   const waits = prompt.state === 'queued' || prompt.state === 'taken';
@@ -111,7 +111,7 @@ export async function nextPrompt(
   { sql }: SqlTransaction,
   session: number,
 ): Promise<UnfinishedPrompt | undefined> {
-  const [next] = await sql<StoredPrompt>`
+  const [next] = await sql<PromptRecord>`
     SELECT * FROM prompts WHERE session = ${session} AND state <> 'done'
     ORDER BY seq LIMIT 1`;
   if (!next) return undefined;

@@ -6,7 +6,7 @@ import {
   edited,
   takesEdits,
   type Edit,
-  type Piece,
+  type RowPiece,
 } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { RowWriter } from '../agent.ts';
 import { diff, merged, toJson, weight } from '../edits.ts';
@@ -26,7 +26,7 @@ export type NewRow = Pick<HostRow, 'role' | 'parts' | 'data' | 'sender' | 'promp
 
 export type DraftChange =
   | { readonly row: UnplacedRow }
-  | { readonly piece: Piece }
+  | { readonly piece: RowPiece }
   | { readonly removed: string };
 
 /** A row that this node is writing, and what of it has not been committed. */

@@ -12,9 +12,13 @@ import type { HeldSession } from './held-session.ts';
 const GRACE_MS = 15_000;
 const TITLE_CHARS = 60;
 
-type Notice = Extract<Part, { type: 'notice' }>;
+type NoticePart = Extract<Part, { type: 'notice' }>;
 
-const notice = (level: Notice['level'], text: string): Notice => ({ type: 'notice', level, text });
+const notice = (level: NoticePart['level'], text: string): NoticePart => ({
+  type: 'notice',
+  level,
+  text,
+});
 
 export const STOPPED = notice('info', 'Stopped.');
 export const SHUT_DOWN = notice('error', INTERRUPTED);
@@ -40,7 +44,7 @@ export class RunningTurn {
   readonly #ended = deferred();
   readonly #givenUp = deferred();
   #grace: NodeJS.Timeout | undefined;
-  #reason: Notice | undefined;
+  #reason: NoticePart | undefined;
   #delayed = false;
   #stage: 'starting' | 'running' | 'ended' = 'starting';
 
@@ -90,7 +94,7 @@ export class RunningTurn {
   }
 
   /** Asks the agent to stop. The turn will end with `reason`. */
-  abort(reason: Notice): void {
+  abort(reason: NoticePart): void {
     if (this.#reason || this.#stage === 'ended') return;
     // An agent that has not started has done nothing unseen, so its prompt can wait for the store.
     if (reason === UNSAVED && this.#stage === 'starting') return;
@@ -134,7 +138,7 @@ export class RunningTurn {
   }
 
   /** Resolves what to say if the agent fails. */
-  async #attempt(act: (turn: Turn) => Promise<void> | undefined): Promise<Notice | undefined> {
+  async #attempt(act: (turn: Turn) => Promise<void> | undefined): Promise<NoticePart | undefined> {
     const { onError } = this.#held.holder.context;
     const { id, parts, options } = this.#prompt;
     const { signal } = this.#abort;

@@ -1,6 +1,6 @@
 import { deferred, ignore } from '../../../src/shared/async.ts';
 import type { Json, PendingRequest } from '../../../src/shared/model.ts';
-import type { Piece } from '../../../src/worker/hosts/embedded/protocol.ts';
+import type { RowPiece } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { UnplacedRow, Write } from '../records/commit.ts';
 import type { RowDraft } from './draft.ts';
 
@@ -20,7 +20,7 @@ export class Unsaved {
   }
 
   toWrite(target: Pick<Write, 'session' | 'lease' | 'rev'>): Write {
-    const [rows, pieces, removed]: [UnplacedRow[], Piece[], string[]] = [[], [], []];
+    const [rows, pieces, removed]: [UnplacedRow[], RowPiece[], string[]] = [[], [], []];
     // A row that overflows adds another to the set as it is taken, which this loop then reaches.
     for (const draft of this.drafts) {
       const change = draft.take();

@@ -2,7 +2,7 @@ import { digest } from '../../shared/digest.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import { PROTOCOL_VERSION } from '../../shared/protocol.ts';
 
-interface Entry {
+interface RegistryRecord {
   /** The build of the most recently loaded page. */
   readonly build?: string;
   /** Raised to leave a wedged worker behind, since the same name would only rejoin it. */
@@ -10,7 +10,7 @@ interface Entry {
   readonly signOuts: number;
 }
 
-type Shelf = Pick<Storage, 'getItem' | 'setItem'>;
+type LocalStorage = Pick<Storage, 'getItem' | 'setItem'>;
 
 /**
  * The little that an account's tabs must agree on without a worker. It is in localStorage, which a
@@ -20,14 +20,14 @@ export class Registry {
   /** There was no record: this is a first visit, or site data is cleared or blocked. */
   readonly startedBlank: boolean;
   readonly #account: string;
-  readonly #shelf: () => Shelf;
+  readonly #shelf: () => LocalStorage;
   readonly #key: string;
   readonly #signOuts: number;
-  #last: Entry = { generation: 0, signOuts: 0 };
+  #last: RegistryRecord = { generation: 0, signOuts: 0 };
   #build: string | undefined;
   #unwritable = false;
 
-  constructor(account: string, shelf: () => Shelf) {
+  constructor(account: string, shelf: () => LocalStorage) {
     this.#account = account;
     this.#shelf = shelf;
     this.#key = `throughline:${digest(account)}`;
@@ -78,9 +78,9 @@ export class Registry {
     if (entry.signOuts <= this.#signOuts) this.#write({ ...entry, signOuts: this.#signOuts + 1 });
   }
 
-  #stored(): Entry | undefined {
+  #stored(): RegistryRecord | undefined {
     try {
-      const entry = JSON.parse(this.#shelf().getItem(this.#key) ?? 'null') as Entry | null;
+      const entry = JSON.parse(this.#shelf().getItem(this.#key) ?? 'null') as RegistryRecord | null;
       return Number.isInteger(entry?.generation) && Number.isInteger(entry?.signOuts)
         ? entry!
         : undefined;
@@ -89,11 +89,11 @@ export class Registry {
     }
   }
 
-  #read(): Entry {
+  #read(): RegistryRecord {
     return this.#unwritable ? this.#last : (this.#last = this.#stored() ?? this.#last);
   }
 
-  #write(entry: Entry): void {
+  #write(entry: RegistryRecord): void {
     this.#last = entry;
     try {
       this.#shelf().setItem(this.#key, JSON.stringify(entry));

@@ -4,7 +4,7 @@ import type { Answer, HostRow, PendingRequest, Prompt } from '../../shared/model
 import type { Delivery, SessionEvent, SessionSummary } from '../../worker/connection/contract.ts';
 import { textOf } from '../text.ts';
 import type { MemoryAgent } from './api.ts';
-import { Transcript } from './transcript.ts';
+import { MemoryTranscript } from './transcript.ts';
 
 interface Waiting {
   readonly request: PendingRequest;
@@ -15,7 +15,7 @@ interface Waiting {
 export class MemorySession {
   readonly followers = new Set<(event: SessionEvent) => void>();
   readonly deliveries = new Map<string, Delivery>();
-  readonly transcript = new Transcript((event) => {
+  readonly transcript = new MemoryTranscript((event) => {
     this.#emit(event);
     if (this.summary.blank) this.#update({ blank: false });
   });

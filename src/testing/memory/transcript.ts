@@ -12,7 +12,7 @@ function fields(content: RowContent): Exclude<RowContent, string> {
     : structuredClone(content);
 }
 
-export class Transcript {
+export class MemoryTranscript {
   /** In key order, since keys only grow and an edit keeps a row's place. */
   readonly #rows = new Map<string, HostRow>();
   readonly #emit: (event: RowEvent) => void;

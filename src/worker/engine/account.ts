@@ -8,7 +8,7 @@ import { Identities, UNNAMED } from '../storage/identities.ts';
 import { schemasFor } from '../storage/schemas.ts';
 import { Engine } from './engine.ts';
 import { IdentityStore, type AccountContext } from './identity-store.ts';
-import type { Settings } from './platform.ts';
+import type { WorkerSettings } from './platform.ts';
 
 /** The history of one that was seen longer ago than all of these is erased. Its prompts are not. */
 const MAX_IDENTITIES = 8;
@@ -19,7 +19,7 @@ const MAX_IDENTITIES = 8;
  */
 export class Account {
   readonly name: string;
-  readonly settings: Settings;
+  readonly settings: WorkerSettings;
   readonly context: AccountContext;
   readonly connection: Connection;
   engine: Engine;
@@ -30,7 +30,7 @@ export class Account {
   /** Resolves once the record of identities is read, or once that has failed for the first time. */
   readonly #firstRead: Promise<unknown>;
 
-  constructor(name: string, settings: Settings, context: AccountContext) {
+  constructor(name: string, settings: WorkerSettings, context: AccountContext) {
     this.name = name;
     this.settings = settings;
     this.context = context;

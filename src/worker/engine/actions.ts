@@ -10,7 +10,7 @@ import { errandIn, refusedIn } from '../outbox/entry.ts';
 import { search } from '../search/search.ts';
 import type { Account } from './account.ts';
 import type { Engine } from './engine.ts';
-import type { Session } from './session.ts';
+import type { ResidentSession } from './session.ts';
 
 /** The Engine of the identity that a tab showed, once it has its Host. */
 export async function connected(account: Account, identity: string | undefined): Promise<Engine> {
@@ -79,7 +79,11 @@ export function keepOffline(engine: Engine, id: string, signal: AbortSignal): Pr
   });
 }
 
-async function becomesWhole(engine: Engine, session: Session, signal: AbortSignal): Promise<void> {
+async function becomesWhole(
+  engine: Engine,
+  session: ResidentSession,
+  signal: AbortSignal,
+): Promise<void> {
   const { replica } = session;
   const { cache, outbox } = engine.store;
   if (replica.whole && engine.unreachable) return;

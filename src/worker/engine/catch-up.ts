@@ -10,8 +10,8 @@ import { freshEdge } from '../replica/ranges.ts';
 import type { SessionList } from '../sessions/session-list.ts';
 import type { Cache } from '../storage/cache.ts';
 import type { AccountContext } from './identity-store.ts';
-import type { Session } from './session.ts';
-import type { Sessions } from './sessions.ts';
+import type { ResidentSession } from './session.ts';
+import type { ResidentSessions } from './sessions.ts';
 
 const AT_ONCE = 2;
 const MAX_ROWS = 5 * PAGE_ROWS;
@@ -21,10 +21,10 @@ const REVIEW_DELAY_MS = 100;
 /** A tab's request that takes longer than this no longer holds the catch-up back. */
 const YIELD_LIMIT_MS = 10_000;
 
-interface Parts {
+interface CatchUpParts {
   readonly cache: Cache;
   readonly list: SessionList;
-  readonly sessions: Sessions;
+  readonly sessions: ResidentSessions;
 }
 
 /**
@@ -34,7 +34,7 @@ interface Parts {
 export class CatchUp {
   readonly #context: AccountContext;
   readonly #recent: number;
-  readonly #parts: Parts;
+  readonly #parts: CatchUpParts;
   readonly #visiting = new Set<string>();
   /** Rings when a visit that waits for its turn may go on. */
   readonly #turn = new Bell();
@@ -50,7 +50,7 @@ export class CatchUp {
   #scheduled = false;
   #storedChecked = false;
 
-  constructor(context: AccountContext, recent: number, parts: Parts) {
+  constructor(context: AccountContext, recent: number, parts: CatchUpParts) {
     this.#context = context;
     this.#recent = recent;
     this.#parts = parts;
@@ -73,7 +73,7 @@ export class CatchUp {
   }
 
   /** A Session knows better than the disk did whether it is kept. */
-  note({ id, replica }: Session): void {
+  note({ id, replica }: ResidentSession): void {
     if (replica.keepWanted) this.#kept.set(id, !replica.whole);
     else if (replica.restored) this.#kept.delete(id);
   }
@@ -155,7 +155,7 @@ export class CatchUp {
       });
   }
 
-  async #visit(session: Session, signal: AbortSignal): Promise<void> {
+  async #visit(session: ResidentSession, signal: AbortSignal): Promise<void> {
     const { id, replica } = session;
     const { manager } = this.#parts.list;
     while (!replica.follow && !replica.error) await session.reviewed.next(signal);
@@ -179,7 +179,7 @@ export class CatchUp {
   async #yieldToTabs(signal: AbortSignal): Promise<void> {
     const { runtime } = this.#context;
     const until = runtime.now() + YIELD_LIMIT_MS;
-    const waits = ({ isRead, replica }: Session): boolean => isRead && replica.busy;
+    const waits = ({ isRead, replica }: ResidentSession): boolean => isRead && replica.busy;
     while (this.#parts.sessions.all().some(waits) && runtime.now() < until) {
       await sleep(runtime, REVIEW_DELAY_MS, signal);
     }
@@ -187,7 +187,7 @@ export class CatchUp {
 }
 
 /** Whether the newest rows reach a prompt or what was stored before, or are as many as it takes. */
-function reachesBack({ replica, freshRows }: Session): boolean {
+function reachesBack({ replica, freshRows }: ResidentSession): boolean {
   const edge = freshEdge(replica.ranges) ?? START;
   if (edge === START || freshRows.length >= MAX_ROWS) return true;
   if (freshRows.some(({ role }) => role === 'user')) return true;

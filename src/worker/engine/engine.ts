@@ -10,8 +10,8 @@ import { SessionList } from '../sessions/session-list.ts';
 import { CatchUp } from './catch-up.ts';
 import type { AccountContext, IdentityStore } from './identity-store.ts';
 import { overlayOf } from './overlay.ts';
-import type { Settings } from './platform.ts';
-import { Sessions } from './sessions.ts';
+import type { WorkerSettings } from './platform.ts';
+import { ResidentSessions } from './sessions.ts';
 
 const NOT_STORED: ErrorInfo = { code: 'offline', message: 'This is not available offline.' };
 
@@ -20,13 +20,13 @@ export class Engine {
   readonly store: IdentityStore;
   readonly context: AccountContext;
   readonly list: SessionList;
-  readonly sessions: Sessions;
+  readonly sessions: ResidentSessions;
 
   readonly #connection: Connection;
   readonly #catchUp: CatchUp;
   readonly #lifetime: AbortController;
 
-  constructor(store: IdentityStore, connection: Connection, { catchUpSessions }: Settings) {
+  constructor(store: IdentityStore, connection: Connection, { catchUpSessions }: WorkerSettings) {
     const { cache, outbox } = store;
     this.#lifetime = childOf(store.context.signal);
     const context = within(store.context, this.#lifetime.signal);
@@ -34,7 +34,7 @@ export class Engine {
     this.context = context;
     this.#connection = connection;
     this.list = new SessionList(context, cache);
-    this.sessions = new Sessions(context, { cache, outbox, manager: this.list.manager });
+    this.sessions = new ResidentSessions(context, { cache, outbox, manager: this.list.manager });
     this.#catchUp = new CatchUp(context, catchUpSessions, {
       cache,
       list: this.list,

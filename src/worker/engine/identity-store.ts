@@ -6,16 +6,16 @@ import type { Identities, Ownership } from '../storage/identities.ts';
 import { OutboxStore } from '../storage/outbox-store.ts';
 import type { StorageContext } from '../storage/recovering.ts';
 import type { schemasFor } from '../storage/schemas.ts';
-import type { Platform, Settings } from './platform.ts';
+import type { Platform, WorkerSettings } from './platform.ts';
 
 export interface AccountContext extends StorageContext, Platform {
   /** Set in the service worker, which has the account only while no tab does. */
   readonly guest?: boolean;
 }
 
-interface Surroundings {
+interface IdentityStoreOptions {
   readonly context: AccountContext;
-  readonly settings: Settings;
+  readonly settings: WorkerSettings;
   readonly schemas: ReturnType<typeof schemasFor>;
   readonly identities: Identities;
   /** Those of all the account's identities. */
@@ -35,7 +35,7 @@ export class IdentityStore implements Ownership {
 
   constructor(
     identity: string | undefined,
-    { context: parent, settings, schemas, identities, caches }: Surroundings,
+    { context: parent, settings, schemas, identities, caches }: IdentityStoreOptions,
   ) {
     this.identity = identity;
     this.#lifetime = childOf(parent.signal);

@@ -28,7 +28,7 @@ export interface WorkerOptions {
   readonly catchUp?: { readonly sessions: number } | false;
 }
 
-export interface Settings {
+export interface WorkerSettings {
   readonly adapter: Adapter;
   readonly params: JsonObject;
   readonly cacheBytes: number;
@@ -39,7 +39,7 @@ export interface Settings {
 export function configure(
   { host, cacheBytes = 256 * 1024 * 1024, catchUp = { sessions: 20 } }: WorkerOptions,
   context: Parameters<WorkerOptions['host']>[0],
-): Settings {
+): WorkerSettings {
   try {
     const catchUpSessions = catchUp === false ? 0 : catchUp?.sessions;
     if (!(catchUpSessions >= 0))

@@ -9,7 +9,7 @@ import { beyondNewer, beyondOlder, sliceOf, type Beyond, type Slice } from '../w
 import type { Account } from './account.ts';
 import type { Engine } from './engine.ts';
 import type { Viewport } from './viewport.ts';
-import type { Session } from './session.ts';
+import type { ResidentSession } from './session.ts';
 
 const DELETED: ErrorInfo = { code: 'gone', message: 'This session has been deleted.' };
 const NOTHING_SHOWN: Slice = { rows: [], hasOlder: false, hasNewer: false };
@@ -19,7 +19,7 @@ export class Reading {
   readonly id: string;
   readonly engine: Engine;
   readonly #account: Account;
-  readonly #session: Session;
+  readonly #session: ResidentSession;
   readonly #viewport: Viewport;
 
   constructor(account: Account, id: string, place?: Place) {
@@ -56,7 +56,7 @@ export class Reading {
   }
 }
 
-function snapshotOf(engine: Engine, session: Session, viewport: Viewport): SessionSnapshot {
+function snapshotOf(engine: Engine, session: ResidentSession, viewport: Viewport): SessionSnapshot {
   const { id, replica } = session;
   const { ranges, requests, keepWanted } = replica;
   const { manager } = engine.list;

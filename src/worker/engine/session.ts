@@ -25,7 +25,7 @@ export interface SessionParts {
 }
 
 /** Joins one id's replica, prompts and summary. It lives for as long as something holds it. */
-export class Session {
+export class ResidentSession {
   readonly id: string;
   readonly replica: Replica;
   /** Rings after each review. */

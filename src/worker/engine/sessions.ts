@@ -1,37 +1,41 @@
 import type { Context } from '../changes.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
-import { Session, type Hold, type SessionParts } from './session.ts';
+import { ResidentSession, type Hold, type SessionParts } from './session.ts';
 
 /** The Sessions that something holds. Only these are in memory, and only these are followed. */
-export class Sessions {
+export class ResidentSessions {
   host: GuardedConnection | undefined;
 
   readonly #context: Context;
   readonly #parts: SessionParts;
-  readonly #byId = new Map<string, Session>();
+  readonly #byId = new Map<string, ResidentSession>();
 
   constructor(context: Context, parts: SessionParts) {
     this.#context = context;
     this.#parts = parts;
   }
 
-  get(id: string): Session | undefined {
+  get(id: string): ResidentSession | undefined {
     return this.#byId.get(id);
   }
 
-  all(): Session[] {
+  all(): ResidentSession[] {
     return Array.from(this.#byId.values());
   }
 
   /** The Session, built if need be. The caller must take hold of it at once. */
-  open(id: string): Session {
-    const session = this.#byId.get(id) ?? new Session(id, this.#context, this.#parts);
+  open(id: string): ResidentSession {
+    const session = this.#byId.get(id) ?? new ResidentSession(id, this.#context, this.#parts);
     this.#byId.set(id, session);
     return session;
   }
 
   /** Holds the Session for as long as `work` takes. */
-  async during<T>(id: string, hold: Hold, work: (session: Session) => Promise<T>): Promise<T> {
+  async during<T>(
+    id: string,
+    hold: Hold,
+    work: (session: ResidentSession) => Promise<T>,
+  ): Promise<T> {
     const session = this.open(id);
     const release = session.hold(hold);
     return work(session).finally(release);

@@ -5,7 +5,7 @@ import type { PendingPrompt } from '../../shared/model.ts';
 import { filesOf } from '../../shared/prompts.ts';
 import type { Errand, Operation, StoredPrompt } from '../storage/outbox-store.ts';
 
-export interface Entry<Record extends Operation = Operation> {
+export interface OutboxEntry<Record extends Operation = Operation> {
   /** Replaced, never changed. `sending` means that an attempt may have reached the Host. */
   record: Record;
   /** `saving` while one that could not be saved at first is being written. */
@@ -22,12 +22,12 @@ export interface Entry<Record extends Operation = Operation> {
   failures: number;
 }
 
-export type PromptEntry = Entry<StoredPrompt>;
-export type Lane = readonly Entry[];
+export type PromptEntry = OutboxEntry<StoredPrompt>;
+export type Lane = readonly OutboxEntry[];
 
 export type Step =
   | { readonly type: 'send' | 'look-up'; readonly entry: PromptEntry }
-  | { readonly type: 'errand'; readonly entry: Entry<Errand> };
+  | { readonly type: 'errand'; readonly entry: OutboxEntry<Errand> };
 
 type State = PendingPrompt['state'];
 
@@ -43,15 +43,15 @@ export function readable(record: Operation): Operation {
   return KNOWN.includes(record.state) ? record : { ...record, state: 'uncertain' };
 }
 
-export function isPrompt(entry: Entry): entry is PromptEntry {
+export function isPrompt(entry: OutboxEntry): entry is PromptEntry {
   return entry.record.kind === undefined;
 }
 
-export function isWithHost({ record }: Entry): boolean {
+export function isWithHost({ record }: OutboxEntry): boolean {
   return WITH_HOST.includes(record.state);
 }
 
-export function isUnsent({ record }: Entry): boolean {
+export function isUnsent({ record }: OutboxEntry): boolean {
   return record.state !== 'accepted' && record.state !== 'queued';
 }
 
@@ -65,9 +65,9 @@ export function errandIn(lane: Lane, kind: Errand['kind']): Errand | undefined {
   return found?.record as Errand | undefined;
 }
 
-export function refusedIn(lane: Lane, ...kinds: Errand['kind'][]): Entry<Errand> | undefined {
+export function refusedIn(lane: Lane, ...kinds: Errand['kind'][]): OutboxEntry<Errand> | undefined {
   return lane.findLast(
-    (entry): entry is Entry<Errand> =>
+    (entry): entry is OutboxEntry<Errand> =>
       !isPrompt(entry) && entry.record.state === 'rejected' && kinds.includes(entry.record.kind!),
   );
 }
@@ -78,13 +78,13 @@ export function promptsIn(lane: Lane): PromptEntry[] {
 }
 
 /** Of the errands, those that the Host has yet to answer. */
-export function isDue(entry: Entry): entry is Entry<Errand> {
+export function isDue(entry: OutboxEntry): entry is OutboxEntry<Errand> {
   const { kind, state } = entry.record;
   return kind !== undefined && KINDS.includes(kind) && (state === 'waiting' || state === 'sending');
 }
 
 /** One whose row was seen has had its place in the order, and that row hides it from the user. */
-function holdsThoseBehind(entry: Entry): boolean {
+function holdsThoseBehind(entry: OutboxEntry): boolean {
   // An operation of a later release is left to that release, and so is its place in the order.
   if (!isPrompt(entry)) return !KINDS.includes(entry.record.kind);
   const { record, rowSeen } = entry;
@@ -126,7 +126,7 @@ export function nextStep(lane: Lane, follow: AbortSignal | undefined): Step | un
 }
 
 /** What an operation waits for, in words. `obstacle` is what stops the whole session, if anything. */
-export function reasonFor(entry: Entry, lane: Lane, obstacle?: string): string {
+export function reasonFor(entry: OutboxEntry, lane: Lane, obstacle?: string): string {
   const { state, error } = entry.record;
   if (state === 'sending') return obstacle ?? "It waits for the Host's answer.";
   if (state === 'accepted') return 'The Host has it, and has yet to show it.';
@@ -140,7 +140,7 @@ export function reasonFor(entry: Entry, lane: Lane, obstacle?: string): string {
 }
 
 /** Whether to try again after this error, which it counts against the entry. */
-export function isPassing(error: unknown, entry: Entry): boolean {
+export function isPassing(error: unknown, entry: OutboxEntry): boolean {
   return (
     hasCode(error, 'offline', 'needs-auth', 'busy', 'storage') || ++entry.failures < MAX_FAILURES
   );

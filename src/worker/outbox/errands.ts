@@ -3,7 +3,7 @@ import type { Context } from '../changes.ts';
 import type { SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Errand } from '../storage/outbox-store.ts';
-import { inState, isPassing, type Entry } from './entry.ts';
+import { inState, isPassing, type OutboxEntry } from './entry.ts';
 import type { Operations } from './operations.ts';
 
 /** A title shows over the Host's for this long after the reply, which may overtake the list's event. */
@@ -11,7 +11,7 @@ const TITLE_SETTLES_MS = 2000;
 
 /** Carries out a creation, a rename or a deletion. Rejects if it should be tried again later. */
 export async function runErrand(
-  entry: Entry<Errand>,
+  entry: OutboxEntry<Errand>,
   host: GuardedConnection,
   session: SessionRef,
   operations: Operations,

@@ -20,7 +20,7 @@ import {
   promptsIn,
   readable,
   toPending,
-  type Entry,
+  type OutboxEntry,
   type Lane,
 } from './entry.ts';
 
@@ -41,7 +41,7 @@ export class Operations {
   readonly #store: OutboxStore;
   readonly #changes: ChangeStream;
   readonly #writes = new Queue();
-  readonly #byId = new Map<string, Entry>();
+  readonly #byId = new Map<string, OutboxEntry>();
   readonly #lanes = new Map<string, Lane>();
   readonly #views = new Map<string, readonly PendingPrompt[]>();
   /** The order of each prompt that could not be saved, until its tab hands it in for memory. */
@@ -56,11 +56,11 @@ export class Operations {
     this.#changes = changes;
   }
 
-  get(id: string): Entry | undefined {
+  get(id: string): OutboxEntry | undefined {
     return this.#byId.get(id);
   }
 
-  all(): Entry[] {
+  all(): OutboxEntry[] {
     return Array.from(this.#byId.values());
   }
 
@@ -111,13 +111,14 @@ export class Operations {
       this.#places.delete(id);
       const record = this.#placed({ ...operation, order, state }, order);
       // Should the Host refuse the deletion, these come back with their text, and do not run.
-      const doomed = (): Entry[] =>
+      const doomed = (): OutboxEntry[] =>
         kind === 'delete'
           ? this.lane(sessionId).filter(
               (entry) => isPrompt(entry) && entry.record.state === 'waiting',
             )
           : [];
-      const stopped = (entry: Entry): Operation => inState(entry.record, 'rejected', DELETING);
+      const stopped = (entry: OutboxEntry): Operation =>
+        inState(entry.record, 'rejected', DELETING);
       if (intake === 'disk') {
         try {
           // Before the stored ones are read, no order is known to lie behind theirs.
@@ -147,7 +148,7 @@ export class Operations {
    * if the entry is no longer as the caller saw it.
    */
   commit<Record extends Operation>(
-    entry: Entry<Record>,
+    entry: OutboxEntry<Record>,
     next: Record | undefined,
     files?: Files,
   ): Promise<boolean> {
@@ -179,7 +180,7 @@ export class Operations {
   }
 
   /** Shows `next` (undefined removes the entry) at once, and writes it behind. */
-  note<Record extends Operation>(entry: Entry<Record>, next: Record | undefined): void {
+  note<Record extends Operation>(entry: OutboxEntry<Record>, next: Record | undefined): void {
     const { id, sessionId } = entry.record;
     if (this.#byId.get(id) !== entry) return;
     if (next) entry.record = next;
@@ -242,7 +243,7 @@ export class Operations {
     return { ...record, order, ...((behindHidden || hasMoreThanText(record)) && { format: 2 }) };
   }
 
-  #insert(entry: Entry): void {
+  #insert(entry: OutboxEntry): void {
     const { id, sessionId, order } = entry.record;
     const lane = this.lane(sessionId);
     const index = lane.findLastIndex(({ record }) => record.order <= order) + 1;
@@ -251,7 +252,7 @@ export class Operations {
     this.#lastOrder = Math.max(this.#lastOrder, order);
   }
 
-  #remove(entry: Entry): void {
+  #remove(entry: OutboxEntry): void {
     const { id, sessionId } = entry.record;
     const rest = this.lane(sessionId).filter((other) => other !== entry);
     this.#byId.delete(id);

@@ -22,7 +22,7 @@ import {
   promptsIn,
   refusedIn,
   retried,
-  type Entry,
+  type OutboxEntry,
   type PromptEntry,
 } from './entry.ts';
 import { Holds } from './holds.ts';
@@ -233,7 +233,7 @@ export class Outbox {
   }
 
   async #decide<Record extends Operation>(
-    entry: Entry<Record>,
+    entry: OutboxEntry<Record>,
     next: Record | undefined,
     files?: Files,
   ): Promise<void> {

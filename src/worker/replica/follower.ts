@@ -16,7 +16,7 @@ import type { Wants } from './wants.ts';
 /** Breaks are routine on some Hosts, and a cursor's row may be deleted at any time. */
 const FREE_BREAKS = 2;
 
-interface Parts {
+interface FollowerParts {
   readonly history: History;
   readonly requests: WaitingRequests;
   readonly wants: Wants;
@@ -43,13 +43,13 @@ export class Follower {
   error: ErrorInfo | undefined;
 
   readonly #context: Context;
-  readonly #parts: Parts;
+  readonly #parts: FollowerParts;
   /** What the fresh rows stand for. It outlives breaks, so that the Host can vouch for them. */
   #token: string | undefined;
   #woken = deferred();
   #checkDue = false;
 
-  constructor(id: string, context: Context, parts: Parts) {
+  constructor(id: string, context: Context, parts: FollowerParts) {
     this.ref = { id };
     this.#context = context;
     this.#parts = parts;

@@ -21,7 +21,7 @@ import {
 } from './summaries.ts';
 
 /** A resident session. It outlives its list row, so it keeps the last of that. */
-interface Resident {
+interface LastListed {
   summary: Summary | undefined;
   /** For a subagent, the way through its parent. */
   address: Json | undefined;
@@ -40,7 +40,7 @@ export class Manager {
 
   readonly #summaries = new Map<string, Summary>();
   readonly #overlays = new Map<string, Overlay>();
-  readonly #sessions = new Map<string, Resident>();
+  readonly #sessions = new Map<string, LastListed>();
   readonly #engaged = new Set<string>();
   readonly #projections = new Map<string, ProjectionStore>();
   readonly #marks = new Map<string, Marks>();

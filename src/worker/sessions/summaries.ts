@@ -77,7 +77,7 @@ export interface Overlay {
   readonly error?: ErrorInfo;
 }
 
-interface Surroundings {
+interface RowInputs {
   readonly projections: JsonObject | undefined;
   readonly overlay: Overlay | undefined;
   readonly engaged: boolean;
@@ -88,7 +88,7 @@ interface Surroundings {
 /** Blank is derived here from its three sources, none of which is ever written into another. */
 export function present(
   summary: Summary,
-  { projections, overlay, engaged, unread, connected }: Surroundings,
+  { projections, overlay, engaged, unread, connected }: RowInputs,
 ): SessionListRow {
   const hint = projections?.listMetadata as { blank?: unknown } | null | undefined;
   return {

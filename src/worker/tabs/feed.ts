@@ -3,7 +3,7 @@ import { diff, type Patch } from '../../shared/patch.ts';
 import type { Batch, Topic } from '../../shared/protocol.ts';
 import type { Change } from '../changes.ts';
 
-interface Source {
+interface Subscription {
   readonly topic: Topic;
   readonly view: () => unknown;
   stale: boolean;
@@ -17,7 +17,7 @@ interface Source {
 export class Feed {
   readonly #deliver: (batch: Batch) => Promise<void>;
   readonly #signal: AbortSignal;
-  readonly #sources = new Map<number, Source>();
+  readonly #sources = new Map<number, Subscription>();
   readonly #posted = new Bell();
   #number = 0;
   #stale = false;

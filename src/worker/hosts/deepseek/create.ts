@@ -3,7 +3,7 @@ import type { CreateOptions } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import { readLog } from './log.ts';
 import { refusedWith, type Rpc } from './rpc.ts';
-import { Hints, type Item } from './summary.ts';
+import { Hints, type ListEntry } from './summary.ts';
 
 const Created = v.object({ sessionId: v.string() });
 
@@ -12,7 +12,7 @@ export async function createSession(
   rpc: Rpc,
   { id, title, options = {} }: CreateOptions & { readonly id?: string },
   defaultCwd: string,
-): Promise<Item> {
+): Promise<ListEntry> {
   const { workspaceId, agentPreset, cwd = workspaceId ? undefined : defaultCwd } = options;
   const { sessionId } = await rpc
     .call('session.create', { sessionId: id, cwd, workspaceId, agentPreset })

@@ -6,9 +6,9 @@ import { parse } from '../../../shared/wire/http.ts';
 import type { ListEvent, SessionSummary } from '../../connection/contract.ts';
 import type { OpenRequests } from './requests.ts';
 import type { Rpc } from './rpc.ts';
-import { Hints, Item, parentOf, PROJECTIONS, toSummary } from './summary.ts';
+import { Hints, ListEntry, parentOf, PROJECTIONS, toSummary } from './summary.ts';
 
-const List = v.object({ items: v.array(v.fallback(v.nullable(Item), null)) });
+const List = v.object({ items: v.array(v.fallback(v.nullable(ListEntry), null)) });
 export const Archive = v.object({ archivedSessionIds: v.array(v.string()) });
 
 export interface Known {
@@ -50,7 +50,7 @@ export class DeepSeekList {
     return item && parentOf(item);
   }
 
-  async items(): Promise<Item[]> {
+  async items(): Promise<ListEntry[]> {
     const { items } = parse(List, await this.#rpc.call('session.list'), 'session list');
     return items.filter((item) => item !== null);
   }
@@ -76,12 +76,12 @@ export class DeepSeekList {
     return items.filter((item) => !this.#hidden(item.sessionId)).map((item) => this.summary(item));
   }
 
-  summary(item: Item): SessionSummary {
+  summary(item: ListEntry): SessionSummary {
     return toSummary(item, this.#requests.any(item.sessionId));
   }
 
   /** The Host says "added" of every session that it loads, new or not, and gives no time. */
-  loaded(item: Item): void {
+  loaded(item: ListEntry): void {
     const id = item.sessionId;
     if (this.#known.has(id)) return;
     const updatedAt = Date.now();

@@ -8,7 +8,7 @@ import { type SocketName, Liveness } from './liveness.ts';
 import { LogEvent, Seq } from './log.ts';
 import { OpenRequests } from './requests.ts';
 import type { Rpc } from './rpc.ts';
-import { Item } from './summary.ts';
+import { ListEntry } from './summary.ts';
 
 const Frame = v.object({
   rpcId: v.string(),
@@ -77,7 +77,7 @@ export class FrameSorter {
           v.parse(v.string(), payload.approvalId ?? payload.questionRpcId),
         );
       case 'host/session-added':
-        return this.directory.loaded(v.parse(Item, payload));
+        return this.directory.loaded(v.parse(ListEntry, payload));
       case 'host/session-status':
         return this.directory.running(id, v.parse(v.boolean(), payload.running));
       // Only unloaded: it stays listed and readable.

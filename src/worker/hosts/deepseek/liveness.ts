@@ -4,7 +4,7 @@
 import { Bell } from '../../../shared/async.ts';
 import type { DeepSeekList } from './directory.ts';
 import type { Rpc } from './rpc.ts';
-import type { Item } from './summary.ts';
+import type { ListEntry } from './summary.ts';
 
 export type SocketName = 'mux' | 'host';
 
@@ -45,7 +45,7 @@ export class Liveness {
    * Waits for a frame on each socket that the list shows to be behind; the engine sets the deadline.
    * Resolves the list entries that it read.
    */
-  async probe(): Promise<readonly Item[]> {
+  async probe(): Promise<readonly ListEntry[]> {
     if (this.#probesToSkip-- > 0) {
       await this.#rpc.call('host.describe');
       return [];
@@ -60,7 +60,10 @@ export class Liveness {
     return items;
   }
 
-  #isBehind(channel: SocketName, { sessionId, running, updatedAt, projections }: Item): boolean {
+  #isBehind(
+    channel: SocketName,
+    { sessionId, running, updatedAt, projections }: ListEntry,
+  ): boolean {
     const all = this.#directory.known;
     const known = all?.get(sessionId);
     if (channel === 'host') return all !== undefined && known?.running !== running;

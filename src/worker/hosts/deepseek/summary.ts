@@ -8,7 +8,7 @@ import { Projections } from './log.ts';
 const text = v.fallback(v.optional(v.string()), undefined);
 
 /** Only the id is required, so that an odd field hides no session. */
-export const Item = v.object({
+export const ListEntry = v.object({
   sessionId: v.string(),
   updatedAt: v.fallback(v.number(), 0),
   running: v.fallback(v.boolean(), false),
@@ -18,7 +18,7 @@ export const Item = v.object({
   cwd: text,
   projections: Projections,
 });
-export type Item = v.InferOutput<typeof Item>;
+export type ListEntry = v.InferOutput<typeof ListEntry>;
 
 export const Hints = v.object({ blank: v.boolean(), lastPromptAt: v.nullable(v.number()) });
 
@@ -29,11 +29,11 @@ export const PROJECTIONS = new Map([
 ]);
 
 /** A fork names a parent too, but stands alone. */
-export function parentOf(item: Item): string | undefined {
+export function parentOf(item: ListEntry): string | undefined {
   return item.origin === 'subagent' ? item.parentSessionId : undefined;
 }
 
-export function toSummary(item: Item, needsAnswer: boolean): SessionSummary {
+export function toSummary(item: ListEntry, needsAnswer: boolean): SessionSummary {
   const { sessionId: id, blank, running, updatedAt, cwd } = item;
   const { asOfSeq: seq = -1, values = {} } = item.projections ?? {};
   const projections: Record<string, Projection> = {};

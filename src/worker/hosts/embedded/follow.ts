@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { ignore, onAbort } from '../../../shared/async.ts';
 import type { SessionEvent } from '../../connection/contract.ts';
 import type { RpcChannel } from './channel.ts';
-import { edited, takesEdits, type Piece } from './protocol.ts';
+import { edited, takesEdits, type RowPiece } from './protocol.ts';
 import * as schemas from './schemas.ts';
 
 type RawRow = Parameters<typeof schemas.toRow>[0] & Parameters<typeof takesEdits>[0];
@@ -31,7 +31,7 @@ export async function follow(
     listener({ type: 'upsert', row: schemas.toRow(raw) });
   }
 
-  function edit({ id, version, edits }: Piece): void {
+  function edit({ id, version, edits }: RowPiece): void {
     let row: RawRow;
     try {
       row = { ...edited(editable.get(id), edits), version } as RawRow;

@@ -4,7 +4,7 @@ import type { RpcChannel } from './channel.ts';
 import { withProjections } from './protocol.ts';
 import * as schemas from './schemas.ts';
 
-interface Group {
+interface ListGroup {
   readonly digest: string;
   readonly sessions: readonly SessionSummary[];
 }
@@ -12,7 +12,7 @@ interface Group {
 /** The last list seen, in the Host's groups, so that only groups that have changed travel again. */
 export class RememberedList {
   #identity: string | undefined;
-  #groups: ReadonlyMap<string, Group> = new Map();
+  #groups: ReadonlyMap<string, ListGroup> = new Map();
 
   async pull(channel: RpcChannel, identity: string | undefined): Promise<SessionSummary[]> {
     const groups = new Map(identity === this.#identity ? this.#groups : []);

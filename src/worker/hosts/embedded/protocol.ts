@@ -30,7 +30,7 @@ export function takesEdits(row: Pick<WireRow, 'streaming' | 'growing'>): boolean
 }
 
 /** What takes such a row to `version`. */
-export interface Piece {
+export interface RowPiece {
   readonly id: string;
   readonly version: number;
   readonly edits: readonly Edit[];
@@ -38,7 +38,7 @@ export interface Piece {
 
 export type WireEvent =
   | { readonly type: 'upsert'; readonly row: HostRow }
-  | ({ readonly type: 'edit' } & Piece)
+  | ({ readonly type: 'edit' } & RowPiece)
   /** Adds to the text of a streaming row's last part, and raises its version by one. */
   | { readonly type: 'append'; readonly id: string; readonly text: string }
   | { readonly type: 'remove'; readonly id: string }

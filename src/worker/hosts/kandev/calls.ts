@@ -3,7 +3,7 @@
 
 import type { HostRow, Preview } from '../../../shared/model.ts';
 import { Recent } from '../../../shared/wire/recent.ts';
-import { type Extras, field, type Message, patchesOf, toRow } from './rows.ts';
+import { type Extras, field, type KandevMessage, patchesOf, toRow } from './rows.ts';
 import type { ShellOutputs } from './shell-outputs.ts';
 import { versionOf } from './stamps.ts';
 
@@ -13,7 +13,7 @@ const REMEMBERED = 500;
 export class ToolCalls {
   readonly outputs: ShellOutputs;
   /** The row of each call, and what became of its permission request. */
-  readonly #tools = new Recent<Message>(REMEMBERED);
+  readonly #tools = new Recent<KandevMessage>(REMEMBERED);
   readonly #endings = new Recent<Extras['ending']>(REMEMBERED);
   readonly #stoppedTurns = new Recent<true>(REMEMBERED);
 
@@ -22,7 +22,7 @@ export class ToolCalls {
   }
 
   /** Takes any message, live or paged. Returns the earlier calls whose ending it tells. */
-  note(message: Message): Message[] {
+  note(message: KandevMessage): KandevMessage[] {
     const { type, turn_id, metadata } = message;
     const call = callOf(message);
     const held = this.#tools.get(call);
@@ -39,7 +39,7 @@ export class ToolCalls {
     return [...this.#tools.values()].filter((tool) => tool.turn_id === turn_id && wasSwept(tool));
   }
 
-  row(message: Message, key: string, streaming = false): HostRow {
+  row(message: KandevMessage, key: string, streaming = false): HostRow {
     if (!message.type.startsWith('tool_')) return toRow(message, key, streaming);
     const cutShort = wasSwept(message) && this.#stoppedTurns.has(message.turn_id);
     const ending = this.#endings.get(callOf(message)) ?? (cutShort ? 'stopped' : undefined);
@@ -47,14 +47,14 @@ export class ToolCalls {
   }
 
   /** What the call that `request` asks about would change. */
-  patchesFor(request: Message): Preview[] {
+  patchesFor(request: KandevMessage): Preview[] {
     const tool = this.#tools.get(callOf(request));
     return tool ? patchesOf(tool) : [];
   }
 }
 
 /** Some agents number their calls afresh in each turn. */
-function callOf(message: Message): string {
+function callOf(message: KandevMessage): string {
   return `${message.turn_id} ${field(message, 'tool_call_id') || message.id}`;
 }
 
@@ -64,11 +64,11 @@ function endingOf(permission: string): Extras['ending'] {
 }
 
 /** At a turn's end Kandev calls every unfinished tool complete, with a stamp in whole seconds. */
-function wasSwept({ updated_at }: Message): boolean {
+function wasSwept({ updated_at }: KandevMessage): boolean {
   return versionOf(updated_at) === undefined;
 }
 
-function isNewer(one: Message, other: Message): boolean {
+function isNewer(one: KandevMessage, other: KandevMessage): boolean {
   const [first, second] = [versionOf(one.updated_at), versionOf(other.updated_at)];
   return second !== undefined && (first === undefined || first > second);
 }

@@ -7,8 +7,8 @@ import type { CreateOptions } from '../../../shared/model.ts';
 import type { ListEvent, SessionRef, SessionSummary } from '../../connection/contract.ts';
 import { ask, eachFew, type KandevApi, text } from './api.ts';
 import { allTasks, firstLine, openingOf, sessionsIn, Task } from './listing.ts';
-import { type Message, titleOf } from './rows.ts';
-import { createChat, readSession, type Session } from './sessions.ts';
+import { type KandevMessage, titleOf } from './rows.ts';
+import { createChat, readSession, type KandevSession } from './sessions.ts';
 import { epochMs } from './stamps.ts';
 
 const Broadcast = v.object({
@@ -35,7 +35,7 @@ export class KandevList {
   readonly #emit: (event: ListEvent) => void;
   readonly #used: Map<string, string>;
   readonly #tasks = new Map<string, TaskFacts>();
-  readonly #sessions = new Map<string, Session>();
+  readonly #sessions = new Map<string, KandevSession>();
   /** The task of each unlisted session heard of. Each costs one pull, not one per broadcast. */
   readonly #unlisted = new Map<string, string>();
   /** Per read in flight, the broadcasts to replay over its result. */
@@ -58,7 +58,7 @@ export class KandevList {
 
   pull(link: KandevApi): Promise<SessionSummary[]> {
     return this.#read(async () => {
-      const found: [Task, Session][] = [];
+      const found: [Task, KandevSession][] = [];
       const tasks = await allTasks(link);
       await link.peer.confirm();
       await eachFew(tasks, async (task) => {
@@ -96,7 +96,7 @@ export class KandevList {
     this.#emit({ type: 'deleted', id });
   }
 
-  saw(sessionId: string, message: Message): void {
+  saw(sessionId: string, message: KandevMessage): void {
     if (message.type !== 'message' || !this.#use(sessionId, firstLine(message))) return;
     const session = this.#sessions.get(sessionId);
     if (session) this.#emit(this.#status(session));
@@ -110,7 +110,7 @@ export class KandevList {
     return true;
   }
 
-  async #read(fetch: () => Promise<[Task, Session][]>): Promise<SessionSummary[]> {
+  async #read(fetch: () => Promise<[Task, KandevSession][]>): Promise<SessionSummary[]> {
     const journal: [string, Broadcast][] = [];
     this.#journals.add(journal);
     const found = await fetch().finally(() => this.#journals.delete(journal));
@@ -169,7 +169,7 @@ export class KandevList {
     return [...this.#unlisted].filter(([, task]) => task === taskId).map(([id]) => ({ type, id }));
   }
 
-  #setSession(broadcast: Broadcast, changes: Partial<Session>): ListEvent[] {
+  #setSession(broadcast: Broadcast, changes: Partial<KandevSession>): ListEvent[] {
     const { session_id: id, task_id } = broadcast;
     const known = this.#sessions.get(id);
     if (known) {
@@ -193,16 +193,16 @@ export class KandevList {
     return [{ type: 'break' }];
   }
 
-  #sessionsOf(taskId: string): Session[] {
+  #sessionsOf(taskId: string): KandevSession[] {
     return [...this.#sessions.values()].filter(({ task_id }) => task_id === taskId);
   }
 
-  #status(session: Session): ListEvent {
+  #status(session: KandevSession): ListEvent {
     const { address: _, ...status } = this.#summary(session);
     return { type: 'status', ...status };
   }
 
-  #summary(session: Session): SessionSummary {
+  #summary(session: KandevSession): SessionSummary {
     const task = this.#tasks.get(session.task_id);
     const opening = task?.title === UNTITLED && this.#used.get(session.id);
     const title = titleOf(opening || (task?.title ?? ''), session.name);

@@ -3,9 +3,13 @@
 import { ThroughlineError } from '../../../shared/errors.ts';
 import { ask, type KandevApi } from './api.ts';
 import { Task } from './listing.ts';
-import { type Session, sessionsOf } from './sessions.ts';
+import { type KandevSession, sessionsOf } from './sessions.ts';
 
-export async function rename(link: KandevApi, session: Session, title: string): Promise<void> {
+export async function rename(
+  link: KandevApi,
+  session: KandevSession,
+  title: string,
+): Promise<void> {
   const { task, alone } = await placeOf(link, session);
   if (alone) await link.call('task.update', { id: task.id, title });
   // The user edits the whole listed title, of which the task's is shared with the siblings.
@@ -15,7 +19,7 @@ export async function rename(link: KandevApi, session: Session, title: string): 
 }
 
 /** A quick chat goes with its only session. A task on a board stays, with its work. */
-export async function remove(link: KandevApi, session: Session): Promise<void> {
+export async function remove(link: KandevApi, session: KandevSession): Promise<void> {
   const { task, alone } = await placeOf(link, session);
   const deleting =
     alone && !task.workflow_id
@@ -29,7 +33,7 @@ export async function remove(link: KandevApi, session: Session): Promise<void> {
 
 async function placeOf(
   link: KandevApi,
-  { task_id }: Session,
+  { task_id }: KandevSession,
 ): Promise<{ task: Task; alone: boolean }> {
   const [task, sessions] = await Promise.all([
     ask(link, 'task.get', { id: task_id }, Task),

@@ -7,7 +7,7 @@ import type { SessionEvent } from '../../connection/contract.ts';
 import type { ToolCalls } from './calls.ts';
 import { LiveRows } from './live-rows.ts';
 import { ask, incompatible, type KandevApi, sessionPath, text } from './api.ts';
-import type { Message } from './rows.ts';
+import type { KandevMessage } from './rows.ts';
 
 const PROTOCOL = 2;
 const Acknowledgement = v.object({
@@ -20,7 +20,7 @@ const Acknowledgement = v.object({
 const Scoped = v.object({ scope_id: v.string() });
 
 export interface FollowsListener {
-  message(sessionId: string, message: Message): void;
+  message(sessionId: string, message: KandevMessage): void;
   isRunning(sessionId: string): boolean;
   /** The socket dropped frames, and broadcasts may have been among them. */
   lost(): void;
@@ -41,7 +41,7 @@ export class Follows {
     if (success) this.#scopes.get(output.scope_id)?.conversation.hear(payload);
   }
 
-  track(sessionId: string, requests: readonly Message[]): void {
+  track(sessionId: string, requests: readonly KandevMessage[]): void {
     for (const scope of this.#scopes.values()) {
       if (scope.sessionId === sessionId) scope.conversation.track(requests);
     }

@@ -2,17 +2,21 @@
 
 import * as v from 'valibot';
 import { ask, type KandevApi, listOf } from './api.ts';
-import { type Message, readMessage } from './rows.ts';
+import { type KandevMessage, readMessage } from './rows.ts';
 
 const MOST_ROWS = 100;
 const Messages = v.object({ messages: listOf(v.unknown()), has_more: v.boolean() });
 
-export interface Batch {
-  readonly messages: readonly Message[];
+export interface MessageBatch {
+  readonly messages: readonly KandevMessage[];
   readonly more: boolean;
 }
 
-async function listMessages(link: KandevApi, sessionId: string, query: object): Promise<Batch> {
+async function listMessages(
+  link: KandevApi,
+  sessionId: string,
+  query: object,
+): Promise<MessageBatch> {
   const reply = await ask(link, 'message.list', { session_id: sessionId, ...query }, Messages);
   return { messages: reply.messages.map(readMessage), more: reply.has_more };
 }
@@ -27,7 +31,10 @@ export function oldest(link: KandevApi, sessionId: string, limit: number, after?
 }
 
 /** Every message, from the newest down, fetched as the caller goes on. */
-export async function* backwards(link: KandevApi, sessionId: string): AsyncGenerator<Message> {
+export async function* backwards(
+  link: KandevApi,
+  sessionId: string,
+): AsyncGenerator<KandevMessage> {
   let before: string | undefined;
   do {
     const { messages, more } = await newest(link, sessionId, MOST_ROWS, before);

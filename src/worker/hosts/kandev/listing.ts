@@ -5,8 +5,8 @@ import { ThroughlineError } from '../../../shared/errors.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import { oldest } from './history.ts';
 import { type KandevApi, listOf, text } from './api.ts';
-import type { Message } from './rows.ts';
-import { type Session, sessionsOf, workspacesOf } from './sessions.ts';
+import type { KandevMessage } from './rows.ts';
+import { type KandevSession, sessionsOf, workspacesOf } from './sessions.ts';
 
 export const Task = v.object({
   id: v.string(),
@@ -51,7 +51,7 @@ async function tasksIn(link: KandevApi, workspaceId: string): Promise<Task[]> {
 }
 
 /** A task tells enough about its only session. */
-export async function sessionsIn(link: KandevApi, task: Task): Promise<Session[]> {
+export async function sessionsIn(link: KandevApi, task: Task): Promise<KandevSession[]> {
   if (task.session_count === 0) return [];
   if (task.session_count > 1 || !task.primary_session_id) return sessionsOf(link, task.id);
   return [
@@ -77,6 +77,6 @@ export async function openingOf(link: KandevApi, sessionId: string): Promise<str
   return first ? firstLine(first) : more ? '' : undefined;
 }
 
-export function firstLine({ author_type, content }: Message): string {
+export function firstLine({ author_type, content }: KandevMessage): string {
   return (author_type === 'user' && content?.match(/.{1,80}/u)?.[0]) || '';
 }

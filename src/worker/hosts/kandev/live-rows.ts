@@ -4,13 +4,13 @@ import * as v from 'valibot';
 import type { SessionEvent } from '../../connection/contract.ts';
 import type { ToolCalls } from './calls.ts';
 import { isRequest, waitingAmong } from './requests.ts';
-import { Change, judge, type Position } from './revisions.ts';
-import { keyOf, type Message, promptIdsOf, readMessage } from './rows.ts';
+import { ConversationChange, judge, type RevisionPosition } from './revisions.ts';
+import { keyOf, type KandevMessage, promptIdsOf, readMessage } from './rows.ts';
 
 export interface LiveRowsListener {
   event(event: SessionEvent): void;
   /** Each live message, after its row. */
-  message(message: Message): void;
+  message(message: KandevMessage): void;
   isRunning(): boolean;
   /** Nothing more will be reported. */
   over(why: 'reset' | 'lost' | 'ended'): void;
@@ -20,20 +20,20 @@ export class LiveRows {
   readonly #sessionId: string;
   readonly #calls: ToolCalls;
   readonly #listener: LiveRowsListener;
-  #at: Position | undefined;
+  #at: RevisionPosition | undefined;
   #over = false;
   /** Changes can overtake the acknowledgement that says which of them are new. */
   #early: unknown[] = [];
   /** Kandev marks no row as streaming. It is the newest row, if text, until its turn ends. */
-  #streaming: Message | undefined;
+  #streaming: KandevMessage | undefined;
   #newestKey = '';
   #endedTurn: string | undefined;
   /** The last turn's requests, answered or not, by row. */
-  readonly #asked = new Map<string, Message>();
+  readonly #asked = new Map<string, KandevMessage>();
   /** Each open request as it was last reported, by its id. */
   #reported = new Map<string, string>();
   /** The newest version of each command whose output is being read. */
-  readonly #reading = new Map<string, Message>();
+  readonly #reading = new Map<string, KandevMessage>();
 
   constructor(sessionId: string, calls: ToolCalls, listener: LiveRowsListener) {
     this.#sessionId = sessionId;
@@ -41,7 +41,7 @@ export class LiveRows {
     this.#listener = listener;
   }
 
-  start(at: Position): void {
+  start(at: RevisionPosition): void {
     this.#at = at;
     for (const payload of this.#early.splice(0)) this.hear(payload);
   }
@@ -51,7 +51,7 @@ export class LiveRows {
   }
 
   /** Takes requests from before the follow, which must be closed like any other. */
-  track(rows: readonly Message[]): void {
+  track(rows: readonly KandevMessage[]): void {
     for (const row of rows) if (!this.#asked.has(row.id)) this.#asked.set(row.id, row);
     this.#reportRequests();
   }
@@ -59,7 +59,7 @@ export class LiveRows {
   hear(payload: unknown): void {
     if (this.#over) return;
     if (!this.#at) return void this.#early.push(payload);
-    const { success, output: change } = v.safeParse(Change, payload);
+    const { success, output: change } = v.safeParse(ConversationChange, payload);
     if (!success) return this.#end('lost');
     const verdict = judge(this.#at, change);
     if (verdict === 'known') return;
@@ -70,7 +70,7 @@ export class LiveRows {
     }
   }
 
-  #apply({ kind, entity, id, message, turn }: Change['operations'][number]): void {
+  #apply({ kind, entity, id, message, turn }: ConversationChange['operations'][number]): void {
     if (entity === 'turn' && turn?.completed_at) this.#endTurn(id);
     if (entity !== 'message') return;
     if (kind === 'upsert') return this.#upsert(readMessage(message));
@@ -81,7 +81,7 @@ export class LiveRows {
     if (this.#asked.delete(id)) this.#reportRequests();
   }
 
-  #upsert(message: Message): void {
+  #upsert(message: KandevMessage): void {
     const key = keyOf(message);
     // Only a page shows where it belongs.
     if (!key) return this.#end('reset');
@@ -107,13 +107,13 @@ export class LiveRows {
     this.#listener.message(message);
   }
 
-  #show(message: Message, streaming = false): void {
+  #show(message: KandevMessage, streaming = false): void {
     const key = keyOf(message);
     if (key) this.#emit({ type: 'upsert', row: this.#calls.row(message, key, streaming) });
   }
 
   /** One read at a time for each command, however fast its output grows. */
-  async #readOutput(message: Message): Promise<void> {
+  async #readOutput(message: KandevMessage): Promise<void> {
     const { outputs } = this.#calls;
     const underWay = this.#reading.has(message.id);
     if (underWay || outputs.lacks(message)) this.#reading.set(message.id, message);
@@ -126,7 +126,7 @@ export class LiveRows {
     }
   }
 
-  #mayGrow({ author_type, type, turn_id }: Message): boolean {
+  #mayGrow({ author_type, type, turn_id }: KandevMessage): boolean {
     const isText = author_type === 'agent' && (type === 'message' || type === 'thinking');
     return isText && turn_id !== this.#endedTurn && this.#listener.isRunning();
   }

@@ -4,13 +4,13 @@ import { hasCode, ThroughlineError } from '../../../shared/errors.ts';
 import type { HostRow } from '../../../shared/model.ts';
 import type { KeyPage, KeyPageRequest, Page, PageRequest } from '../../connection/contract.ts';
 import type { ToolCalls } from './calls.ts';
-import { backwards, type Batch, newest, oldest } from './history.ts';
+import { backwards, type MessageBatch, newest, oldest } from './history.ts';
 import { eachFew, type KandevApi, sessionPath } from './api.ts';
-import { keyOf, type Message, toRow } from './rows.ts';
+import { keyOf, type KandevMessage, toRow } from './rows.ts';
 
 /** Messages in Kandev's order, and whether it has more on either side. */
 interface Run {
-  readonly messages: readonly Message[];
+  readonly messages: readonly KandevMessage[];
   readonly hasOlder: boolean;
   readonly hasNewer: boolean;
 }
@@ -70,7 +70,7 @@ export class Pages {
   }
 
   async #scan(sessionId: string, { key, before }: KeyPageRequest): Promise<Run> {
-    const messages: Message[] = [];
+    const messages: KandevMessage[] = [];
     let below = 0;
     for await (const message of backwards(this.#link, sessionId)) {
       messages.push(message);
@@ -79,7 +79,7 @@ export class Pages {
     return { messages: messages.reverse(), hasOlder: below > before, hasNewer: false };
   }
 
-  async #complete(sessionId: string, batch: Batch): Promise<Page> {
+  async #complete(sessionId: string, batch: MessageBatch): Promise<Page> {
     const calls = this.#calls;
     if (batch.messages.length === 0) {
       // A deleted session reads as an empty one. This throws `gone` for it.
@@ -93,7 +93,7 @@ export class Pages {
 }
 
 /** A message without a readable id or time is placed right after the one before it. */
-export function toPage({ messages, more }: Batch, rowOf = toRow): Page {
+export function toPage({ messages, more }: MessageBatch, rowOf = toRow): Page {
   const rows: HostRow[] = [];
   for (const message of messages.toReversed()) {
     const own = keyOf(message);

@@ -5,8 +5,8 @@ import { ThroughlineError } from '../../../shared/errors.ts';
 import type { Answer, PendingRequest, Preview } from '../../../shared/model.ts';
 import { commandPreview, contentPreviews, note } from '../../../shared/wire/previews.ts';
 import { type KandevApi, notPending, text } from './api.ts';
-import type { Message } from './rows.ts';
-import type { Session } from './sessions.ts';
+import type { KandevMessage } from './rows.ts';
+import type { KandevSession } from './sessions.ts';
 
 const Request = v.object({
   request_id: text,
@@ -20,13 +20,16 @@ const Request = v.object({
 
 const BLIND_EDIT = note('Kandev has not passed on what this edit would change.');
 
-export interface Permission {
+export interface WaitingPermission {
   readonly request: PendingRequest & { readonly type: 'permission' };
   readonly ids: { readonly request_id: string; readonly pending_id: string };
 }
 
 /** The request that a message holds, unless it has been answered. `patches` are its call's. */
-export function permissionOf(message: Message, patches: Preview[]): Permission | undefined {
+export function permissionOf(
+  message: KandevMessage,
+  patches: Preview[],
+): WaitingPermission | undefined {
   const { success, output } = v.safeParse(Request, message.metadata);
   if (!success || (output.status || 'pending') !== 'pending') return undefined;
   const input = output.action_details?.raw_input;
@@ -61,8 +64,8 @@ function previewsOf(action: string, input: unknown, patches: Preview[]): Preview
 /** Without an answer, it withdraws the request. */
 export async function answerPermission(
   link: KandevApi,
-  session: Session,
-  { request, ids }: Permission,
+  session: KandevSession,
+  { request, ids }: WaitingPermission,
   answer?: Answer,
 ): Promise<void> {
   const option = request.options.find(

@@ -12,7 +12,7 @@ import type { KandevApi } from './api.ts';
 import { readQueue, removeFromQueue, runQueue, wakeQueue } from './queue.ts';
 import type { RequestRows } from './requests.ts';
 import { chooseRoute } from './routes.ts';
-import { keyOf, type Message, promptIdsOf, readMessage } from './rows.ts';
+import { keyOf, type KandevMessage, promptIdsOf, readMessage } from './rows.ts';
 import { readSession } from './sessions.ts';
 
 /** How long an idle session may look as if a turn were about to start. */
@@ -44,7 +44,7 @@ export class KandevPrompts {
     this.#changed = changed;
   }
 
-  saw(sessionId: string, message: Message): void {
+  saw(sessionId: string, message: KandevMessage): void {
     const queued = this.#queued.get(sessionId);
     if (queued && promptIdsOf(message).includes(queued)) this.#queued.delete(sessionId);
   }

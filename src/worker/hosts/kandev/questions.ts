@@ -5,9 +5,9 @@ import { ThroughlineError } from '../../../shared/errors.ts';
 import type { Answer, PendingRequest } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import { type KandevApi, listOf, notPending, text } from './api.ts';
-import type { Message } from './rows.ts';
+import type { KandevMessage } from './rows.ts';
 
-const Asked = v.object({
+const AskedQuestion = v.object({
   pending_id: v.string(),
   status: text,
   context: text,
@@ -19,19 +19,19 @@ const Asked = v.object({
     options: listOf(v.object({ option_id: v.string(), label: v.string(), description: text })),
   }),
 });
-type Asked = v.InferOutput<typeof Asked>;
+type AskedQuestion = v.InferOutput<typeof AskedQuestion>;
 const Receipt = v.object({ claimed: v.optional(v.boolean(), true) });
 
 export interface Questions {
   readonly request: PendingRequest & { readonly type: 'question' };
-  readonly asked: readonly Asked[];
+  readonly asked: readonly AskedQuestion[];
 }
 
 /** The sets that are whole and unanswered. */
-export function questionsIn(messages: readonly Message[]): Questions[] {
-  const sets = new Map<string, Asked[]>();
+export function questionsIn(messages: readonly KandevMessage[]): Questions[] {
+  const sets = new Map<string, AskedQuestion[]>();
   for (const { metadata } of messages) {
-    const { success, output: asked } = v.safeParse(Asked, metadata);
+    const { success, output: asked } = v.safeParse(AskedQuestion, metadata);
     if (!success || (asked.status || 'pending') !== 'pending') continue;
     sets.set(asked.pending_id, [...(sets.get(asked.pending_id) ?? []), asked]);
   }

@@ -5,18 +5,21 @@ import type { Answer } from '../../../shared/model.ts';
 import type { ToolCalls } from './calls.ts';
 import { backwards } from './history.ts';
 import { type KandevApi, notPending } from './api.ts';
-import { answerPermission, type Permission, permissionOf } from './permissions.ts';
+import { answerPermission, type WaitingPermission, permissionOf } from './permissions.ts';
 import { answerQuestions, type Questions, questionsIn } from './questions.ts';
-import type { Message } from './rows.ts';
-import type { Session } from './sessions.ts';
+import type { KandevMessage } from './rows.ts';
+import type { KandevSession } from './sessions.ts';
 
-export type Waiting = Permission | Questions;
+export type KandevRequest = WaitingPermission | Questions;
 
-export function isRequest({ type }: Message): boolean {
+export function isRequest({ type }: KandevMessage): boolean {
   return type === 'permission_request' || type === 'clarification_request';
 }
 
-export function waitingAmong(messages: readonly Message[], calls: ToolCalls): Waiting[] {
+export function waitingAmong(
+  messages: readonly KandevMessage[],
+  calls: ToolCalls,
+): KandevRequest[] {
   const ofType = (wanted: string) => messages.filter(({ type }) => type === wanted);
   return [
     ...ofType('permission_request').flatMap((m) => permissionOf(m, calls.patchesFor(m)) ?? []),
@@ -34,9 +37,9 @@ export class RequestRows {
   }
 
   /** The row of an abandoned request stays unanswered for good, so only the last turn counts. */
-  async rowsOf(session: Session): Promise<Message[]> {
+  async rowsOf(session: KandevSession): Promise<KandevMessage[]> {
     if (!session.pending_action) return [];
-    const rows: Message[] = [];
+    const rows: KandevMessage[] = [];
     let turn: string | undefined;
     for await (const message of backwards(this.#link, session.id)) {
       turn ||= message.turn_id;
@@ -47,13 +50,13 @@ export class RequestRows {
     return rows;
   }
 
-  async answer(session: Session, requestId: string, answer: Answer): Promise<void> {
+  async answer(session: KandevSession, requestId: string, answer: Answer): Promise<void> {
     const found = (await this.#waitingIn(session)).find(({ request }) => request.id === requestId);
     if (!found) throw notPending();
     await this.#reply(session, found, answer);
   }
 
-  async withdraw(session: Session, type: Waiting['request']['type']): Promise<void> {
+  async withdraw(session: KandevSession, type: KandevRequest['request']['type']): Promise<void> {
     for (const waiting of await this.#waitingIn(session)) {
       if (waiting.request.type !== type) continue;
       await this.#reply(session, waiting).catch((error: unknown) => {
@@ -62,11 +65,11 @@ export class RequestRows {
     }
   }
 
-  async #waitingIn(session: Session): Promise<Waiting[]> {
+  async #waitingIn(session: KandevSession): Promise<KandevRequest[]> {
     return waitingAmong(await this.rowsOf(session), this.#calls);
   }
 
-  #reply(session: Session, waiting: Waiting, answer?: Answer): Promise<void> {
+  #reply(session: KandevSession, waiting: KandevRequest, answer?: Answer): Promise<void> {
     return 'asked' in waiting
       ? answerQuestions(this.#link, waiting, answer)
       : answerPermission(this.#link, session, waiting, answer);

@@ -4,7 +4,7 @@
 import * as v from 'valibot';
 import { listOf, text } from './api.ts';
 
-export const Change = v.object({
+export const ConversationChange = v.object({
   epoch: text,
   base_revision: text,
   revision: text,
@@ -20,9 +20,9 @@ export const Change = v.object({
     }),
   ),
 });
-export type Change = v.InferOutput<typeof Change>;
+export type ConversationChange = v.InferOutput<typeof ConversationChange>;
 
-export interface Position {
+export interface RevisionPosition {
   readonly epoch: string;
   readonly revision: string;
 }
@@ -33,7 +33,7 @@ export interface Position {
  */
 export type Verdict = 'known' | 'next' | 'reset' | 'lost' | 'ended';
 
-export function judge(at: Position, change: Change): Verdict {
+export function judge(at: RevisionPosition, change: ConversationChange): Verdict {
   if (change.terminal) return 'ended';
   if (change.reset) return 'reset';
   const numbered = [at.revision, change.revision].every((revision) => /^\d+$/.test(revision));

@@ -5,15 +5,15 @@
 // - a queued one is merged into the one before it, unless the user has turned that off.
 // At those moments the prompt waits in the outbox.
 
-import type { Queue } from './queue.ts';
-import type { Message } from './rows.ts';
-import type { Session } from './sessions.ts';
+import type { KandevQueue } from './queue.ts';
+import type { KandevMessage } from './rows.ts';
+import type { KandevSession } from './sessions.ts';
 
 export interface Situation {
-  readonly session: Pick<Session, 'state' | 'pending_action'>;
-  readonly queue: Queue;
+  readonly session: Pick<KandevSession, 'state' | 'pending_action'>;
+  readonly queue: KandevQueue;
   /** The newest first. */
-  readonly messages: readonly Message[];
+  readonly messages: readonly KandevMessage[];
   /** A prompt that we queued has no row yet. On its way out of the queue it shows nowhere. */
   readonly dequeuing: boolean;
 }
@@ -33,6 +33,6 @@ export function chooseRoute(now: Situation): 'direct' | 'queue' | 'wait' | 'star
   return session.state === 'STARTING' ? 'wait' : 'starting';
 }
 
-function isStartup({ type, metadata }: Message): boolean {
+function isStartup({ type, metadata }: KandevMessage): boolean {
   return type === 'script_execution' || (type === 'status' && !metadata.cancelled);
 }

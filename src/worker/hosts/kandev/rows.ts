@@ -7,7 +7,7 @@ import { text } from './api.ts';
 import { epochMs, orderKey, versionOf } from './stamps.ts';
 
 /** Reads anything, so that a message which cannot be shown still keeps its place. */
-const Message = v.object({
+const KandevMessage = v.object({
   id: text,
   turn_id: text,
   author_type: text,
@@ -16,7 +16,7 @@ const Message = v.object({
   created_at: text,
   updated_at: text,
 });
-export type Message = v.InferOutput<typeof Message> & { readonly metadata: JsonObject };
+export type KandevMessage = v.InferOutput<typeof KandevMessage> & { readonly metadata: JsonObject };
 
 const Ids = v.fallback(v.array(v.string()), []);
 const Todos = v.fallback(v.array(v.object({ text, done: v.optional(v.unknown()) })), []);
@@ -58,23 +58,23 @@ export interface Extras {
   readonly shell?: { readonly text: string; readonly current: boolean };
 }
 
-export function readMessage(value: unknown): Message {
+export function readMessage(value: unknown): KandevMessage {
   const fields = objectOf(value);
-  return { ...v.parse(Message, fields), metadata: objectOf(fields.metadata) };
+  return { ...v.parse(KandevMessage, fields), metadata: objectOf(fields.metadata) };
 }
 
-export function keyOf({ id, created_at }: Message): string | undefined {
+export function keyOf({ id, created_at }: KandevMessage): string | undefined {
   return id ? orderKey(created_at, id) : undefined;
 }
 
 /** A queued prompt's row has an id of its own, and shows several prompts if Kandev merged them. */
-export function promptIdsOf(message: Pick<Message, 'id' | 'metadata'>): string[] {
+export function promptIdsOf(message: Pick<KandevMessage, 'id' | 'metadata'>): string[] {
   const admitted = v.parse(Ids, message.metadata.queue_admission_ids);
   return admitted.length > 0 ? admitted : [message.id];
 }
 
 export function toRow(
-  message: Message,
+  message: KandevMessage,
   key: string,
   streaming = false,
   extras: Extras = {},
@@ -99,7 +99,7 @@ export function toRow(
   };
 }
 
-function filesOf({ metadata }: Message): Part[] {
+function filesOf({ metadata }: KandevMessage): Part[] {
   return v.parse(Attachments, metadata.attachments).map((file) => ({
     type: 'file',
     name: file.name,
@@ -109,7 +109,7 @@ function filesOf({ metadata }: Message): Part[] {
   }));
 }
 
-function senderOf(message: Message): HostRow['sender'] {
+function senderOf(message: KandevMessage): HostRow['sender'] {
   const sessionId = field(message, 'sender_session_id');
   if (!sessionId && !field(message, 'sender_task_id')) return undefined;
   const name = titleOf(field(message, 'sender_task_title'), field(message, 'sender_session_name'));
@@ -121,7 +121,7 @@ export function titleOf(task: string, session: string): string {
   return [task, session].filter(Boolean).join(' · ');
 }
 
-function partOf(message: Message, extras: Extras): Part {
+function partOf(message: KandevMessage, extras: Extras): Part {
   const { type, content } = message;
   if (content == null || !keyOf(message)) return placeholder('malformed');
   if (type.startsWith('tool_')) return toolOf(message, content, extras);
@@ -152,7 +152,7 @@ function partOf(message: Message, extras: Extras): Part {
   }
 }
 
-function toolOf(message: Message, content: string, { ending, shell }: Extras): ToolPart {
+function toolOf(message: KandevMessage, content: string, { ending, shell }: Extras): ToolPart {
   // The details of a call sit under the name of its kind, beside its output.
   const normalized = objectOf(message.metadata.normalized);
   const kind = typeof normalized.kind === 'string' ? normalized.kind : '';
@@ -172,7 +172,7 @@ function toolOf(message: Message, content: string, { ending, shell }: Extras): T
   };
 }
 
-export function patchesOf({ metadata }: Message): Preview[] {
+export function patchesOf({ metadata }: KandevMessage): Preview[] {
   const { success, output } = v.safeParse(Edit, metadata.normalized);
   if (!success) return [];
   const { file_path: path, mutations } = output.modify_file;
@@ -189,7 +189,7 @@ function outputOf(output: Json | undefined): string | undefined {
   return typeof content === 'string' ? content : JSON.stringify(output, undefined, 2);
 }
 
-function scriptOf(message: Message, content: string): Part {
+function scriptOf(message: KandevMessage, content: string): Part {
   const failed = field(message, 'status') === 'failed' || !!message.metadata.exit_code;
   const running = field(message, 'status') === 'running';
   if (field(message, 'script_type') === 'agent_boot') {
@@ -206,7 +206,7 @@ function scriptOf(message: Message, content: string): Part {
   };
 }
 
-function answerIn({ metadata }: Message): string {
+function answerIn({ metadata }: KandevMessage): string {
   if (!v.is(Answered, metadata)) return '';
   const { selected_options: ids = [], custom_text } = metadata.response;
   const chosen = metadata.question.options.filter(({ option_id }) => ids.includes(option_id));
@@ -214,7 +214,7 @@ function answerIn({ metadata }: Message): string {
   return answer && `\nAnswer: ${answer}`;
 }
 
-function checklist(message: Message): string {
+function checklist(message: KandevMessage): string {
   const todos = v.parse(Todos, message.metadata.todos);
   return todos.map((todo) => `- [${todo.done ? 'x' : ' '}] ${todo.text}`).join('\n');
 }
@@ -223,7 +223,7 @@ function notice(words: string, failed = false): Part {
   return { type: 'notice', level: failed ? 'error' : 'info', text: words };
 }
 
-export function field({ metadata }: Message, name: string): string {
+export function field({ metadata }: KandevMessage, name: string): string {
   return v.parse(text, metadata[name]);
 }
 

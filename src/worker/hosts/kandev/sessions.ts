@@ -7,7 +7,7 @@ import { parse } from '../../../shared/wire/http.ts';
 import type { SessionRef } from '../../connection/contract.ts';
 import { ask, type KandevApi, listOf, sessionPath, text } from './api.ts';
 
-const Session = v.object({
+const KandevSession = v.object({
   id: v.string(),
   task_id: v.string(),
   name: text,
@@ -16,7 +16,7 @@ const Session = v.object({
   queue_incarnation_id: text,
   updated_at: text,
 });
-export type Session = v.InferOutput<typeof Session>;
+export type KandevSession = v.InferOutput<typeof KandevSession>;
 
 const Workspaces = v.object({
   workspaces: listOf(v.object({ id: v.string(), default_agent_profile_id: text })),
@@ -29,17 +29,20 @@ const Profile = v.object({
 const Agents = v.object({ agents: listOf(v.object({ profiles: listOf(Profile) })) });
 const Created = v.object({ task_id: v.string(), session_id: v.string() });
 
-export async function sessionsOf(link: KandevApi, taskId: string): Promise<Session[]> {
-  const reply = v.object({ sessions: listOf(Session) });
+export async function sessionsOf(link: KandevApi, taskId: string): Promise<KandevSession[]> {
+  const reply = v.object({ sessions: listOf(KandevSession) });
   return (await ask(link, 'task.session.list', { task_id: taskId }, reply)).sessions;
 }
 
 /** A session's address is its task's id, without which only HTTP finds it. Throws `gone`. */
-export async function readSession(link: KandevApi, { id, address }: SessionRef): Promise<Session> {
+export async function readSession(
+  link: KandevApi,
+  { id, address }: SessionRef,
+): Promise<KandevSession> {
   const siblings = typeof address === 'string' ? await sessionsOf(link, address) : [];
   return (
     siblings.find((session) => session.id === id) ??
-    parse(v.object({ session: Session }), await link.http(sessionPath(id)), 'session').session
+    parse(v.object({ session: KandevSession }), await link.http(sessionPath(id)), 'session').session
   );
 }
 

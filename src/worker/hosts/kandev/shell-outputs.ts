@@ -5,7 +5,7 @@ import { hasCode } from '../../../shared/errors.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import { Recent } from '../../../shared/wire/recent.ts';
 import { type KandevApi, sessionPath, text } from './api.ts';
-import type { Extras, Message } from './rows.ts';
+import type { Extras, KandevMessage } from './rows.ts';
 
 /** Two pages of nothing but commands. */
 const REMEMBERED = 200;
@@ -29,17 +29,17 @@ export class ShellOutputs {
   }
 
   /** While a newer output is being read, the last one goes on showing. */
-  of(message: Message): Extras['shell'] {
+  of(message: KandevMessage): Extras['shell'] {
     const read = this.#read.get(message.id);
     return read && { text: read.text, current: !this.lacks(message) };
   }
 
-  lacks(message: Message): boolean {
+  lacks(message: KandevMessage): boolean {
     const state = stateOf(message);
     return state !== undefined && state !== this.#read.get(message.id)?.state;
   }
 
-  async read(sessionId: string, message: Message): Promise<void> {
+  async read(sessionId: string, message: KandevMessage): Promise<void> {
     const state = stateOf(message);
     if (!state || !this.lacks(message)) return;
     const path = `${sessionPath(sessionId)}/messages/${encodeURIComponent(message.id)}/shell-output`;
@@ -56,7 +56,7 @@ export class ShellOutputs {
 }
 
 /** Undefined for a row without output. */
-function stateOf({ metadata, updated_at }: Message): string | undefined {
+function stateOf({ metadata, updated_at }: KandevMessage): string | undefined {
   if (!v.is(Sizes, metadata)) return undefined;
   return JSON.stringify([updated_at, metadata.normalized.shell_exec.output]);
 }

@@ -26,7 +26,7 @@ import type {
 import type { Activity } from './activity.ts';
 import { type Api, sessionPath } from './api.ts';
 import type { Drafts } from './drafts.ts';
-import { type Change, readChange } from './events.ts';
+import { type SessionChange, readChange } from './events.ts';
 import { readFile } from './files.ts';
 import { OpenCodeFollow } from './follow.ts';
 import { HEALTH_PATH } from './handshake.ts';
@@ -35,7 +35,7 @@ import { turnBeganAfter } from './pages.ts';
 import { replyTo } from './requests.ts';
 import { routeAt, Sender } from './sending.ts';
 import type { HostEvents, HostEvent } from './stream.ts';
-import { describe, Session } from './summaries.ts';
+import { describe, OpenCodeSession } from './summaries.ts';
 
 export interface ConnectionParts {
   readonly api: Api;
@@ -85,7 +85,7 @@ export class OpenCodeConnection implements HostConnection {
     const raw = await this.#link.api.json(`/session?limit=${LIMITS.sessions + 1}`);
     await this.#link.api.peer.confirm();
     return parse(v.array(v.unknown()), raw, 'session list').flatMap((entry) => {
-      const { success, output: session } = v.safeParse(Session, entry);
+      const { success, output: session } = v.safeParse(OpenCodeSession, entry);
       if (!success) return [];
       if (session.time.archived) this.#archived.add(session.id);
       return session.time.archived ? [] : this.#summary(session);
@@ -98,7 +98,7 @@ export class OpenCodeConnection implements HostConnection {
       json: { ...options, title },
       errors: { 400: 'rejected' },
     });
-    return this.#summary(parse(Session, raw, 'new session'));
+    return this.#summary(parse(OpenCodeSession, raw, 'new session'));
   }
 
   async follow(
@@ -207,7 +207,7 @@ export class OpenCodeConnection implements HostConnection {
     return (await this.#link.api.json(path, { method, json, errors })) as Json | undefined;
   }
 
-  #summary(session: Session): SessionSummary {
+  #summary(session: OpenCodeSession): SessionSummary {
     const { id, parentID: parentId } = session;
     return {
       id,
@@ -233,7 +233,7 @@ export class OpenCodeConnection implements HostConnection {
     if (change) this.#apply(id, change);
   }
 
-  #apply(id: string, change: Change): void {
+  #apply(id: string, change: SessionChange): void {
     const { activity, onList } = this.#link;
     const follow = this.#follows.get(id);
     switch (change.type) {
@@ -268,7 +268,7 @@ export class OpenCodeConnection implements HostConnection {
     onList({ type: 'status', id, ...activity.of(id) });
   }
 
-  #updated(session: Session): ListEvent {
+  #updated(session: OpenCodeSession): ListEvent {
     const { id } = session;
     if (session.time.archived) {
       this.#archived.add(id);

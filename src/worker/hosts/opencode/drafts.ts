@@ -1,6 +1,6 @@
 import { LIMITS } from '../../../shared/limits.ts';
 import { Recent } from '../../../shared/wire/recent.ts';
-import type { Message } from './messages.ts';
+import type { OpenCodeMessage } from './messages.ts';
 import { openText, type Piece, withText } from './parts.ts';
 
 const CAPACITY = 128;
@@ -43,7 +43,7 @@ export class Drafts {
   }
 
   /** Puts what has streamed into a message that was read from OpenCode's storage. */
-  fill(message: Message): Message {
+  fill(message: OpenCodeMessage): OpenCodeMessage {
     const pieces = message.pieces.map(
       (piece) => (openText(piece) === '' && this.#drafts.get(piece.id)?.piece) || piece,
     );

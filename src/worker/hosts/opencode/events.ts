@@ -1,15 +1,15 @@
 import * as v from 'valibot';
 import type { Part, PendingRequest } from '../../../shared/model.ts';
 import type { Drafts } from './drafts.ts';
-import { type Message, readInfo } from './messages.ts';
+import { type OpenCodeMessage, readInfo } from './messages.ts';
 import { FINISHED, type Piece, readPiece } from './parts.ts';
 import { Asked, readPermission, readQuestion } from './requests.ts';
 import { retryNotice } from './retries.ts';
 import type { HostEvent } from './stream.ts';
-import { Session } from './summaries.ts';
+import { OpenCodeSession } from './summaries.ts';
 
 export type TranscriptChange =
-  | { readonly type: 'info'; readonly info: Message }
+  | { readonly type: 'info'; readonly info: OpenCodeMessage }
   | {
       readonly type: 'piece';
       readonly messageId: string;
@@ -19,9 +19,9 @@ export type TranscriptChange =
   | { readonly type: 'remove'; readonly messageId: string }
   | { readonly type: 'error'; readonly error: unknown };
 
-export type Change =
+export type SessionChange =
   | TranscriptChange
-  | { readonly type: 'created' | 'updated'; readonly session: Session }
+  | { readonly type: 'created' | 'updated'; readonly session: OpenCodeSession }
   | { readonly type: 'deleted' }
   | { readonly type: 'running'; readonly running: boolean; readonly retry?: Part }
   | { readonly type: 'asked'; readonly request: PendingRequest }
@@ -32,12 +32,15 @@ const PartRef = v.object({ messageID: id, partID: id });
 const Delta = v.object({ messageID: id, partID: id, field: v.string(), delta: v.string() });
 
 /** What an event changes in its session, if anything. Throws if it cannot be read. */
-export function readChange({ type, properties }: HostEvent, drafts: Drafts): Change | undefined {
+export function readChange(
+  { type, properties }: HostEvent,
+  drafts: Drafts,
+): SessionChange | undefined {
   switch (type) {
     case 'session.created':
-      return { type: 'created', session: v.parse(Session, properties.info) };
+      return { type: 'created', session: v.parse(OpenCodeSession, properties.info) };
     case 'session.updated':
-      return { type: 'updated', session: v.parse(Session, properties.info) };
+      return { type: 'updated', session: v.parse(OpenCodeSession, properties.info) };
     case 'session.deleted':
       return { type: 'deleted' };
     case 'session.status': {

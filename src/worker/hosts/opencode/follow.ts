@@ -7,15 +7,22 @@ import type { Page, PageRequest, SessionEvent } from '../../connection/contract.
 import { type Api, sessionPath } from './api.ts';
 import type { Drafts } from './drafts.ts';
 import type { TranscriptChange } from './events.ts';
-import { errorNotice, merge, type Message, readMessage, toRow, wasStopped } from './messages.ts';
+import {
+  errorNotice,
+  merge,
+  type OpenCodeMessage,
+  readMessage,
+  toRow,
+  wasStopped,
+} from './messages.ts';
 import { readPage } from './pages.ts';
-import { Session } from './summaries.ts';
+import { OpenCodeSession } from './summaries.ts';
 
 const HELD_MESSAGES = 32;
 const HELD_KEYS = 2000;
 const LOAD_TIMEOUT_MS = 30_000;
 
-export interface Source {
+export interface FollowSource {
   readonly api: Api;
   readonly drafts: Drafts;
   readonly directory: string;
@@ -33,15 +40,15 @@ export interface Source {
  */
 export class OpenCodeFollow {
   readonly #id: string;
-  readonly #source: Source;
+  readonly #source: FollowSource;
   readonly #listener: (event: SessionEvent) => void;
   readonly #life: AbortController;
   /** Keeps events in order while a message is being read. */
   readonly #queue = new Queue();
-  readonly #held = new Recent<Message>(HELD_MESSAGES);
+  readonly #held = new Recent<OpenCodeMessage>(HELD_MESSAGES);
   /** The key under which a message was first seen, or '' once it is removed. */
   readonly #keys = new Recent<string>(HELD_KEYS);
-  #session: Session | undefined;
+  #session: OpenCodeSession | undefined;
   /** OpenCode goes on listing reverted messages. They start at this key. */
   #revertKey: string | undefined;
   #loading: string | undefined;
@@ -52,7 +59,7 @@ export class OpenCodeFollow {
 
   constructor(
     id: string,
-    source: Source,
+    source: FollowSource,
     listener: (event: SessionEvent) => void,
     life: AbortController,
   ) {
@@ -67,7 +74,7 @@ export class OpenCodeFollow {
       const { api, directory } = this.#source;
       const { signal } = this.#life;
       const raw = await api.json(sessionPath(this.#id), { signal, errors: { 404: 'gone' } });
-      const session = parse(Session, raw, 'session');
+      const session = parse(OpenCodeSession, raw, 'session');
       if (session.directory && session.directory !== directory) {
         const where = `This session is in ${session.directory}, and the connection is to ${directory}.`;
         throw new ThroughlineError('unsupported', where);
@@ -90,7 +97,7 @@ export class OpenCodeFollow {
   }
 
   /** A revert and its undoing hide or show any number of rows, so the engine reads them again. */
-  update({ revert }: Session): void {
+  update({ revert }: OpenCodeSession): void {
     this.#inTurn(() => {
       if (JSON.stringify(revert) !== JSON.stringify(this.#session?.revert)) this.#endNow('break');
     });
@@ -158,7 +165,7 @@ export class OpenCodeFollow {
   }
 
   /** Undefined if the message has been removed, in which case the event that says so will come. */
-  async #load(id: string): Promise<Message | undefined> {
+  async #load(id: string): Promise<OpenCodeMessage | undefined> {
     const read = childOf(this.#life.signal);
     const timer = setTimeout(() => read.abort(), LOAD_TIMEOUT_MS);
     this.#loading = id;
@@ -176,20 +183,20 @@ export class OpenCodeFollow {
   }
 
   /** The held copy wins a tie: if it is behind the stored one, an event is on its way. */
-  #withHeld(stored: Message): Message {
+  #withHeld(stored: OpenCodeMessage): OpenCodeMessage {
     const key = this.#keys.get(stored.id) || stored.key;
     const message = this.#source.drafts.fill({ ...stored, key });
     const held = this.#held.get(stored.id);
     return held ? merge(message, held) : message;
   }
 
-  #note({ id, key, role }: Message): void {
+  #note({ id, key, role }: OpenCodeMessage): void {
     this.#keys.set(id, key);
     if (key > this.#newestKey) this.#newestKey = key;
     if (role === 'agent' && key > this.#newestAgentKey) this.#newestAgentKey = key;
   }
 
-  #show(message: Message): void {
+  #show(message: OpenCodeMessage): void {
     const previous = this.#held.get(message.id);
     const writing = previous ? [] : this.#writing();
     this.#held.set(message.id, message);
@@ -214,17 +221,17 @@ export class OpenCodeFollow {
     this.emit({ type: 'upsert', row: { id, key, role: 'system', time: prompt.time, parts } });
   }
 
-  #writing(): Message[] {
+  #writing(): OpenCodeMessage[] {
     return [...this.#held.values()].filter((message) => message.open && !this.#abandoned(message));
   }
 
   /** After a crash, OpenCode's storage says for ever that the message is being written. */
-  #abandoned({ open, time, key }: Message): boolean {
+  #abandoned({ open, time, key }: OpenCodeMessage): boolean {
     const { connectedAt, wasRunning } = this.#source;
     return open && time < connectedAt && (!wasRunning || key < this.#newestAgentKey);
   }
 
-  #row(message: Message): HostRow | undefined {
+  #row(message: OpenCodeMessage): HostRow | undefined {
     const context = {
       abandoned: this.#abandoned(message),
       parentId: this.#session?.parentID,

@@ -8,7 +8,7 @@ import { failureText } from './api.ts';
 import { keyOf, promptIdOf } from './ids.ts';
 import { FINISHED, furthest, openText, type Piece, readPiece } from './parts.ts';
 
-export interface Message {
+export interface OpenCodeMessage {
   readonly id: string;
   readonly key: string;
   readonly role: 'user' | 'agent' | 'system';
@@ -46,7 +46,7 @@ export function errorNotice(error: unknown): Part {
 }
 
 /** A message without its parts, or undefined if it lacks even an id. Its time is 0 if unreadable. */
-export function readInfo(raw: unknown): Message | undefined {
+export function readInfo(raw: unknown): OpenCodeMessage | undefined {
   const result = v.safeParse(Info, raw);
   if (!result.success) return undefined;
   const { id, role, time, error } = result.output;
@@ -59,19 +59,19 @@ export function readInfo(raw: unknown): Message | undefined {
   return { ...base, role: 'system', remark: placeholder(role ? 'unknown' : 'malformed', role) };
 }
 
-export function readMessage(raw: unknown): Message | undefined {
+export function readMessage(raw: unknown): OpenCodeMessage | undefined {
   const result = v.safeParse(Envelope, raw);
   if (!result.success) return undefined;
   const info = readInfo(result.output.info);
   return info && { ...info, pieces: result.output.parts.map((p, i) => readPiece(p, `~${i}`)) };
 }
 
-export function unreadable(id: string): Message {
+export function unreadable(id: string): OpenCodeMessage {
   return readInfo({ id })!;
 }
 
 /** Each field from the copy that has come further. `next` wins a tie. */
-export function merge(known: Message | undefined, next: Message): Message {
+export function merge(known: OpenCodeMessage | undefined, next: OpenCodeMessage): OpenCodeMessage {
   if (!known) return next;
   const pieces = new Map(known.pieces.map((piece) => [piece.id, piece]));
   for (const piece of next.pieces) pieces.set(piece.id, furthest(pieces.get(piece.id), piece));
@@ -82,7 +82,7 @@ export function merge(known: Message | undefined, next: Message): Message {
   };
 }
 
-export interface Context {
+export interface MessageContext {
   /** The process that was writing the message has ended. */
   readonly abandoned: boolean;
   readonly parentId?: string;
@@ -92,8 +92,8 @@ export interface Context {
 
 /** Undefined for a user's message with nothing to show: it is stored a moment before its text. */
 export function toRow(
-  message: Message,
-  { abandoned, parentId, retry }: Context,
+  message: OpenCodeMessage,
+  { abandoned, parentId, retry }: MessageContext,
 ): HostRow | undefined {
   const { id, key, role, time, remark } = message;
   const streaming = message.open && !abandoned;
@@ -118,7 +118,7 @@ export function toRow(
  * keeps its empty copy from replacing the stored row. Later edits cannot be ranked, so a row that is
  * over has no version.
  */
-function progress({ pieces }: Message): number {
+function progress({ pieces }: OpenCodeMessage): number {
   const rank = (piece: Piece) => (piece.stage + 1) * STAGE_WEIGHT + (openText(piece)?.length ?? 0);
   return pieces.reduce((sum, piece) => sum + rank(piece), 0);
 }

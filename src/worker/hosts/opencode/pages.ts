@@ -3,7 +3,7 @@ import { parse, readJson } from '../../../shared/wire/http.ts';
 import type { PageRequest } from '../../connection/contract.ts';
 import { type Api, sessionPath } from './api.ts';
 import { keyBelow, keyOf } from './ids.ts';
-import { type Message, readMessage, unreadable } from './messages.ts';
+import { type OpenCodeMessage, readMessage, unreadable } from './messages.ts';
 
 /** Our cursor is OpenCode's, then the key of the message that it points below. */
 const SEPARATOR = '|';
@@ -13,7 +13,7 @@ export async function readPage(
   api: Api,
   sessionId: string,
   { cursor, limit }: PageRequest,
-): Promise<{ messages: Message[]; older?: string }> {
+): Promise<{ messages: OpenCodeMessage[]; older?: string }> {
   const [before, ceiling] = cursor?.split(SEPARATOR) ?? [];
   const query = new URLSearchParams({ limit: String(limit), ...(before && { before }) });
   const response = await api.fetch(`${sessionPath(sessionId)}/message?${query.toString()}`, {
@@ -28,7 +28,7 @@ export async function readPage(
  * Gives a page's entries ascending keys. Time and id normally do that, but a client that sends a
  * message again rewrites its time while it keeps its place, and an entry may have no readable time.
  */
-export function place(entries: readonly unknown[], ceiling?: string): Message[] {
+export function place(entries: readonly unknown[], ceiling?: string): OpenCodeMessage[] {
   const read = entries.map(readMessage);
   const latest = Math.max(1, ...read.map((message) => message?.time ?? 0));
   let above = ceiling ?? keyOf(latest + read.length + 1, '');
@@ -44,9 +44,9 @@ export function place(entries: readonly unknown[], ceiling?: string): Message[] 
 
 /** Whether the prompt of the newest turn lies above the key `seen`. */
 export async function turnBeganAfter(api: Api, sessionId: string, seen: string): Promise<boolean> {
-  const unseen: Message[] = [];
+  const unseen: OpenCodeMessage[] = [];
   let cursor: string | undefined;
-  let reply: Message | undefined;
+  let reply: OpenCodeMessage | undefined;
   do {
     const { messages, older } = await readPage(api, sessionId, { cursor, limit: 10 });
     unseen.unshift(...messages.filter(({ key }) => key > seen));

@@ -1,7 +1,7 @@
 import { ThroughlineError } from '../../../shared/errors.ts';
 import type { Replacement } from '../../../shared/model.ts';
 import { type Api, sessionPath } from './api.ts';
-import type { Message } from './messages.ts';
+import type { OpenCodeMessage } from './messages.ts';
 import { readPage } from './pages.ts';
 
 /**
@@ -9,7 +9,7 @@ import { readPage } from './pages.ts';
  * back files in the project, with whatever the user has changed in them since.
  */
 export async function dropFrom(api: Api, sessionId: string, { rowId, seen }: Replacement) {
-  const doomed: Message[] = [];
+  const doomed: OpenCodeMessage[] = [];
   let cursor: string | undefined;
   do {
     const { messages, older } = await readPage(api, sessionId, { cursor, limit: 100 });

@@ -12,7 +12,7 @@ import { messageIdOf, partIdOf } from './ids.ts';
 import { readMessage, wasStopped } from './messages.ts';
 import { dropFrom } from './replacing.ts';
 
-type Watcher = (sessionId: string, change: TranscriptChange) => void;
+type ChangeListener = (sessionId: string, change: TranscriptChange) => void;
 
 /**
  * OpenCode does not deduplicate: a message id sent again later moves its time, and may run it again.
@@ -29,7 +29,7 @@ function messageId(prompt: Prompt, route: Route): string {
 export class Sender {
   readonly #api: Api;
   readonly #signal: AbortSignal;
-  readonly #watchers = new Set<Watcher>();
+  readonly #watchers = new Set<ChangeListener>();
 
   constructor(api: Api, signal: AbortSignal) {
     this.#api = api;
@@ -63,7 +63,7 @@ export class Sender {
         : { ...part, id: partIdOf(messageID, index), type: part.type.replace(/^x-/, '') },
     );
     const outcome = deferred<ThroughlineError | undefined>();
-    const watcher: Watcher = (id, change) => {
+    const watcher: ChangeListener = (id, change) => {
       if (id !== sessionId) return;
       if (change.type === 'piece' && change.messageId === messageID) outcome.resolve(undefined);
       if (change.type === 'error' && !wasStopped(change.error)) {

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 
-export const Session = v.object({
+export const OpenCodeSession = v.object({
   id: v.string(),
   directory: v.fallback(v.optional(v.string()), undefined),
   parentID: v.fallback(v.optional(v.string()), undefined),
@@ -16,13 +16,17 @@ export const Session = v.object({
     { created: 0, updated: 0 },
   ),
 });
-export type Session = v.InferOutput<typeof Session>;
+export type OpenCodeSession = v.InferOutput<typeof OpenCodeSession>;
 
 const DEFAULT_TITLE = /^(New|Child) session - \d{4}-[\d-]+T[\d:.]+Z$/;
 const FORK_TITLE = / \(fork #\d+\)$/;
 
 /** The fields of a summary that OpenCode's record of a session gives. */
-export function describe(session: Session): { title?: string; blank: boolean; updatedAt: number } {
+export function describe(session: OpenCodeSession): {
+  title?: string;
+  blank: boolean;
+  updatedAt: number;
+} {
   const { title, time } = session;
   return {
     ...(title && !DEFAULT_TITLE.test(title) && { title }),
@@ -35,7 +39,7 @@ export function describe(session: Session): { title?: string; blank: boolean; up
  * The record has no count of messages, but they leave traces: the first prompt sets `agent`, unless
  * it was chosen at creation, and the first turn sets `summary`. A fork has messages without either.
  */
-function isBlank({ agent, summary, title, time }: Session): boolean {
+function isBlank({ agent, summary, title, time }: OpenCodeSession): boolean {
   // The two times are read one after the other at creation, so they can differ by a tick.
   const prompted = agent && time.updated > time.created + 1;
   return !(prompted || summary || FORK_TITLE.test(title));
