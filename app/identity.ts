@@ -18,7 +18,7 @@ const LAST_KEY = `${USER_KEYS}${kind} last`;
 const LAST_OF_ANY_KIND_KEY = `${USER_KEYS}last`;
 const NOTICE_KEY = `${USER_KEYS}notice`;
 
-export interface Scope {
+export interface KeyScope {
   /** The start of every key of one identity. */
   readonly keys: string;
   readonly oldDraftKeys?: string;
@@ -27,7 +27,7 @@ export interface Scope {
 let first = readLocal(FIRST_KEY);
 
 /** What was written before any identity was known belongs to the first, so those two share a scope. */
-function scopeOf(identity: string | undefined): Scope {
+function scopeOf(identity: string | undefined): KeyScope {
   return identity === undefined || identity === first
     ? { keys: `${USER_KEYS}${kind} "" `, oldDraftKeys: `${OLD_DRAFT_KEYS}${kind}:` }
     : { keys: `${USER_KEYS}${kind} ${JSON.stringify(identity)} ` };

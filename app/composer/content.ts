@@ -1,16 +1,16 @@
-import type { Attachment } from '../files/attachments.ts';
+import type { AttachedFile } from '../files/attachments.ts';
 
 /** What a composer holds. */
 export interface Content {
   readonly text: string;
-  readonly files: readonly Attachment[];
+  readonly files: readonly AttachedFile[];
 }
 
 export const NOTHING: Content = { text: '', files: [] };
 
 export const isEmpty = ({ text, files }: Content): boolean => !text.trim() && files.length === 0;
 
-export const has = ({ files }: Content, { id }: Attachment): boolean =>
+export const has = ({ files }: Content, { id }: AttachedFile): boolean =>
   files.some((file) => file.id === id);
 
 export const same = (a: Content, b: Content): boolean =>

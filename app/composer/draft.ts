@@ -17,7 +17,7 @@ const NOT_SENT = 'The page closed as this was being sent, and the session does n
 const contentOf = ({ text, files }: Content): Content => ({ text, files });
 
 /** The composer's text and files. They leave only once the outbox has them. */
-export class Draft {
+export class ComposerDraft {
   readonly state = createStore<Content & { problem?: string }>(NOTHING);
   readonly #shelf: Shelf;
   readonly #outlet: Outlet;

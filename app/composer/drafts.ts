@@ -5,14 +5,14 @@ import { localKeys, readLocal, writeLocal } from '../local.ts';
 import { settled } from '../settled.ts';
 import { onSignOut, sync } from '../sync.ts';
 import type { Content } from './content.ts';
-import { Draft } from './draft.ts';
+import { ComposerDraft } from './draft.ts';
 import { hasArrived, type Sending, toSending } from './sending.ts';
 import { Shelf } from './shelf.ts';
 
-const drafts = new Map<string, Draft>();
+const drafts = new Map<string, ComposerDraft>();
 
 /** A draft outlives its composer, so a send still ends well after the user has moved on. */
-export function draftOf(session: Session): Draft {
+export function draftOf(session: Session): ComposerDraft {
   const { keys, oldDraftKeys } = scope.getSnapshot();
   const prefix = keys + JSON.stringify(session.id);
   let draft = drafts.get(prefix);
@@ -21,7 +21,7 @@ export function draftOf(session: Session): Draft {
     // A send that signing out cuts short would put its text back.
     onSignOut(() => shelf.close());
     if (oldDraftKeys) adopt(oldDraftKeys + session.id, shelf);
-    draft = new Draft(shelf, {
+    draft = new ComposerDraft(shelf, {
       describe: (content) => toSending(content, session.getSnapshot()),
       send: (content) => send(session, content),
       confirm: (sending) => confirm(session, sending),

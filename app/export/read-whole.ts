@@ -10,14 +10,14 @@ import { settled } from '../settled.ts';
 /** Stands where the session has rows that could not be read. */
 export const GAP = 'gap';
 
-export interface History {
+export interface WholeHistory {
   readonly entries: readonly (Row | typeof GAP)[];
   /** The session as it was when the reading began, at its newest rows. */
   readonly latest: SessionSnapshot;
 }
 
 /** Reads every row that can be had. It moves the session's window, so no view may share `sync`. */
-export async function readWhole(sync: Sync, id: string): Promise<History> {
+export async function readWhole(sync: Sync, id: string): Promise<WholeHistory> {
   const session = sync.session(id);
   const unsubscribe = session.subscribe(() => {});
   try {
@@ -29,7 +29,7 @@ export async function readWhole(sync: Sync, id: string): Promise<History> {
   }
 }
 
-async function walkBack(session: Session): Promise<History['entries']> {
+async function walkBack(session: Session): Promise<WholeHistory['entries']> {
   const newestFirst: (Row | typeof GAP)[] = [];
   let lowest: string | undefined;
 

@@ -1,6 +1,6 @@
 import type { Part, Preview, Row } from 'throughline';
 import { titleOf } from '../format.ts';
-import { GAP, type History } from './read-whole.ts';
+import { GAP, type WholeHistory } from './read-whole.ts';
 
 const GAP_MARK = '**[Messages are missing here: they are not stored on this device.]**';
 const CUT_MARK = '**[Cut off: this message was still being written.]**';
@@ -92,7 +92,7 @@ function speakerOf({ role, sender }: Row, agent: string): string {
   return sender?.name ?? (role === 'user' ? 'You' : role === 'agent' ? agent : 'Host');
 }
 
-export function toMarkdown({ entries, latest }: History, agent: string): string {
+export function toMarkdown({ entries, latest }: WholeHistory, agent: string): string {
   const blocks = [`# ${literal(titleOf(latest))}`];
   let speaker: string | undefined;
   for (const entry of entries) {

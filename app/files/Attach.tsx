@@ -1,7 +1,7 @@
 import { useEffect, useEffectEvent, useRef, useState } from 'react';
 import { size } from '../format.ts';
 import { Icon } from '../ui/Icon.tsx';
-import { type Attachment, readAttachment } from './attachments.ts';
+import { type AttachedFile, readAttachment } from './attachments.ts';
 import { usePicture } from './usePicture.ts';
 import './files.css';
 
@@ -58,7 +58,7 @@ export function pastedFiles({ files, types }: DataTransfer): File[] {
 }
 
 interface ListProps {
-  files: readonly Attachment[];
+  files: readonly AttachedFile[];
   onRemove: (id: string) => void;
 }
 
@@ -73,7 +73,7 @@ export function Attached({ files, onRemove }: ListProps) {
   );
 }
 
-function Chip({ file, onRemove }: { file: Attachment; onRemove: () => void }) {
+function Chip({ file, onRemove }: { file: AttachedFile; onRemove: () => void }) {
   const { url, onError } = usePicture(file.id, file.mediaType, () => readAttachment(file));
   return (
     <li>

@@ -3,7 +3,7 @@ import { type IDBPDatabase, openDB } from 'idb';
 import { size } from '../format.ts';
 import { ownName } from '../root.ts';
 
-export interface Attachment {
+export interface AttachedFile {
   readonly id: string;
   readonly name: string;
   readonly mediaType: string;
@@ -35,7 +35,7 @@ export function whyNot(added: readonly File[], attached: number): string | undef
     : undefined;
 }
 
-export function keepAttachment(file: File): Attachment {
+export function keepAttachment(file: File): AttachedFile {
   const id = crypto.getRandomValues(new Uint32Array(2)).join('_');
   inMemory.set(id, file);
   open()
@@ -48,7 +48,7 @@ export function keepAttachment(file: File): Attachment {
   return { id, name: file.name, mediaType: file.type, size: file.size };
 }
 
-export async function readAttachment({ id, name }: Attachment): Promise<Blob> {
+export async function readAttachment({ id, name }: AttachedFile): Promise<Blob> {
   const blob: Blob | undefined = inMemory.get(id) ?? (await (await open()).get(STORE, id));
   if (!blob) throw new Error(`“${name}” is no longer stored. Remove it, and attach it again.`);
   return blob;

@@ -2,7 +2,7 @@
 // as a scroll position does not.
 import { readJson, writeLocal } from '../local.ts';
 
-export interface Place {
+export interface ScrollPlace {
   readonly key: string;
   /** How far the top of the view is below the top of that row, in pixels. */
   readonly offset: number;
@@ -11,14 +11,15 @@ export interface Place {
 }
 
 /** Each tab has its own places, and keeps them through a reload. */
-export const readPlace = (name: string): Place | undefined => readJson(name, 'sessionStorage');
+export const readPlace = (name: string): ScrollPlace | undefined =>
+  readJson(name, 'sessionStorage');
 
-export function savePlace(name: string, place: Place | undefined): void {
+export function savePlace(name: string, place: ScrollPlace | undefined): void {
   writeLocal(name, place ? JSON.stringify(place) : '', 'sessionStorage');
 }
 
 /** The place at the top of the view, from the items that are drawn. */
-export function placeIn(log: HTMLElement): Place | undefined {
+export function placeIn(log: HTMLElement): ScrollPlace | undefined {
   const { top } = log.getBoundingClientRect();
   const items = [...log.querySelectorAll<HTMLElement>('[data-key]')];
   const item = items.find((one) => one.getBoundingClientRect().bottom > top + 1) ?? items.at(-1);

@@ -2,10 +2,10 @@ import { type RefObject, useEffectEvent, useLayoutEffect } from 'react';
 import type { VirtualizerHandle } from 'virtua';
 import { matchesIn } from '../search/highlight.ts';
 import { type Item, keyOf } from './items.ts';
-import type { Place } from './place.ts';
+import type { ScrollPlace } from './place.ts';
 
 /** A place to scroll to. With `words`, the offset is from the first of them in the row. */
-export interface Aim extends Place {
+export interface Aim extends ScrollPlace {
   readonly words?: readonly string[];
 }
 

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { Draft } from '../../app/composer/draft.ts';
+import { ComposerDraft } from '../../app/composer/draft.ts';
 import { hasArrived, toSending } from '../../app/composer/sending.ts';
 import { Shelf } from '../../app/composer/shelf.ts';
 
@@ -26,7 +26,7 @@ afterEach(() => {
 /** A page on one session. Each member first makes this tab's `sessionStorage` the global one. */
 function page({ tab = storage(), arrived = false } = {}) {
   const sends = [];
-  const draft = new Draft(new Shelf('session'), {
+  const draft = new ComposerDraft(new Shelf('session'), {
     describe: (content) => toSending(content, { rows: [], pending: [] }),
     send: (content) =>
       new Promise((resolve, reject) => sends.push({ ...content, resolve, reject })),

@@ -32,7 +32,7 @@ interface Closed {
   readonly reach: number;
 }
 
-export interface Reading {
+export interface ParsedText {
   readonly text: string;
   readonly blocks: readonly Node[];
   /** The end of a reply that is too large to format. */
@@ -53,7 +53,7 @@ const START: Closed = {
 };
 
 /** Reads a step further into `text`. What `earlier` has read is kept, if `text` only adds to it. */
-export function readOn(text: string, earlier?: Reading): Reading {
+export function readOn(text: string, earlier?: ParsedText): ParsedText {
   const step = { left: STEP_WEIGHT };
   const begun = earlier?.text && text.startsWith(earlier.text);
   let closed = begun ? earlier.closed : { ...START, end: Number(text.startsWith('\ufeff')) };
