@@ -13,7 +13,10 @@ export interface LoopOptions {
   readonly intervalMs?: number;
 }
 
-/** Does its work when asked, one pass at a time, and tries again for as long as that fails. */
+/**
+ * Does its work when asked, one pass at a time, and tries again for as long as that fails. It does
+ * not use `Retries`, because a retry is just the next pass, which callers who ask meanwhile share.
+ */
 export class Loop {
   readonly #work: () => Promise<void>;
   readonly #options: LoopOptions;

@@ -60,7 +60,10 @@ export async function openNode(
     throw error;
   }
 
-  /** What is not done by then is made up for: clients reconnect, and the lease runs out. */
+  /**
+   * Waits briefly for a step of the shutdown. If it fails or is late, that mends itself: clients
+   * reconnect, and the lease runs out.
+   */
   const briefly = (work: Promise<unknown>): Promise<unknown> =>
     deadline(realRuntime, work, FAREWELL_MS, '').catch(ignore);
 

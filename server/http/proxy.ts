@@ -55,6 +55,8 @@ export function proxyTo(kind: string, url: string): Backend {
       }
       delete request.headers[UPSTREAM_HEADER];
       asOwnPage(request);
+      // Here and for upgrades, a rejection means that the client's own connection has broken. The
+      // `error` listener above answers it when the Host fails.
       if (request.method === 'POST' && request.headers['idempotency-key']) once(request, response);
       else proxy.web(request, response).catch(ignore);
     },

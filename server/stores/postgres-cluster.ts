@@ -48,6 +48,8 @@ export function postgresCluster(
   ): Promise<void> {
     while (!life.signal.aborted) {
       await listenOnce(heard, ready).catch(failed);
+      // The pause is short and fixed, because other nodes' hints are missed meanwhile. It rejects
+      // only on closing, which ends the loop.
       await sleep(realRuntime, RELISTEN_MS, life.signal).catch(ignore);
     }
   }

@@ -73,12 +73,13 @@ export class Queue {
 
   run<T>(task: () => Promise<T>): Promise<T> {
     const result = this.#last.then(task);
+    // The caller gets the failure through `result`. The next task runs either way.
     this.#last = result.then(ignore, ignore);
     return result;
   }
 }
 
-/** For a failure that is reported elsewhere. Say where, beside the call. */
+/** Does nothing. Where it swallows a failure, a comment beside the call says why that is safe. */
 export function ignore(): void {}
 
 /** For work that rejects when `signal` calls it off. Any other failure is a bug, and is let through. */

@@ -1,4 +1,5 @@
-// The one loop that tries again.
+// The loop with which the worker tries again. Two loops elsewhere have rules of their own, and
+// share only its delays (`backoffMs`): a tab's `Link`, and the Host library's `Loop`.
 //
 //   attempt ── returns ──▶ done
 //    ▲   │ throws

@@ -112,6 +112,7 @@ function guard(child: ChildProcess): () => void {
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
   });
+  // The shell is only a safety net. Without it, the agent still sees its input close.
   shell.on('error', ignore).unref();
   // With too many files open there is no shell, and only the agent itself can be ended.
   if (!shell.stdin) return () => child.kill();
@@ -133,6 +134,7 @@ async function* lines(output: Readable): AsyncGenerator<string> {
   if (partial) yield partial;
 }
 
+/** Undefined for a line that is not JSON-RPC. */
 function toMessage(line: string): acp.AnyMessage | undefined {
   try {
     const value = JSON.parse(line);

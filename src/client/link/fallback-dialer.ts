@@ -48,6 +48,8 @@ export function fallbackDialer(start: () => Worker, registry: Registry, scope: S
       const { id, build } = await identify(own, attempt);
       const steal = registry.enter(`dedicated:${build}`) || attempt.afterSilence;
       const lobby = registry.name(build);
+      // A refusal comes as a result. A rejection means that the worker is broken, and then the
+      // watchdog ends the attempt.
       own.remote.stand(scope, lobby, steal).then((result) => {
         if ('error' in result) attempt.end(fromInfo(result.error));
       }, ignore);

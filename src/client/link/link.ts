@@ -1,5 +1,13 @@
 import { expose, type Remote } from 'comlink';
-import { abortable, abortError, Bell, childOf, ignore, onAbort } from '../../shared/async.ts';
+import {
+  abortable,
+  abortError,
+  Bell,
+  childOf,
+  ignore,
+  ignoreOnceAborted,
+  onAbort,
+} from '../../shared/async.ts';
 import { fromInfo, hasCode, ThroughlineError, toInfo } from '../../shared/errors.ts';
 import type { Locks } from '../../shared/locks.ts';
 import {
@@ -78,7 +86,8 @@ export class Link {
   resume(): void {
     if (this.#running) return;
     this.#running = childOf(this.signal);
-    this.#run(this.#running.signal).catch(ignore);
+    const { signal } = this.#running;
+    this.#run(signal).catch(ignoreOnceAborted(signal));
   }
 
   /** A page in the back-forward cache would keep its locks, and with them its sessions open. */
@@ -105,6 +114,10 @@ export class Link {
     }
   }
 
+  /**
+   * Attaches again whenever an attempt ends. It does not use `Retries`, because a worker that has
+   * served or gone silent is replaced with no wait, and some causes end the link for good.
+   */
   async #run(running: AbortSignal): Promise<void> {
     const { runtime, registry } = this.#options;
     let afterSilence = false;
@@ -165,6 +178,7 @@ export class Link {
       ]);
       const [endpoint] = await abortable(dialing, signal);
       const remote = remoteOf<WorkerApi>(endpoint);
+      // A worker that cannot be told has died, or will notice by itself that the tab has gone.
       onAbort(signal, () => void remote.detach().catch(ignore));
       watchdog.heard();
       watchdog.ping = () => remote.ping();
@@ -190,7 +204,8 @@ export class Link {
         await abortable<Result<string | undefined>>(remote.attach(scope, tabLock), signal),
       );
       signal.throwIfAborted();
-      // No engine reports a closed port, but a lock that comes free shows its holder's death.
+      // No browser reports a closed port, but the worker's lock comes free when it dies. The wait
+      // for that lock rejects if this attempt ends first.
       if (workerLock) locks?.hold(workerLock, { signal }).then(() => end(workerLost()), ignore);
       served = this.#everServed = true;
       this.failure = undefined;

@@ -85,6 +85,7 @@ export class Registry {
         ? entry!
         : undefined;
     } catch {
+      // Blocked, or not JSON. Both count as having no record.
       return undefined;
     }
   }

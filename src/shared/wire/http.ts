@@ -84,6 +84,7 @@ export async function statusError(
   response: Response,
   code: ErrorCode = 'host-error',
 ): Promise<ThroughlineError> {
+  // If the body cannot be read, the status alone is reported.
   const detail = (await response.text().catch(() => '')).trim().slice(0, 300);
   return new ThroughlineError(
     code,

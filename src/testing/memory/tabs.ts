@@ -54,6 +54,7 @@ export class Tabs {
 
   /** Does what a browser's `online` event does, so that no test waits out a backoff. */
   wake(): void {
+    // It is only a hint, and a worker that has ended needs none.
     for (const { attachment } of this.#links) attachment?.remote.wake().catch(ignore);
   }
 

@@ -109,7 +109,9 @@ export class CacheDatabase {
     const kept = victims.filter((usage) => usage.kept);
     if (kept.length > 0) {
       this.#foundFull();
-      // The wish outlives the rows. If even that finds no room, the prompt still comes first.
+      // Remember that these sessions are to be kept offline, so that they are downloaded again. If
+      // even that small write fails, it is given up: the room was made for a prompt, which matters
+      // more.
       await this.#disk
         .write(async (tx) => kept.forEach((usage) => putWishAlone(tx, usage)))
         .catch(ignore);

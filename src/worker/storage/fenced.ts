@@ -65,6 +65,7 @@ export class FencedDatabase {
     const { runtime, signal } = this.#tenure;
     for (;;) {
       await sleep(runtime, WATCH_MS, signal);
+      // A read that fails says nothing about the owner, and the next round reads again.
       this.#check(await this.read((tx) => tx.get<string>(EPOCH)).catch(() => undefined));
     }
   }

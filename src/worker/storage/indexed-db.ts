@@ -47,6 +47,7 @@ async function open(
       const durability = durable ? 'strict' : 'relaxed';
       const tx = db.transaction(RECORDS, mode as 'readwrite', { durability });
       const { store, done } = tx;
+      // Only a write awaits `done`. A read learns of a failure from its own requests.
       done.catch(ignore);
       const range = ([from, until]: KeyRange): IDBKeyRange =>
         IDBKeyRange.bound(from, until, false, true);

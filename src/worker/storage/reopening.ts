@@ -82,6 +82,8 @@ export class ReopeningDatabase {
   }
 
   #close(): void {
+    // db.close() => If opening failed, there is nothing to close, and the transaction has reported
+    // it.
     this.#opening?.then((db) => db.close(), ignore);
     this.#opening = undefined;
   }

@@ -19,6 +19,7 @@ export async function askForCredentials(
     if (!tabs.has(tab)) continue;
     const limitMs = tab === inTurn.at(-1) ? LAST_ANSWER_LIMIT_MS : ANSWER_LIMIT_MS;
     const asking = deadline(runtime, tab.remote.credentials(), limitMs, 'A tab');
+    // A tab that fails or is silent counts as one without a token.
     const token = await asking.catch(ignore);
     if (token) return token;
     if (tabs.delete(tab)) tabs.add(tab);

@@ -82,6 +82,7 @@ export class Hub {
     const expectPing = (): void => {
       cancelExpiry?.();
       cancelExpiry = this.#platform.runtime.after(SILENCE_LIMIT_MS, () => {
+        // A tab that cannot be told has died, which is what its silence suggests.
         tab?.remote.dismiss('silent').catch(ignore);
         leave();
       });
@@ -104,6 +105,8 @@ export class Hub {
           if (locks && tabLock) {
             cancelExpiry?.();
             cancelExpiry = undefined;
+            // The lock comes free when the tab dies. The wait rejects if the tab has left before
+            // that.
             locks.hold(tabLock, { signal: lifetime.signal }).then(leave, ignore);
           }
           tab = await this.#attach(scope, port, lifetime);

@@ -72,6 +72,7 @@ export class Deliveries {
       const watched = this.#watched.get(promptId ?? '');
       if (!watched || (watched.messageId ??= item.id) === item.id) continue;
       const payload = { sessionId: this.#session.id, itemId: item.id, action: { kind: 'remove' } };
+      // If this fails and the copy stays queued, the next report of the queue leads here again.
       this.#rpc.call('session.updateQueue', payload).catch(ignore);
     }
   }

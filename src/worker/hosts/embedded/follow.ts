@@ -36,6 +36,7 @@ export async function follow(
     try {
       row = { ...edited(editable.get(id), edits), version } as RawRow;
     } catch {
+      // The edits do not fit the row as it is known here. After a break it is read whole.
       return end('break');
     }
     if (row.id === id) upsert(row);

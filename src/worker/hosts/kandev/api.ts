@@ -105,6 +105,7 @@ export async function openApi(
     async (error: unknown) => {
       // A browser hides the handshake's status, and this throws `needs-auth` if that was the cause.
       const response = await peer.request(endpoint(url, '/api/v1/workspaces'), { headers, signal });
+      // Only the status was wanted, so a body that has broken does not matter.
       response.body?.cancel().catch(ignore);
       throw error;
     },

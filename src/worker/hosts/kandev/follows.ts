@@ -72,7 +72,8 @@ export class Follows {
     const leave = () => {
       conversation.stop();
       if (!this.#scopes.delete(scope.scope_id)) return;
-      // Kandev handles calls concurrently, so an earlier unsubscribe could run first.
+      // Kandev handles calls concurrently, so an unsubscribe that was sent sooner could run first.
+      // If it fails, no harm is done: changes for a scope that is no longer listed are dropped.
       subscribing.then(() => link.call('session.conversation.unsubscribe', scope)).catch(ignore);
     };
     onAbort(signal, leave);

@@ -95,6 +95,7 @@ export class LiveRows {
     const ended = this.#calls.note(message);
     this.#show(message, streaming);
     for (const call of ended) this.#show(call);
+    // After a reset the engine reads the page again, and this output with it.
     this.#readOutput(message).catch(() => this.#over || this.#end('reset'));
 
     // A row names one prompt. Those that Kandev merged into it are stored too.

@@ -148,7 +148,10 @@ export class KandevPrompts {
     return { choice, session, queue, after: (oldest && keyOf(oldest)) ?? '' };
   }
 
-  /** Until a session changes state, or a while: the queue changes without a broadcast. */
+  /**
+   * Waits until a session changes state, or for `POLL_MS`, since Kandev does not broadcast changes
+   * to its queue. The rejection that is ignored is that timeout.
+   */
   #pause(): Promise<void> {
     return this.#changed.next(AbortSignal.timeout(POLL_MS)).catch(ignore);
   }

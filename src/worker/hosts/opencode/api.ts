@@ -78,6 +78,7 @@ export class Api {
     if (response.ok) return response;
     const code = errors?.[response.status];
     if (!code) throw await statusError(response);
+    // A body that cannot be read leaves the status, which is reported below.
     const failure = (await readJson(response).catch(ignore)) as { name?: unknown } | undefined;
     const message = failureText(failure) ?? `The Host answered ${response.status}.`;
     // A gateway without a route and another Host answer 404 too, and `gone` erases stored history.

@@ -226,6 +226,7 @@ export class OpenCodeConnection implements HostConnection {
     try {
       change = readChange(event, this.#link.drafts);
     } catch {
+      // The event cannot be read, so whatever it could have changed is read again.
       this.#link.drafts.interrupt();
       if (event.type.startsWith('session.')) this.#link.onList({ type: 'break' });
       this.#follows.get(id)?.end('break');

@@ -16,7 +16,8 @@ const NOT_THIS_API = Object.fromEntries(
 /** Whether the server itself asks for a password. A proxy in front of it may want a cookie. */
 export async function asksForPassword(url: string, signal: AbortSignal): Promise<boolean> {
   const options = { credentials: 'omit', redirect: 'manual', cache: 'no-store', signal } as const;
-  // If it cannot be reached, the next call says so.
+  // If it cannot be reached, the next call says so. Only the headers are wanted, so a body that has
+  // broken does not matter either.
   const response = await fetch(endpoint(url, HEALTH_PATH), options).catch(ignore);
   response?.body?.cancel().catch(ignore);
   return /^basic/i.test(response?.headers.get('www-authenticate') ?? '');

@@ -31,6 +31,7 @@ export class HostEvents {
   /** Undefined stands for an event that cannot be read. Throws `offline` at the stream's end. */
   async next(): Promise<HostEvent | undefined> {
     while (!this.#received.length) {
+      // A stream that breaks is reported like one that ends.
       const chunk = await this.#reader.read().catch(() => undefined);
       if (!chunk || chunk.done) {
         throw new ThroughlineError('offline', "OpenCode's event stream ended.");
