@@ -48,6 +48,10 @@ export class ThroughlineError extends Error {
   }
 }
 
+export function takenOver(): ThroughlineError {
+  return new ThroughlineError('worker-lost', 'Another worker has taken over.');
+}
+
 export function hasCode(error: unknown, ...codes: ErrorCode[]): boolean {
   return error instanceof ThroughlineError && codes.includes(error.code);
 }

@@ -3,6 +3,7 @@
 import { ThroughlineError } from '../errors.ts';
 import { LIMITS } from '../limits.ts';
 import type { Prompt, PromptFile } from '../model.ts';
+import { totalSize } from '../prompts.ts';
 
 /** All of one prompt's files. Their request is one string, in the browser and at the Host. */
 export const INLINE_BYTES = 2 * LIMITS.fileBytes;
@@ -19,7 +20,7 @@ export async function encodeFiles(
   files: ReadonlyMap<string, Blob> | undefined,
 ): Promise<Map<string, string>> {
   const wanted = parts.filter((part): part is PromptFile => part.type === 'file');
-  if (wanted.reduce((sum, { size }) => sum + size, 0) > INLINE_BYTES) {
+  if (totalSize(wanted) > INLINE_BYTES) {
     const limit = `${INLINE_BYTES / 2 ** 20} MiB`;
     throw new ThroughlineError('rejected', `This Host takes ${limit} of files with one prompt.`);
   }

@@ -72,13 +72,6 @@ export async function readBlob(
   });
 }
 
-/** For calls where every status but success is a `host-error`. */
-export async function fetchJson(url: string, options?: HttpRequest): Promise<unknown> {
-  const response = await request(url, options);
-  if (!response.ok) throw await statusError(response);
-  return readJson(response);
-}
-
 /** An error that quotes the status and the start of the body. */
 export async function statusError(
   response: Response,

@@ -1,6 +1,7 @@
 import { abortError, onAbort } from '../../shared/async.ts';
 import { hasCode, ThroughlineError, toInfo } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
+import { totalSize } from '../../shared/prompts.ts';
 import type { Supports } from '../../shared/snapshots.ts';
 import { unlessStalled, type Runtime } from '../../shared/runtime.ts';
 import type { HostConnection } from './contract.ts';
@@ -94,9 +95,7 @@ export function guard(
     pageAt: raw.pageAt && guarded(raw.pageAt),
     changes: raw.changes && guarded(raw.changes),
     route: guarded(raw.route),
-    send: guarded(raw.send, (_session, _prompt, _route, files) =>
-      Array.from(files?.values() ?? []).reduce((sum, { size }) => sum + size, 0),
-    ),
+    send: guarded(raw.send, (_session, _prompt, _route, files) => totalSize(files?.values() ?? [])),
     lookup: raw.lookup && guarded(raw.lookup),
     stop: guarded(raw.stop),
     requests: guarded(raw.requests),

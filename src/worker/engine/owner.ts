@@ -1,5 +1,5 @@
 import { abortable, childOf } from '../../shared/async.ts';
-import { ThroughlineError, toInfo } from '../../shared/errors.ts';
+import { takenOver, ThroughlineError, toInfo } from '../../shared/errors.ts';
 import type { Scope } from '../../shared/protocol.ts';
 import { Retries } from '../../shared/retry.ts';
 import { deadline } from '../../shared/runtime.ts';
@@ -49,7 +49,7 @@ export class Owner {
    * `confirm` runs once the lock is held, and may refuse before anything is opened.
    */
   async claim(scope: Scope, steal: boolean, confirm?: () => Promise<void>): Promise<Account> {
-    if (this.#signedOut) throw new ThroughlineError('signed-out', 'This account has signed out.');
+    if (this.#signedOut) throw signedOut();
     if (this.#claim && !(steal && this.#claim.queued)) return this.#claim.started;
     this.#claim?.lifetime.abort();
 
@@ -86,7 +86,7 @@ export class Owner {
     const { disk, runtime } = this.#platform;
     this.#signedOut = true;
     // The lock is kept, or a worker that waits for it would fill the databases again.
-    this.#claim!.serving.abort(new ThroughlineError('signed-out', 'This account has signed out.'));
+    this.#claim!.serving.abort(signedOut());
     const wipe = async (): Promise<unknown> => {
       const names = (await disk.names()).filter((name) => belongsTo(account.name, name));
       // One that is being created may not be listed yet.
@@ -114,7 +114,7 @@ export class Owner {
     const { signal } = serving;
     const displaced = (): void => {
       if (signal.aborted) return;
-      lifetime.abort(new ThroughlineError('worker-lost', 'Another worker has taken over.'));
+      lifetime.abort(takenOver());
       this.#claim = undefined;
       this.changes.emit({ topic: 'ended', reason: 'displaced' });
     };
@@ -141,4 +141,8 @@ export class Owner {
     started.connect();
     return started;
   }
+}
+
+function signedOut(): ThroughlineError {
+  return new ThroughlineError('signed-out', 'This account has signed out.');
 }

@@ -1,7 +1,7 @@
 import { abortable, childOf } from '../../shared/async.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import type { PromptFile } from '../../shared/model.ts';
-import { filesOf } from '../../shared/prompts.ts';
+import { filesOf, totalSize } from '../../shared/prompts.ts';
 import type { ChangeStream } from '../changes.ts';
 import type { SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
@@ -32,14 +32,12 @@ export class Uploads {
     const files = filesOf(entry.record.parts);
     const file = files.find(({ ref }) => ref === undefined);
     if (!file || !host.upload) return false;
-    const sizeOf = (some: readonly PromptFile[]): number =>
-      some.reduce((sum, { size }) => sum + size, 0);
-    const done = sizeOf(files.filter(({ ref }) => ref !== undefined));
+    const done = totalSize(files.filter(({ ref }) => ref !== undefined));
     // A break in the session's events is no reason to stop, so it hangs on the connection.
     const stop = childOf(host.signal);
     const progress = (bytes: number): void => {
       if (stop.signal.aborted) return;
-      entry.upload = { bytes: done + bytes, total: sizeOf(files), stop };
+      entry.upload = { bytes: done + bytes, total: totalSize(files), stop };
       this.#operations.changed(session.id);
     };
     try {

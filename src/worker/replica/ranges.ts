@@ -66,7 +66,7 @@ export function holdsAll(ranges: Ranges, { from, until }: Interval): boolean {
   return ranges.spans.some((span) => span.from <= from && (span === head || until <= span.until));
 }
 
-export function rowsWithin({ spans }: Ranges, bounds: Interval): readonly Row[] {
+function rowsWithin({ spans }: Ranges, bounds: Interval): readonly Row[] {
   return clip(spans, bounds).flatMap(({ rows }) => rows);
 }
 

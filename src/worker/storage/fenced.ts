@@ -1,4 +1,4 @@
-import { ThroughlineError } from '../../shared/errors.ts';
+import { takenOver } from '../../shared/errors.ts';
 import { sleep } from '../../shared/runtime.ts';
 import type { Schema, Work } from './database.ts';
 import { ReopeningDatabase, type DiskAccess } from './reopening.ts';
@@ -73,6 +73,6 @@ export class FencedDatabase {
   #check(stored: string | undefined): void {
     if (!this.#claimed || stored === undefined || stored === this.#tenure.epoch) return;
     this.#tenure.onFenced();
-    throw new ThroughlineError('worker-lost', 'Another worker has taken this account over.');
+    throw takenOver();
   }
 }

@@ -1,4 +1,4 @@
-import { ThroughlineError } from '../../shared/errors.ts';
+import { takenOver } from '../../shared/errors.ts';
 import type { JsonObject } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
 import { forIdentity, IDENTITIES } from '../../shared/stored/keys.ts';
@@ -95,10 +95,7 @@ export class Identities {
             if (this.nameOf(schema.name, identity) === name) return db.transact(mode, work);
             // Only another worker can have given these databases to someone else meanwhile.
             onFenced();
-            throw new ThroughlineError(
-              'worker-lost',
-              'Another worker has taken this account over.',
-            );
+            throw takenOver();
           },
         };
       },

@@ -6,7 +6,7 @@
 import { ignoreOnceAborted } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import type { CreateOptions, Json, PendingPrompt, Prompt } from '../../shared/model.ts';
-import { filesOf } from '../../shared/prompts.ts';
+import { filesOf, totalSize } from '../../shared/prompts.ts';
 import type { Supports } from '../../shared/snapshots.ts';
 import { CREATION, OPERATION, PROMPT, under } from '../../shared/stored/keys.ts';
 import type { Need } from './cache-database.ts';
@@ -142,9 +142,7 @@ export class OutboxStore {
 
   /** Files that do not fit are refused: they cost no more history than their size, and are no failure. */
   async #write<T>(work: Work<T>, files?: Files): Promise<T> {
-    const bytes = files?.size
-      ? Array.from(files.values()).reduce((sum, { size }) => sum + size, 0)
-      : undefined;
+    const bytes = files?.size ? totalSize(files.values()) : undefined;
     for (let attempts = 1; ; attempts++) {
       try {
         const result = await this.#db.write(work);

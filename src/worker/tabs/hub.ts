@@ -1,6 +1,6 @@
 import { expose, type Endpoint } from 'comlink';
 import { Bell, ignore, onAbort } from '../../shared/async.ts';
-import { ThroughlineError, toInfo } from '../../shared/errors.ts';
+import { takenOver, toInfo } from '../../shared/errors.ts';
 import { SILENCE_LIMIT_MS } from '../../shared/limits.ts';
 import {
   fromResult,
@@ -140,7 +140,7 @@ export class Hub {
     const account = await this.#owner.claim(scope, true);
     const { signal } = lifetime;
     if (signal.aborted || account.signal.aborted) {
-      throw new ThroughlineError('worker-lost', 'Another worker has taken over.');
+      throw takenOver();
     }
     const tab: Tab = new Tab(this.#platform.runtime.uuid(), remoteOf<TabApi>(port), {
       account,

@@ -5,7 +5,7 @@ const RFC_3339 = /^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d+))?(Z|[+-]\d\d:\d\d)
 const SECONDS = 'YYYY-MM-DDTHH:MM:SS'.length;
 
 /** The instant in UTC with `digits` decimals, cut and not rounded, so that it sorts as text. */
-export function sortable(stamp: string, digits: 6 | 9): string | undefined {
+function sortable(stamp: string, digits: 6 | 9): string | undefined {
   const [, seconds, fraction = '', zone] = RFC_3339.exec(stamp) ?? [];
   const ms = Date.parse(`${seconds}${zone}`);
   if (Number.isNaN(ms)) return undefined;

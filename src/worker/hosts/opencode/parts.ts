@@ -5,7 +5,7 @@ import { failureText } from './api.ts';
 import { toFilePart } from './files.ts';
 
 /** A part only ever moves forward through these, which is what orders two copies of it. */
-export const BEGUN = 0;
+const BEGUN = 0;
 export const RUNNING = 1;
 export const FINISHED = 2;
 
