@@ -73,7 +73,7 @@ export class Actions {
     const { num } = await this.#change(user, id, deleteSession, (session) => {
       this.#broadcaster.transcriptChanged(session);
       this.#broadcaster.summaryChanged(session);
-      // If the commit is in doubt, this alone makes the running turn find out.
+      // Also done when the commit is in doubt, since nothing else would tell the running turn.
       this.#scheduler.alert(session);
     });
     this.#hints.tell(['deleted', num]);
@@ -172,7 +172,8 @@ export class Actions {
     if (!runner.call) throw new ThroughlineError('unsupported', `There is no method ${name}.`);
     const held = this.#scheduler.hold(stored, agentStateOf(stored));
     void held.wake();
-    // An agent speaks through the newest session that it was given, and the turn must hear of that.
+    // An agent writes through the newest `AgentSession` that it was given. So during a turn it gets
+    // the turn's own, or the turn would not know what it wrote.
     return runner.call(held.turn?.agent ?? new AgentSession(held), name, params);
   }
 

@@ -201,7 +201,7 @@ function report(watched: Watched, progress: Progress): void {
       edits: known && diff({ ...known, version: row.version }, row),
     });
   }
-  // While a row only grows, an older token leads to the same answer.
+  // No new token is needed while rows only grow: asking with the older one gives the same answer.
   if (rows.length + removed.length > 0) events.push({ type: 'token', token: String(rev) });
   for (const { id } of before) {
     if (!requests.some((now) => now.id === id)) events.push({ type: 'request-closed', id });

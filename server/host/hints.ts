@@ -59,7 +59,8 @@ export class Hints {
     const heard = (text: string): void => {
       const { success, output: message } = v.safeParse(Message, text);
       if (!success || message.node === this.#context.node) return;
-      // A newcomer learns this node's count now, before it has clients who would get a break.
+      // Send a new node this node's message count now. If it learned that later, it would take the
+      // earlier messages for lost, and give its clients a break.
       if (!this.#heard.has(message.node)) this.tell();
       if (message.count !== (this.#heard.get(message.node) ?? 0) + 1) listener(['missed']);
       this.#heard.set(message.node, message.count);

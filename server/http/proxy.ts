@@ -13,7 +13,10 @@ export function proxyTo(kind: string, url: string): Backend {
   const once = forwardOnce(url, clean);
   const upgraded = new WeakSet<object>();
 
-  /** The guard has checked the page already. To the Host's own check it is the Host's own page. */
+  /**
+   * Makes a request look as if it came from the Host's own page, so that it passes the Host's
+   * origin check. This server has checked the real origin already.
+   */
   function asOwnPage(request: IncomingMessage): IncomingMessage {
     if (request.headers.origin) request.headers.origin = target.origin;
     delete request.headers['sec-fetch-site'];

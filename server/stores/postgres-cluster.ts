@@ -77,7 +77,8 @@ export function postgresCluster(
           else missed();
           first = false;
         };
-        // After the start, the cure is a new connection, and a lasting failure shows when leases fail.
+        // Only a failure before the first `ready` rejects. A later one is mended by listening
+        // again, and if it lasts, it is reported when the lease cannot be renewed.
         listening = keepListening(heard, ready, (cause) => {
           const reason = toInfo(cause).message;
           reject(new Error(`Cannot listen to the PostgreSQL database: ${reason}.`, { cause }));

@@ -8,7 +8,10 @@ export function abortError(signal: AbortSignal): ThroughlineError {
 
 let prepare: ((signal: AbortSignal) => void) | undefined;
 
-/** Lets a platform other than the browser prepare each signal before it is listened to. */
+/**
+ * Sets a function to call on each signal before it is listened to. `throughline/testing` uses it to
+ * lift Node's limit on listeners.
+ */
 export function beforeListening(callback: typeof prepare): void {
   prepare = callback;
 }

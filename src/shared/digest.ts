@@ -1,4 +1,4 @@
-/** Stands for an account in what outlives its sign-out, and so must not name it. */
+/** A short hash, used in place of an account's name in records that remain after it signs out. */
 export function digest(text: string): string {
   const hash = Array.from(text).reduce(
     (sum, char) => Math.imul(sum ^ char.codePointAt(0)!, 0x01000193),

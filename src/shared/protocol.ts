@@ -123,7 +123,7 @@ export interface Commands {
   }): boolean;
   errand(input: { kind: 'rename' | 'delete'; id: string; sessionId: string; title?: string }): void;
   file(input: { sessionId: string; part: FilePart }): Blob;
-  /** `seen` renews what a prompt that replaces another says the user has seen. */
+  /** For a prompt that replaces another, `seen` updates the newest row that the user has seen. */
   retry(input: {
     promptId: string;
     newId: string;
@@ -137,7 +137,7 @@ export interface Commands {
   release(input: { promptId: string; hold: string }): void;
   loadOlder(input: { sessionId: string }): void;
   loadNewer(input: { sessionId: string }): void;
-  /** Without a key, to the newest rows. */
+  /** Moves the window to the rows around `key`, or to the newest rows if there is no key. */
   jump(input: { sessionId: string; key?: string }): void;
   search(input: SearchQuery): SearchResult;
   markRead(input: { sessionId: string }): void;

@@ -1,5 +1,6 @@
-// Calls go down, by name. News comes up through here, and names its topic. To see where a piece of
-// news goes, search for its topic: `Outbox`, `Engine`, `Account` and `Hub` are the listeners.
+// A part of the worker calls the parts below it directly, and tells those above it by emitting a
+// `Change`. To see where one goes, search for its topic: `Outbox`, `Engine`, `Account` and `Hub`
+// are the listeners.
 
 import { onAbort } from '../shared/async.ts';
 import type { Row } from '../shared/model.ts';
@@ -31,7 +32,7 @@ export type Change =
       readonly promptId: string;
       readonly delivery: Delivery | 'lost';
     }
-  /** Something has taken hold of a Session, or let go of it. */
+  /** Something has taken hold of a resident session, or let go of it. */
   | { readonly topic: 'holds'; readonly id: string }
   /** What waits in the outbox for a session. */
   | { readonly topic: 'outbox'; readonly id: string }
@@ -78,7 +79,7 @@ export class ChangeStream {
   }
 }
 
-/** The context of a part that ends sooner. Its news reaches `parent` only until then. */
+/** A context for a part that ends when `signal` aborts. Until then, its changes reach `parent`. */
 export function within<Parent extends Context>(parent: Parent, signal: AbortSignal): Parent {
   return { ...parent, signal, changes: new ChangeStream(signal, parent.changes) };
 }

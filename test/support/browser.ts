@@ -193,7 +193,7 @@ export class Browser {
     const seen = [];
     const leave = session.subscribe(() => seen.push(session.getSnapshot()));
     await this.wait();
-    // `leave` only unsubscribes. `close` also waits until the Session has stopped lingering.
+    // `leave` only unsubscribes. `close` also waits until the resident session has stopped lingering.
     const close = async () => {
       leave();
       await this.wait(LINGER_MS);

@@ -34,7 +34,7 @@ test('a prompt that only waits in the outbox records nothing', async () => {
   expect(blanks(context)).toEqual([true, true]);
 });
 
-test('a reply that comes after its Session was dropped and rebuilt converts both', async () => {
+test('a reply that comes after its resident session was dropped and rebuilt converts both', async () => {
   const { browser, host, tab, session } = await opened();
   const reply = host.hold('send');
   const { id } = await browser.outcome(session.send('hello'));

@@ -13,7 +13,7 @@ const running = (value) => ({ type: 'status', id: 's', running: value });
 const added = (fields?) => ({ type: 'added', summary: summary('s', fields) });
 const removed = { type: 'removed', id: 's' };
 
-/** A Manager that has pulled `listed`, with a Session for `s`. */
+/** A Manager that has pulled `listed`, with a resident session for `s`. */
 async function setUp(listed = [summary('s')]) {
   const onChange = vi.fn();
   const { signal } = new AbortController();
@@ -38,7 +38,7 @@ async function setUp(listed = [summary('s')]) {
   };
   const refresh = (summaries = [summary('s')]) => Promise.all([puller.refresh(), reply(summaries)]);
   const row = () => manager.rows().find(({ id }) => id === 's');
-  /** A field as the list row and as the Session show it. */
+  /** A field as the list row and as the resident session show it. */
   const both = (field = 'blank') => [row()?.[field], manager.session('s')?.[field]];
   connect();
   await reply(listed);
@@ -100,7 +100,7 @@ describe('engagement', () => {
     expect(context.both('running')).toEqual([false, false]);
   });
 
-  test('it survives the replacement of the Session', async () => {
+  test('it survives the replacement of the resident session', async () => {
     const { manager, both } = await setUp();
     manager.accepted('s');
     manager.drop('s');
@@ -108,7 +108,7 @@ describe('engagement', () => {
     expect(both()).toEqual([false, false]);
   });
 
-  test('an acceptance that comes after the replacement converts the current Session', async () => {
+  test('an acceptance that comes after the replacement converts the current resident session', async () => {
     const { manager, both } = await setUp();
     manager.drop('s');
     manager.open('s');
@@ -117,7 +117,7 @@ describe('engagement', () => {
     expect(both()).toEqual([false, false]);
   });
 
-  test('a late acceptance recreates neither a row nor a Session, and is not remembered', async () => {
+  test('a late acceptance recreates neither a row nor a resident session, and is not remembered', async () => {
     const { manager, puller, both } = await setUp();
     manager.drop('s');
     puller.receive(removed);
@@ -175,7 +175,7 @@ describe.each([
     expect(context.both('title')).toEqual([undefined, undefined]);
   });
 
-  test('keeps what a Session retains, in one store that the returning row reads too', async () => {
+  test('keeps what a resident session retains, in one store that the returning row reads too', async () => {
     const context = await setUp();
     context.manager.accepted('s');
     context.puller.receive(title('Old', 1));
@@ -188,7 +188,7 @@ describe.each([
     expect(context.both('title')).toEqual(['New', 'New']);
   });
 
-  test('is completed by dropping that Session', async () => {
+  test('is completed by dropping that resident session', async () => {
     const context = await setUp();
     context.manager.accepted('s');
     await remove(context);
@@ -215,7 +215,7 @@ describe('a subagent', () => {
     expect(row()).toBeUndefined();
   });
 
-  test('keeps its address and engagement without a row, until its Session is dropped', async () => {
+  test('keeps its address and engagement without a row, until its resident session is dropped', async () => {
     const { manager, refresh, both } = await setUp([child]);
     await refresh([]);
     expect(manager.ref('s').address).toEqual({ via: 'p' });

@@ -48,8 +48,8 @@ export interface Write {
 }
 
 /**
- * Keys and skipped-to revisions follow the clock, so that those which a restored backup has lost
- * are not given again.
+ * New keys, and the revision at which a new writer starts, are taken from the clock. So after a
+ * backup is restored, numbers that were given out since that backup are not given out again.
  */
 function clockAbove(last: number): number {
   return Math.max(last + 1, Date.now() * 100);

@@ -17,7 +17,10 @@ import {
 
 export const INTERRUPTED = 'The server stopped during this turn. The prompt was not run again.';
 
-/** More than a row can have had, so a client that saw pieces which a backup lacks takes this one. */
+/**
+ * How far a row's version jumps when it is closed for a dead node. It is more than the row can have
+ * had, so this version wins even at a client that saw pieces which a restored backup lacks.
+ */
 const VERSIONS_SKIPPED = 2 ** 24;
 
 export interface ClaimRequest {

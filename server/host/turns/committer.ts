@@ -7,7 +7,10 @@ import { changesSummary, commit, type Write } from '../records/commit.ts';
 const GATHER_MS = 10;
 
 export interface Writer {
-  /** Hands over what it has gathered, unless its last write is unsettled. One of the others follows. */
+  /**
+   * Hands over what it has gathered, unless its last write is still under way. One of this
+   * interface's other methods is then called with the outcome.
+   */
   take(): Write | undefined;
   committed(rev: number): void;
   fenced(): void;
@@ -16,8 +19,8 @@ export interface Writer {
 }
 
 /**
- * By session. A write can wait here while its session is lost and taken again. The new holder's write
- * then replaces it, since one good lease would let both past the fence.
+ * Writes by session number. A session can be lost and taken again while its write waits here. The
+ * new write then replaces the old, which would otherwise be committed under the new lease.
  */
 type Group = Map<number, readonly [Write, Writer]>;
 

@@ -129,7 +129,9 @@ export class RowDraft implements RowWriter {
     return { row: { ...this.#row, version: ++this.#version } };
   }
 
-  /** What was taken may or may not be stored, so no piece can build on it. */
+  /**
+   * The last commit may have failed, so the row is written whole next time, not as a further piece.
+   */
   doubt(): void {
     this.#allowance = -1;
   }

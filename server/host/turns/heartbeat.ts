@@ -1,7 +1,7 @@
 import { logging, type NodeContext } from '../context.ts';
 import { Loop } from '../loop.ts';
 
-/** Keeps this node among the living, whose sessions no other node may take. */
+/** Renews this node's lease. For as long as that holds, no other node may take its sessions. */
 export class Heartbeat {
   readonly #context: NodeContext;
   readonly #loop: Loop;

@@ -171,7 +171,8 @@ export class HeldSession implements Writer {
     this.#saving = this.#rev = undefined;
     this.#failingSince ??= performance.now();
     this.turn?.noteDelay();
-    // What the agent has said waits in memory, but it must not go on acting unseen for long.
+    // While commits fail, the agent's output waits in memory. If they fail for longer than a lease,
+    // the turn is stopped, so that the agent does not go on acting with nobody able to see it.
     if (performance.now() - this.#failingSince > this.holder.context.leaseMs) {
       this.turn?.abort(UNSAVED);
     }
@@ -244,7 +245,8 @@ export class HeldSession implements Writer {
   async #obey(): Promise<void> {
     const { turn } = this;
     const orders = await this.holder.context.db.read((tx) => readOrders(tx, this.session.num));
-    // Unless one turn lasted through the read, the lease may rightly be missing.
+    // A missing lease means a loss only if the same turn ran throughout the read. Between turns,
+    // this node may have released it.
     if (turn && turn === this.turn && orders.lease !== this.#lease) return this.lose();
     if (orders.stop === this.turn?.promptId) this.turn?.abort(STOPPED);
     for (const { id, answer } of orders.answers) this.#asks.get(id)?.close(answer);

@@ -132,7 +132,8 @@ export class Scheduler implements Holder {
     for (const user of this.#toSweep) {
       this.#toSweep.delete(user);
       if (this.draining) continue;
-      // The store calls these attended, since a request or a row keeps them held between turns.
+      // The sweep does not find these sessions, because this node still holds them for a request or
+      // an open row.
       for (const held of this.#held.values()) {
         const { owner } = held.session;
         if (held.waitsForRoom && owner === (user ?? owner)) void held.wake();

@@ -126,7 +126,10 @@ export class RunningTurn {
     return this.#held.saved();
   }
 
-  /** A node that was paused since its last commit may have been replaced. Only another can tell. */
+  /**
+   * Waits until it is certain that this node still holds the session. If the process was paused,
+   * another node may have taken it over, and only a further commit shows that.
+   */
   async #stillHeld(): Promise<void> {
     const held = this.#held;
     await held.saved();

@@ -5,7 +5,10 @@ import { SLICE_CHARS } from '../../../src/worker/hosts/embedded/protocol.ts';
 
 const MIN_WINDOW_BYTES = 32 * 1024;
 const PING_EVERY_BYTES = 8 * 1024;
-/** The window is what the client took in about this time, so that is how long a frame can queue. */
+/**
+ * At most as much is in flight as the client read in this time, which bounds how long a frame
+ * waits.
+ */
 const WINDOW_MS = 1000;
 /** A client's requests wait while this much of its replies is unsent. */
 const BACKLOG_CHARS = 16 * 1024 * 1024;

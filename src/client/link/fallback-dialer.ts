@@ -18,7 +18,10 @@ import type { Registry } from './registry.ts';
 interface Candidate {
   readonly worker: Worker;
   readonly remote: Remote<CandidateApi>;
-  /** Whether the end of an attempt may mean this worker's death: it has yet to answer, or it leads. */
+  /**
+   * Whether this worker may be why an attempt failed: it has not answered yet, or it is the elected
+   * one. If so, the next attempt replaces it.
+   */
   suspect: boolean;
 }
 

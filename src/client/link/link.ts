@@ -26,7 +26,7 @@ import { signedOut, type Registry } from './registry.ts';
 import { Watchdog } from './watchdog.ts';
 
 const PATIENCE_TICKS = 8;
-/** For another tab's word in the registry to reach this one. */
+/** How long a displaced tab waits, so that it sees what the newer tab wrote to the registry. */
 const DISPLACED_PAUSE_MS = 100;
 
 export interface Attachment {
@@ -103,7 +103,10 @@ export class Link {
     this.suspend();
   }
 
-  /** Another tab has written to the registry. An outdated tab still shows the account's text. */
+  /**
+   * Call it when another tab has written to the registry. A tab that has ended as outdated is still
+   * told of a sign-out, because it is still showing the account's text.
+   */
   recheck(): void {
     try {
       this.#options.registry.check();
@@ -128,7 +131,8 @@ export class Link {
       failures = served ? 0 : failures + 1;
       try {
         if (cause.code === 'signed-out' && registry.startedBlank && !this.#everServed) {
-          // With no count of sign-outs, it picked the name of an earlier sign-in's worker.
+          // With no stored count of sign-outs, this tab has reached the worker of an earlier
+          // sign-in. Treating that worker as silent makes the next attempt use a new name.
           registry.check();
           afterSilence = true;
         } else if (hasCode(cause, 'outdated', 'signed-out')) throw cause;
@@ -163,7 +167,7 @@ export class Link {
     const end = (cause: ThroughlineError): void => attempt.abort(cause);
     let served = false;
     let displaced = false;
-    // A slow network may need longer to load the script than a wedged worker deserves.
+    // Each silent attempt in a row gets more time, in case the script is loading on a slow network.
     const patience = PATIENCE_TICKS * 2 ** Math.min(afterSilence ? failures : 0, 3);
     const watchdog = new Watchdog(runtime, signal, patience, () =>
       end(new ThroughlineError('timeout', 'The worker does not answer.')),
@@ -224,7 +228,7 @@ export class Link {
   }
 }
 
-/** The worker only moves on to the next tab, so a failure would go unseen. */
+/** Logs a failure here, because the worker just asks the next tab and reports nothing. */
 async function tokenFrom(credentials: LinkOptions['credentials']): Promise<string | undefined> {
   try {
     return await credentials?.();

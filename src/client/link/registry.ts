@@ -63,7 +63,10 @@ export class Registry {
     return replaces;
   }
 
-  /** With no record of whose turn it is, two builds would take the account from each other forever. */
+  /**
+   * Throws `outdated` if the registry cannot say which build is current. Otherwise two builds would
+   * take the account from each other for ever.
+   */
   checkAfterDisplacement(): void {
     if (this.#unwritable || this.#stored()?.build === undefined) throw outdated();
   }

@@ -8,7 +8,7 @@ import { type HttpRequest, request } from './http.ts';
 /** A proxy names its upstream in this header, and refuses a request that names another. */
 export const UPSTREAM_HEADER = 'throughline-upstream';
 
-/** Asks the Host what tells its store and user from others. */
+/** Asks the Host for values that distinguish its store and its user from any other. */
 export type Reveal = () => Promise<readonly string[]>;
 
 export class PinnedHost {

@@ -29,7 +29,7 @@ export class Connection {
   readonly #adapter: Adapter;
   readonly #context: Context;
   readonly #settled = new Bell();
-  /** Resolved by a hint. One that comes during an attempt still cuts the following wait short. */
+  /** Resolved by `wake`. A call during an attempt also cuts short the wait after that attempt. */
   #woken = deferred();
   #attempts = 0;
   #heard = false;
@@ -84,7 +84,8 @@ export class Connection {
 
     const end = (cause: unknown): void => {
       if (signal.aborted) return;
-      // Calls in flight learn only `offline`: `needs-auth` would claim that they did nothing.
+      // Calls in flight fail with `offline`, whatever the cause. `needs-auth` would promise that
+      // the Host did not act on them, which is not known.
       lifetime.abort(offline());
       this.host = undefined;
       this.#enter(
@@ -135,7 +136,10 @@ export class Connection {
     return onlineAt === undefined ? 0 : runtime.now() - onlineAt;
   }
 
-  /** Ends by throwing. It probes a busy connection too: the probe is where a lost last frame shows. */
+  /**
+   * Probes the Host until that fails, and then throws. A busy connection is probed too, because
+   * some adapters notice only in a probe that the last frame was lost.
+   */
   async #watch(host: GuardedConnection): Promise<never> {
     for (;;) {
       await sleep(this.#context.runtime, PROBE_EVERY_MS, host.signal, this.#woken.promise);
@@ -152,7 +156,8 @@ export class Connection {
         } catch (error) {
           // The answer may be queued behind other traffic, which shows as well that the Host lives.
           if (hasCode(error, 'timeout') && this.#heard) continue;
-          // One large frame on a slow link looks like silence. Without this it could never arrive.
+          // One large frame on a slow link looks like silence. So the next connection waits twice
+          // as long, or that frame could never arrive.
           this.#patienceMs = Math.min(MAX_PATIENCE_MS, 2 * this.#patienceMs);
           throw error;
         }

@@ -10,7 +10,9 @@ import { Engine } from './engine.ts';
 import { IdentityStore, type AccountContext } from './identity-store.ts';
 import type { WorkerSettings } from './platform.ts';
 
-/** The history of one that was seen longer ago than all of these is erased. Its prompts are not. */
+/**
+ * Only this many identities, the most recently seen, keep their history. Unsent prompts all stay.
+ */
 const MAX_IDENTITIES = 8;
 
 /**
@@ -79,7 +81,7 @@ export class Account {
     const { store } = this.engine;
     if (identity === undefined || identity === store.identity) return store;
     await this.#firstRead;
-    // A store that a Host has answered for is that Host's, whatever a tab remembers.
+    // The current store is given to this identity only if no Host has answered for it yet.
     const found = this.#claim(identity, this.engine.store.identity === undefined);
     this.#review();
     return found;
@@ -93,7 +95,7 @@ export class Account {
     return known.every(Boolean) ? this.#unsent() : undefined;
   }
 
-  /** Of every database that this worker may have opened for the account. */
+  /** The names of all databases that this worker may have opened for the account. */
   databaseNames(): string[] {
     const { cache, outbox, identities } = schemasFor(this.name);
     const later = this.stores.flatMap(({ identity }) => identity ?? []);
@@ -119,7 +121,10 @@ export class Account {
     this.#review();
   }
 
-  /** That identity's store. What was stored before anybody was known goes to the first to come. */
+  /**
+   * Finds or opens that identity's store. With `mayAdopt`, a store that belongs to nobody yet is
+   * given to it, along with whatever was saved there before any identity was known.
+   */
   #claim(identity: string, mayAdopt: boolean): IdentityStore {
     const { store } = this.engine;
     store.identity ??= this.#identities.record?.seen[0];

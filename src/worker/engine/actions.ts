@@ -60,7 +60,10 @@ export async function answer(
   }
 }
 
-/** Stores the wish, and waits until it has come true. The wish outlives a cut, and the tab. */
+/**
+ * Marks the session as kept offline, and waits until all of it is stored. The mark stays if the
+ * connection is lost or the tab closes, so the download goes on later.
+ */
 export function keepOffline(engine: Engine, id: string, signal: AbortSignal): Promise<void> {
   const { cache } = engine.store;
   return engine.sessions.during(id, 'call', async (session) => {

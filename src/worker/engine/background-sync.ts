@@ -13,13 +13,19 @@ import { Account } from './account.ts';
 import { guestLock, ownerLock } from './owner.ts';
 import { configure, type Platform, type WorkerOptions } from './platform.ts';
 
-/** The event fires as the last tab closes, and its worker takes a moment to follow. */
+/**
+ * How long to wait for the owner's lock. The sync event fires as the last tab closes, and that
+ * tab's worker takes a moment to end.
+ */
 const OWNER_PATIENCE_MS = 10_000;
 const CONNECT_PATIENCE_MS = 10_000;
 /** Chromium ends a sync event after three minutes. */
 const VISIT_LIMIT_MS = 150_000;
 const LOOK_EVERY_MS = 500;
-/** A Host accepts a prompt before it starts the turn, so one quiet moment proves nothing. */
+/**
+ * How many checks in a row must find nothing going on before the visit ends. One is not enough,
+ * because a Host accepts a prompt a moment before it starts the turn.
+ */
 const QUIET_LOOKS = 4;
 
 /** Sends what waits, for every account. Rejects if the browser should try again later. */
@@ -113,7 +119,8 @@ async function serve(account: Account): Promise<void> {
   }
   const { list, store } = account.engine;
   list.save();
-  // Each waits for the writes before it. If one fails, the next owner asks the Host again.
+  // These two reads queue behind all pending writes, so awaiting them flushes both databases. If
+  // one fails, the next owner asks the Host again.
   await Promise.all([store.outbox.isKnown(), store.cache.usages()]).catch(ignore);
 }
 

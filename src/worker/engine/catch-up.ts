@@ -43,7 +43,10 @@ export class CatchUp {
   readonly #unlisted = new Set<string>();
   /** Unlisted sessions that the Host still has. */
   readonly #confirmed = new Set<string>();
-  /** The stamps at which visits were given up, on `#host`. */
+  /**
+   * Sessions whose visits kept failing, each with its stamp at the time. One is tried again when
+   * its stamp changes, or on a new connection.
+   */
   readonly #abandoned = new Map<string, string | undefined>();
   #host: GuardedConnection | undefined;
   #active = 0;
@@ -72,7 +75,7 @@ export class CatchUp {
     });
   }
 
-  /** A Session knows better than the disk did whether it is kept. */
+  /** Updates `#kept` from a resident session, which is more current than the disk. */
   note({ id, replica }: ResidentSession): void {
     if (replica.keepWanted) this.#kept.set(id, !replica.whole);
     else if (replica.restored) this.#kept.delete(id);
@@ -123,7 +126,8 @@ export class CatchUp {
       const hasGap = this.#kept.get(id) === true;
       return hasGap || this.#unlisted.has(id) || !list.manager.hasCaughtUp(id);
     }
-    // One that is followed anyway is only noted as caught up, and only if that costs no request.
+    // A resident session is followed already. It is visited only to record that it has caught up,
+    // and only if that needs no request.
     const proven = session.replica.follow !== undefined && session.stampAtFollow === stamp;
     return proven && !list.manager.hasCaughtUp(id) && reachesBack(session);
   }
@@ -166,7 +170,7 @@ export class CatchUp {
       await abortable(follow.complete, follow.signal);
       while (stamp !== undefined && !reachesBack(session)) {
         await this.#yieldToTabs(follow.signal);
-        // Opening costs one page. This one is visited again once its tab has left.
+        // A tab has opened it, and opening should fetch only one page. It is visited again later.
         if (session.isRead) return;
         await replica.fetch({ type: 'interval', from: START, until: END }, follow.signal);
       }
@@ -186,7 +190,10 @@ export class CatchUp {
   }
 }
 
-/** Whether the newest rows reach a prompt or what was stored before, or are as many as it takes. */
+/**
+ * Whether enough has been fetched: the fresh rows reach the start of history, a user's prompt or
+ * the rows stored before, or there are `MAX_ROWS` of them.
+ */
 function reachesBack({ replica, freshRows }: ResidentSession): boolean {
   const edge = freshEdge(replica.ranges) ?? START;
   if (edge === START || freshRows.length >= MAX_ROWS) return true;

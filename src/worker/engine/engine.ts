@@ -50,7 +50,9 @@ export class Engine {
     );
   }
 
-  /** Why the Host cannot be asked for what is not stored. While the first attempt lasts, it may. */
+  /**
+   * Why the Host cannot be reached. Undefined when online, and during the first attempt to connect.
+   */
   get unreachable(): ErrorInfo | undefined {
     const { state, error } = this.#connection;
     if (state === 'needs-auth') return error;
@@ -77,7 +79,7 @@ export class Engine {
   receive(event: ListEvent): void {
     this.list.puller.receive(event);
     if (event.type === 'added') {
-      // It was asked for before the Host had it.
+      // A tab may have opened this session before the Host had it, and been told that it is gone.
       const replica = this.sessions.get(event.summary.id)?.replica;
       if (replica?.isGone) replica.check();
     } else if (event.type === 'deleted') {
@@ -88,7 +90,10 @@ export class Engine {
     if (event.type === 'removed') this.#catchUp.checkStored();
   }
 
-  /** A tab is back, or the network may be. On a connection that proves alive that is no break. */
+  /**
+   * A tab is visible again, or the network may be back. Checks the connection, the list and the
+   * open sessions, without interrupting their follows.
+   */
   wake(): void {
     this.#connection.wake();
     // The list shows its own error.

@@ -18,11 +18,14 @@ interface IdentityStoreOptions {
   readonly settings: WorkerSettings;
   readonly schemas: ReturnType<typeof schemasFor>;
   readonly identities: Identities;
-  /** Those of all the account's identities. */
+  /** The caches of all the account's identities. Any of them may be evicted to save a prompt. */
   readonly caches: Set<Cache>;
 }
 
-/** All that is stored for one identity. Set aside, it still takes and counts that one's prompts. */
+/**
+ * All that is stored for one identity. While another identity shows, this store still accepts and
+ * counts its own prompts.
+ */
 export class IdentityStore implements Ownership {
   identity: string | undefined;
   readonly context: AccountContext;

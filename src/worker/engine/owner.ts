@@ -14,7 +14,9 @@ import { configure, type Platform, type WorkerOptions } from './platform.ts';
 const WIPE_LIMIT_MS = 10_000;
 
 export const ownerLock = (account: string): string => `throughline:owner:${account}`;
-/** The service worker holds it beside the owner's, and leaves when it is stolen. */
+/**
+ * The service worker holds this lock as well as the owner's, and leaves when this one is stolen.
+ */
 export const guestLock = (account: string): string => `throughline:guest:${account}`;
 
 interface Claim {
@@ -122,7 +124,8 @@ export class Owner {
     const locks = this.#platform.locks ?? leaseLocks(disk, LEASE, runtime);
     const request = { signal: lifetime.signal, steal, onStolen: displaced };
     const holding = locks.hold(ownerLock(account), request);
-    // It waits for a tab's worker to end, but not for the service worker, which this sends away.
+    // Without `steal`, this worker waits for another tab's worker to end. It does not wait for the
+    // service worker: stealing the guest lock makes that leave.
     const eviction =
       !steal &&
       this.#platform.locks?.hold(guestLock(account), { signal: lifetime.signal, steal: true });

@@ -40,7 +40,10 @@ export class Reading {
     return snapshotOf(this.engine, this.#session, this.#viewport);
   }
 
-  /** Stored rows need no connection, so the first attempt at one is waited for only if they fail. */
+  /**
+   * Moves the window at once, since stored rows need no connection. If that fails while the worker
+   * is still connecting, it waits for the connection and tries once more.
+   */
   async move(move: (viewport: Viewport) => Promise<void>, signal: AbortSignal): Promise<void> {
     try {
       await move(this.#viewport);
@@ -77,7 +80,8 @@ function snapshotOf(engine: Engine, session: ResidentSession, viewport: Viewport
   // Stored requests are stale if the list has since said that nothing waits.
   const answered = !requests.heard && manager.summary(id)?.needsAnswer === false;
   return {
-    // First, because V8 is far slower on an object that starts as a copy and then grows.
+    // This field is before the spreads: V8 is far slower on an object that starts as a copy and
+    // then grows.
     pending: withoutEchoed(outbox.operations.view(id), slice.rows),
     ...manager.session(id)!,
     ...slice,

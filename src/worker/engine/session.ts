@@ -24,13 +24,19 @@ export interface SessionParts {
   readonly manager: Manager;
 }
 
-/** Joins one id's replica, prompts and summary. It lives for as long as something holds it. */
+/**
+ * A session that the worker has in memory: its replica, its tabs' windows, and its links to the
+ * outbox and the list. It lives for as long as something holds it.
+ */
 export class ResidentSession {
   readonly id: string;
   readonly replica: Replica;
   /** Rings after each review. */
   readonly reviewed = new Bell();
-  /** The stamp that its summary had before the present follow began. Its rows are at least as new. */
+  /**
+   * Its summary's stamp from just before the present follow began. The rows that this follow reads
+   * are at least that new, so catch-up can safely record it.
+   */
   stampAtFollow: string | undefined;
 
   readonly #context: Context;

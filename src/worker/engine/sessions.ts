@@ -2,7 +2,7 @@ import type { Context } from '../changes.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import { ResidentSession, type Hold, type SessionParts } from './session.ts';
 
-/** The Sessions that something holds. Only these are in memory, and only these are followed. */
+/** The sessions that something holds. Only these are in memory, and only these are followed. */
 export class ResidentSessions {
   host: GuardedConnection | undefined;
 
@@ -23,14 +23,14 @@ export class ResidentSessions {
     return Array.from(this.#byId.values());
   }
 
-  /** The Session, built if need be. The caller must take hold of it at once. */
+  /** Makes the session resident, if it is not yet. The caller must take hold of it at once. */
   open(id: string): ResidentSession {
     const session = this.#byId.get(id) ?? new ResidentSession(id, this.#context, this.#parts);
     this.#byId.set(id, session);
     return session;
   }
 
-  /** Holds the Session for as long as `work` takes. */
+  /** Keeps the session resident for as long as `work` takes. */
   async during<T>(
     id: string,
     hold: Hold,
@@ -46,7 +46,7 @@ export class ResidentSessions {
     for (const { id } of this.all()) this.review(id);
   }
 
-  /** Builds, updates or drops a Session, as what holds it and the connection now require. */
+  /** Builds, updates or drops a resident session, to match its holds and the connection. */
   review(id: string): void {
     if (!this.#byId.has(id) && !this.#parts.outbox.isOnItsWay(id)) return;
     const session = this.open(id);

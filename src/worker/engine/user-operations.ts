@@ -51,7 +51,7 @@ export async function create(
     options,
     writtenAt: runtime.now(),
   } as const;
-  // Like the prompts that follow it, it is kept in memory until the disk works again.
+  // If it cannot be saved, it is kept in memory until the disk works again, as prompts are.
   if (!(await store.outbox.add(creation, 'disk'))) await store.outbox.add(creation, 'memory');
   return id!;
 }
@@ -131,7 +131,8 @@ async function requireSupport(
   feature: keyof typeof CANNOT,
 ): Promise<void> {
   if (!outbox.supports[feature]) await outbox.isKnown();
-  // On a first visit only the Host can tell. If it cannot be reached, nothing is known to work.
+  // On a first visit nothing is stored, so only the Host can say. If it cannot be reached, the
+  // feature counts as unsupported.
   if (!outbox.supports[feature]) await connection.required().catch(ignore);
   if (outbox.supports[feature]) return;
   throw new ThroughlineError('unsupported', `This Host is not known to ${CANNOT[feature]}.`);

@@ -56,7 +56,7 @@ export class Viewport {
     this.#lifetime.abort();
   }
 
-  /** Fits the window to the ranges as they are now, and returns the keys that it speaks for. */
+  /** Fits the window to the ranges as they are now, and returns the keys to keep fresh for it. */
   settle(): Interval | undefined {
     const { ranges } = this.#replica;
     const arrived = ranges.live && !this.#wasLive;
@@ -72,7 +72,10 @@ export class Viewport {
     return claimOf(this.window, ranges);
   }
 
-  /** `applies` is asked after the disk has been read, since only then is the identity known. */
+  /**
+   * Restores the window that the tab had on an earlier worker. `applies` says whether that was for
+   * this identity, and is called only after the disk has been read, when the identity is known.
+   */
   resume(place: Place, applies: () => boolean, connected: () => Promise<unknown>): Promise<void> {
     const { from, until, pinned } = place;
     this.resuming = true;
@@ -133,7 +136,7 @@ export class Viewport {
     });
   }
 
-  /** Without a key, to the newest rows. */
+  /** Moves the window to the rows around `key`, or to the newest rows if there is no key. */
   jump(key: string | undefined, signal: AbortSignal): Promise<void> {
     this.#jump.abort();
     this.#jump = childOf(this.#lifetime.signal);

@@ -28,7 +28,7 @@ export interface Channel {
   freshRows(): readonly Row[];
 }
 
-/** Carries one prompt one step, and takes in what the Host says of it. */
+/** Takes a prompt through one step, a send or a lookup, and records what the Host says of it. */
 export class Courier {
   readonly #operations: Operations;
   readonly #uploads: Uploads;
@@ -61,7 +61,7 @@ export class Courier {
     }
   }
 
-  /** News from a lookup, an event or a row. */
+  /** Records a prompt's state at the Host, as learned from a lookup, an event or a row. */
   learn(entry: PromptEntry, delivery: Delivery | 'lost'): void {
     const { record } = entry;
     if (delivery === 'lost') {
@@ -71,7 +71,8 @@ export class Courier {
     }
     this.#noteAcceptance(entry);
     if (delivery === 'stored') this.#operations.note(entry, undefined);
-    // A copy even of the same state tells a lookup in flight that its answer is out of date.
+    // The record is replaced even if its state is the same. A lookup in flight compares records,
+    // and so sees that its own answer is out of date.
     else this.#operations.note(entry, inState(record, delivery));
   }
 
@@ -100,7 +101,10 @@ export class Courier {
     }
   }
 
-  /** A lookup proves delivery, never absence. */
+  /**
+   * Asks the Host about a prompt that may have been sent. Finding it proves that it arrived. Not
+   * finding it proves nothing while an attempt may still be on its way.
+   */
   async #lookUp(entry: PromptEntry, channel: Channel): Promise<void> {
     const { record } = entry;
     const { route, state } = record;
@@ -120,10 +124,13 @@ export class Courier {
     this.#doubt(entry, channel, UNCONFIRMED);
   }
 
-  /** Only on the first attempt's route: it may yet arrive, and each route deduplicates alone. */
+  /**
+   * Sends again on the first attempt's route. That attempt may still arrive, and a Host
+   * deduplicates only within one route.
+   */
   async #resend(entry: PromptEntry, channel: Channel, route: Route): Promise<void> {
     const { record } = entry;
-    // Only sending settles it, so a commit that fails must lead here again.
+    // Cleared so that, if the commit below fails, the prompt is looked up and resent again.
     entry.checkedUnder = undefined;
     const files =
       filesOf(entry.record.parts).length > 0 ? await this.#uploads.read(entry) : undefined;
@@ -133,19 +140,23 @@ export class Courier {
     if (!(await this.#operations.commit(entry, attempt)) || channel.signal.aborted) return;
     try {
       const delivery = await this.#send(entry, channel, route, files);
-      // The first attempt may have arrived long ago, and then no echo will come. One is sure to
-      // only if a lookup, which has just found no row, finds one now.
+      // If the first attempt arrived long ago, its row will not come as a live event, so the prompt
+      // must not wait for it. The lookup before this send found no row. If one finds it now, the
+      // row is new and its event will come. Otherwise the prompt is finished here.
       const echoless = delivery === 'stored' && !(await lookUp(entry, channel, route));
       if (echoless) this.learn(entry, delivery);
       else this.#replied(entry, attempt, delivery);
     } catch (error) {
       if (!hasCode(error, 'rejected', 'gone')) throw error;
-      // The refusal speaks for this attempt alone.
+      // Only this attempt was refused. The first one may still have run.
       if (entry.record === attempt) this.#doubt(entry, channel, toInfo(error));
     }
   }
 
-  /** A row proves delivery. It also hides its prompt, so the user could never settle a doubt. */
+  /**
+   * Marks a prompt as uncertain, unless its row has been seen. The row proves delivery, and it also
+   * hides the pending prompt, so the user would have no way to resolve it.
+   */
   #doubt(entry: PromptEntry, channel: Channel, error: ErrorInfo): void {
     const { record } = entry;
     const shown = channel.freshRows().some(({ promptId }) => promptId === record.id);
@@ -170,7 +181,7 @@ export class Courier {
     return delivery;
   }
 
-  /** A reply is older than any news that came while it was on its way. */
+  /** Records the reply to a send. If an event has changed the prompt meanwhile, that event wins. */
   #replied(entry: PromptEntry, attempt: StoredPrompt, delivery: Delivery): void {
     entry.durable = delivery === 'stored';
     if (entry.durable && entry.rowSeen) this.#operations.note(entry, undefined);
@@ -179,7 +190,7 @@ export class Courier {
     }
   }
 
-  /** What an earlier worker sent is no fresh acceptance, however it is found. */
+  /** Emits `accepted`, which engages the session, but only for a prompt that this worker sent. */
   #noteAcceptance(entry: PromptEntry): void {
     if (entry.attempted) this.#changes.emit({ topic: 'accepted', id: entry.record.sessionId });
   }

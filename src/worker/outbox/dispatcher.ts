@@ -24,7 +24,9 @@ export class Dispatcher {
   readonly #provisionalRows: boolean;
   readonly #courier: Courier;
   readonly #channels = new Map<string, Channel>();
-  /** The sessions whose lanes are being carried. Ringing cuts a wait between attempts short. */
+  /**
+   * The sessions whose operations are being sent. Ringing a bell ends that session's wait to retry.
+   */
   readonly #carrying = new Map<string, Bell>();
 
   constructor(
@@ -47,7 +49,8 @@ export class Dispatcher {
   /** Prompts leave only while their session is followed, so that no echo can be missed. */
   open(sessionId: string, channel: Channel): void {
     this.#channels.set(sessionId, channel);
-    // It may be over already, if the latest page settled the last prompt of a session without tabs.
+    // The signal may have aborted already: if the latest page showed the last waiting prompt, and
+    // no tab has the session open, nothing holds the session any more.
     onAbort(channel.signal, () => {
       if (this.#channels.get(sessionId) === channel) this.#channels.delete(sessionId);
     });
@@ -59,7 +62,8 @@ export class Dispatcher {
       const entry = this.#find(sessionId, promptId);
       if (!entry) continue;
       entry.rowSeen = true;
-      // One that a tab handed back has no route to look it up by, so its row must do.
+      // A provisional row is not yet proof that the prompt is stored. But a prompt that a tab
+      // recovered from an earlier worker has no route to look it up by, so its row has to count.
       const provisional = this.#provisionalRows && !entry.durable && entry.record.route;
       if (provisional && entry.record.state === 'accepted') continue;
       this.#courier.learn(entry, provisional ? 'accepted' : 'stored');
@@ -77,7 +81,10 @@ export class Dispatcher {
     this.carry(sessionId);
   }
 
-  /** One step at a time for each session, across breaks too, which keeps its operations in order. */
+  /**
+   * Starts sending a session's operations, unless that is under way. Only one step runs at a time,
+   * even across breaks, which keeps them in order.
+   */
   carry(sessionId: string): void {
     if (this.#carrying.has(sessionId) || !this.destination) return;
     const { retries, signal } = this.#context;
@@ -111,7 +118,8 @@ export class Dispatcher {
       return () => runErrand(step.entry, destination.host, session, operations, this.#context);
     }
     const { type, entry } = step;
-    // Its row may have come before the entry did, from a slow disk or back from a tab.
+    // The row may have arrived before the entry was in the outbox, as when the disk was slow or a
+    // tab recovered the prompt. Then no lookup is needed.
     const row =
       type === 'look-up' &&
       !entry.rowSeen &&
@@ -121,7 +129,9 @@ export class Dispatcher {
       : () => this.#courier.take(type, entry, channel!);
   }
 
-  /** A fork of a session copies its rows, prompt ids and all. */
+  /**
+   * The session must match too, because a fork copies another session's rows with their prompt ids.
+   */
   #find(sessionId: string, promptId: string | undefined): PromptEntry | undefined {
     const entry = promptId === undefined ? undefined : this.#operations.get(promptId);
     return entry && isPrompt(entry) && entry.record.sessionId === sessionId ? entry : undefined;

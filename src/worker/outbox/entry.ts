@@ -8,14 +8,19 @@ import type { Errand, Operation, StoredPrompt } from '../storage/outbox-store.ts
 export interface OutboxEntry<Record extends Operation = Operation> {
   /** Replaced, never changed. `sending` means that an attempt may have reached the Host. */
   record: Record;
-  /** `saving` while one that could not be saved at first is being written. */
+  /** Whether it is on disk. `saving` while an entry that was only in memory is being written. */
   saved: boolean | 'saving';
-  /** Whether this worker has sent it, so that news of its arrival is a fresh acceptance. */
+  /** Whether this worker, and not an earlier one, has sent it. */
   attempted?: boolean;
-  /** The Host has it on disk. It waits only for its row, so that the text never leaves the screen. */
+  /**
+   * The Host has stored it. It stays pending until its row comes, so that its text always shows.
+   */
   durable?: boolean;
   rowSeen?: boolean;
-  /** The follow under which its state was last established. After a break it is looked up. */
+  /**
+   * The signal of the follow during which its state was last confirmed. Under any other follow,
+   * events may have been missed, so it is looked up.
+   */
   checkedUnder?: AbortSignal;
   /** Set while its files are on their way. */
   upload?: { readonly bytes: number; readonly total: number; readonly stop: AbortController };
@@ -38,7 +43,7 @@ const WITH_HOST: readonly State[] = ['sending', 'accepted', 'queued'];
 const KNOWN: readonly State[] = [...WITH_HOST, 'waiting', 'uncertain', 'rejected', 'lost'];
 const KINDS: readonly unknown[] = [undefined, 'create', 'rename', 'delete'];
 
-/** A state that only a later release knows is left to the user. */
+/** A state that only a later release knows is read as `uncertain`, so that the user decides. */
 export function readable(record: Operation): Operation {
   return KNOWN.includes(record.state) ? record : { ...record, state: 'uncertain' };
 }
@@ -72,20 +77,23 @@ export function refusedIn(lane: Lane, ...kinds: Errand['kind'][]): OutboxEntry<E
   );
 }
 
-/** The prompts that tabs show. A session that is being deleted takes them along. */
+/** The prompts that tabs show: none, if the session is being deleted. */
 export function promptsIn(lane: Lane): PromptEntry[] {
   return errandIn(lane, 'delete') ? [] : lane.filter(isPrompt);
 }
 
-/** Of the errands, those that the Host has yet to answer. */
+/** Whether it is an errand that the Host has yet to answer. */
 export function isDue(entry: OutboxEntry): entry is OutboxEntry<Errand> {
   const { kind, state } = entry.record;
   return kind !== undefined && KINDS.includes(kind) && (state === 'waiting' || state === 'sending');
 }
 
-/** One whose row was seen has had its place in the order, and that row hides it from the user. */
+/**
+ * Whether later prompts must wait for this entry. An uncertain prompt whose row was seen does not
+ * block them: it has arrived, and its row hides it, so the user could not resolve it.
+ */
 function holdsThoseBehind(entry: OutboxEntry): boolean {
-  // An operation of a later release is left to that release, and so is its place in the order.
+  // An operation of an unknown kind is from a later release. Prompts behind it wait for that one.
   if (!isPrompt(entry)) return !KINDS.includes(entry.record.kind);
   const { record, rowSeen } = entry;
   if (record.state === 'waiting') return isHeld(record);
@@ -139,7 +147,7 @@ export function reasonFor(entry: OutboxEntry, lane: Lane, obstacle?: string): st
   return obstacle ?? error?.message ?? 'It is about to leave.';
 }
 
-/** Whether to try again after this error, which it counts against the entry. */
+/** Whether to try again after this error. Most errors count towards the entry's `MAX_FAILURES`. */
 export function isPassing(error: unknown, entry: OutboxEntry): boolean {
   return (
     hasCode(error, 'offline', 'needs-auth', 'busy', 'storage') || ++entry.failures < MAX_FAILURES
@@ -187,7 +195,9 @@ export function hasMoreThanText({
 
 const views = new WeakMap<StoredPrompt, PendingPrompt>();
 
-/** One object for each record, so that a long queue is not compared anew at every change. */
+/**
+ * The view is cached by record, so that diffing a long queue skips the prompts that are unchanged.
+ */
 export function toPending({ record, saved, upload }: PromptEntry): PendingPrompt {
   const { id, parts, options, replaces, state, error } = record;
   const known = views.get(record);

@@ -6,7 +6,10 @@ import type { Errand } from '../storage/outbox-store.ts';
 import { inState, isPassing, type OutboxEntry } from './entry.ts';
 import type { Operations } from './operations.ts';
 
-/** A title shows over the Host's for this long after the reply, which may overtake the list's event. */
+/**
+ * How long a new title is still laid over the list after the Host has accepted it. The reply can
+ * come before the list's event, and the old title would flash up in between.
+ */
 const TITLE_SETTLES_MS = 2000;
 
 /** Carries out a creation, a rename or a deletion. Rejects if it should be tried again later. */

@@ -33,9 +33,10 @@ const DELETING: ErrorInfo = {
 const NONE: readonly never[] = [];
 
 /**
- * The one queue of operations, and how it reaches its database. What lets one be sent, or promises
- * that it will not be, is committed first. News from the Host shows at once and is written behind:
- * losing that write only leads the next worker to ask the Host again.
+ * The queue of operations, and how it is saved. A change that allows a send, or promises that there
+ * will be none, is on disk before it takes effect (`commit`). News from the Host takes effect at
+ * once and is saved afterwards (`note`): if that write is lost, the next worker asks the Host
+ * again.
  */
 export class Operations {
   readonly #store: OutboxStore;
@@ -44,9 +45,15 @@ export class Operations {
   readonly #byId = new Map<string, OutboxEntry>();
   readonly #lanes = new Map<string, Lane>();
   readonly #views = new Map<string, readonly PendingPrompt[]>();
-  /** The order of each prompt that could not be saved, until its tab hands it in for memory. */
+  /**
+   * The place in the queue of each prompt that could not be saved. Its tab sends it again to be
+   * kept in memory, and it then gets the same place.
+   */
   readonly #places = new Map<string, number>();
-  /** Operations that have left, while the disk has no receipt to stop a repeated `send`. */
+  /**
+   * Operations that have left the outbox, but whose receipt is not on disk yet. Until it is, this
+   * stops a repeated `send` from adding them again.
+   */
   readonly #unreceipted = new Map<string, Operation>();
   #loaded = false;
   #lastOrder = 0;
@@ -110,7 +117,8 @@ export class Operations {
       const order = this.#places.get(id) ?? ++this.#lastOrder;
       this.#places.delete(id);
       const record = this.#placed({ ...operation, order, state }, order);
-      // Should the Host refuse the deletion, these come back with their text, and do not run.
+      // A deletion rejects the session's waiting prompts. If the Host refuses to delete, they show
+      // again with their text, but are not sent.
       const doomed = (): OutboxEntry[] =>
         kind === 'delete'
           ? this.lane(sessionId).filter(
@@ -121,9 +129,10 @@ export class Operations {
         inState(entry.record, 'rejected', DELETING);
       if (intake === 'disk') {
         try {
-          // Before the stored ones are read, no order is known to lie behind theirs.
+          // Until the stored operations are read, it is not known which order comes after theirs.
           if (!this.#loaded) throw new Error('It has not been read yet.');
-          // Were it saved before those ahead of it, a new worker would send it in their place.
+          // Earlier prompts that are only in memory are saved first, or a new worker would send
+          // this one ahead of them.
           await this.#saveUnsaved();
           if (!(await this.#store.add(record, files, doomed().map(stopped)))) return true;
         } catch (cause) {
@@ -209,7 +218,8 @@ export class Operations {
   async #saveUnsaved(): Promise<void> {
     for (const entry of this.#byId.values()) {
       if (entry.saved) continue;
-      // From here its commits wait their turn, or the disk could say `waiting` of one that has left.
+      // From now on its commits queue behind this write. Otherwise it could be sent meanwhile, and
+      // the disk would say `waiting` of a prompt that has left.
       entry.saved = 'saving';
       const added = await this.#store.add(entry.record).catch((error: unknown) => {
         entry.saved = false;
@@ -233,7 +243,10 @@ export class Operations {
     this.#writes.run(write).catch(ignore);
   }
 
-  /** A creation goes first. A prompt is hidden from the first release if that would send it amiss. */
+  /**
+   * Gives a record its place in the queue. A creation goes first. A prompt is marked as format 2,
+   * which the first release does not read, if that would send it incomplete or out of order.
+   */
   #placed(record: Operation, order: number): Operation {
     if (record.kind) return { ...record, order: record.kind === 'create' ? 0 : order };
     const behindHidden = this.lane(record.sessionId).some(

@@ -152,7 +152,7 @@ export class Outbox {
       for (const hold of record.holds ?? []) this.holds.release(promptId, hold);
       return;
     }
-    // Its prompts were rejected for the session's sake, so that is what has to be tried again.
+    // If the Host refused to create the session, that is why the prompt failed. Retry that too.
     const creation = refusedIn(this.operations.lane(record.sessionId), 'create');
     if (creation) this.operations.note(creation, inState(creation.record, 'waiting'));
     entry.failures = 0;
@@ -205,7 +205,8 @@ export class Outbox {
     this.#counts = undefined;
     const creation = refusedIn(lane, 'create');
     if (creation && lane.some(isPrompt)) this.gone(sessionId, creation.record.error!);
-    // With no prompt to show, a session that does not exist has no row to give a reason on.
+    // Drop a refused errand that nothing can show: a creation with no prompts, or a change to a
+    // session that is gone. Neither has a list row.
     const pointless = lane.find(
       ({ record }) =>
         record.state === 'rejected' &&
@@ -237,7 +238,8 @@ export class Outbox {
     next: Record | undefined,
     files?: Files,
   ): Promise<void> {
-    // An upload's own writes may overtake the decision, and leave the prompt as much the user's.
+    // An upload replaces the record as it goes, which makes a commit fail. Try again for as long as
+    // the prompt is in the same state, and not with the Host.
     const { state } = entry.record;
     while (
       !isWithHost(entry) &&
@@ -249,7 +251,10 @@ export class Outbox {
     throw tooLate();
   }
 
-  /** Gives up only on a queue that stands still: a write that is given up on may yet land. */
+  /**
+   * Waits for a write, and times out only if no other write finishes meanwhile either. Giving up on
+   * a queue that is merely slow would report a failure for a write that then succeeds.
+   */
   async #inTime<T>(write: Promise<T>): Promise<T> {
     const { runtime } = this.#context;
     const result = await unlessStalled(runtime, write, WRITE_LIMIT_MS, 'IndexedDB', this.#writes);

@@ -33,7 +33,7 @@ export class Uploads {
     const file = files.find(({ ref }) => ref === undefined);
     if (!file || !host.upload) return false;
     const done = totalSize(files.filter(({ ref }) => ref !== undefined));
-    // A break in the session's events is no reason to stop, so it hangs on the connection.
+    // An upload ends with the connection. A break in the session's events does not stop it.
     const stop = childOf(host.signal);
     const progress = (bytes: number): void => {
       if (stop.signal.aborted) return;
@@ -61,7 +61,9 @@ export class Uploads {
     return true;
   }
 
-  /** The outbox lets go of the files as soon as the Host has their prompt. */
+  /**
+   * Offers the files to the cache, since the outbox deletes them once the Host has their prompt.
+   */
   sending(id: string, files: Files): void {
     this.#changes.emit({ topic: 'files-sent', id, files });
   }

@@ -13,7 +13,10 @@ import type { Saver } from './saver.ts';
 import type { WaitingRequests } from './waiting-requests.ts';
 import type { Wants } from './wants.ts';
 
-/** Breaks are routine on some Hosts, and a cursor's row may be deleted at any time. */
+/**
+ * How many follows in a row may end quickly and still be restarted without a wait. Breaks are
+ * routine on some Hosts, and a cursor goes bad whenever its row is deleted.
+ */
 const FREE_BREAKS = 2;
 
 interface FollowerParts {
@@ -33,8 +36,8 @@ export interface Follow {
 }
 
 /**
- * A session's one loop. It follows, reads the newest rows, and then fetches, one page at a time,
- * whatever is wanted and unproven. A break starts it over.
+ * Keeps one session up to date. It subscribes to the session's events, reads the newest rows, and
+ * then fetches whatever is wanted and missing, one page at a time. After a break it starts again.
  */
 export class Follower {
   ref: SessionRef;
@@ -44,7 +47,10 @@ export class Follower {
 
   readonly #context: Context;
   readonly #parts: FollowerParts;
-  /** What the fresh rows stand for. It outlives breaks, so that the Host can vouch for them. */
+  /**
+   * The Host's token for the state that the fresh rows show. It is kept across breaks, so that the
+   * Host can be asked what has changed since.
+   */
   #token: string | undefined;
   #woken = deferred();
   #checkDue = false;
@@ -91,7 +97,7 @@ export class Follower {
     this.#changed();
   }
 
-  /** Resolves the error that ended the follow, or undefined after a break. */
+  /** Resolves with the error that ended the follow, or with undefined after a break. */
   async #followOnce(host: GuardedConnection, parent: AbortSignal): Promise<unknown> {
     const { history, requests, wants, saver } = this.#parts;
     const following = childOf(parent);
@@ -176,7 +182,8 @@ export class Follower {
         return this.#context.changes.emit({ topic: 'delivery', id, promptId, delivery });
       }
       case 'token':
-        // Before the newest rows are read, it would vouch for changes that were never seen.
+        // A token is ignored until the newest rows have been read. Otherwise it would claim changes
+        // that this worker never saw.
         if (this.follow) this.#token = event.token;
         return;
       case 'upsert': {

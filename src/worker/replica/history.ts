@@ -30,25 +30,33 @@ import {
 /** What the Host has answered. */
 export interface Evidence {
   readonly proof: Span;
-  /** What was fresh still is, below this key. Without it, nothing is after a break. */
+  /**
+   * The Host confirms that nothing below this key has changed, so rows there that were fresh stay
+   * so. If it is absent, no row stays fresh across a break.
+   */
   readonly vouchedUntil?: string;
 }
 
 /**
- * One transcript's ranges as they change, and what the disk has yet to hear of. It orders replies
- * against live events, and asks nothing of the Host or the disk itself.
+ * One transcript's ranges in memory, and which parts of them have yet to be saved. It merges
+ * replies and live events in the right order, but never calls the Host or the disk itself.
  */
 export class History {
   ranges: Ranges = NOTHING;
 
   readonly #journal = new Journal<LiveEvent>();
-  /** Deleted during this follow. A reply can overtake an upsert, which must not bring one back. */
+  /**
+   * The ids of rows that were deleted during this follow. An upsert that was sent before a deletion
+   * can arrive after the page that shows it, and must not bring the row back.
+   */
   readonly #deleted = new Set<string>();
   #unsaved: readonly Interval[] = [];
   /** Live events for rows that are not in memory, by id. The disk may have those rows. */
   readonly #passedOver = new Map<string, LiveEvent>();
   #mustErase = false;
-  /** Counts the times that what is on disk became void, and with it every read in flight. */
+  /**
+   * Rises whenever what is on disk stops being valid. A read that began before that is discarded.
+   */
   #erasures = 0;
 
   broke(): void {
@@ -75,7 +83,7 @@ export class History {
     return true;
   }
 
-  /** Lays the Host's answer over the ranges, unless `signal` aborts first. Then tells `applied`. */
+  /** Merges the Host's answer into the ranges and calls `applied`, unless `signal` aborts first. */
   fetch<Answer extends Evidence>(
     request: () => Promise<Answer>,
     signal: AbortSignal,
@@ -114,7 +122,7 @@ export class History {
     });
   }
 
-  /** Keeps only what is fresh, on disk too: the rest belongs to another history. */
+  /** Drops every row that is not fresh, on disk too, as when the Host has restored a backup. */
   dropUnproven(): void {
     const { fresh, live } = this.ranges;
     this.ranges = { ...only(this.ranges, live ? fresh : []), loaded: [ALL] };
@@ -141,13 +149,16 @@ export class History {
     this.#erasures++;
   }
 
-  /** Lets go of the rows outside `kept`, if there are `minRows` to spare. They stay on disk. */
+  /** Frees the saved rows outside `kept` from memory, but only if that frees at least `minRows`. */
   trim(kept: readonly Interval[], minRows: number): void {
     const trimmed = only(this.ranges, this.#unsaved.reduce(unite, kept));
     if (countWithin(this.ranges, ALL) - countWithin(trimmed, ALL) >= minRows) this.ranges = trimmed;
   }
 
-  /** Each edit is true by itself, so losing one leaves no hole on disk. */
+  /**
+   * Hands over what has to be written. Each edit is valid without the others, so a write that is
+   * lost leaves no hole on disk.
+   */
   takeEdits(): RangeEdit[] {
     const edits: RangeEdit[] = this.#mustErase ? [{ type: 'erase' }] : [];
     const removed: string[] = [];
@@ -176,7 +187,8 @@ export class History {
     const standing = proof.until !== END ? fresh : intersect(fresh, vouched);
     this.ranges = withProof({ ...this.ranges, fresh: standing }, proof);
     if (forked) return this.dropUnproven();
-    // With no row of its own to write, a proof could not cut off what the disk has above it.
+    // An empty answer about the newest rows says that rows stored above `proof.from` are gone. To
+    // write that, the save must include a row, so it starts at the last row below.
     const last = between(this.ranges.spans.at(-1)!.rows, START, proof.from).at(-1);
     const anchor = proof.until === END && proof.rows.length === 0 ? last?.key : undefined;
     this.markUnsaved({ from: anchor ?? proof.from, until: proof.until });

@@ -11,7 +11,7 @@ import { provenByChanges, provenByKeyPage, provenByPage } from './reconcile.ts';
 
 export interface Fetched extends Evidence {
   readonly edge?: Edge;
-  /** Stands for the transcript as this answer shows it, on a Host that vouches. */
+  /** Names the state that this answer shows. Only from an adapter that has `changes`. */
   readonly token?: string;
 }
 
@@ -30,7 +30,8 @@ export async function fetchLatest(
   if (since === undefined && changedFrom !== START) {
     throw unsound('changes that vouch for rows without a token');
   }
-  // If none of the newest rows is vouched for, the changes alone might be too few rows to show.
+  // If none of the newest rows in memory is confirmed unchanged, the changed rows alone might be
+  // too few to fill a window. A whole page is then fetched instead.
   const vouched = head ? between(head.rows, fresh.at(-1)?.from ?? END, changedFrom) : [];
   if (!partial && changedFrom !== START && vouched.length === 0) {
     return fetchLatest(host, session, NOTHING, undefined);

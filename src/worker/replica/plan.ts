@@ -1,4 +1,4 @@
-// Which page to ask for next: one that is wanted, and not proven.
+// Chooses the next page to fetch: one with rows that are wanted, and not yet known.
 
 import { END, gapsIn, type Interval } from '../../shared/intervals.ts';
 import { PAGE_ROWS } from '../../shared/limits.ts';
@@ -10,7 +10,9 @@ export type Want =
   /** The rows from a key upward, or on both sides of it. */
   | { readonly type: 'newer' | 'around'; readonly key: string };
 
-/** The lower end of a page that was read since the last break, and the way below it. */
+/**
+ * The lower end of a page that was read since the last break, with the cursor to the next older.
+ */
 export interface Edge {
   readonly from: string;
   readonly cursor: string;

@@ -28,14 +28,14 @@ import {
 import type { RangeQuery } from '../storage/ranges.ts';
 
 /**
- * Invariants: spans ascend and do not meet. Every span is `loaded`. What is `fresh` lies in spans,
- * but for the keys above the last. While `live`, what is `fresh` equals the Host, as far as the
- * adapter has reported.
+ * Invariants: spans ascend and do not meet, and each lies within `loaded`. `fresh` lies within the
+ * spans, except that it may go on above the last. While `live`, the fresh rows equal the Host's, as
+ * far as the adapter has reported.
  */
 export interface Ranges {
   readonly spans: readonly Span[];
   readonly loaded: readonly Interval[];
-  /** After a break it counts for nothing, unless the Host vouches for it. */
+  /** Read from the Host. After a break, only the part that the Host confirms unchanged is kept. */
   readonly fresh: readonly Interval[];
   /** The newest rows have been read since the last break, so live rows extend the last span. */
   readonly live: boolean;
@@ -105,7 +105,7 @@ export function withEvent(ranges: Ranges, event: LiveEvent): Ranges {
   return spans.every((span, index) => span === ranges.spans[index]) ? ranges : { ...ranges, spans };
 }
 
-/** A proof is the truth inside its interval. Spans join only where their intervals meet. */
+/** Replaces all rows in the proof's interval with the proof's. Spans join only where they meet. */
 export function withProof(ranges: Ranges, proof: Span): Ranges {
   const known = rowsWithin(ranges, proof);
   const rows = proof.rows.map((row) => newer(rowAt(known, row.key), row));
@@ -120,7 +120,10 @@ export function withProof(ranges: Ranges, proof: Span): Ranges {
   };
 }
 
-/** A range ends at the highest key seen, so that a later page has to meet it. */
+/**
+ * A proof that reaches `END` is stored only up to its last row. Rows that the Host adds during a
+ * break then lie outside the range, and show as a gap.
+ */
 function storable({ from, until, rows }: Span): Interval {
   return { from, until: until === END ? justAbove(rows.at(-1)?.key ?? START) : until };
 }

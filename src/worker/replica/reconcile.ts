@@ -22,7 +22,7 @@ export function provenByKeyPage(page: KeyPage, { key, before, after }: KeyPageRe
   const from = page.hasOlder ? lower(key, rows[0]?.key ?? key) : START;
   const last = rows.at(-1)?.key ?? START;
   const until = page.hasNewer ? (last < key ? key : justAbove(last)) : END;
-  // It would be asked for again without end.
+  // Such a page makes no progress, so the same request would be repeated for ever.
   if ((before > 0 && page.hasOlder && from === key) || (after > 0 && until === key)) {
     throw unsound('a page that lacks the rows next to its key');
   }
@@ -30,8 +30,9 @@ export function provenByKeyPage(page: KeyPage, { key, before, after }: KeyPageRe
 }
 
 /**
- * `knownUntil` is where the rows ended that the token stood for. There was no row above it then,
- * and none has been added below `changedFrom`, so a whole answer joins them.
+ * `knownUntil` is where the known rows ended when the token was given. There was no row above it
+ * then, and none has been added below `changedFrom` since. So an answer that is not partial
+ * continues the known rows without a gap.
  */
 export function provenByChanges(changes: Changes, knownUntil: string): Span {
   const rows = between(admitRows(changes.rows), changes.changedFrom);

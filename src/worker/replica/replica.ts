@@ -125,7 +125,10 @@ export class Replica {
     this.#wants.set(shown, download ? this.#saver.stored?.ranges : undefined);
   }
 
-  /** Resolves true after the next page, which may not be the last, or false if none is needed. */
+  /**
+   * Asks for the rows of `want`. Resolves true once one more page has come, which may not be
+   * enough, or false if no page is needed.
+   */
   async fetch(want: Want, signal: AbortSignal): Promise<boolean> {
     if (this.isGone) throw fromInfo(this.error!);
     if (!this.#following) throw offline();
@@ -138,13 +141,15 @@ export class Replica {
     return this.afterReads(signal);
   }
 
-  /** Waits for the reads so far, though not for long if the Host can be asked instead. */
+  /**
+   * Waits for the disk reads so far. With a connection it gives up early, as the Host can be asked.
+   */
   afterReads(signal?: AbortSignal): Promise<void> {
     if (!this.#following) return abortable(this.#lastRead, signal);
     return sleep(this.#context.runtime, DISK_PATIENCE_MS, signal, this.#lastRead);
   }
 
-  /** Lets go of saved rows, but for the newest page and those in `shown`. */
+  /** Frees saved rows from memory, except for the newest page and those in `shown`. */
   trim(shown: readonly Interval[]): void {
     const head = headOf(this.ranges);
     if (!head || this.#saver.writing) return;
@@ -168,7 +173,7 @@ export class Replica {
     return this.#saver.flush({ opened: true });
   }
 
-  /** The Host has taken an answer, and may say no more of that request. */
+  /** Removes a request that was answered from here. Not every Host sends an event for that. */
   closeRequest(id: string): void {
     this.requests.receive({ type: 'request-closed', id });
     this.#saver.schedule('settled');

@@ -9,12 +9,12 @@ import type { LastAmended } from '../storage/chunks.ts';
 import type { History } from './history.ts';
 import type { WaitingRequests } from './waiting-requests.ts';
 
-/** Pages that nobody waits for linger a moment, so that they share transactions. */
+/** How long a write may wait, by its cause, so that several changes can share a transaction. */
 const DELAY_MS = { page: 0, background: 30, settled: 1000, streaming: 1000 };
-/** A settled row is written sooner, at the first pause this long. */
+/** A row that has finished streaming is written early, once the session is quiet for this long. */
 const LULL_MS = 100;
 
-/** Writes a session behind its changes, and knows what the disk then holds. */
+/** Saves a session's changes a short while after they happen, and tracks what the disk holds. */
 export class Saver {
   /** As of the last write. Undefined until the disk has said. */
   stored: Extent | undefined;
@@ -86,7 +86,8 @@ export class Saver {
       .finally(() => this.#writes--);
     this.stored = extent;
     if (forked) this.#history.dropUnproven();
-    // Rows in memory may have been evicted before the session was kept, and nothing would fetch them.
+    // A kept session may have rows in memory that were evicted from the disk earlier. They would
+    // never be fetched again, because memory has them, so they are marked to be written again.
     const { spans } = this.#history.ranges;
     const lacking =
       this.keepWanted && !this.writing && !this.#cache.full

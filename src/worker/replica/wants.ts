@@ -36,7 +36,7 @@ export class Wants {
     }
   }
 
-  /** Each caller looks at the page before it asks again, so that none is fetched in vain. */
+  /** Wakes every caller after a page. Each asks again only if that page was not enough for it. */
   pageApplied(): void {
     for (const asking of this.#asked.keys()) asking.resolve(true);
     this.#asked.clear();
@@ -57,7 +57,8 @@ export class Wants {
       this.#asked.delete(asking);
     }
     for (const shown of this.#shown) {
-      // With cursors alone, rows far back could be read again only by way of all those above them.
+      // A Host with only cursors could reach old rows only by paging through all newer ones. So
+      // there, a window is refreshed only if it includes the newest rows.
       const page = (pagesFromKey || shown.until === END) && plan({ type: 'interval', ...shown });
       if (page) return page;
     }

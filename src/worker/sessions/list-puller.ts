@@ -22,9 +22,9 @@ export class ListPuller {
   #host: ListHost | undefined;
   /** Aborting it supersedes the pull in flight, or ends the wait to try again. */
   #pulling: AbortController | undefined;
-  /** Set while a pull is in flight. One that supersedes it answers its callers too. */
+  /** What callers of `refresh` wait for. If a pull is superseded, the new pull settles it. */
   #outcome: Deferred<void> | undefined;
-  /** On this connection. The reply to a `create` can come after the session's deletion. */
+  /** Sessions deleted during this connection. A late reply to `create` must not list one again. */
   readonly #deleted = new Set<string>();
 
   constructor(manager: Manager, context: Context) {

@@ -20,7 +20,7 @@ import {
   type Summary,
 } from './summaries.ts';
 
-/** A resident session. It outlives its list row, so it keeps the last of that. */
+/** What a resident session was last listed as. It can stay open after its list row has gone. */
 interface LastListed {
   summary: Summary | undefined;
   /** For a subagent, the way through its parent. */
@@ -28,11 +28,11 @@ interface LastListed {
 }
 
 /**
- * The session list, the resident Sessions and the engagement memory.
+ * The session list, the resident sessions and the engagement memory.
  *
  * A Host accepts a prompt before it starts the turn, so a list fetched in between still says blank.
  * Engagement keeps the row from falling back to "New session". It is display memory, kept nowhere
- * else, and an id is forgotten only when neither a row nor a Session retains it.
+ * else, and an id is forgotten only when its session is neither listed nor resident.
  */
 export class Manager {
   /** The ids for which `stored` has changed. Whoever saves them clears it. */
@@ -59,7 +59,7 @@ export class Manager {
     return this.#rows.all();
   }
 
-  /** What the Session shows, if that id has one. */
+  /** What a resident session shows. Undefined for any other. */
   session(id: string): SessionState | undefined {
     const session = this.#sessions.get(id);
     if (!session) return undefined;
@@ -120,14 +120,16 @@ export class Manager {
     this.#forgetUnlessRetained(id);
   }
 
-  /** The Host has accepted a prompt. A late acceptance brings nothing back. */
+  /**
+   * The Host has accepted a prompt. This is ignored if the session is neither listed nor resident.
+   */
   accepted(id: string): void {
     if (this.#retained(id)) this.#engage(id);
   }
 
   /**
-   * The cached list is no baseline: it records no engagement, and overrides nothing. Once the list
-   * has been `pulled`, only its marks still count.
+   * Takes in the list from the cache. It engages no session, and replaces nothing that the Host has
+   * said. If the list has been `pulled` already, only the stored marks are used.
    */
   restore(stored: readonly StoredSummary<Summary>[], pulled = false): void {
     if (this.#disposed) return;
@@ -184,7 +186,7 @@ export class Manager {
       this.#offerProjections(summary);
       if (this.#projections.get(summary.id)?.dropUnconfirmed()) this.#touch(summary.id, true);
     }
-    // Only rows are replayed. Engagement heard these changes when they came, in their true order.
+    // Only summaries are replayed. Engagement was updated when each change came, in the true order.
     for (const change of journal) next.set(idOf(change), changed(next.get(idOf(change)), change));
 
     for (const id of new Set([...this.#summaries.keys(), ...next.keys()])) {
@@ -220,7 +222,7 @@ export class Manager {
     return this.#summaries.get(id) ?? this.#overlays.get(id)?.standIn;
   }
 
-  /** A child address is stored in its Session and dropped with it, so it needs no test of its own. */
+  /** Whether the session is listed or resident. */
   #retained(id: string): boolean {
     return this.#listed(id) !== undefined || this.#sessions.has(id);
   }
@@ -255,7 +257,8 @@ export class Manager {
     if (summary) this.#summaries.set(id, summary);
     else this.#summaries.delete(id);
     if (!summary) this.#marks.delete(id);
-    // A turn can end without moving the time, so the stamp alone might not show it.
+    // This also clears `caughtUp`: a turn can end without changing `updatedAt`, and then the stamp
+    // would not show that there are new rows.
     else if (before && callsForReading(before, summary, this.#missing)) {
       this.#marks.set(id, { unread: true });
     }

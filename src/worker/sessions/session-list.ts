@@ -15,7 +15,9 @@ const TOO_MANY: ErrorInfo = {
   message: `Only the ${LIMITS.sessions} most recently updated sessions are listed.`,
 };
 
-/** The list as tabs see it: restored from the cache, pulled from the Host, and saved behind. */
+/**
+ * The list as tabs see it: restored from the cache, pulled from the Host, and saved as it changes.
+ */
 export class SessionList {
   readonly manager: Manager;
   readonly puller: ListPuller;
@@ -25,7 +27,10 @@ export class SessionList {
   #stored: 'unread' | 'found' | 'none' = 'unread';
   /** Reads of the stored list in flight. A write before they end would lose its marks. */
   #reading = 0;
-  /** Whether the cache holds this list, but for the Manager's `unsaved`. If not, all is written. */
+  /**
+   * Whether the cache has this list, apart from the Manager's `unsaved` ids. If not, the next save
+   * writes the whole list.
+   */
   #inStep = false;
   readonly #firstRead = deferred();
   #cancelSave: (() => void) | undefined;

@@ -85,7 +85,10 @@ interface RowInputs {
   readonly connected: boolean;
 }
 
-/** Blank is derived here from its three sources, none of which is ever written into another. */
+/**
+ * A summary as a list row. It is blank only if the Host says so, it is not engaged, and its hint
+ * does not say otherwise. The three are combined only here, and each is kept apart from the others.
+ */
 export function present(
   summary: Summary,
   { projections, overlay, engaged, unread, connected }: RowInputs,

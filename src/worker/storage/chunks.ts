@@ -41,7 +41,7 @@ export async function loadChunk(
   { chunk: known }: LastAmended = {},
 ): Promise<Chunk> {
   if (known && equal(known.record, record)) {
-    // Amendments are numbered, so this also shows whether that write was committed.
+    // Each amendment holds its number, so a match also shows that the last write was committed.
     const [last] = await tx.last<string>(under(amendmentPrefix(sessionId, record.from)), 1);
     if (last === known.amendments.at(-1)) return known;
   }

@@ -6,7 +6,7 @@ export interface Transaction {
   get<T>(key: string): Promise<T | undefined>;
   /** Ascending, and at most `count`. */
   scan<T>(keyRange: KeyRange, count?: number): Promise<T[]>;
-  /** Descending from the end. `count` is a wish: unless there are none, at least one comes. */
+  /** Descending, and at most `count`. It may give fewer, but gives at least one if there is any. */
   last<T>(keyRange: KeyRange, count: number): Promise<T[]>;
   put(key: string, value: unknown): void;
   delete(keys: string | KeyRange): void;
@@ -35,7 +35,7 @@ export interface Disk {
   /** `onLost` is called when anything but `close` ends the connection. */
   open(schema: Schema, onLost?: () => void): Promise<Database>;
   remove(name: string): Promise<void>;
-  /** Of every database of this origin. */
+  /** The names of all databases of this origin. */
   names(): Promise<string[]>;
 }
 

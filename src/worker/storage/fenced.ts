@@ -24,7 +24,10 @@ export class FencedDatabase {
   readonly #onWiped: () => void;
   #claimed = false;
 
-  /** `onWiped` follows the write that finds a deletion. `onLost` comes at once, when there may be one. */
+  /**
+   * `onWiped` is called after a write finds that the database was deleted. `onLost` is called as
+   * soon as the connection is lost, which may mean a deletion.
+   */
   constructor(tenure: Tenure, schema: Schema, onWiped: () => void, onLost?: () => void) {
     this.#db = new ReopeningDatabase(tenure, schema, onLost);
     this.#tenure = tenure;
@@ -58,8 +61,9 @@ export class FencedDatabase {
   }
 
   /**
-   * A worker that was robbed of the lock before its first write can commit its epoch after the
-   * thief's, and write on for a moment. An idle thief would never come to read what it left.
+   * Checks now and then that the epoch is still this owner's. A worker that lost the lock before
+   * its first write can commit its epoch after the new owner did, and go on writing for a moment.
+   * If the new owner is idle, only this check makes it notice, and read what the other wrote.
    */
   async watch(): Promise<void> {
     const { runtime, signal } = this.#tenure;

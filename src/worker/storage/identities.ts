@@ -20,7 +20,9 @@ export interface Ownership {
 export class Identities {
   /** Undefined until it has been read. */
   record: IdentityRecord | undefined;
-  /** The first that this worker has seen. It is the first of all, unless the record has another. */
+  /**
+   * The first identity that this worker has seen. It becomes `first`, unless the record has one.
+   */
   firstHere: string | undefined;
 
   readonly #context: Context & Tenure;
@@ -70,9 +72,9 @@ export class Identities {
   }
 
   /**
-   * The disk as one store sees it. A store that is nobody's yet becomes that of the identity seen
-   * last. Nothing is written for an identity until the record says that the store is its own, and
-   * since a prompt is written before it is sent, none is sent either.
+   * The disk for one store, with database names mapped to that store's identity. A store without an
+   * identity takes the one seen last. Before its first write, the identity is added to the record.
+   * A prompt is written before it is sent, so none is sent for an identity that is not recorded.
    */
   diskFor(store: Ownership): Disk {
     const { disk, onFenced } = this.#context;

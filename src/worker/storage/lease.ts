@@ -13,7 +13,10 @@ interface Lease {
   readonly renewedAt: number;
 }
 
-/** Elects through IndexedDB where there are no Web Locks. The epoch covers its imprecision. */
+/**
+ * Locks by a lease in IndexedDB, where there are no Web Locks. Two workers may briefly both believe
+ * that they hold one, which is safe because every write checks the owner's epoch.
+ */
 export function leaseLocks(disk: Disk, schema: Schema, runtime: Runtime): Locks {
   return {
     async hold(name: string, { signal, steal, onStolen }: LockRequest) {

@@ -35,7 +35,10 @@ interface Queued {
 
 export interface StoredPrompt extends Prompt, Queued {
   readonly kind?: undefined;
-  /** Set if it has more than text, or waits behind an operation that the first release cannot see. */
+  /**
+   * Set to hide it from the first release, which would misread a prompt with more than text, and
+   * would send this one ahead of any hidden operation before it.
+   */
   readonly format?: number;
   /** The route of the attempt that may have reached the Host. */
   readonly route?: { readonly name: string; readonly deduplicates: boolean; readonly data?: Json };
@@ -80,7 +83,10 @@ export class OutboxStore {
     return this.#db.failing;
   }
 
-  /** A write, so that the last owner is fenced out at the very point where its records are read. */
+  /**
+   * Reads the outbox in a write transaction, which also commits this owner's epoch. The previous
+   * owner therefore cannot change anything after this read.
+   */
   async load(): Promise<{ operations: Operation[]; supports: Supports | undefined }> {
     const stored = await this.#write(async (tx) => {
       const [format = 0, supports, prompts, creations, others, receipts] = await Promise.all([
@@ -117,7 +123,10 @@ export class OutboxStore {
     }, files);
   }
 
-  /** Puts `next` in the place of `before`. Without it, or under another id, that one goes. */
+  /**
+   * Replaces `before` with `next`. If `next` is absent or has another id, `before` is deleted and
+   * leaves a receipt.
+   */
   replace(before: Operation, next: Operation | undefined, files?: Files): Promise<void> {
     return this.#write(async (tx) => {
       if (next) put(tx, next);
@@ -140,7 +149,11 @@ export class OutboxStore {
     return this.#write(async (tx) => tx.put(SUPPORTS, supports));
   }
 
-  /** Files that do not fit are refused: they cost no more history than their size, and are no failure. */
+  /**
+   * On a full disk, it evicts cached history and tries again. A write with files evicts only once,
+   * and only for their size. If it still fails, it is refused, but the outbox does not count as
+   * failing.
+   */
   async #write<T>(work: Work<T>, files?: Files): Promise<T> {
     const bytes = files?.size ? totalSize(files.values()) : undefined;
     for (let attempts = 1; ; attempts++) {
@@ -173,7 +186,7 @@ function keyOf(operation: Operation): string {
 
 function put(tx: Transaction, operation: Operation): void {
   const created = operation.kind === 'create' && { createdAt: operation.writtenAt };
-  // It may have been visible to the first release until an edit ahead of it.
+  // It may still be stored under `prompt:`, from before an edit to an earlier prompt hid it.
   if (!operation.kind && !firstReleaseSees(operation)) tx.delete(PROMPT + operation.id);
   tx.put(keyOf(operation), { ...operation, ...created });
 }

@@ -48,7 +48,9 @@ export interface StoredRows {
 export type RangeEdit =
   /** The truth for its interval. With `head`, also that no row lies above it. */
   | { readonly type: 'span'; readonly span: Span; readonly head: boolean }
-  /** Proves nothing, so it is stored only if a range covers it. */
+  /**
+   * A single row says nothing of its neighbours, so it is stored only if a range covers its key.
+   */
   | { readonly type: 'row'; readonly row: Row }
   /** Deleted rows whose keys are not known. */
   | { readonly type: 'remove'; readonly ids: readonly string[] }
@@ -159,7 +161,7 @@ export async function editRanges(
   };
 }
 
-/** Counts the chunks anew, and drops the claim of any whose rows do not match its bounds. */
+/** Counts the chunks anew, and deletes any that is damaged. */
 export async function recount(tx: Transaction, sessionId: string): Promise<Tally> {
   let { ranges, rows, newestAt, bytes } = NO_TALLY;
   for await (const chunk of chunksFrom(tx, sessionId, START, 'newer', CHUNKS_PER_SCAN)) {
@@ -206,7 +208,10 @@ async function* chunksFrom(
   }
 }
 
-/** Those that `span` replaces, and one that ends where it starts, so that added rows fill that up. */
+/**
+ * The chunks that `span` overlaps, and one that ends where it starts, so that new rows fill that
+ * chunk before another is begun.
+ */
 async function chunksAround(
   tx: Transaction,
   sessionId: string,

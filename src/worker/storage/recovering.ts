@@ -3,14 +3,14 @@ import type { Context } from '../changes.ts';
 import type { Schema } from './database.ts';
 import { FencedDatabase, type Tenure } from './fenced.ts';
 
-/** For the cache, more than the smallest write, so that a full disk is not taken for a mended one. */
+/** The size of the test write. The cache's is large, so that a nearly full disk does not pass. */
 const PROBE_CHARS = { cache: 64 * 1024, outbox: 1 };
 
 export type StorageContext = Context & Tenure;
 
 /**
- * How both databases get over a failure: they probe until a write works. Each turn of events is a
- * `storage` change, on which whoever uses the database writes again what it may have lost.
+ * A database that, after a failure, tries a test write until one works. It emits `storage` when it
+ * fails, recovers or is deleted, and its users then write again whatever may have been lost.
  */
 export class RecoveringDatabase extends FencedDatabase {
   failing = false;
@@ -21,7 +21,8 @@ export class RecoveringDatabase extends FencedDatabase {
 
   constructor(context: StorageContext, database: keyof typeof PROBE_CHARS, schema: Schema) {
     const wiped = (): void => context.changes.emit({ topic: 'storage', database });
-    // Offline, no write would come to find that the waiting prompts, or a kept session, are gone.
+    // A lost connection is reported as a deletion too. While offline there may be no write to
+    // discover that waiting prompts or a kept session are gone.
     super(context, schema, wiped, wiped);
     this.#context = context;
     this.#database = database;

@@ -28,7 +28,10 @@ export class ReopeningDatabase {
     onAbort(access.signal, () => this.#close());
   }
 
-  /** Reading `firstKey` shows that it has started. A write waits for that, and is handed the value. */
+  /**
+   * Every transaction first reads `firstKey`, whose answer shows that it has started. A write waits
+   * for that answer and is given the value. A read does not wait, and is given undefined.
+   */
   async transact<First, T>(
     mode: 'readonly' | 'readwrite',
     firstKey: string,

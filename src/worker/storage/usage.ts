@@ -48,7 +48,7 @@ export function deleteFiles(tx: Transaction, usage: Usage): Usage {
   return rest;
 }
 
-/** It puts nothing: past its quota, Chromium refuses every transaction that does. */
+/** It only deletes: past its quota, Chromium refuses every transaction that has a `put`. */
 export function deleteHistories(tx: Transaction, usages: readonly Pick<Usage, 'id'>[]): void {
   for (const { id } of usages) {
     deleteAllChunks(tx, id);

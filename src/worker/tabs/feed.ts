@@ -59,7 +59,8 @@ export class Feed {
 
   async #run(): Promise<void> {
     try {
-      // ChangeStream made in one go travel together, such as a row and the pending prompt it replaces.
+      // Waiting one microtask puts changes that were made together into one batch, such as a row
+      // and the removal of the pending prompt that it replaces.
       await Promise.resolve();
       while (this.#stale && !this.#signal.aborted) {
         this.#stale = false;

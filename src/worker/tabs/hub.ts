@@ -56,7 +56,10 @@ export class Hub {
     this.#lifeLock = Promise.resolve(locks?.hold(name, { signal: forever }).then(() => name));
   }
 
-  /** Nobody sees a SharedWorker's own console. A failure to log must not be logged in turn. */
+  /**
+   * Logs in every tab, since nobody sees a SharedWorker's own console. A failure to log is ignored,
+   * or it would be logged in turn.
+   */
   logError(error: unknown): void {
     const text = error instanceof Error ? `${String(error)}\n${error.stack ?? ''}` : String(error);
     for (const { remote } of this.#tabs) remote.logError(text).catch(ignore);
@@ -99,7 +102,8 @@ export class Hub {
       identify: () => this.#info,
       attach: (scope, tabLock) =>
         toResult(async () => {
-          // A tab that comes late to a deposed leader must not make it steal the account back.
+          // A worker that has lost the election must refuse a late tab, or it would steal the
+          // account back.
           elected?.throwIfAborted();
           const { locks } = this.#platform;
           if (locks && tabLock) {

@@ -28,7 +28,10 @@ export class Tab {
   readonly #account: Account;
   readonly #readings = new Map<number, Reading>();
   readonly #calls = new Map<number, AbortController>();
-  /** The first that this tab could have shown, which is whose its calls are if it names none. */
+  /**
+   * The first identity that this tab could have shown. A call that names no identity is for this
+   * one.
+   */
   #firstIdentity: string | undefined;
   #searching: AbortController | undefined;
 

@@ -7,7 +7,10 @@ import type { Row } from '../../shared/model.ts';
 import { between, indexAt, type Span } from '../../shared/span.ts';
 import { freshEdge, headOf, type Ranges } from '../replica/ranges.ts';
 
-/** Invariant: one span covers it. With `until` at `END` that is the head, and new rows come in. */
+/**
+ * Invariant: one span covers it. If `until` is `END`, it includes the newest rows and grows with
+ * them.
+ */
 export interface Window extends Interval {
   /** Its tab has jumped, so it stays put when the newest rows turn out to lie past a gap. */
   readonly pinned: boolean;
@@ -24,7 +27,7 @@ export interface Slice {
   readonly hasNewer: boolean;
 }
 
-/** One page of the newest rows, and nothing below the fresh edge. */
+/** One page of the newest rows. While live, it includes only rows that are fresh. */
 export function latestWindow(ranges: Ranges): Window | undefined {
   const head = headOf(ranges);
   if (!head) return undefined;
@@ -66,7 +69,10 @@ export function settled(window: Window, ranges: Ranges): Window | undefined {
   return adrift ? latestWindow(ranges) : window;
 }
 
-/** The latest page has come. It shows whole, and rows that were paged in stay if it meets them. */
+/**
+ * The window once the latest page has come. It shows all of that page, and keeps older rows that
+ * the user paged in if no gap separates them from it.
+ */
 export function atLatestPage(window: Window | undefined, ranges: Ranges): Window | undefined {
   const head = headOf(ranges);
   const latest = latestWindow(ranges);
@@ -102,7 +108,10 @@ export function sliceOf(window: Window, ranges: Ranges): Slice {
   };
 }
 
-/** The keys that a window speaks for. To say that nothing is older is to speak for the start. */
+/**
+ * The keys that must be fresh for this window to be right. If it shows that there are no older
+ * rows, that includes all keys down to `START`.
+ */
 export function claimOf(window: Window, ranges: Ranges): Interval {
   const span = spanOf(window, ranges);
   const showsAll = span.from === START && indexAt(span.rows, window.from) === 0;

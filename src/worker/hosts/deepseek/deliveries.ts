@@ -81,8 +81,8 @@ export class Deliveries {
     this.watch(promptId, from);
     const read = async () => fateOf(promptId, await this.#session.eventsFrom(from));
     let fate = await read();
-    // No model call vouches for the row, so have it written. It is read again since the Host may
-    // have crashed before writing.
+    // The row may not be on the Host's disk yet, since no model call has followed it. So flush the
+    // log, and read it again in case the Host crashed before the flush.
     if (fate === 'shown' && (await this.#rpc.flush(this.#session.id))) {
       fate = await read();
       if (fate === 'shown') fate = 'stored';

@@ -6,7 +6,10 @@ import { openSocket, parseFrame, Replies, socketUrl } from '../../../shared/wire
 import { SLICE_CHARS } from './protocol.ts';
 import { EventFrame, Probe, ReplyFrame, SliceFrame } from './schemas.ts';
 
-/** Each waits for its receipt, so it is longer than a slice from the Host, which does not. */
+/**
+ * The size of a slice sent to the Host. It is larger than the Host's slices, because each one waits
+ * a round trip for its receipt.
+ */
 const UPLOAD_CHARS = 2 * SLICE_CHARS;
 
 export interface Stream {

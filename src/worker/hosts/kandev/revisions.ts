@@ -39,6 +39,6 @@ export function judge(at: RevisionPosition, change: ConversationChange): Verdict
   const numbered = [at.revision, change.revision].every((revision) => /^\d+$/.test(revision));
   if (change.epoch !== at.epoch || !numbered) return 'lost';
   if (BigInt(change.revision) <= BigInt(at.revision)) return 'known';
-  // A periodic check that is ahead has no operations, and no base of ours.
+  // Kandev's periodic check has no operations. If its revision is ahead of ours, frames were lost.
   return change.base_revision === at.revision && change.operations.length > 0 ? 'next' : 'lost';
 }
