@@ -5,10 +5,6 @@
 export class Journal<Event> {
   readonly #open = new Set<Event[]>();
 
-  get reading(): boolean {
-    return this.#open.size > 0;
-  }
-
   record(event: Event): void {
     for (const events of this.#open) events.push(event);
   }

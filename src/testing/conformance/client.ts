@@ -1,4 +1,5 @@
 import { childOf } from '../../shared/async.ts';
+import { Journal } from '../../shared/journal.ts';
 import type {
   Adapter,
   HostConnection,
@@ -20,7 +21,7 @@ export class Client {
   /** Set by a case that cuts the connection. In any other, its end is a failure. */
   mayClose = false;
   closedBy: Error | undefined;
-  #journals = new Set<ListEvent[]>();
+  readonly #journal = new Journal<ListEvent>();
 
   private constructor(trial: Trial) {
     this.trial = trial;
@@ -69,7 +70,7 @@ export class Client {
     assert(!this.link.signal.aborted, 'A list event came after the connection was aborted.');
     this.trial.ledger.value(event);
     if (event.type === 'added') this.trial.ledger.summary(event.summary);
-    for (const journal of this.#journals) journal.push(event);
+    this.#journal.record(event);
     this.#apply(event);
     if (event.type !== 'break' || !this.host) return;
     await this.#pull().catch((error: unknown) => {
@@ -77,15 +78,17 @@ export class Client {
     });
   }
 
-  async #pull(): Promise<void> {
-    const journal: ListEvent[] = [];
-    this.#journals.add(journal);
-    const all = await this.list().finally(() => this.#journals.delete(journal));
-    // A later pull has superseded this one.
-    if (journal.some(({ type }) => type === 'break')) return;
-    this.listed.clear();
-    for (const summary of all) this.listed.set(summary.id, summary);
-    for (const event of journal) this.#apply(event);
+  #pull(): Promise<void> {
+    return this.#journal.read(
+      () => this.list(),
+      (all, events) => {
+        // A later pull has superseded this one.
+        if (events.some(({ type }) => type === 'break')) return;
+        this.listed.clear();
+        for (const summary of all) this.listed.set(summary.id, summary);
+        for (const event of events) this.#apply(event);
+      },
+    );
   }
 
   #apply(event: ListEvent): void {

@@ -3,6 +3,7 @@
 
 import * as v from 'valibot';
 import { Bell } from '../../../shared/async.ts';
+import { Journal } from '../../../shared/journal.ts';
 import type { CreateOptions } from '../../../shared/model.ts';
 import type { ListEvent, SessionRef, SessionSummary } from '../../connection/contract.ts';
 import { ask, eachFew, type KandevApi, text } from './api.ts';
@@ -38,8 +39,7 @@ export class KandevList {
   readonly #sessions = new Map<string, KandevSession>();
   /** The task of each unlisted session heard of. Each costs one pull, not one per broadcast. */
   readonly #unlisted = new Map<string, string>();
-  /** Per read in flight, the broadcasts to replay over its result. */
-  readonly #journals = new Set<[string, Broadcast][]>();
+  readonly #journal = new Journal<[action: string, Broadcast]>();
 
   /** `used` has the opening line of each chat that is not blank, and outlives the connection. */
   constructor(emit: (event: ListEvent) => void, used: Map<string, string>) {
@@ -87,7 +87,7 @@ export class KandevList {
   hear(action: string, payload: unknown): void {
     const { success, output } = v.safeParse(Broadcast, payload);
     if (!success) return;
-    for (const journal of this.#journals) journal.push([action, output]);
+    this.#journal.record([action, output]);
     for (const event of this.#apply(action, output)) this.#emit(event);
   }
 
@@ -110,16 +110,15 @@ export class KandevList {
     return true;
   }
 
-  async #read(fetch: () => Promise<[Task, KandevSession][]>): Promise<SessionSummary[]> {
-    const journal: [string, Broadcast][] = [];
-    this.#journals.add(journal);
-    const found = await fetch().finally(() => this.#journals.delete(journal));
-    for (const [task, session] of found) {
-      this.#tasks.set(task.id, { ...task, session_count: Math.max(1, task.session_count) });
-      this.#sessions.set(session.id, session);
-    }
-    for (const [action, broadcast] of journal) this.#apply(action, broadcast);
-    return found.map(([, session]) => this.#summary(this.#sessions.get(session.id) ?? session));
+  #read(fetch: () => Promise<[Task, KandevSession][]>): Promise<SessionSummary[]> {
+    return this.#journal.read(fetch, (found, broadcasts) => {
+      for (const [task, session] of found) {
+        this.#tasks.set(task.id, { ...task, session_count: Math.max(1, task.session_count) });
+        this.#sessions.set(session.id, session);
+      }
+      for (const [action, broadcast] of broadcasts) this.#apply(action, broadcast);
+      return found.map(([, session]) => this.#summary(this.#sessions.get(session.id) ?? session));
+    });
   }
 
   #apply(action: string, broadcast: Broadcast): ListEvent[] {
