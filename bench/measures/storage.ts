@@ -60,7 +60,7 @@ async function seed(rig, lengths) {
     for (const name of CONTENDERS) await contenders[name].leave();
     host.close();
   }
-  return { contenders, leave };
+  return { host, contenders, leave };
 }
 
 export async function open(rig, { quick, verbose }) {
@@ -108,7 +108,7 @@ function aheadOfPeers({ throughline, dexie, rxdb }) {
 
 export async function cold(rig, { quick, verbose }) {
   const ROWS = 1000;
-  const { contenders, leave } = await seed(rig, { stored: ROWS });
+  const { host, contenders, leave } = await seed(rig, { stored: ROWS });
   for (const name of CONTENDERS) await contenders[name].closeTabs();
 
   const trial = async (name) => {
@@ -124,6 +124,21 @@ export async function cold(rig, { quick, verbose }) {
     { rounds: quick ? 5 : 15, verbose, beforeRound: rig.restart },
     trial,
   );
+
+  host.comeUp();
+  const { online } = await interleave(
+    ['painted', 'unpainted'],
+    { rounds: quick ? 3 : 11, verbose },
+    async (kind) => {
+      await rig.restart();
+      const tab = await contenders.throughline.blankTab();
+      await settle();
+      await tab.goto(contenders.throughline.url({ cold: 'stored', [kind]: true }));
+      const figures = { online: await tab.call('untilOnline') };
+      await contenders.throughline.closeTabs();
+      return figures;
+    },
+  );
   await leave();
   return [
     {
@@ -138,6 +153,12 @@ export async function cold(rig, { quick, verbose }) {
       unit: 'ms',
       figures: sinceNavigation,
       targets: [aheadOfPeers(sinceNavigation)],
+    },
+    { label: 'Cold start to online', unit: 'ms', figures: { throughline: online.painted } },
+    {
+      label: 'The same, without the first paint',
+      unit: 'ms',
+      figures: { throughline: online.unpainted },
     },
   ];
 }

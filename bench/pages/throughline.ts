@@ -12,10 +12,14 @@ let account;
 let sync;
 let worker;
 let received = 0;
+let untilOnline;
 
-async function start({ store, host, source }) {
+async function start({ store, host, source, unpainted }) {
   account = store;
   if (source === 'disk') return { watch: watchDisk };
+  // A tab that takes this for its first visit does not look at the disk.
+  if (unpainted) localStorage.clear();
+  const startedAt = performance.now();
   sync = connect({
     account: store,
     params: { host },
@@ -24,6 +28,11 @@ async function start({ store, host, source }) {
         type: 'module',
         name,
       })),
+  });
+  untilOnline = new Promise((resolve) => {
+    sync.status.subscribe(() => {
+      if (sync.status.getSnapshot().connection === 'online') resolve(performance.now() - startedAt);
+    });
   });
   return {
     watch(id, size, show) {
@@ -67,6 +76,7 @@ probe(start, {
       if (data.path?.[0] === 'deliver') received += weigh(data.argumentList);
     });
   },
+  untilOnline: () => untilOnline,
   patchBytes: () => received,
 
   watchList: () => void sync.sessions.subscribe(() => {}),

@@ -112,6 +112,7 @@ export async function startHost(lengths) {
     /** How many requests have named a session. */
     requests: (id) => requests.get(id) ?? 0,
     goDown,
+    comeUp: () => void (down = false),
 
     /** Marks a session as running, which moves it to the top of the list. */
     startTurn: (id) => announce(id, true),

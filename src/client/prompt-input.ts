@@ -1,5 +1,4 @@
-import { check, ThroughlineError } from '../shared/errors.ts';
-import { LIMITS } from '../shared/limits.ts';
+import { check } from '../shared/errors.ts';
 import type { FilePart, PromptPart } from '../shared/model.ts';
 import type { NewFile, PromptInput } from './api.ts';
 import { jsonCopy } from './json-copy.ts';
@@ -24,10 +23,6 @@ export function prepare(
   }
   const given: readonly (NewFile | FilePart | PromptPart)[] = input;
   const attached = given.filter(isFile);
-  if (attached.length > LIMITS.promptFiles) {
-    const message = `The prompt has ${attached.length} files, and the limit is ${LIMITS.promptFiles}.`;
-    throw new ThroughlineError('limit', message);
-  }
   const assemble = (blobs: readonly Blob[]): Prepared => {
     const files = new Map<string, Blob>();
     const parts = given.map((part) => {
@@ -40,10 +35,6 @@ export function prepare(
         typeof name === 'string' && typeof mediaType === 'string',
         "A file's name is a string.",
       );
-      if (size > LIMITS.fileBytes) {
-        const message = `${name} has ${size} bytes, and the limit is ${LIMITS.fileBytes}.`;
-        throw new ThroughlineError('limit', message);
-      }
       const id = uuid();
       files.set(id, data!);
       return { type: 'file', id, name, mediaType, size } as const;

@@ -5,6 +5,7 @@ import { check, ThroughlineError } from '../../shared/errors.ts';
 import { END } from '../../shared/intervals.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import type { PromptPart } from '../../shared/model.ts';
+import { filesOf } from '../../shared/prompts.ts';
 import type { Commands, Input } from '../../shared/protocol.ts';
 
 export const INPUT_CHECKS: { [Name in keyof Commands]?: (input: Input<Name>) => void } = {
@@ -49,11 +50,16 @@ function checkPrompt(parts: readonly PromptPart[]): void {
     content.some((text) => text.trim() !== ''),
     'The prompt is empty.',
   );
-  const size = new TextEncoder().encode(content.join('')).length;
-  if (size > LIMITS.promptBytes) {
-    const message = `The prompt has ${size} bytes, and the limit is ${LIMITS.promptBytes}.`;
-    throw new ThroughlineError('limit', message);
-  }
+  const bytes = new TextEncoder().encode(content.join('')).length;
+  checkLimit('The prompt', bytes, 'bytes', LIMITS.promptBytes);
+  const files = filesOf(parts);
+  checkLimit('The prompt', files.length, 'files', LIMITS.promptFiles);
+  for (const { name, size } of files) checkLimit(name, size, 'bytes', LIMITS.fileBytes);
+}
+
+function checkLimit(what: string, count: number, unit: string, limit: number): void {
+  if (count <= limit) return;
+  throw new ThroughlineError('limit', `${what} has ${count} ${unit}, and the limit is ${limit}.`);
 }
 
 function isPart(part: { type?: unknown; text?: unknown } | null | undefined): boolean {
