@@ -40,13 +40,14 @@ export class Calls {
     name: Name,
     input: Input<Name>,
     signal?: AbortSignal,
+    repeated?: boolean,
   ): Promise<Output<Name>> {
     if (signal?.aborted) throw abortError(signal);
     const identity = this.#identity();
     const { remote, signal: attached } = await this.#attachment(signal);
     const call = ++callCount;
     const reply = abortable<Result<unknown>>(
-      remote.run(call, name, input, identity),
+      remote.run(call, name, input, identity, repeated),
       attached,
     ).catch((error: unknown) => {
       if (this.#link.signal.aborted) throw abortError(this.#link.signal);
@@ -68,7 +69,7 @@ export class Calls {
     for (let repeats = 0; ; repeats++) {
       const attachment = await this.#attachment(signal);
       try {
-        return await calls.once(name, input, signal);
+        return await calls.once(name, input, signal, repeats > 0);
       } catch (error) {
         if (!hasCode(error, 'worker-lost') || repeats === MAX_REPEATS) throw error;
         // A displaced worker may say so in its reply before it sends the tab away.

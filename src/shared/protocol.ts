@@ -72,6 +72,7 @@ export interface WorkerApi {
     name: keyof Commands,
     input: unknown,
     identity?: string,
+    repeated?: boolean,
   ): Promise<Result<unknown>>;
   cancel(call: number): void;
   ping(): void;

@@ -9,7 +9,11 @@ export async function sendWithNoTab(world: World): Promise<void> {
   const { sim, host, browser, prompts, errands } = world;
   const [tab] = browser.tabs;
   // An earlier prompt that needs the user would rightly hold this one back.
-  const isFree = ({ id }): boolean => !prompts.waitsIn(id) && !errands.isToBeDeleted(id);
+  const { rows } = tab.sync.sessions.getSnapshot();
+  const isFree = ({ id }): boolean =>
+    !prompts.waitsIn(id) &&
+    !errands.isToBeDeleted(id) &&
+    !rows.find((row) => row.id === id)?.unsent;
   const session = host.listed.find(isFree);
   if (!session) return;
 

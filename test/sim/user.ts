@@ -3,6 +3,7 @@
 import type { Session } from '../../src/client/api.ts';
 import { ThroughlineError } from '../../src/shared/errors.ts';
 import type { Opened, TabProcess } from './browser/browser.ts';
+import { storedRows } from './checks/stored.ts';
 import { AGENT_WORD } from './host/log.ts';
 import type { World } from './world.ts';
 
@@ -61,6 +62,14 @@ function watch(tab: TabProcess, opened: Opened): void {
   const arrived = !hasNewer && rows.some((row) => row.id === opened.anchor);
   const swapped = tab.world.hosts.length > 1 && rows[0]?.id[0] !== opened.anchor?.[0];
   if (arrived || swapped || phase === 'gone') opened.anchor = undefined;
+  if (opened.anchor !== undefined && !hasNewer) void excuseIfUnstored(tab.world, opened);
+}
+
+/** A new worker cannot restore a window that the disk lacks, while the Host fails too. */
+async function excuseIfUnstored(world: World, opened: Opened): Promise<void> {
+  if (!world.sim.stormy) return;
+  const stored = (await storedRows(world, world.host)).get(opened.session.id);
+  if (!stored?.some(({ id }) => id === opened.anchor)) opened.anchor = undefined;
 }
 
 /** Any call may fail in a storm, but it settles, and with an error that names a cause. */
@@ -179,7 +188,8 @@ function stopTwice({ prompts, sim }: World, tab: TabProcess, session: Session): 
   const stop = (): void => {
     const { rows, hasNewer } = session.getSnapshot();
     // A window that lacks the newest rows cannot tell which turn runs.
-    prompts.pressedStop(session.id, hasNewer ? ANY_TURN : (rows.at(-1)?.key ?? ANY_TURN));
+    const blind = hasNewer || !tab.open.has(session.id);
+    prompts.pressedStop(session.id, blind ? ANY_TURN : (rows.at(-1)?.key ?? ANY_TURN));
     call(tab, `stop ${session.id}`, session.stop());
   };
   stop();

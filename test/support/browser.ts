@@ -114,6 +114,9 @@ export class Browser {
       hearStorageEvent: () => link.recheck(),
       freeze: () => void (life.frozen = true),
       thaw: () => thaw(life),
+      /** Drops what the worker has posted to it while it was frozen. */
+      loseMessages: () => void (life.inbox = life.inbox.filter(({ isMessage }) => !isMessage)),
+      deafAfterAttaching: () => void link.attached.next().then(() => (life.frozen = true)),
       crash: () => life.dead.abort(),
     });
   }
@@ -272,7 +275,7 @@ export class Browser {
       this.#busy--;
       const hear = () =>
         life.dead.signal.aborted || listeners.forEach((listener) => listener(event));
-      if (life.frozen) life.inbox.push(hear);
+      if (life.frozen) life.inbox.push(Object.assign(hear, { isMessage: true }));
       else hear();
     });
     let closed = false;

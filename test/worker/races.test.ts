@@ -104,3 +104,102 @@ test('paging ends when its tab leaves the session, and fetches no more', async (
   expect(await browser.outcome(paging, 1000)).toHaveProperty('stopped');
   expect(host.callsTo('page')).toHaveLength(1);
 });
+
+const unreadableOutbox = (database) => database === 'outbox' && new Error('Broken.');
+
+test.each([true, false])(
+  'a hold outlasts a worker that cannot read the outbox at first, with Web Locks %s',
+  async (webLocks) => {
+    const { browser, host, session } = await opened(undefined, { webLocks });
+    host.goOffline();
+    const { id } = await browser.outcome(session.send('one'));
+    const release = await browser.outcome(session.hold(id));
+    browser.diskFault = unreadableOutbox;
+    browser.killWorker();
+    await browser.reconnect(20_000);
+    browser.diskFault = undefined;
+    await browser.wait(30_000);
+    expect(host.sent).toEqual([]);
+    release();
+    await browser.wait(1000);
+    expect(host.sent).toEqual(['one']);
+  },
+);
+
+test('a prompt that is discarded while the outbox cannot be read is not sent once it can', async () => {
+  const { browser, host, tab, session } = await opened();
+  host.goOffline();
+  browser.diskFault = unreadableOutbox;
+  const { id } = await browser.outcome(session.send('one'), 1000);
+  // The worker saves it after all, and ends before the tab has heard of that.
+  tab.freeze();
+  browser.diskFault = undefined;
+  await browser.wait(5000);
+  browser.diskFault = unreadableOutbox;
+  tab.loseMessages();
+  browser.killWorker();
+  tab.thaw();
+  await browser.wait(1000);
+  expect(states(session)).toEqual(['uncertain']);
+
+  await browser.outcome(session.discard(id));
+  browser.diskFault = undefined;
+  await browser.reconnect(30_000);
+  expect([host.sent, states(session)]).toEqual([[], []]);
+});
+
+test('a send that is repeated before its tab knows an identity stays with the first', async () => {
+  const browser = new Browser();
+  const { host } = browser;
+  host.identity = 'A';
+  await browser.tab();
+  host.goOffline();
+  const tab = await browser.tab({ paintOnly: true });
+  const sending = tab.session('s').send('one');
+  tab.deafAfterAttaching();
+  tab.startWorker();
+  await browser.wait(1000);
+  expect([...(await browser.records('outbox')).keys()].join()).toContain('prompt:');
+
+  host.identity = 'B';
+  host.refusing = undefined;
+  browser.killWorker();
+  await browser.wait(1000);
+  tab.loseMessages();
+  tab.thaw();
+  expect(await browser.outcome(sending, 20_000)).toMatchObject({ saved: true });
+  expect([host.sent, tab.status.getSnapshot().unsentElsewhere]).toEqual([[], 1]);
+});
+
+test.each([
+  [true, 'lost'],
+  [false, 'uncertain'],
+])(
+  'a withdrawal whose reply is lost leaves no prompt queued, with lookup %s',
+  async (lookup, state) => {
+    const { browser, host, session } = await opened((puppet) => (puppet.delivery = 'queued'), {
+      host: { beyondChat: true, lookup },
+    });
+    const { id } = await browser.outcome(session.send('one'));
+    host.found.set(id, 'queued');
+    host.hold('withdraw').fail('host-error');
+    expect(await browser.outcome(session.discard(id), 1000)).toBe('host-error');
+    expect([states(session), host.sent]).toEqual([[state], ['one']]);
+  },
+);
+
+test('a latest page whose every row is deleted on its way is fetched again', async () => {
+  const browser = new Browser({ worker: { catchUp: false } });
+  const { host } = browser;
+  host.store(rows(1, 150));
+  const page = host.hold('page');
+  const tab = await browser.tab();
+  const session = await tab.open();
+  for (const { id, key } of rows(41, 150)) {
+    host.erase(Number(key));
+    host.emit({ type: 'remove', id });
+  }
+  page.release();
+  await browser.wait();
+  expect([session.now.phase, draw(session.now.rows)]).toEqual(['live', '1..40']);
+});

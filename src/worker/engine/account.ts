@@ -87,6 +87,16 @@ export class Account {
     return found;
   }
 
+  /** The store that an operation has been through, if the account has more than one. */
+  async storeThatHad(id: string): Promise<IdentityStore | undefined> {
+    await this.#firstRead;
+    this.#openAllSeen();
+    const { stores } = this;
+    if (stores.length < 2) return undefined;
+    const had = await Promise.all(stores.map(({ outbox }) => outbox.hasHad(id)));
+    return stores[had.indexOf(true)];
+  }
+
   /** The unsent prompts of all its identities. Undefined if some of them cannot be read. */
   async countUnsent(): Promise<number | undefined> {
     await this.#firstRead;

@@ -63,6 +63,15 @@ export class Operations {
     this.#changes = changes;
   }
 
+  /** Whether the stored operations have been read. */
+  get loaded(): boolean {
+    return this.#loaded;
+  }
+
+  async hasHad(id: string): Promise<boolean> {
+    return this.#byId.has(id) || this.#unreceipted.has(id) || this.#store.hasReceipt(id);
+  }
+
   get(id: string): OutboxEntry | undefined {
     return this.#byId.get(id);
   }
@@ -91,8 +100,11 @@ export class Operations {
   restore(records: readonly Operation[]): void {
     const unsaved = this.all();
     for (const entry of unsaved) this.#remove(entry);
-    for (const record of records)
-      this.#insert({ record: readable(record), saved: true, failures: 0 });
+    for (const record of records) {
+      if (!this.#unreceipted.has(record.id))
+        this.#insert({ record: readable(record), saved: true, failures: 0 });
+    }
+    for (const id of this.#unreceipted.keys()) this.#writeBehind(id);
     for (const entry of unsaved.filter(({ record }) => !this.#byId.has(record.id))) {
       entry.record = this.#placed(entry.record, this.#lastOrder + 1);
       this.#insert(entry);
@@ -176,6 +188,8 @@ export class Operations {
       if (sameId && !unchanged()) return false;
       if (sameId) entry.record = next;
       else this.#remove(entry);
+      // An earlier worker may have saved it, and that copy must not be sent once it can be read.
+      if (!sameId && !this.#loaded) this.#unreceipted.set(seen.id, seen);
       if (successor) this.#insert({ record: successor, saved: entry.saved === true, failures: 0 });
       if (successor && firstReleaseSees(seen) && !firstReleaseSees(successor)) {
         const behind = this.lane(seen.sessionId).filter(({ record }) => record.order > seen.order);

@@ -1,5 +1,5 @@
-import { deferred, ignore } from '../../shared/async.ts';
-import { ThroughlineError, type ErrorInfo } from '../../shared/errors.ts';
+import { abortable, deferred, ignore } from '../../shared/async.ts';
+import { ThroughlineError, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import type { Locks } from '../../shared/locks.ts';
 import { equal } from '../../shared/patch.ts';
 import type { Input, Intake } from '../../shared/protocol.ts';
@@ -47,6 +47,7 @@ export class Outbox {
   readonly #context: Context;
   /** Resolves once the stored operations are read, or once that has failed for the first time. */
   readonly #firstLoad = deferred();
+  readonly #loaded = deferred();
   readonly #writes = { progress: 0 };
   #counts: { readonly prompts: number; readonly errands: number } | undefined;
   #supports: Supports | undefined;
@@ -103,6 +104,7 @@ export class Outbox {
           // A rename that the Host took was only waiting for the list to show it.
           else if (!isUnsent(entry)) this.operations.note(entry, undefined);
         }
+        this.#loaded.resolve();
         changes.emit({ topic: 'supports' });
       } finally {
         this.#firstLoad.resolve();
@@ -113,6 +115,12 @@ export class Outbox {
   /** Waits for the writes so far, and resolves whether every stored operation is among the entries. */
   isKnown(): Promise<boolean> {
     return this.#inTime(this.#firstLoad.promise.then(() => this.operations.complete()));
+  }
+
+  /** Whether that operation is here, or has been. */
+  async hasHad(id: string): Promise<boolean> {
+    if (!(await this.isKnown())) throw unreadable();
+    return this.operations.hasHad(id);
   }
 
   setDestination(destination: Destination | undefined): void {
@@ -173,13 +181,29 @@ export class Outbox {
     if (!this.supports.withdraw || !record.route) throw tooLate();
     if (!destination) throw offline();
     const session = destination.sessions.ref(record.sessionId);
-    if (!(await destination.host.withdraw!(session, promptOf(record), record.route)))
-      throw tooLate();
+    const { host } = destination;
+    const withdrawn = await host.withdraw!(session, promptOf(record), record.route).catch(
+      (error: unknown) => {
+        // It may have left the queue, and then no event would ever tell of it.
+        entry.checkedUnder = undefined;
+        if (host.lookup) this.dispatcher.carry(record.sessionId);
+        else if (entry.record === record)
+          this.operations.note(entry, inState(record, 'uncertain', toInfo(error)));
+        throw error;
+      },
+    );
+    if (!withdrawn) throw tooLate();
     this.operations.note(entry, undefined);
   }
 
   /** Resolves once the hold is on disk, if the disk works. */
-  async hold({ promptId: id, hold, again }: Input<'hold'>, tab: AbortSignal): Promise<void> {
+  async hold(
+    { promptId: id, hold, again }: Input<'hold'>,
+    tab: AbortSignal,
+    call: AbortSignal,
+  ): Promise<void> {
+    // The tab would take a failure for the end of its hold, while its user is still editing.
+    if (again && !this.operations.get(id)) await abortable(this.#loaded.promise, call);
     const entry = await this.#prompt(id);
     if (isWithHost(entry) || (again && !entry.record.holds?.includes(hold))) throw tooLate();
     this.holds.take(entry, hold, tab);
@@ -229,8 +253,8 @@ export class Outbox {
   async #prompt(id: string): Promise<PromptEntry> {
     if (!this.operations.get(id)) await this.#inTime(this.#firstLoad.promise);
     const entry = this.operations.get(id);
-    if (!entry || !isPrompt(entry)) throw tooLate();
-    return entry;
+    if (entry && isPrompt(entry)) return entry;
+    throw this.operations.loaded ? tooLate() : unreadable();
   }
 
   async #decide<Record extends Operation>(
@@ -261,6 +285,10 @@ export class Outbox {
     this.#writes.progress++;
     return result;
   }
+}
+
+function unreadable(): ThroughlineError {
+  return new ThroughlineError('storage', 'The outbox cannot be read.');
 }
 
 function tooLate(): ThroughlineError {

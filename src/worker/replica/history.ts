@@ -1,3 +1,4 @@
+import { ThroughlineError } from '../../shared/errors.ts';
 import {
   ALL,
   covers,
@@ -97,6 +98,10 @@ export class History {
       const proof = events
         .filter((event) => event.type === 'remove' || !lacked.has(event.row.id))
         .reduce(afterEvent, answer.proof);
+      // With no row left, there would be no range for live rows to extend.
+      if (proof.until === END && proof.rows.length === 0 && answer.proof.rows.length > 0) {
+        throw new ThroughlineError('bad-cursor', 'The newest rows were deleted on their way.');
+      }
       for (const id of lacked) this.#deleted.add(id);
       for (const { id } of lackedBy(proof, this.ranges)) this.#deleted.add(id);
       // A page is the truth, so a row that it has is not deleted, whatever was thought before.

@@ -141,6 +141,10 @@ export class OutboxStore {
     }, files);
   }
 
+  async hasReceipt(id: string): Promise<boolean> {
+    return (await this.#db.read((tx) => tx.get(RECEIPT + id))) !== undefined;
+  }
+
   file(id: string): Promise<Blob | undefined> {
     return this.#db.read((tx) => tx.get<Blob>(FILE + id));
   }

@@ -5,6 +5,7 @@ import * as actions from '../engine/actions.ts';
 import { report } from '../engine/report.ts';
 import * as operations from '../engine/user-operations.ts';
 import type { Account } from '../engine/account.ts';
+import type { IdentityStore } from '../engine/identity-store.ts';
 import type { Reading } from '../engine/reading.ts';
 import { INPUT_CHECKS } from './inputs.ts';
 
@@ -12,6 +13,8 @@ export interface CommandContext {
   readonly account: Account;
   /** The one that the tab showed when the user acted. Nothing is done to another. */
   readonly identity: string | undefined;
+  /** The tab showed no identity yet, and has made this call to an earlier worker too. */
+  readonly repeatedBlind: boolean;
   /** Aborts when the tab cancels the call, or leaves. */
   readonly signal: AbortSignal;
   readonly tabSignal: AbortSignal;
@@ -36,18 +39,18 @@ const handlers: Handlers = {
     actions.call(await actions.connected(account, identity), method, params),
   inspect: async (_, context) => ({ ...(await report(context.account)), ...context.describe() }),
   signOut: ({ discardUnsent }, context) => context.signOut(discardUnsent),
-  send: async (input, { account, identity }) =>
-    operations.send(account, await account.storeOf(identity), input),
+  send: async (input, context) =>
+    operations.send(context.account, await storeFor(input.prompt.id, context), input),
   retry: async (input, { account, identity }) =>
     operations.retry(account, await account.storeOf(identity), input),
-  errand: async (input, { account, identity }) =>
-    operations.renameOrDelete(account, await account.storeOf(identity), input),
+  errand: async (input, context) =>
+    operations.renameOrDelete(context.account, await storeFor(input.id, context), input),
   file: async (input, { account, identity, signal }) =>
     operations.readFile(account, await account.storeOf(identity), input, signal),
   discard: async ({ promptId }, { account, identity }) =>
     (await account.storeOf(identity)).outbox.discard(promptId),
-  hold: async (input, { account, identity, tabSignal }) =>
-    (await account.storeOf(identity)).outbox.hold(input, tabSignal),
+  hold: async (input, { account, identity, tabSignal, signal }) =>
+    (await account.storeOf(identity)).outbox.hold(input, tabSignal, signal),
   release: async ({ promptId, hold }, { account, identity }) =>
     (await account.storeOf(identity)).outbox.holds.release(promptId, hold),
   stop: async ({ sessionId, seen }, { account, identity }) =>
@@ -69,6 +72,15 @@ const handlers: Handlers = {
   jump: ({ sessionId, key }, context) =>
     move(sessionId, context, (viewport) => viewport.jump(key, context.signal)),
 };
+
+/** An earlier worker may have given the operation to another identity than this one would. */
+function storeFor(
+  id: string,
+  { account, identity, repeatedBlind }: CommandContext,
+): Promise<IdentityStore> {
+  if (!repeatedBlind) return account.storeOf(identity);
+  return account.storeThatHad(id).then((store) => store ?? account.storeOf(identity));
+}
 
 async function move(
   sessionId: string,

@@ -118,8 +118,8 @@ export class Hub {
         }),
       subscribe: (subscription, topic) => tab?.subscribe(subscription, topic),
       unsubscribe: (subscription) => tab?.unsubscribe(subscription),
-      run: async (call, name, input, identity) =>
-        tab?.run(call, name, input, identity) ?? {
+      run: async (call, name, input, identity, repeated) =>
+        tab?.run(call, name, input, identity, repeated) ?? {
           error: { code: 'worker-lost', message: 'Not attached.' },
         },
       cancel: (call) => tab?.cancel(call),

@@ -95,6 +95,7 @@ export class Tab {
     name: keyof Commands,
     input: unknown,
     identity: string | undefined,
+    repeated = false,
   ): Promise<Result<unknown>> {
     const running = new AbortController();
     this.#calls.set(call, running);
@@ -107,6 +108,7 @@ export class Tab {
       return runCommand(name, input, {
         ...this.#context,
         identity: identity ?? this.#firstIdentity,
+        repeatedBlind: repeated && identity === undefined,
         signal: running.signal,
         tabSignal: this.#context.signal,
         reading: (id) => Array.from(this.#readings.values()).find((reading) => reading.id === id),

@@ -20,6 +20,8 @@ export interface Typed {
   runs: number;
   /** Whether a Host has ever taken it. */
   taken: boolean;
+  /** It has left while the disk did not have it. */
+  leftUnsaved?: boolean;
   /** The tab in which it is being edited. */
   heldBy?: TabProcess;
   /** It has one file, of this many bytes. No two have the same size. */
@@ -93,6 +95,9 @@ export class PromptLedger {
 
   leaves(prompt: Prompt, host: ModelHost, files: ReadonlyMap<string, Blob> | undefined): void {
     const { text, sessionId, heldBy, fileBytes, replaces } = this.of(prompt);
+    this.of(prompt).leftUnsaved ||= !Array.from(this.onDisk.values()).some(
+      ({ id }) => id === prompt.id,
+    );
     const file: any = prompt.parts[1];
     const uploaded = host.traits.operations === 'upload' && fileBytes !== undefined;
     const whole =
@@ -114,7 +119,7 @@ export class PromptLedger {
       this.#sim.fail('no prompt reaches another identity', detail, sessionId);
     }
     // One that could not be saved leaves from memory, since those before it cannot while the disk fails.
-    if (!Array.from(this.onDisk.values(), textOf).includes(text)) return;
+    if (typed.leftUnsaved) return;
     const skipped = after.find(
       (old) => !old.taken && !old.givenUp && this.#identities.resolve(old.owner) === host,
     );
