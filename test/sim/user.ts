@@ -48,7 +48,14 @@ export function openSession(tab: TabProcess, id: string): void {
   if (tab.open.has(id)) return;
   tab.sim.trace?.(`${tab.name} opens ${id}`);
   const session = tab.sync.session(id);
-  const opened: Opened = { session, moves: 0, leave: session.subscribe(() => watch(tab, opened)) };
+  // A jump that still waits for a worker applies to the new window.
+  const jumped = Array.from(tab.calls).some(({ label }) => label.startsWith('jumpTo '));
+  const opened: Opened = {
+    session,
+    jumped,
+    moves: 0,
+    leave: session.subscribe(() => watch(tab, opened)),
+  };
   tab.open.set(id, opened);
 }
 
@@ -62,14 +69,15 @@ function watch(tab: TabProcess, opened: Opened): void {
   const arrived = !hasNewer && rows.some((row) => row.id === opened.anchor);
   const swapped = tab.world.hosts.length > 1 && rows[0]?.id[0] !== opened.anchor?.[0];
   if (arrived || swapped || phase === 'gone') opened.anchor = undefined;
-  if (opened.anchor !== undefined && !hasNewer) void excuseIfUnstored(tab.world, opened);
+  if (opened.anchor !== undefined && !hasNewer) void excuseIfUnstored(tab, opened);
 }
 
-/** A new worker cannot restore a window that the disk lacks, while the Host fails too. */
-async function excuseIfUnstored(world: World, opened: Opened): Promise<void> {
+/** A new worker cannot restore a window that the disk cannot give, while the Host fails too. */
+async function excuseIfUnstored({ world, sync }: TabProcess, opened: Opened): Promise<void> {
   if (!world.sim.stormy) return;
+  const readable = sync.status.getSnapshot().storage === 'disk';
   const stored = (await storedRows(world, world.host)).get(opened.session.id);
-  if (!stored?.some(({ id }) => id === opened.anchor)) opened.anchor = undefined;
+  if (!readable || !stored?.some(({ id }) => id === opened.anchor)) opened.anchor = undefined;
 }
 
 /** Any call may fail in a storm, but it settles, and with an error that names a cause. */
