@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { ToolCalls } from '../../src/worker/hosts/kandev/calls.ts';
 import { toPage } from '../../src/worker/hosts/kandev/pages.ts';
 import { readMessage } from '../../src/worker/hosts/kandev/rows.ts';
 import { orderKey, versionOf } from '../../src/worker/hosts/kandev/stamps.ts';
@@ -114,4 +115,23 @@ describe('rows', () => {
     expect(pageOf([null, message('b')], true)).toMatchObject({ rows: [{ id: 'b' }], older: 'b' });
     expect(() => pageOf([null], true)).toThrow('no readable row');
   });
+});
+
+test.each([
+  ['reject_once', 'denied'],
+  ['cancelled', 'stopped'],
+])('a request that Kandev calls rejected, resolved as %s, leaves its tool %s', (kind, state) => {
+  const calls = new ToolCalls({ of: () => undefined });
+  const of = (type, metadata) =>
+    readMessage({
+      id: type,
+      type,
+      content: 'Edit file',
+      turn_id: 't',
+      created_at: '2026-01-01T00:00:00.5Z',
+      metadata: { tool_call_id: 'edit', ...metadata },
+    });
+  const resolution = { status: 'rejected', permission_resolution: { option_kind: kind } };
+  calls.note(of('permission_request', resolution));
+  expect(calls.row(of('tool_edit', { status: 'error' }), 'k').parts).toMatchObject([{ state }]);
 });

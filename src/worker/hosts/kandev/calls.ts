@@ -3,7 +3,7 @@
 
 import type { HostRow, Preview } from '../../../shared/model.ts';
 import { Recent } from '../../../shared/wire/recent.ts';
-import { type Extras, field, type KandevMessage, patchesOf, toRow } from './rows.ts';
+import { type Extras, field, type KandevMessage, objectOf, patchesOf, toRow } from './rows.ts';
 import type { ShellOutputs } from './shell-outputs.ts';
 import { versionOf } from './stamps.ts';
 
@@ -29,7 +29,7 @@ export class ToolCalls {
     if (type.startsWith('tool_') && !(held && isNewer(held, message))) {
       this.#tools.set(call, message);
     }
-    const ending = type === 'permission_request' && endingOf(field(message, 'status'));
+    const ending = type === 'permission_request' && endingOf(message);
     if (ending) {
       this.#endings.set(call, ending);
       return held ? [held] : [];
@@ -58,9 +58,12 @@ function callOf(message: KandevMessage): string {
   return `${message.turn_id} ${field(message, 'tool_call_id') || message.id}`;
 }
 
-function endingOf(permission: string): Extras['ending'] {
-  if (permission === 'rejected') return 'denied';
-  return permission === 'expired' ? 'stopped' : undefined;
+/** A stop withdraws a request, and Kandev calls that `rejected` too, unless it expired first. */
+function endingOf(request: KandevMessage): Extras['ending'] {
+  const status = field(request, 'status');
+  const withdrawn = objectOf(request.metadata.permission_resolution).option_kind === 'cancelled';
+  if (withdrawn || status === 'expired') return 'stopped';
+  return status === 'rejected' ? 'denied' : undefined;
 }
 
 /** At a turn's end Kandev calls every unfinished tool complete, with a stamp in whole seconds. */

@@ -227,6 +227,6 @@ export function field({ metadata }: KandevMessage, name: string): string {
   return v.parse(text, metadata[name]);
 }
 
-function objectOf(value: unknown): JsonObject {
+export function objectOf(value: unknown): JsonObject {
   return value && typeof value === 'object' ? (value as JsonObject) : {};
 }
