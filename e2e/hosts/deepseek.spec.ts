@@ -1,6 +1,7 @@
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { createProxyServer } from 'httpxy';
+import { UPSTREAM_HEADER } from '../../src/shared/wire/pinned-host.ts';
 import { CHILD_PROMPT } from '../../test/hosts/deepseek/index.ts';
 import { listen } from '../../test/support/ports.ts';
 import { storedText } from '../support/storage.ts';
@@ -36,6 +37,7 @@ const test = base.extend({
       const call = await json(request);
       held.push(call);
       const result = { ok: true, value: { accepted: true } };
+      response.setHeader(UPSTREAM_HEADER, request.headers[UPSTREAM_HEADER]);
       response.end(JSON.stringify({ type: 'server-response', rpcId: call.rpcId, result }));
     }
     const server = createServer((request, response) => {
