@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { cpus, totalmem, type } from 'node:os';
 import { parseArgs } from 'node:util';
-import { back, bytes, heap, size } from './measures/counts.ts';
+import { back, bytes, files, heap, size } from './measures/counts.ts';
 import { list, reply } from './measures/growth.ts';
 import { search } from './measures/search.ts';
 import { cold, open, write } from './measures/storage.ts';
@@ -25,6 +25,7 @@ const MEASURES = {
   list,
   bytes,
   heap,
+  files,
   size,
   frames,
   nesting,

@@ -115,6 +115,24 @@ export function heap(rig) {
   });
 }
 
+export function files(rig) {
+  return withSessions(rig, 1, async ({ ids: [id], host, contender }) => {
+    const [tab] = await contender.tabs(1);
+    await tab.call('stay', id, PAGE_ROWS);
+    host.goDown();
+    await tab.call('watch', [id], { size: PAGE_ROWS, firstRow: PAGE_ROWS, pieces: 1 });
+    async function memoryWith(count) {
+      await tab.call('sendFilesUntil', id, count, 10_000_000);
+      await tab.send('HeapProfiler.collectGarbage');
+      const { usedSize, backingStorageSize } = await tab.send('Runtime.getHeapUsage');
+      return usedSize + backingStorageSize;
+    }
+    const [few, many] = [await memoryWith(2), await memoryWith(20)];
+    const label = 'Tab memory with 20 files of 10 MB waiting';
+    return [line(label, many, atMost(1.2, 'with 2', many, few))];
+  });
+}
+
 export async function size() {
   const tab = await tabBytes();
   const lines = [line('Tab entry, gzipped', tab, atMost(1, '12 KB', tab, 12_000))];

@@ -106,6 +106,14 @@ probe(start, {
     return ms;
   },
 
+  /** Sends prompts with a file each, until `count` of them wait. */
+  async sendFilesUntil(id, count, bytes) {
+    const session = sync.session(id);
+    while (session.getSnapshot().pending.length < count) {
+      await session.send([{ type: 'file', name: 'file', data: new Blob([new Uint8Array(bytes)]) }]);
+    }
+  },
+
   /** `expected` has the number of hits, and the least number of rows searched. */
   async search(word, expected) {
     const [{ hits, searched }, ms] = await timed(() => sync.search(word, { limit: 20 }));

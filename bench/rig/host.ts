@@ -48,7 +48,7 @@ export async function startHost(lengths) {
   const methods = {
     hello(_, socket) {
       streams.add({ socket, name: LIST_STREAM, session: undefined, seq: 0 });
-      return JSON.stringify({ ...PROTOCOL, identity: 'benchmark' });
+      return JSON.stringify({ ...PROTOCOL, identity: 'benchmark', takesFiles: true });
     },
     probe: (_, socket) =>
       JSON.stringify({
