@@ -11,15 +11,14 @@ test('says what needs a connection, and goes on when it returns', async ({
   await host.seed(unread, 1);
   // Catch-up takes these, and leaves that one.
   for (const recent of await host.createSessions(20)) await host.seed(recent, 1);
-  const { id, app } = await openSession({ host, open }, (id) => host.seed(id, 150));
+  const { app } = await openSession({ host, open }, (id) => host.seed(id, 150));
   network.down();
   await expect(app.status).toHaveText('Offline');
 
   await app.page.getByRole('searchbox').fill('Unread');
   await app.select(unread);
   await expect(app.log).toContainText('Not available offline');
-  await app.page.getByRole('searchbox').clear();
-  await app.select(id);
+  await app.page.goBack();
   await expect(app.row('Row 150')).toBeInViewport();
   await app.log.press('Home');
   await expect(app.log).toContainText('Older messages need a connection');
