@@ -120,7 +120,6 @@ export function files(rig) {
     const [tab] = await contender.tabs(1);
     await tab.call('stay', id, PAGE_ROWS);
     host.goDown();
-    await tab.call('watch', [id], { size: PAGE_ROWS, firstRow: PAGE_ROWS, pieces: 1 });
     async function memoryWith(count) {
       await tab.call('sendFilesUntil', id, count, 10_000_000);
       await tab.send('HeapProfiler.collectGarbage');

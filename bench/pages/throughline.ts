@@ -109,6 +109,7 @@ probe(start, {
   /** Sends prompts with a file each, until `count` of them wait. */
   async sendFilesUntil(id, count, bytes) {
     const session = sync.session(id);
+    session.subscribe(() => {});
     while (session.getSnapshot().pending.length < count) {
       await session.send([{ type: 'file', name: 'file', data: new Blob([new Uint8Array(bytes)]) }]);
     }
