@@ -1,7 +1,7 @@
 // Orders of events that the simulation found.
 import { expect, test } from 'vitest';
 import { Browser, opened } from '../support/browser.ts';
-import { draw, row, rows } from '../support/puppet-host.ts';
+import { draw, row, rows, summary } from '../support/puppet-host.ts';
 
 const states = (session) => session.now.pending.map(({ state }) => state);
 
@@ -202,4 +202,32 @@ test('a latest page whose every row is deleted on its way is fetched again', asy
   page.release();
   await browser.wait();
   expect([session.now.phase, draw(session.now.rows)]).toEqual(['live', '1..40']);
+});
+
+test('a lookup is made again if the outbox became readable while it was out', async () => {
+  const browser = new Browser();
+  const { host } = browser;
+  browser.diskFault = unreadableOutbox;
+  const session = await (await browser.tab()).open();
+  await browser.outcome(session.send('one'), 1000);
+  const lookup = host.hold('lookup');
+  host.emit({ type: 'break' });
+  await browser.wait();
+  browser.diskFault = undefined;
+  await browser.wait(5000);
+  lookup.release();
+  await browser.wait();
+  expect(states(session)).toEqual(['lost']);
+});
+
+test('a session that is added while the Host’s “no such session” is on its way is not gone', async () => {
+  const browser = new Browser();
+  const { host } = browser;
+  const tab = await browser.tab();
+  const follow = host.hold('follow');
+  const session = await tab.open('new');
+  host.emitList({ type: 'added', summary: summary('new') });
+  follow.fail('gone');
+  await browser.wait();
+  expect(session.now.phase).toBe('live');
 });

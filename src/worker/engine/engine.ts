@@ -79,9 +79,7 @@ export class Engine {
   receive(event: ListEvent): void {
     this.list.puller.receive(event);
     if (event.type === 'added') {
-      // A tab may have opened this session before the Host had it, and been told that it is gone.
-      const replica = this.sessions.get(event.summary.id)?.replica;
-      if (replica?.isGone) replica.check();
+      this.sessions.get(event.summary.id)?.replica.listed();
     } else if (event.type === 'deleted') {
       const session = this.sessions.get(event.id);
       if (session) session.replica.markGone(gone());

@@ -113,9 +113,10 @@ export class Courier {
     const found = route && (await lookUp(entry, channel, route));
     // An answer that straddles a break is asked for again.
     if (channel.signal.aborted) return;
-    entry.checkedUnder = channel.signal;
     if (found === 'stored') return this.learn(entry, found);
+    // So is one about a prompt that has changed meanwhile.
     if (entry.record !== record) return;
+    entry.checkedUnder = channel.signal;
     if (found) return this.learn(entry, found);
     if (state === 'uncertain' || state === 'lost') return;
 

@@ -54,6 +54,8 @@ export class Follower {
   #token: string | undefined;
   #woken = deferred();
   #checkDue = false;
+  /** The list has gained the session while the present follow was still being asked for. */
+  #justListed = false;
 
   constructor(id: string, context: Context, parts: FollowerParts) {
     this.ref = { id };
@@ -69,8 +71,10 @@ export class Follower {
     return retries.run(`Following ${this.ref.id}`, { signal, wake }, async (progressed) => {
       for (;;) {
         const startedAt = runtime.now();
+        this.#justListed = false;
         const error = await this.#followOnce(host, signal);
         signal.throwIfAborted();
+        if (hasCode(error, 'gone') && this.#justListed) continue;
         if (runtime.now() - startedAt >= STABLE_MS) {
           quickBreaks = 0;
           progressed();
@@ -89,6 +93,10 @@ export class Follower {
     this.#checkDue = this.follow !== undefined;
     this.#parts.wants.bell.ring();
     this.#woken.resolve();
+  }
+
+  listed(): void {
+    this.#justListed = this.follow === undefined;
   }
 
   fail(error: unknown): void {

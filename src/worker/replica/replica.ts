@@ -120,6 +120,12 @@ export class Replica {
     this.setHost(host, ref);
   }
 
+  /** The Host has the session now, whatever it has answered, or is about to answer. */
+  listed(): void {
+    if (this.isGone) this.check();
+    else this.#follower.listed();
+  }
+
   /** `shown` is kept fresh. With `download`, the gaps on disk are filled too. */
   want(shown: readonly Interval[], download: boolean): void {
     this.#wants.set(shown, download ? this.#saver.stored?.ranges : undefined);
