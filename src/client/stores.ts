@@ -54,7 +54,11 @@ export class Stores {
         this.#paint = undefined;
         const shown = this.status.value.identity;
         const { identity = shown } = status;
-        if (shown !== undefined && identity !== shown) this.#clear();
+        if (identity !== shown) {
+          if (shown !== undefined) this.#clear();
+          // What an earlier worker showed under no name may be another identity's.
+          else for (const store of this.#topics()) store.dropInherited();
+        }
         this.#setStatus({ error: undefined, ...status, identity, tab: 'attached' });
         return status;
       },
@@ -189,7 +193,10 @@ export class Stores {
     this.mirror.repeatAll();
   }
 
-  #topics(): Pick<TopicStore<SessionSnapshot>, 'detached' | 'failed' | 'reset'>[] {
+  #topics(): Pick<
+    TopicStore<SessionSnapshot>,
+    'detached' | 'dropInherited' | 'failed' | 'reset'
+  >[] {
     return [this.list, ...this.#sessions.values()];
   }
 

@@ -20,8 +20,8 @@ export class TopicStore<T extends Phased> {
   readonly #mirror: Mirror;
   readonly #options: TopicOptions<T>;
   #unsubscribe: (() => void) | undefined;
-  /** Whether `cell` still holds an earlier worker's snapshot. */
-  #inherited = false;
+  /** Whether the present worker has yet to fill `cell`. */
+  #inherited = true;
 
   constructor(mirror: Mirror, options: TopicOptions<T>) {
     this.#mirror = mirror;
@@ -36,11 +36,17 @@ export class TopicStore<T extends Phased> {
   /** The worker is gone. What is shown stays, but is no longer live. */
   detached(): void {
     const shown = this.cell.value;
+    this.#inherited = true;
     if (shown.phase === 'live') this.cell.set({ ...shown, phase: 'cached' });
   }
 
   reset(): void {
     this.cell.set(this.#options.initial);
+  }
+
+  /** Drops what is shown, unless the present worker has given it. */
+  dropInherited(): void {
+    if (this.#inherited && this.cell.value.phase === 'cached') this.reset();
   }
 
   /** No worker will come, at least for now. With `wipe`, what is shown goes too. */

@@ -51,7 +51,8 @@ export async function absence(world: World): Promise<void> {
 }
 
 /** Everything is marked as read, and some sessions are kept. */
-async function prepare(world: World, tab: TabProcess, { kept }: Expected): Promise<void> {
+async function prepare(world: World, tab: TabProcess, { kept, worked }: Expected): Promise<void> {
+  const tokens = new Map(world.host.listed.map((each) => [each, each.log.token]));
   for (const each of world.host.listed) {
     const session = tab.sync.session(each.id);
     await within(tab, `markRead ${each.id}`, () => session.markRead());
@@ -60,6 +61,8 @@ async function prepare(world: World, tab: TabProcess, { kept }: Expected): Promi
     kept.add(each);
   }
   await world.sim.sleep(QUIET_MS);
+  // Following a session can settle an uncertain prompt, and so let those behind it run.
+  for (const [each, token] of tokens) if (each.log.token !== token) worked.add(each);
 }
 
 /** A follow whose reply the storm has lost still counts as failing, until its deadline. */

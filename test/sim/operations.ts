@@ -28,11 +28,11 @@ function withdraw(world: World, tab: TabProcess, session: Session): void {
     const typed = prompts.of(prompt);
     typed.givenUp = true;
     call(tab, `withdraw ${typed.text} from ${session.id}`, session.discard(prompt.id), () => {
-      // Without a lookup it may have turned uncertain meanwhile, and then nothing is promised.
+      // Unsaved, or without a lookup, it may have turned uncertain meanwhile, and then nothing is promised.
       // Nor is it if it has run and its row was dropped, since it then counts as lost.
       const rows = world.host.sessions.get(session.id)?.log.rows ?? [];
       const dropped = typed.runs > 0 && !rows.some(({ promptId }) => promptId === prompt.id);
-      if (traits.lookup && !dropped && typed.retries === 0) prompts.withdrawn(typed);
+      if (traits.lookup && typed.saved && !dropped && typed.retries === 0) prompts.withdrawn(typed);
     });
   });
 }

@@ -231,3 +231,15 @@ test('a session that is added while the Host’s “no such session” is on its
   await browser.wait();
   expect(session.now.phase).toBe('live');
 });
+
+test('a prompt’s row counts although a newer page has overtaken its event', async () => {
+  const { browser, host, tab, session } = await opened((puppet) => (puppet.delivery = 'queued'));
+  const { id } = await browser.outcome(session.send('one'));
+  const echo = row(1, { role: 'user', promptId: id });
+  host.store([echo, ...rows(2, 150)]);
+  tab.wake();
+  await browser.wait();
+  host.emit({ type: 'upsert', row: echo });
+  await browser.wait();
+  expect([draw(session.now.rows), states(session)]).toEqual(['51..150', []]);
+});

@@ -13,6 +13,8 @@ export interface IdentityRecord {
   readonly seen: readonly string[];
   /** What tabs last handed to the worker's `host` function. The service worker has no tab to ask. */
   readonly params?: JsonObject;
+  /** The epoch of the owner that wrote it last. */
+  readonly writer?: string;
 }
 
 /** What this browser has noted of a listed session. Eviction leaves it alone. */

@@ -120,7 +120,7 @@ export class Outbox {
   /** Whether that operation is here, or has been. */
   async hasHad(id: string): Promise<boolean> {
     if (!(await this.isKnown())) throw unreadable();
-    return this.operations.hasHad(id);
+    return this.operations.hasHad(id).catch(() => Promise.reject(unreadable()));
   }
 
   setDestination(destination: Destination | undefined): void {

@@ -198,7 +198,8 @@ export class Follower {
         const row = admitRow(event.row);
         const admitted = history.hear({ type: 'upsert', row });
         saver.schedule(row.streaming ? 'streaming' : 'settled');
-        return this.#reported(admitted ? [row] : []);
+        // Once the newest rows are read, a row that no span takes lies below them, and never shows.
+        return this.#reported(admitted || this.follow ? [row] : []);
       }
       case 'remove':
         history.hear(event);

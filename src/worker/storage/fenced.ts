@@ -42,7 +42,8 @@ export class FencedDatabase {
     const { epoch } = this.#tenure;
     let wiped = false;
     const result = await this.#db.transact<string, T>('readwrite', EPOCH, (stored) => (tx) => {
-      wiped = this.#claimed && stored === undefined;
+      // A deletion may also come between this owner's first read and its first write.
+      wiped = (this.#claimed || this.#db.hadFirst) && stored === undefined;
       this.#check(stored);
       if (stored !== epoch) tx.put(EPOCH, epoch);
       return work(tx);

@@ -124,12 +124,20 @@ export class Identities {
   }
 
   async #update(change: (record: IdentityRecord) => IdentityRecord): Promise<void> {
+    const { epoch, onFenced } = this.#context;
     this.record = await this.#db.transact<IdentityRecord, IdentityRecord>(
       'readwrite',
       IDENTITIES,
       (stored) => async (tx) => {
         // If the database was deleted under this worker, it goes on from what it knew.
-        const record = change(stored ?? this.record!);
+        const known = this.record!;
+        const { writer } = stored ?? known;
+        // A worker that was frozen must not name its Host as the last seen, over its successor's.
+        if (writer !== known.writer && writer !== epoch) {
+          onFenced();
+          throw takenOver();
+        }
+        const record = { ...change(stored ?? known), writer: epoch };
         tx.put(IDENTITIES, record);
         return record;
       },

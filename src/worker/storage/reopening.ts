@@ -16,6 +16,9 @@ export interface DiskAccess {
  * cannot start, as happens behind a frozen worker's write.
  */
 export class ReopeningDatabase {
+  /** Whether any transaction has found a value under its `firstKey`. */
+  hadFirst = false;
+
   readonly #access: DiskAccess;
   readonly #schema: Schema;
   readonly #onLost: (() => void) | undefined;
@@ -62,6 +65,7 @@ export class ReopeningDatabase {
           // The caller was told that nothing was written, so a late start must write nothing.
           if (abandoned || signal.aborted) throw new ThroughlineError('aborted', 'Abandoned.');
           started.resolve();
+          this.hadFirst ||= value !== undefined;
           return value;
         });
         if (mode === 'readwrite') return work(await first)(tx);

@@ -19,7 +19,10 @@ export function unsettled(world: World): Unsettled | undefined {
     if (problem) return { detail: `in ${tab.name}, ${problem}` };
     for (const [id, opened] of tab.open) {
       const snapshot = opened.session.getSnapshot();
-      const detail = inSession(world, opened) ?? inPrompts(world, tab, snapshot);
+      // A stale row in the window may hide a prompt that has since been lost.
+      const detail =
+        inSession(world, opened) ??
+        (staysStale(world, snapshot) ? undefined : inPrompts(world, tab, snapshot));
       if (detail) return { detail: `in ${tab.name}, ${id}: ${detail}`, session: id };
     }
   }
@@ -57,9 +60,15 @@ function inTab({ host, errands }: World, { sync, calls }: TabProcess): string | 
   return `the list is ${phase}\ntab  ${JSON.stringify(rows)}\nHost ${JSON.stringify(summaries)}`;
 }
 
-function inSession({ host, traits }: World, opened: Opened): string | undefined {
+/** Only paging down from the newest rows could confirm this window, and nobody has asked for that. */
+function staysStale({ traits }: World, { hasNewer, phase }: SessionSnapshot): boolean {
+  return hasNewer && phase === 'cached' && traits.paging === 'cursor';
+}
+
+function inSession(world: World, opened: Opened): string | undefined {
+  const { host } = world;
   const snapshot = opened.session.getSnapshot();
-  const { id, phase, rows, hasNewer, requests, running, title } = snapshot;
+  const { id, phase, rows, requests, running, title } = snapshot;
   const session = host.sessions.get(id);
   const exists = session && !session.deleted;
   const isAnchor = (row: { id: string }): boolean => row.id === opened.anchor;
@@ -67,8 +76,7 @@ function inSession({ host, traits }: World, opened: Opened): string | undefined 
   if (exists && !session.log.forked && session.log.rows.some(isAnchor) && !rows.some(isAnchor)) {
     return `the window has moved away from ${opened.anchor}`;
   }
-  // Only paging down from the newest rows could confirm this window, and nobody has asked for that.
-  if (exists && hasNewer && phase === 'cached' && traits.paging === 'cursor') return undefined;
+  if (exists && staysStale(world, snapshot)) return undefined;
   if (phase !== (exists ? 'live' : 'gone')) return `it is ${phase} (${snapshot.error?.code})`;
   if (!exists) return snapshot.rows.length > 0 ? 'it is gone, and has rows' : undefined;
   if (running || title !== session.summary.title) return 'its summary is stale';

@@ -81,6 +81,7 @@ export class ModelSession {
       throw new ThroughlineError(sim.random.pick(['busy', 'busy', 'rejected']), 'Not now.');
     }
     const twin = this.#taken.find((old) => old.prompt.id === prompt.id && old.route === route.name);
+    if (twin?.withdrawn && route.deduplicates) throw new ThroughlineError('rejected', 'Withdrawn.');
     if (twin && route.deduplicates) return twin.delivery;
 
     if (prompt.replaces) this.#dropFrom(prompt.replaces);
