@@ -243,3 +243,14 @@ test('a prompt’s row counts although a newer page has overtaken its event', as
   await browser.wait();
   expect([draw(session.now.rows), states(session)]).toEqual(['51..150', []]);
 });
+
+test('a page’s token does not vouch for a row that an older event has set back', async () => {
+  const { browser, host, session } = await opened(
+    (puppet) => puppet.store([row(1), row(2, { text: 'new' })]),
+    { host: { vouches: true } },
+  );
+  host.emit({ type: 'upsert', row: row(2, { text: 'old' }) });
+  host.emit({ type: 'break' });
+  await browser.wait();
+  expect(session.now.rows[1].parts[0].text).toBe('new');
+});

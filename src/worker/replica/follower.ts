@@ -1,5 +1,6 @@
 import { abortable, childOf, deferred, onAbort } from '../../shared/async.ts';
 import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../shared/errors.ts';
+import { START } from '../../shared/intervals.ts';
 import type { Row } from '../../shared/model.ts';
 import { STABLE_MS } from '../../shared/retry.ts';
 import type { Context } from '../changes.ts';
@@ -52,6 +53,8 @@ export class Follower {
    * Host can be asked what has changed since.
    */
   #token: string | undefined;
+  /** The token came with a page, which may have overtaken events that it already shows. */
+  #tokenMayLead = false;
   #woken = deferred();
   #checkDue = false;
   /** The list has gained the session while the present follow was still being asked for. */
@@ -138,7 +141,7 @@ export class Follower {
         signal,
         ({ proof, edge, token }, rows) => {
           edges = edges.filter(({ from }) => from !== proof.from).concat(edge ?? []);
-          if (token !== undefined || !this.follow) this.#token = token;
+          if (token !== undefined || !this.follow) this.#setToken(token, true);
           const urgent = !this.follow || wants.asked;
           this.follow ??= { host, signal, complete: complete.promise };
           this.error = undefined;
@@ -192,10 +195,13 @@ export class Follower {
       case 'token':
         // A token is ignored until the newest rows have been read. Otherwise it would claim changes
         // that this worker never saw.
-        if (this.follow) this.#token = event.token;
+        if (this.follow) this.#setToken(event.token, false);
         return;
       case 'upsert': {
         const row = admitRow(event.row);
+        // Without a version, such an event sets its row back, and the token would vouch for that.
+        const known = row.key < (history.ranges.spans.at(-1)?.until ?? START);
+        if (this.#tokenMayLead && known && row.version === undefined) this.#token = undefined;
         const admitted = history.hear({ type: 'upsert', row });
         saver.schedule(row.streaming ? 'streaming' : 'settled');
         // Once the newest rows are read, a row that no span takes lies below them, and never shows.
@@ -209,6 +215,11 @@ export class Follower {
     }
     saver.schedule('settled');
     this.#changed();
+  }
+
+  #setToken(token: string | undefined, mayLead: boolean): void {
+    this.#token = token;
+    this.#tokenMayLead = mayLead;
   }
 
   #reported(rows: readonly Row[]): void {
