@@ -3,6 +3,7 @@ import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../shared/
 import { START } from '../../shared/intervals.ts';
 import type { Row } from '../../shared/model.ts';
 import { STABLE_MS } from '../../shared/retry.ts';
+import { rowAt } from '../../shared/span.ts';
 import type { Context } from '../changes.ts';
 import type { SessionEvent, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
@@ -141,7 +142,9 @@ export class Follower {
         signal,
         ({ proof, edge, token }, rows) => {
           edges = edges.filter(({ from }) => from !== proof.from).concat(edge ?? []);
-          if (token !== undefined || !this.follow) this.#setToken(token, true);
+          if (token !== undefined || !this.follow) {
+            this.#setToken(mayBeSetBack(proof.rows, rows) ? undefined : token, true);
+          }
           const urgent = !this.follow || wants.asked;
           this.follow ??= { host, signal, complete: complete.promise };
           this.error = undefined;
@@ -232,6 +235,11 @@ export class Follower {
   #changed(): void {
     this.#context.changes.emit({ topic: 'transcript', id: this.ref.id });
   }
+}
+
+/** Whether an event without a version has replaced one of a page's rows while it was on its way. */
+function mayBeSetBack(answered: readonly Row[], merged: readonly Row[]): boolean {
+  return answered.some((row) => row.version === undefined && rowAt(merged, row.key) !== row);
 }
 
 export function gone(): ThroughlineError {
