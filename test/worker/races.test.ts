@@ -1,5 +1,6 @@
 // Orders of events that the simulation found.
 import { expect, test } from 'vitest';
+import { deferred } from '../../src/shared/async.ts';
 import { Browser, opened } from '../support/browser.ts';
 import { draw, row, rows, summary } from '../support/puppet-host.ts';
 
@@ -253,4 +254,46 @@ test('a page’s token does not vouch for a row that an older event has set back
   host.emit({ type: 'break' });
   await browser.wait();
   expect(session.now.rows[1].parts[0].text).toBe('new');
+});
+
+test('a list is stored whole again if the cache goes between a worker’s first read and write', async () => {
+  const { browser, host } = await opened();
+  await browser.wait(1000);
+  browser.quit();
+  const write = deferred();
+  browser.diskFault = (database, mode) =>
+    database === 'cache' && mode === 'readwrite' && write.promise;
+  await browser.restartOffline();
+  const keys = [...(await browser.records('cache')).keys()];
+  await browser.tamper(
+    'cache',
+    keys.map((key) => [key, undefined]),
+  );
+  write.resolve();
+  await browser.reconnect();
+  host.update('s', { title: 'Changed' });
+  await browser.wait(1000);
+  expect((await browser.restartOffline()).listRow()?.title).toBe('Changed');
+});
+
+test('a worker starts afresh rather than overwrite another owner’s record of identities', async () => {
+  const { browser, host, tab } = await opened((puppet) => (puppet.identity = 'A'));
+  const startedAt = async () => (await browser.outcome(tab.inspect())).connectionEvents[0].time;
+  const first = await startedAt();
+  const record = (await browser.records('identities')).get('identities');
+  await browser.tamper('identities', [['identities', { ...record, writer: 'another' }]]);
+  host.goOffline();
+  host.identity = 'B';
+  await browser.reconnect();
+  expect(await startedAt()).toBeGreaterThan(first);
+});
+
+test('rows that were shown under no identity are gone once a new worker names one', async () => {
+  const { browser, host, tab, session } = await opened((puppet) => puppet.store(rows(1, 3)));
+  browser.diskFault = (database) => database === 'cache' && new Error('Broken.');
+  host.identity = 'B';
+  host.hold('follow');
+  browser.killWorker();
+  await browser.wait(1000);
+  expect([tab.status.getSnapshot().identity, session.now.rows]).toEqual(['B', []]);
 });
