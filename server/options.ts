@@ -152,6 +152,8 @@ function readEmbedded(flags: Flags, given: NodeJS.ProcessEnv): Embedded {
   const { THROUGHLINE_TOKEN: _, THROUGHLINE_POSTGRES, ...env } = given;
   const postgres = (flags.postgres ?? THROUGHLINE_POSTGRES)?.trim() || undefined;
   if (postgres) delete env.PGPASSWORD;
+  // Codex would otherwise start in a mode that edits files without asking.
+  env.INITIAL_AGENT_MODE ??= 'read-only';
   if (postgres && !/^postgres(ql)?:\/\//.test(postgres)) {
     const source = flags.postgres ? '--postgres' : 'THROUGHLINE_POSTGRES';
     throw new Error(`${source} takes a URL such as postgres://user@localhost/chats.`);

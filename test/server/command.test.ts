@@ -198,7 +198,7 @@ test('the agent gets its arguments without a shell, and none of the server’s s
     label: 'agent',
     argv: [resolve('bin/agent'), '--key', 'a b', '$HOME;'],
     cwd: resolve('.'),
-    env: { OTHER: '1' },
+    env: { INITIAL_AGENT_MODE: 'read-only', OTHER: '1' },
   });
 });
 
@@ -220,4 +220,9 @@ test('a Host that needs a login may be served beyond loopback', async () => {
   await expect(checkUpstream({ ...upstream, kind: 'deepseek' }, false)).rejects.toThrow(
     'later versions',
   );
+});
+
+test('Codex starts in the mode that asks, unless the environment names another', () => {
+  const modeWith = (env) => readOptions(['--agent', 'node'], env).host.agent.env.INITIAL_AGENT_MODE;
+  expect([modeWith({}), modeWith({ INITIAL_AGENT_MODE: 'agent' })]).toEqual(['read-only', 'agent']);
 });
