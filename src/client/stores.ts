@@ -58,6 +58,7 @@ export class Stores {
           if (shown !== undefined) this.#clear();
           // What an earlier worker showed under no name may be another identity's.
           else for (const store of this.#topics()) store.dropInherited();
+          this.mirror.repeatAll();
         }
         this.#setStatus({ error: undefined, ...status, identity, tab: 'attached' });
         return status;
@@ -190,7 +191,6 @@ export class Stores {
   #clear(): void {
     this.#justLeft.clear();
     for (const store of this.#topics()) store.reset();
-    this.mirror.repeatAll();
   }
 
   #topics(): Pick<
