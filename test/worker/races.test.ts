@@ -160,7 +160,8 @@ test('a send that is repeated before its tab knows an identity stays with the fi
   tab.deafAfterAttaching();
   tab.startWorker();
   await browser.wait(1000);
-  expect([...(await browser.records('outbox')).keys()].join()).toContain('prompt:');
+  const keys = [...(await browser.records('outbox')).keys()];
+  expect(keys).toContainEqual(expect.stringMatching(/^prompt:/));
 
   host.identity = 'B';
   host.refusing = undefined;
