@@ -1,6 +1,7 @@
 import '../../support/node-globals.ts';
 import { kandev } from 'throughline/hosts/kandev';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { childOf, ignore } from '../../../src/shared/async.ts';
 import { open as follow, send } from '../../../src/testing/conformance/steps.ts';
 import { Trial } from '../../../src/testing/conformance/trial.ts';
 import { start } from './index.ts';
@@ -17,11 +18,28 @@ async function connect(url, credentials?) {
   return { listed, link, ...(await kandev({ url, credentials }).connect(listener, link.signal)) };
 }
 
-/** Follows `session`, or a new one. */
-async function open(client, session?) {
+/** Follows `session`, or a new one. Kandev resets a stream now and then, so it mends as the engine does. */
+async function open(client, session?, { mends = true } = {}) {
   session ??= await client.create({ title: 'Quirks' });
   const events = [];
-  await client.follow(session, (event) => events.push(event), client.link.signal);
+  let following;
+  function subscribe() {
+    following?.abort();
+    following = childOf(client.link.signal);
+    return client.follow(session, hear, following.signal);
+  }
+  function hear(event) {
+    events.push(event);
+    // If the test has cut the link, nothing waits for this. If not, what waits fails.
+    if (event.type === 'break' && mends) mend().catch(ignore);
+  }
+  async function mend() {
+    await subscribe();
+    const page = await client.page(session, { limit: 100 });
+    for (const row of page.rows) events.push({ type: 'upsert', row });
+    for (const request of await client.requests(session)) events.push({ type: 'request', request });
+  }
+  await subscribe();
   async function send(text) {
     const [prompt, route] = [promptOf(text), await client.route(session)];
     return { prompt, route, delivery: await client.send(session, prompt, route) };
@@ -190,8 +208,15 @@ describe('on real Kandev', () => {
       const keys = paged.map(({ key }) => key);
       expect(keys).toHaveLength(stamps.length);
       expect(keys).toEqual(keys.toSorted((a, b) => (a < b ? -1 : 1)));
-      await until(() => chat.rows().filter(old).length === stamps.length);
-      expect(new Set(chat.rows().filter(old))).toEqual(new Set(paged));
+      const heard = () =>
+        new Map(
+          chat
+            .rows()
+            .filter(old)
+            .map((row) => [row.id, row]),
+        );
+      await until(() => heard().size === stamps.length);
+      expect(new Set(heard().values())).toEqual(new Set(paged));
     });
 
     test('a sibling’s prompt names its sender, and a row of a new kind keeps its place', async () => {
@@ -217,7 +242,7 @@ describe('on real Kandev', () => {
       const relay = await startRelay(host.url, (frame) => !frame.includes('Dropped'));
       onTestFinished(() => relay.close());
       const lossy = await connect(relay.url);
-      const chat = await open(lossy, session);
+      const chat = await open(lossy, session, { mends: false });
       for (const content of ['Dropped', 'Later'].slice(0, rows)) {
         await host.addRow(chat.id, { content });
       }
