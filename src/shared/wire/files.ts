@@ -39,8 +39,11 @@ export async function encodeFiles(
 
 export function toBase64(bytes: Uint8Array): string {
   let base64 = '';
+  // Spreading the bytes would go through an iterator, which takes several times as long.
   for (let at = 0; at < bytes.length; at += PIECE_BYTES) {
-    base64 += btoa(String.fromCharCode(...bytes.subarray(at, at + PIECE_BYTES)));
+    base64 += btoa(
+      Reflect.apply(String.fromCharCode, undefined, bytes.subarray(at, at + PIECE_BYTES)) as string,
+    );
   }
   return base64;
 }
