@@ -39,10 +39,11 @@ const test = base.extend({
   },
 });
 
-async function writeOffline(app, network, text) {
+async function writeOfflineAndClose(app, network, text) {
   network.down();
   await app.offline();
   await app.send(text);
+  await app.page.close();
 }
 
 test('with no tab open a prompt leaves once, and its reply is stored', async ({
@@ -52,8 +53,7 @@ test('with no tab open a prompt leaves once, and its reply is stored', async ({
   host,
   id,
 }) => {
-  await writeOffline(app, network, 'From the tunnel');
-  await app.page.close();
+  await writeOfflineAndClose(app, network, 'From the tunnel');
   network.up();
   await fire();
   await fire();
@@ -72,8 +72,7 @@ test('a tab that opens in mid-send takes over, and the prompt runs once', async 
   host,
   id,
 }) => {
-  await writeOffline(app, network, 'Once');
-  await app.page.close();
+  await writeOfflineAndClose(app, network, 'Once');
   await host.loseSendReply();
   network.up();
   const fired = fire();
@@ -105,8 +104,7 @@ test('a service worker that is a build behind sends it once', async ({
   await expect(app.page.locator('html')).toHaveAttribute('data-build', 'b');
   await app.phase('live');
 
-  await writeOffline(app, network, 'From the newer build');
-  await app.page.close();
+  await writeOfflineAndClose(app, network, 'From the newer build');
   network.up();
   await fire();
   expect(context.serviceWorkers()).toHaveLength(1);
@@ -120,8 +118,7 @@ test('nothing is sent to another Host, or after signing out', async ({
   host,
   id,
 }) => {
-  await writeOffline(app, network, 'Private');
-  await app.page.close();
+  await writeOfflineAndClose(app, network, 'Private');
   await host.restart({ data: `${host.data}-other` });
   await host.createSession({ id });
   network.up();

@@ -1,23 +1,22 @@
 import { storedText } from '../support/storage.ts';
-import { expect, seeded, test } from './support/fixtures.ts';
+import { expect, seeded, test as base } from './support/fixtures.ts';
 
-/** Leaves the session stored, with no tab open. */
-async function store({ host, id, openTab }) {
-  await host.seed(id, 120);
-  const tab = await openTab();
-  await tab.stores(id, [100]);
-  await expect.poll(() => storedText(tab.page)).toContain(`summary:${id}`);
-  await tab.page.close();
-}
+const test = base.extend({
+  /** A page that has yet to connect, in a browser that has the session stored and no other tab. */
+  async tab({ host, id, openTab, visit }, use) {
+    await host.seed(id, 120);
+    const earlier = await openTab();
+    await earlier.stores(id, [100]);
+    await expect.poll(() => storedText(earlier.page)).toContain(`summary:${id}`);
+    await earlier.page.close();
+    await use(await visit({ manual: '1' }));
+  },
+});
 
 test('stored rows show before any worker has answered, and stay as they are when one does @shared-only', async ({
-  host,
   id,
-  openTab,
-  visit,
+  tab,
 }) => {
-  await store({ host, id, openTab });
-  const tab = await visit({ manual: '1' });
   await tab.run((sessionId) => {
     const { SharedWorker } = window;
     // Its worker starts when the test says so.
@@ -43,13 +42,9 @@ test('stored rows show before any worker has answered, and stay as they are when
 });
 
 test('a disk that never answers the tab does not keep its worker from starting', async ({
-  host,
   id,
-  openTab,
-  visit,
+  tab,
 }) => {
-  await store({ host, id, openTab });
-  const tab = await visit({ manual: '1' });
   await tab.run((sessionId) => {
     indexedDB.open = () => ({});
     start();
