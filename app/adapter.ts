@@ -3,6 +3,7 @@ import { embedded } from 'throughline/hosts/embedded';
 import { kandev } from 'throughline/hosts/kandev';
 import { opencode } from 'throughline/hosts/opencode';
 import { type startWorker, ThroughlineError } from 'throughline/worker';
+import { signedInUrl } from './browser-key.ts';
 
 // Imported statically: a SharedWorker misses the tabs that connect while its script awaits.
 const adapters = { deepseek, embedded, kandev, opencode };
@@ -15,6 +16,21 @@ export function hostAt(url: URL): Parameters<typeof startWorker>[0]['host'] {
       const kind = JSON.stringify(params?.kind);
       throw new ThroughlineError('incompatible-host', `This app has no adapter for ${kind}.`);
     }
-    return adapter({ url: url.href, credentials });
+    let token: string | undefined;
+    const at = (href: string) => ({
+      href,
+      adapter: adapter({ url: href, credentials: async () => token }),
+    });
+    let current = at(url.href);
+    return {
+      ...current.adapter,
+      async connect(listener, signal) {
+        // A tab answers only once it has followed its sign-in link, which is what makes the key.
+        token = await credentials();
+        const href = (await signedInUrl(url)) ?? current.href;
+        if (href !== current.href) current = at(href);
+        return current.adapter.connect(listener, signal);
+      },
+    };
   };
 }

@@ -1,5 +1,8 @@
-// The server exchanges its token for cookies, which server/http/cookies.ts describes.
+// The server exchanges its token for a cookie, which server/http/cookies.ts describes.
+import { forgetBrowserKey, keepBrowserKey } from './browser-key.ts';
 import { root } from './root.ts';
+
+const HOST_URL = new URL('host', root);
 
 /** The code of a sign-in link, which this takes out of the address bar. */
 export function takeLinkCode(): string | undefined {
@@ -11,12 +14,16 @@ export function takeLinkCode(): string | undefined {
 
 /** Resolves whether the server took it for its token, or for its link's code. */
 export async function startCookie(secret: string): Promise<boolean> {
-  const response = await fetch('host/sign-in', { method: 'POST', body: secret }).catch((cause) => {
+  // With no disk to keep a key on, a typed token still works, as credentials in memory.
+  const key = await keepBrowserKey(HOST_URL).catch(() => undefined);
+  if (key === undefined) return false;
+  const request = { method: 'POST', body: secret };
+  const response = await fetch(`host/sign-in?key=${key}`, request).catch((cause) => {
     throw new Error('The server cannot be reached.', { cause });
   });
   return response.status === 204;
 }
 
-export function endCookie(): void {
-  document.cookie = `throughline-browser-${location.port}=; Path=${root.pathname}host; Max-Age=0`;
+export function endCookie(): Promise<void> {
+  return forgetBrowserKey(HOST_URL);
 }

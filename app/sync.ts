@@ -63,7 +63,7 @@ async function connects(): Promise<boolean> {
 
 export async function signOut(options: { discardUnsent?: boolean }): Promise<void> {
   await sync.signOut(options);
-  endCookie();
+  await endCookie();
 }
 
 /** Runs in every tab, whichever of them signed out. */

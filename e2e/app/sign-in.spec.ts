@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { WebSocket as NodeSocket } from 'ws';
 import { listen } from '../../test/support/ports.ts';
 import { App } from '../support/app.ts';
 import { startCommand } from '../support/command.ts';
@@ -55,7 +56,7 @@ test('the printed link signs in, through a restart of the browser, until the tok
   const cookies = JSON.stringify(await profile.context.cookies());
   expect(kept).not.toContain(new URL(used).hash);
   expect(link()).not.toBe(used);
-  expect(requests).toContain('POST /host/sign-in');
+  expect(requests).toContainEqual(expect.stringContaining('POST /host/sign-in'));
   for (const place of [used, kept, cookies, requests.join(), await storedText(first.page)]) {
     expect(place).not.toContain(command.token);
   }
@@ -102,22 +103,42 @@ test('the form takes the screen and the focus, and signing out offline ends the 
   await expect(field(app)).toBeFocused();
 });
 
-test('a page on another port cannot use the cookie', async ({ command, context }) => {
-  const page = await context.newPage();
-  const hello = (url) =>
-    new Promise((resolve) => {
-      const socket = new WebSocket(`${url.replace('http', 'ws')}/host/socket`);
-      socket.onopen = () => socket.send('{"id":"1","method":"hello","params":{"protocol":1}}');
-      socket.onmessage = ({ data }) => resolve(JSON.parse(data).error?.code ?? 'greeted');
-      socket.onclose = () => resolve('refused');
-    });
-  await page.goto(command.link());
-  await new App(page).online();
-  expect(await page.evaluate(hello, command.url)).toBe('greeted');
+/** Runs in a page too. */
+const hello = (url, Socket = WebSocket, options = []) =>
+  new Promise((resolve) => {
+    const socket = new Socket(url, options);
+    socket.onopen = () => socket.send('{"id":"1","method":"hello","params":{"protocol":1}}');
+    socket.onmessage = ({ data }) => {
+      resolve(JSON.parse(data).error?.code ?? 'greeted');
+      socket.close();
+    };
+    socket.onclose = () => resolve('refused');
+  });
 
-  const other = createServer((_, response) => response.end('Another site'));
-  await page.goto(`http://127.0.0.1:${await listen(other)}`);
+test('another port gains nothing from the cookie, as a page or as a server', async ({
+  command,
+  network,
+  context,
+}) => {
+  let path;
+  network.tap((_, chunk) => (path = /^GET (\S+\/socket) /.exec(String(chunk))?.[1] ?? path));
+  const page = await context.newPage();
+  await page.goto(command.link().replace(command.url, network.url));
+  await new App(page).online();
+  const [bare, keyed] = ['/host/socket', path].map((to) => network.url.replace('http', 'ws') + to);
+  expect(await page.evaluate(hello, keyed)).toBe('greeted');
+
+  // Browsers send a machine's cookies to all its ports.
+  let cookie;
+  const other = createServer(({ headers }, response) => {
+    cookie ??= headers.cookie;
+    response.end('Another site');
+  });
+  await page.goto(`http://127.0.0.1:${await listen(other)}/host/anything`);
   other.close().closeAllConnections();
-  expect(await page.evaluate(hello, command.url)).toBe('refused');
+  const replayed = (url) => hello(url, NodeSocket, { headers: { cookie } });
+  expect(await replayed(bare)).toBe('needs-auth');
+  expect(await replayed(keyed)).toBe('greeted');
+  expect(await page.evaluate(hello, keyed)).toBe('refused');
   expect(await page.evaluate(() => document.cookie)).toBe('');
 });

@@ -1,9 +1,10 @@
-// A signed-in browser holds two cookies, and needs both. One is a random name for the browser. The
-// other is HttpOnly, and proves that the token was given under that name. A page cannot remove an
-// HttpOnly cookie, so it signs out by removing the name, which works offline too.
+// A signed-in browser holds two things, and needs both. One is a random key, which the app keeps
+// and puts in its addresses: `/host/~key/socket`. The other is an HttpOnly cookie, which proves that
+// the token was given for that key.
 //
-// Browsers share cookies between the ports of a machine, so each cookie's name holds the port.
-import { randomBytes } from 'node:crypto';
+// Browsers send a machine's cookies to all its ports, so the cookie alone would let in whoever runs
+// another server there. For the same reason its name holds the port. A page cannot remove an
+// HttpOnly cookie, so it signs out by forgetting the key, which works offline too.
 import type { IncomingMessage } from 'node:http';
 import { parse, serialize } from 'cookie';
 
@@ -11,39 +12,42 @@ import { parse, serialize } from 'cookie';
 const LIFE_SECONDS = 400 * 24 * 60 * 60;
 /** Projects that take turns on one port each have a token, and all stay signed in. */
 const PROOFS_KEPT = 8;
-const OURS = /^\s*throughline-(browser|proof)-\d*=/;
+const OURS = /^\s*throughline-proof-\d*=/;
+const KEY = /^[\w-]{16,64}$/;
 
-export interface SignInCookies {
-  readonly browser: string;
-  readonly proofs: readonly string[];
+const keys = new WeakMap<IncomingMessage, string>();
+
+export function isBrowserKey(text: string): boolean {
+  return KEY.test(text);
 }
 
-/** What the request carries from a sign-in at `origin`. */
-export function readCookies(request: IncomingMessage, origin: string): SignInCookies | undefined {
-  const port = portOf(origin);
-  const cookies = parse(request.headers.cookie ?? '');
-  const browser = cookies[`throughline-browser-${port}`];
-  const proofs = cookies[`throughline-proof-${port}`]?.split('.', PROOFS_KEPT);
-  return browser && proofs ? { browser, proofs } : undefined;
+/** Takes the key out of a URL under `/host`, so that no Host sees it. `browserKeyOf` then has it. */
+export function takeBrowserKey(request: IncomingMessage): void {
+  const [, key = '', rest] = /^\/~([^/?]*)\/?(.*)/s.exec(request.url ?? '') ?? [];
+  if (!isBrowserKey(key)) return;
+  keys.set(request, key);
+  request.url = `/${rest}`;
 }
 
-/** The `Set-Cookie` values that sign this browser in at `origin`. */
-export function signInCookies(
-  request: IncomingMessage,
-  origin: string,
-  prove: (browser: string) => string,
-): string[] {
-  const port = portOf(origin);
-  const held = readCookies(request, origin);
-  const browser = held?.browser ?? randomBytes(16).toString('base64url');
-  const proofs = [...new Set([prove(browser), ...(held?.proofs ?? [])])].slice(0, PROOFS_KEPT);
-  // With no Path they cover the folder of the sign-in URL, which is `/host` under any prefix.
-  const secure = origin.startsWith('https:');
-  const attributes = { maxAge: LIFE_SECONDS, sameSite: 'strict', secure } as const;
-  return [
-    serialize(`throughline-browser-${port}`, browser, attributes),
-    serialize(`throughline-proof-${port}`, proofs.join('.'), { ...attributes, httpOnly: true }),
-  ];
+export function browserKeyOf(request: IncomingMessage): string | undefined {
+  return keys.get(request);
+}
+
+/** What the request's cookie carries from sign-ins at `origin`. */
+export function readProofs(request: IncomingMessage, origin: string): string[] {
+  return parse(request.headers.cookie ?? '')[nameFor(origin)]?.split('.', PROOFS_KEPT) ?? [];
+}
+
+/** The `Set-Cookie` value that adds `proof` to those that this browser has for `origin`. */
+export function signInCookie(request: IncomingMessage, origin: string, proof: string): string {
+  const proofs = [...new Set([proof, ...readProofs(request, origin)])].slice(0, PROOFS_KEPT);
+  // With no Path it covers the folder of the sign-in URL, which is `/host` under any prefix.
+  return serialize(nameFor(origin), proofs.join('.'), {
+    maxAge: LIFE_SECONDS,
+    sameSite: 'strict',
+    secure: origin.startsWith('https:'),
+    httpOnly: true,
+  });
 }
 
 /** Takes out those of every port: a browser also sends what other servers on this machine set. */
@@ -53,6 +57,6 @@ export function removeCookies({ headers }: IncomingMessage): void {
   else delete headers.cookie;
 }
 
-function portOf(origin: string): string {
-  return /:(\d+)$/.exec(origin)?.[1] ?? '';
+function nameFor(origin: string): string {
+  return `throughline-proof-${/:(\d+)$/.exec(origin)?.[1] ?? ''}`;
 }

@@ -4,7 +4,7 @@ import { removeCookies } from './cookies.ts';
 import type { Gate } from './gate.ts';
 
 /**
- * Whether a request may go on to a proxied Host. Our token and cookies are taken out of it. Other
+ * Whether a request may go on to a proxied Host. Our token and cookie are taken out of it. Other
  * credentials stay, since they are that Host's own.
  */
 export async function admitToProxy(request: IncomingMessage, gate?: Gate): Promise<boolean> {

@@ -1,18 +1,18 @@
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { cleanToken } from '../token.ts';
-import { readCookies, signInCookies, type SignInCookies } from './cookies.ts';
+import { browserKeyOf, readProofs, signInCookie } from './cookies.ts';
 import { Guesses } from './guesses.ts';
 
 /** Guessing a token of this length is hopeless at any speed, so its holder never has to wait. */
 const LONG_TOKEN = 32;
 
-/** Lets in whoever has the token, or the cookies that it was exchanged for. */
+/** Lets in whoever has the token, or the cookie that it was exchanged for. */
 export class Gate {
   readonly #token: string;
   readonly #allowOrigins: readonly string[];
   readonly #guesses = new Guesses();
-  /** Browsers that have proved themselves. Anyone else's cookie may be a guess at the token. */
+  /** The keys of browsers that have proved themselves. Anyone else's cookie may be a guess at the token. */
   readonly #known = new Set<string>();
   #code: string | undefined;
   #showNextCode: ((code: string) => void) | undefined;
@@ -22,16 +22,17 @@ export class Gate {
     this.#allowOrigins = allowOrigins;
   }
 
-  /** Whether the request has the cookies, or `given` is the token. A wrong guess takes a while. */
+  /** Whether the request is signed in, or `given` is the token. A wrong guess takes a while. */
   async admits(request: IncomingMessage, given?: string): Promise<boolean> {
     // A reverse proxy may rewrite the Host header. The page's origin is then an allowed one.
     const origins = [`http://${request.headers.host}`, ...this.#allowOrigins];
-    const cookies = origins.flatMap((origin) => readCookies(request, origin) ?? []);
-    if (!given && cookies.length === 0) return false;
-    const proven = cookies.find((held) => this.#isProven(held));
-    if (proven && this.#known.has(proven.browser)) return true;
-    const right = await this.#guess(request, proven !== undefined || this.isToken(given));
-    if (right && proven) this.#known.add(proven.browser);
+    const key = browserKeyOf(request) ?? '';
+    const proofs = key ? origins.flatMap((origin) => readProofs(request, origin)) : [];
+    if (!given && proofs.length === 0) return false;
+    const proven = proofs.some((proof) => this.#equal(proof, this.#prove(key)));
+    if (proven && this.#known.has(key)) return true;
+    const right = await this.#guess(request, proven || this.isToken(given));
+    if (right && proven) this.#known.add(key);
     return right;
   }
 
@@ -44,16 +45,14 @@ export class Gate {
     return this.#renewCode();
   }
 
-  /** Resolves the `Set-Cookie` values, or undefined if `given` is neither the token nor the code. */
-  async signIn(request: IncomingMessage, given: string): Promise<string[] | undefined> {
+  /** Resolves the `Set-Cookie` value, or undefined if `given` is neither the token nor the code. */
+  async signIn(request: IncomingMessage, key: string, given: string): Promise<string | undefined> {
     if (this.#code && this.#equal(cleanToken(given), this.#code))
       this.#showNextCode?.(this.#renewCode());
     else if (!(await this.#guess(request, this.isToken(given)))) return undefined;
+    this.#known.add(key);
     const origin = request.headers.origin ?? `http://${request.headers.host}`;
-    return signInCookies(request, origin, (browser) => {
-      this.#known.add(browser);
-      return this.#prove(browser);
-    });
+    return signInCookie(request, origin, this.#prove(key));
   }
 
   isToken(given: string | undefined): boolean {
@@ -71,13 +70,8 @@ export class Gate {
     return this.#guesses.judge(right, request.socket);
   }
 
-  #isProven({ browser, proofs }: SignInCookies): boolean {
-    const expected = this.#prove(browser);
-    return proofs.some((proof) => this.#equal(proof, expected));
-  }
-
-  #prove(browser: string): string {
-    return this.#digest(`cookie ${browser}`).toString('base64url');
+  #prove(key: string): string {
+    return this.#digest(`cookie ${key}`).toString('base64url');
   }
 
   /** Digests have one length, which a comparison in constant time needs. */

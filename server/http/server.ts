@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { isIPv6, type AddressInfo, type Socket } from 'node:net';
 import { appHandler } from './app.ts';
+import { takeBrowserKey } from './cookies.ts';
 import { admitToProxy } from './credentials.ts';
 import type { Gate } from './gate.ts';
 import { isBlindCrossSite, refusal, type Access } from './guard.ts';
@@ -98,8 +99,10 @@ export async function startServer(options: ServerOptions): Promise<Server> {
 
 function stripPrefix(request: IncomingMessage): boolean {
   const rest = /^\/host(?:\/|(?=\?)|$)(.*)/.exec(request.url ?? '')?.[1];
-  if (rest !== undefined) request.url = `/${rest}`;
-  return rest !== undefined;
+  if (rest === undefined) return false;
+  request.url = `/${rest}`;
+  takeBrowserKey(request);
+  return true;
 }
 
 /** CORS, for an origin that has passed the guard. Returns whether it answered a preflight. */

@@ -1,11 +1,12 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { isBrowserKey } from './cookies.ts';
 import type { Gate } from './gate.ts';
 import { sendText } from './respond.ts';
 
 const BODY_BYTES = 16 * 1024;
 
-/** `/host/sign-in`. A POST exchanges the token or the link's code, in its body, for cookies. */
+/** `/host/sign-in?key=…`. A POST exchanges the token or the link's code, its body, for a cookie. */
 export async function signIn(
   request: IncomingMessage,
   response: ServerResponse,
@@ -18,7 +19,10 @@ export async function signIn(
   if (!(Number(request.headers['content-length']) <= BODY_BYTES)) {
     return sendText(response, 413, `State a Content-Length of at most ${BODY_BYTES}.`);
   }
-  const cookies = await gate.signIn(request, await text(request));
-  if (cookies) response.writeHead(204, { 'set-cookie': cookies }).end();
+  const key = new URLSearchParams(request.url?.split('?')[1]).get('key') ?? '';
+  if (!isBrowserKey(key))
+    return sendText(response, 400, 'Give a random `key` of 16 to 64 letters.');
+  const cookie = await gate.signIn(request, key, await text(request));
+  if (cookie) response.writeHead(204, { 'set-cookie': cookie }).end();
   else sendText(response, 401, 'The token is wrong.');
 }

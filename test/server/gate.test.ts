@@ -3,6 +3,7 @@ import { chmodSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { takeBrowserKey } from '../../server/http/cookies.ts';
 import { Gate } from '../../server/http/gate.ts';
 import { Guesses } from '../../server/http/guesses.ts';
 import { proxyTo } from '../../server/http/proxy.ts';
@@ -13,6 +14,7 @@ import { listen } from '../support/ports.ts';
 import { http, scratch } from './support.ts';
 
 const TOKEN = 'sésame 🔑 100%';
+const KEY = 'a-key-of-this-browser';
 const UPGRADE = { connection: 'upgrade', upgrade: 'websocket' };
 const basic = (password) => `Basic ${Buffer.from(`opencode:${password}`).toString('base64')}`;
 
@@ -41,9 +43,9 @@ async function serve({ token = TOKEN, kind = 'kandev', allowOrigins = [] } = {})
     url: server.url,
     reached,
     ask,
-    status: async (headers, path = '/host/api') => (await ask(path, { headers })).status,
+    status: async (headers, path = `/host/~${KEY}/api`) => (await ask(path, { headers })).status,
     signIn: async (body = token, headers = {}) => {
-      const reply = await ask('/host/sign-in', { method: 'POST', body, headers });
+      const reply = await ask(`/host/sign-in?key=${KEY}`, { method: 'POST', body, headers });
       const set = reply.headers['set-cookie'] ?? [];
       return { status: reply.status, set, cookie: set.map((c) => c.split(';')[0]).join('; ') };
     },
@@ -79,15 +81,15 @@ test('the token is taken as each adapter sends it, and goes no further', async (
   }
 });
 
-test('the cookies hold no token, and the Host sees only its own login', async () => {
+test('the cookie holds no token, and the Host sees only its own login', async () => {
   const { signIn, status, reached } = await serve();
   const { set, cookie } = await signIn(` ${TOKEN}\r\n`);
   expect(decodeURIComponent(cookie)).not.toContain('sésame');
-  expect(set[1]).toMatch(/; Max-Age=\d+; HttpOnly; SameSite=Strict$/);
+  expect(set[0]).toMatch(/; Max-Age=\d+; HttpOnly; SameSite=Strict$/);
 
   const headers = { cookie: `a=1; ${cookie}; throughline-proof-9=x`, authorization: 'Bearer pat' };
   expect(await status(headers)).toBe(200);
-  expect(await status({ cookie, ...UPGRADE }, '/host/ws?token=pat')).toBe(200);
+  expect(await status({ cookie, ...UPGRADE }, `/host/~${KEY}/ws?token=pat`)).toBe(200);
   expect(reached).toEqual([
     { url: '/api', authorization: 'Bearer pat', cookie: 'a=1' },
     { url: '/ws?token=pat' },
@@ -95,23 +97,28 @@ test('the cookies hold no token, and the Host sees only its own login', async ()
 });
 
 test('a wrong, oversized or abandoned sign-in sets no cookie, and harms nothing', async () => {
-  const { signIn, url } = await serve();
+  const { signIn, url, ask } = await serve();
+  expect((await ask('/host/sign-in', { method: 'POST', body: TOKEN })).status).toBe(400);
   expect(await signIn('wrong')).toMatchObject({ status: 401, set: [] });
   expect(await signIn('x'.repeat(20_000))).toMatchObject({ status: 413, set: [] });
-  const cut = request(`${url}/host/sign-in`, { method: 'POST', headers: { 'content-length': 9 } });
+  const cut = request(`${url}/host/sign-in?key=${KEY}`, {
+    method: 'POST',
+    headers: { 'content-length': 9 },
+  });
   cut.write('half', () => cut.destroy());
   await once(cut, 'error');
   expect((await signIn()).status).toBe(204);
 });
 
-test('the cookies outlive a restart, but not a new token or the loss of either', async () => {
+test('a sign-in outlives a restart, but not a new token or the loss of its cookie or its key', async () => {
   const host = 'localhost:4870';
   const { cookie } = await (await serve()).signIn(TOKEN, { host });
   const [restarted, changed] = [await serve(), await serve({ token: 'another' })];
   expect(await restarted.status({ host, cookie })).toBe(200);
   expect(await changed.status({ host, cookie })).toBe(401);
-  for (const half of cookie.split('; ')) {
-    expect(await restarted.status({ host, cookie: half })).toBe(401);
+  expect(await restarted.status({ host })).toBe(401);
+  for (const path of ['/host/api', '/host/~/api', `/host/~other-${KEY}/api`]) {
+    expect(await restarted.status({ host, cookie }, path)).toBe(401);
   }
 });
 
@@ -125,18 +132,18 @@ test('servers on two ports, and two projects on one port, are each signed in by 
   expect([await a.status({ host, cookie }), await b.status({ host, cookie })]).toEqual([200, 200]);
 });
 
-test('behind an HTTPS proxy that rewrites the Host header, the cookies are Secure and work', async () => {
+test('behind an HTTPS proxy that rewrites the Host header, the cookie is Secure and works', async () => {
   const origin = 'https://agent.test';
   const { signIn, status } = await serve({ allowOrigins: [origin] });
   const { set, cookie } = await signIn(TOKEN, { origin });
-  expect(set).toEqual([expect.stringContaining('; Secure'), expect.stringContaining('; Secure')]);
+  expect(set).toEqual([expect.stringContaining('; Secure')]);
   expect(await status({ cookie })).toBe(200);
 });
 
-test('another site’s page gains nothing from the cookies', async () => {
+test('another site’s page gains nothing from the cookie', async () => {
   const { signIn, status, reached } = await serve();
   const { cookie } = await signIn();
-  // Another port of this machine is the same site, so the browser does send them.
+  // Another port of this machine is the same site, so the browser does send it.
   const origin = 'http://127.0.0.1:1';
   expect(await status({ cookie, origin })).toBe(403);
   expect(await status({ cookie, origin, ...UPGRADE })).toBe(403);
@@ -152,9 +159,9 @@ test('a link’s code signs in once, and is no token', async () => {
   codes.push(gate.offerCodes((code) => codes.push(code)));
   const visitor = { headers: { host: 'localhost' }, socket: {} };
   expect(await gate.admits(visitor, codes[0])).toBe(false);
-  expect(await gate.signIn(visitor, codes[0])).toHaveLength(2);
-  expect(await gate.signIn(visitor, codes[0])).toBeUndefined();
-  expect(await gate.signIn(visitor, codes[1])).toHaveLength(2);
+  expect(await gate.signIn(visitor, KEY, codes[0])).toBeDefined();
+  expect(await gate.signIn(visitor, KEY, codes[0])).toBeUndefined();
+  expect(await gate.signIn(visitor, KEY, codes[1])).toBeDefined();
 });
 
 test('a visit to the sign-in URL returns to the app, under any prefix', async () => {
@@ -187,13 +194,17 @@ test('a signed-in browser and a long token do not wait for wrong guesses, but a 
     ['long'.repeat(8), ['cookie', 'token', 'wrong']],
   ]) {
     const gate = new Gate(token);
-    const from = (cookie) => ({ headers: { host: 'localhost', cookie }, socket: {} });
-    const set = await gate.signIn(from(), token);
+    const from = (cookie) => {
+      const visitor = { url: `/~${KEY}/api`, headers: { host: 'localhost', cookie }, socket: {} };
+      takeBrowserKey(visitor);
+      return visitor;
+    };
+    const set = await gate.signIn(from(), KEY, token);
     const answered = [];
     const ask = (name, ...given) => gate.admits(...given).then(() => answered.push(name));
     await Promise.all([
       ask('wrong', from(), 'wrong'),
-      ask('cookie', from(set.map((cookie) => cookie.split(';')[0]).join('; '))),
+      ask('cookie', from(set.split(';')[0])),
       ask('token', from(), token),
     ]);
     expect(answered).toEqual(order);
