@@ -1,5 +1,5 @@
 import { ignore } from '../shared/async.ts';
-import { check, hasCode, ThroughlineError } from '../shared/errors.ts';
+import { check, hasCode, signedOut, ThroughlineError } from '../shared/errors.ts';
 import type { Status } from '../shared/snapshots.ts';
 import type { Store, Sync } from './api.ts';
 import { Calls } from './calls.ts';
@@ -7,7 +7,6 @@ import type { FirstPaint } from './first-paint.ts';
 import { HoldKeeper } from './hold-keeper.ts';
 import { jsonCopy } from './json-copy.ts';
 import { Link, type LinkOptions } from './link/link.ts';
-import { signedOut } from './link/registry.ts';
 import { createSession } from './session.ts';
 import { Stores } from './stores.ts';
 import { Turns } from './turns.ts';

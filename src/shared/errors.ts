@@ -52,6 +52,10 @@ export function takenOver(): ThroughlineError {
   return new ThroughlineError('worker-lost', 'Another worker has taken over.');
 }
 
+export function signedOut(): ThroughlineError {
+  return new ThroughlineError('signed-out', 'This account has signed out.');
+}
+
 export function hasCode(error: unknown, ...codes: ErrorCode[]): boolean {
   return error instanceof ThroughlineError && codes.includes(error.code);
 }

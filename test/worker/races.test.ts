@@ -257,6 +257,20 @@ test('a page’s token does not vouch for a row that an older event has set back
   expect(session.now.rows[1].parts[0].text).toBe('new');
 });
 
+test.each([
+  ['has brought back', { type: 'upsert', row: { ...row(2), version: 1 } }],
+  ['has removed', { type: 'remove', id: row(3).id }],
+])('a page’s token does not vouch for a row that an older event %s', async (_, event) => {
+  const rows = [row(1), row(3), row(4)];
+  const { browser, host, session } = await opened((puppet) => puppet.store(rows), {
+    host: { vouches: true },
+  });
+  host.emit(event);
+  host.emit({ type: 'break' });
+  await browser.wait();
+  expect(session.now.rows.map(({ id }) => id)).toEqual(rows.map(({ id }) => id));
+});
+
 test('a list is stored whole again if the cache goes between a worker’s first read and write', async () => {
   const { browser, host } = await opened();
   await browser.wait(1000);

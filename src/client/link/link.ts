@@ -8,7 +8,7 @@ import {
   ignoreOnceAborted,
   onAbort,
 } from '../../shared/async.ts';
-import { fromInfo, hasCode, ThroughlineError, toInfo } from '../../shared/errors.ts';
+import { fromInfo, hasCode, signedOut, ThroughlineError, toInfo } from '../../shared/errors.ts';
 import type { Locks } from '../../shared/locks.ts';
 import {
   fromResult,
@@ -22,7 +22,7 @@ import { remoteOf } from '../../shared/remote.ts';
 import { backoffMs, sleep, type Runtime } from '../../shared/runtime.ts';
 import type { ConnectOptions } from '../api.ts';
 import { workerLost, type Dialer } from './dialer.ts';
-import { signedOut, type Registry } from './registry.ts';
+import type { Registry } from './registry.ts';
 import { Watchdog } from './watchdog.ts';
 
 const PATIENCE_TICKS = 8;

@@ -1,5 +1,5 @@
 import { digest } from '../../shared/digest.ts';
-import { ThroughlineError } from '../../shared/errors.ts';
+import { signedOut, ThroughlineError } from '../../shared/errors.ts';
 import { PROTOCOL_VERSION } from '../../shared/protocol.ts';
 
 interface RegistryRecord {
@@ -106,10 +106,6 @@ export class Registry {
       this.#unwritable = true;
     }
   }
-}
-
-export function signedOut(): ThroughlineError {
-  return new ThroughlineError('signed-out', 'This account has signed out.');
 }
 
 function outdated(): ThroughlineError {

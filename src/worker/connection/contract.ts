@@ -194,7 +194,10 @@ export type SessionEvent =
   | { readonly type: 'request-closed'; readonly id: string }
   /** News of a sent prompt. Report `stored` after its row. `lost` means that the Host dropped it. */
   | { readonly type: 'delivery'; readonly promptId: string; readonly delivery: Delivery | 'lost' }
-  /** Every change up to this token has been delivered, so `changes` may be asked from it. */
+  /**
+   * Every change up to this token has been delivered, so `changes` may be asked from it. Send one
+   * after row events: the token of `changes` itself is not used once a row event has come.
+   */
   | { readonly type: 'token'; readonly token: string }
   /** Events may have been missed. Deliver it after all that came before the loss. Ends the follow. */
   | { readonly type: 'break' }

@@ -1,5 +1,5 @@
 import { abortable, childOf } from '../../shared/async.ts';
-import { takenOver, ThroughlineError, toInfo } from '../../shared/errors.ts';
+import { signedOut, takenOver, ThroughlineError, toInfo } from '../../shared/errors.ts';
 import type { Scope } from '../../shared/protocol.ts';
 import { Retries } from '../../shared/retry.ts';
 import { deadline } from '../../shared/runtime.ts';
@@ -144,8 +144,4 @@ export class Owner {
     started.connect();
     return started;
   }
-}
-
-function signedOut(): ThroughlineError {
-  return new ThroughlineError('signed-out', 'This account has signed out.');
 }

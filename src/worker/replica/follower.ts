@@ -3,7 +3,6 @@ import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../shared/
 import { START } from '../../shared/intervals.ts';
 import type { Row } from '../../shared/model.ts';
 import { STABLE_MS } from '../../shared/retry.ts';
-import { rowAt } from '../../shared/span.ts';
 import type { Context } from '../changes.ts';
 import type { SessionEvent, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
@@ -50,12 +49,13 @@ export class Follower {
   readonly #context: Context;
   readonly #parts: FollowerParts;
   /**
-   * The Host's token for the state that the fresh rows show. It is kept across breaks, so that the
-   * Host can be asked what has changed since.
+   * The stream's last token: the fresh rows are at least that new. Tokens are kept across breaks,
+   * so that the Host can be asked what has changed since.
    */
   #token: string | undefined;
-  /** The token came with a page, which may have overtaken events that it already shows. */
-  #tokenMayLead = false;
+  /** The last page's token, and the count of row events when that page was asked for. */
+  #page: { readonly token: string; readonly rowEvents: number } | undefined;
+  #rowEvents = 0;
   #woken = deferred();
   #checkDue = false;
   /** The list has gained the session while the present follow was still being asked for. */
@@ -136,16 +136,16 @@ export class Follower {
     };
     let edges: readonly Edge[] = [];
     const complete = deferred();
-    const fetch = (request: () => Promise<Fetched>): Promise<void> =>
-      history.fetch(
+    const fetch = (request: () => Promise<Fetched>): Promise<void> => {
+      const rowEvents = this.#rowEvents;
+      return history.fetch(
         () => abortable(request(), signal),
         signal,
         ({ proof, edge, token }, rows) => {
           edges = edges.filter(({ from }) => from !== proof.from).concat(edge ?? []);
-          if (token !== undefined || !this.follow) {
-            this.#setToken(mayBeSetBack(proof.rows, rows) ? undefined : token, true);
-          }
-          const urgent = !this.follow || wants.asked;
+          if (token !== undefined) this.#page = { token, rowEvents };
+          // A download ends at the start of history, so no later page would share that write.
+          const urgent = !this.follow || wants.asked || proof.from === START;
           this.follow ??= { host, signal, complete: complete.promise };
           this.error = undefined;
           saver.schedule(urgent ? 'page' : 'background');
@@ -153,10 +153,11 @@ export class Follower {
           this.#reported(rows);
         },
       );
+    };
 
     const fetchNewest = (): Promise<void> => {
       this.#checkDue = false;
-      const latest = fetch(() => fetchLatest(host, this.ref, history.ranges, this.#token));
+      const latest = fetch(() => fetchLatest(host, this.ref, history.ranges, this.#since()));
       requests
         .pull(() => host.requests(this.ref), signal)
         .then(() => {
@@ -198,19 +199,18 @@ export class Follower {
       case 'token':
         // A token is ignored until the newest rows have been read. Otherwise it would claim changes
         // that this worker never saw.
-        if (this.follow) this.#setToken(event.token, false);
+        if (this.follow) this.#token = event.token;
         return;
       case 'upsert': {
         const row = admitRow(event.row);
-        // Without a version, such an event sets its row back, and the token would vouch for that.
-        const known = row.key < (history.ranges.spans.at(-1)?.until ?? START);
-        if (this.#tokenMayLead && known && row.version === undefined) this.#token = undefined;
+        this.#rowEvents++;
         const admitted = history.hear({ type: 'upsert', row });
         saver.schedule(row.streaming ? 'streaming' : 'settled');
         // Once the newest rows are read, a row that no span takes lies below them, and never shows.
         return this.#reported(admitted || this.follow ? [row] : []);
       }
       case 'remove':
+        this.#rowEvents++;
         history.hear(event);
         break;
       default:
@@ -220,9 +220,12 @@ export class Follower {
     this.#changed();
   }
 
-  #setToken(token: string | undefined, mayLead: boolean): void {
-    this.#token = token;
-    this.#tokenMayLead = mayLead;
+  /**
+   * A page can overtake events. One that is applied after it may then set a row back, or bring back
+   * a deleted one, and the page's token would vouch for that. So it counts only until a row event.
+   */
+  #since(): string | undefined {
+    return this.#page?.rowEvents === this.#rowEvents ? this.#page.token : this.#token;
   }
 
   #reported(rows: readonly Row[]): void {
@@ -235,11 +238,6 @@ export class Follower {
   #changed(): void {
     this.#context.changes.emit({ topic: 'transcript', id: this.ref.id });
   }
-}
-
-/** Whether an event without a version has replaced one of a page's rows while it was on its way. */
-function mayBeSetBack(answered: readonly Row[], merged: readonly Row[]): boolean {
-  return answered.some((row) => row.version === undefined && rowAt(merged, row.key) !== row);
 }
 
 export function gone(): ThroughlineError {

@@ -156,8 +156,10 @@ export class History {
 
   /** Frees the saved rows outside `kept` from memory, but only if that frees at least `minRows`. */
   trim(kept: readonly Interval[], minRows: number): void {
+    const held = countWithin(this.ranges, ALL);
+    if (held < minRows) return;
     const trimmed = only(this.ranges, this.#unsaved.reduce(unite, kept));
-    if (countWithin(this.ranges, ALL) - countWithin(trimmed, ALL) >= minRows) this.ranges = trimmed;
+    if (held - countWithin(trimmed, ALL) >= minRows) this.ranges = trimmed;
   }
 
   /**

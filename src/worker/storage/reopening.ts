@@ -89,8 +89,7 @@ export class ReopeningDatabase {
   }
 
   #close(): void {
-    // db.close() => If opening failed, there is nothing to close, and the transaction has reported
-    // it.
+    // If opening failed, there is nothing to close, and the transaction has reported it.
     this.#opening?.then((db) => db.close(), ignore);
     this.#opening = undefined;
   }
