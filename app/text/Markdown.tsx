@@ -1,7 +1,7 @@
 import { memo, useEffect, useState } from 'react';
 import { Boundary } from '../ui/Boundary.tsx';
 import { KeepSelection } from './KeepSelection.tsx';
-import { Nodes } from './markdown/Nodes.tsx';
+import { Blocks } from './markdown/Nodes.tsx';
 import { readOn } from './markdown/reading.ts';
 import { PlainText } from './PlainText.tsx';
 import './markdown.css';
@@ -26,7 +26,7 @@ function Formatted({ text }: { text: string }) {
 
   return (
     <KeepSelection className="markdown" aria-busy={!reading.done || undefined}>
-      <Nodes nodes={reading.blocks} />
+      <Blocks nodes={reading.blocks} />
       {reading.unformatted && <PlainText text={reading.unformatted} />}
     </KeepSelection>
   );

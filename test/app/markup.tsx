@@ -1,5 +1,5 @@
 import { renderToStaticMarkup } from 'react-dom/server';
-import { Nodes } from '../../app/text/markdown/Nodes.tsx';
+import { Blocks } from '../../app/text/markdown/Nodes.tsx';
 import { readOn } from '../../app/text/markdown/reading.ts';
 
 // Asked for by the allowance of work for each frame. Nothing here waits for one.
@@ -13,7 +13,7 @@ export function readAll(text, earlier?) {
 
 /** The HTML that the app draws for a reply, without what is there for looks and for controls. */
 export function markupOf(text) {
-  return renderToStaticMarkup(<Nodes nodes={readAll(text).blocks} />)
+  return renderToStaticMarkup(<Blocks nodes={readAll(text).blocks} />)
     .replace(/<div class="code-head"><span>(.*?)<\/span>.*?<\/div>/g, '')
     .replace(/<span class="piece"[^>]*>([^<]*)<\/span>/g, '$1')
     .replace(/<\/?div[^>]*>/g, '')

@@ -7,10 +7,23 @@ import type { Branch, Node } from './tree.ts';
 const RUN = 64;
 
 /** Draws in runs, so that one more node after thousands makes React look at only a few. */
-export function Nodes({ nodes }: { nodes: readonly Node[] }) {
+function runsOf(nodes: readonly Node[]): ReactNode[] {
   return Array.from({ length: Math.ceil(nodes.length / RUN) }, (_, index) => (
     <Run key={index} nodes={nodes.slice(index * RUN, (index + 1) * RUN)} />
   ));
+}
+
+/** A reply's blocks. Each run after the first has a box, which spares the browser the others. */
+export function Blocks({ nodes }: { nodes: readonly Node[] }) {
+  return runsOf(nodes).map((run, index) =>
+    index === 0 ? (
+      run
+    ) : (
+      <div key={index} className="run">
+        {run}
+      </div>
+    ),
+  );
 }
 
 const Run = memo(
@@ -65,9 +78,9 @@ function element({ tag, attributes: { start, align }, children, continues }: Bra
     case 'ul':
     case 'ol':
     case 'blockquote':
-      return createElement(tag, { start, dir: 'auto' }, <Nodes nodes={children} />);
+      return createElement(tag, { start, dir: 'auto' }, runsOf(children));
     case 'tbody':
-      return createElement(tag, null, <Nodes nodes={children} />);
+      return createElement(tag, null, runsOf(children));
     case 'table':
       return (
         <div className="table" tabIndex={0}>

@@ -140,8 +140,12 @@ export function weigh(tokens: readonly Token[]): number {
       weight += 25 * TAG_WEIGHT;
     } else if (type === 'inline' || type === 'tex') {
       weight += content.length / 8 + (TAG_WEIGHT / 2) * times(/[\n*_~`[<@]/g);
+      // A note's mark is a button, which costs more than a link.
+      weight += 3 * TAG_WEIGHT * times(/\[\^/g);
       const hasTex = type === 'tex' || /\$|\\[([]/.test(content);
       if (hasTex) weight += 4 * TAG_WEIGHT * times(/[$\\^]/g);
+    } else if (type === 'footnote_reference_open') {
+      weight += 4 * TAG_WEIGHT;
     } else if (nesting >= 0) {
       weight += TAG_WEIGHT;
     }
