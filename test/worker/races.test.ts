@@ -149,6 +149,40 @@ test('a prompt that is discarded while the outbox cannot be read is not sent onc
   expect([host.sent, states(session)]).toEqual([[], []]);
 });
 
+test('a prompt that is held while the outbox cannot be read stays once it can', async () => {
+  const { browser, host, tab, session } = await opened();
+  host.goOffline();
+  browser.diskFault = unreadableOutbox;
+  const { id } = await browser.outcome(session.send('one'), 1000);
+  tab.freeze();
+  browser.diskFault = undefined;
+  await browser.wait(5000);
+  browser.diskFault = unreadableOutbox;
+  tab.loseMessages();
+  browser.killWorker();
+  tab.thaw();
+  await browser.wait(1000);
+
+  const release = await browser.outcome(session.hold(id));
+  browser.diskFault = undefined;
+  await browser.reconnect(30_000);
+  expect([host.sent, states(session)]).toEqual([[], ['waiting']]);
+  release();
+  await browser.wait();
+  expect(host.sent).toEqual(['one']);
+});
+
+test('a prompt that has left the Host’s queue without a word does not show as queued for ever', async () => {
+  const { browser, host, session } = await opened((puppet) => (puppet.delivery = 'queued'));
+  host.update('s', { running: true });
+  await browser.outcome(session.send('one'));
+  await browser.wait(20_000);
+  expect(states(session)).toEqual(['queued']);
+  host.update('s', { running: false });
+  await browser.wait(20_000);
+  expect(states(session)).toEqual(['lost']);
+});
+
 test('a send that is repeated before its tab knows an identity stays with the first', async () => {
   const browser = new Browser();
   const { host } = browser;

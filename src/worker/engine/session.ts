@@ -15,6 +15,8 @@ import { Viewport } from './viewport.ts';
 
 /** After this long the same turn can be stopped again, in case its agent did not listen. */
 const STOP_MEMORY_MS = 3000;
+/** Long enough for a Host to start its next queued prompt, which it may not do in one step. */
+const BETWEEN_TURNS_MS = 10_000;
 
 export type Hold = 'tab' | 'lingering' | 'outbox' | 'catch-up' | 'download' | 'call';
 
@@ -45,6 +47,7 @@ export class ResidentSession {
   readonly #viewports = new Set<Viewport>();
   readonly #holds = new Set<{ readonly hold: Hold }>();
   #cancelLinger: (() => void) | undefined;
+  #cancelQueueCheck: (() => void) | undefined;
   #host: GuardedConnection | undefined;
   #follow: Follow | undefined;
   #erased = false;
@@ -170,6 +173,7 @@ export class ResidentSession {
           freshRows: () => this.freshRows,
         });
     }
+    this.#watchQueue();
     this.reviewed.ring();
   }
 
@@ -177,6 +181,23 @@ export class ResidentSession {
     void this.replica.save();
     this.#lifetime.abort();
     this.#parts.manager.drop(this.id);
+  }
+
+  /**
+   * A prompt can leave a Host's queue with no event, as when a withdrawal that seemed to fail
+   * arrives late. The sign of that is a prompt that stays queued while the agent is idle.
+   */
+  #watchQueue(): void {
+    const { id } = this;
+    const { outbox, manager } = this.#parts;
+    const queued = outbox.operations.lane(id).some(({ record }) => record.state === 'queued');
+    if (queued && !manager.summary(id)?.running) {
+      const check = (): void => outbox.dispatcher.checkQueued(id);
+      this.#cancelQueueCheck ??= this.#context.runtime.after(BETWEEN_TURNS_MS, check);
+    } else {
+      this.#cancelQueueCheck?.();
+      this.#cancelQueueCheck = undefined;
+    }
   }
 
   #holdsChanged(): void {

@@ -4,7 +4,7 @@ import type { Context } from '../changes.ts';
 import type { Delivery, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import { Courier, type Channel } from './courier.ts';
-import { isPrompt, nextStep, type PromptEntry } from './entry.ts';
+import { isPrompt, nextStep, promptsIn, type PromptEntry } from './entry.ts';
 import { runErrand } from './errands.ts';
 import type { Operations } from './operations.ts';
 import type { Uploads } from './uploads.ts';
@@ -73,6 +73,15 @@ export class Dispatcher {
   delivered(sessionId: string, promptId: string, delivery: Delivery | 'lost'): void {
     const entry = this.#find(sessionId, promptId);
     if (entry) this.#courier.learn(entry, delivery);
+  }
+
+  /** Asks the Host again about the prompts that it was last known to have in its queue. */
+  checkQueued(sessionId: string): void {
+    if (!this.destination?.host.lookup) return;
+    for (const entry of promptsIn(this.#operations.lane(sessionId))) {
+      if (entry.record.state === 'queued') entry.checkedUnder = undefined;
+    }
+    this.carry(sessionId);
   }
 
   /** Like `carry`, and it also ends a wait after a failure. */

@@ -32,7 +32,9 @@ export class Holds {
 
   /** Without Web Locks, a tab that is still there takes its hold again when it attaches. */
   restore({ record }: PromptEntry): void {
-    for (const hold of record.holds ?? []) this.#watch(record.id, hold, undefined);
+    for (const hold of record.holds ?? []) {
+      if (!this.#watched.has(hold)) this.#watch(record.id, hold, undefined);
+    }
   }
 
   release(promptId: string, hold: string): void {

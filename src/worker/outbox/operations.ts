@@ -105,9 +105,17 @@ export class Operations {
         this.#insert({ record: readable(record), saved: true, failures: 0 });
     }
     for (const id of this.#unreceipted.keys()) this.#writeBehind(id);
-    for (const entry of unsaved.filter(({ record }) => !this.#byId.has(record.id))) {
-      entry.record = this.#placed(entry.record, this.#lastOrder + 1);
-      this.#insert(entry);
+    for (const entry of unsaved) {
+      const stored = this.#byId.get(entry.record.id);
+      if (!stored) {
+        entry.record = this.#placed(entry.record, this.#lastOrder + 1);
+        this.#insert(entry);
+      } else if (isPrompt(stored) && isPrompt(entry) && entry.record.holds?.length) {
+        // An earlier worker saved it after all. That copy counts, but a tab is editing it.
+        const holds = [...new Set([...(stored.record.holds ?? []), ...entry.record.holds])];
+        stored.record = { ...stored.record, holds };
+        this.#writeBehind(stored.record.id);
+      }
     }
     this.#loaded = true;
     for (const sessionId of this.sessionIds()) this.changed(sessionId);
