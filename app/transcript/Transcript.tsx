@@ -31,6 +31,12 @@ import './transcript.css';
 const NEAR_EDGE_PX = 400;
 /** As the browser's own PageUp does, a turn of the page leaves a little of the last in view. */
 const PAGE_SHARE = 0.875;
+const PAGES_BY_KEY: Record<string, number> = {
+  PageUp: -1,
+  PageDown: 1,
+  ArrowUp: -0.08,
+  ArrowDown: 0.08,
+};
 
 export interface TranscriptHandle {
   showLatest(): void;
@@ -56,10 +62,10 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
   const { shown, aim, following, travelling, track, pin, showLatest } = reader;
   const { rows, pending, hasOlder, hasNewer, beyondGap } = shown;
   useMarkRead(session, snapshot.unread && following && !hasNewer && rows.length > 0);
-  useImperativeHandle(ref, () => ({
-    showLatest,
-    turnPage: (pages) => log.current?.scrollBy(0, pages * log.current.clientHeight * PAGE_SHARE),
-  }));
+  function turnPage(pages: number): void {
+    log.current?.scrollBy(0, pages * log.current.clientHeight * PAGE_SHARE);
+  }
+  useImperativeHandle(ref, () => ({ showLatest, turnPage }));
 
   const [unfolded, setUnfolded] = useState<ReadonlySet<string>>(new Set());
   const toUnfold = aim?.unfold ? rows.find(({ key }) => key === aim.key)?.id : undefined;
@@ -113,14 +119,18 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
     if (wantsNewer()) newer.loadIfReady();
   }
 
-  // The browser's own glide to either end stops short, as the rows on the way are measured.
+  // The browser would glide. A glide to either end stops short, as the rows on the way are measured.
+  // Any other goes on after a jump, and carries the view away from where the jump put it.
   function press(event: KeyboardEvent): void {
     const target = event.target as Element;
     const scrollsItself = target !== log.current && target.scrollHeight > target.clientHeight + 1;
-    if (!rows[0] || event.shiftKey || scrollsItself || !['Home', 'End'].includes(event.key)) return;
+    if (!rows[0] || event.shiftKey || event.metaKey || event.altKey || scrollsItself) return;
+    const pages = PAGES_BY_KEY[event.key];
+    if (pages) turnPage(pages);
+    else if (event.key === 'End') showLatest();
+    else if (event.key === 'Home') reader.goTo({ key: rows[0].key, offset: -EDGE_PX });
+    else return;
     event.preventDefault();
-    if (event.key === 'End') showLatest();
-    else reader.goTo({ key: rows[0].key, offset: -EDGE_PX });
   }
 
   function jumpToLatest(): void {

@@ -31,6 +31,26 @@ test('the transcript is read by keys, from itself and from the composer', async 
   await expect(app.log).toBeFocused();
 });
 
+test('End stays at the end, though a key that scrolls was pressed just before', async ({
+  host,
+  open,
+}) => {
+  const { app } = await openSession({ host, open }, (id) => host.seed(id, 90));
+  await expect(app.row('Row 90')).toBeInViewport();
+  await app.log.focus();
+  for (const key of ['PageUp', 'ArrowUp']) {
+    await app.page.keyboard.press(key);
+    await expect.poll(() => distanceToEnd(app), { intervals: [1] }).toBeGreaterThan(0);
+    await app.page.keyboard.press(key);
+    await app.page.keyboard.press('End');
+    // A glide that the key began would show within these frames.
+    await app.page.evaluate(async () => {
+      for (let frame = 0; frame < 20; frame++) await new Promise(requestAnimationFrame);
+    });
+    expect(await distanceToEnd(app), key).toBe(0);
+  }
+});
+
 test('a selection outlives scrolling away from it', async ({ host, open }) => {
   const { app } = await openSession({ host, open }, (id) => host.seed(id, 90));
   await app.row('Row 90').getByText('Row 90').selectText();
