@@ -9,16 +9,9 @@ const READ_LIMIT_MS = 3000;
 /** Apps under different prefixes share an origin's storage, and sign in and out by themselves. */
 const databaseFor = (host: URL): string => `throughline-app:sign-in@${host.pathname}`;
 
-/** The key for the server whose `/host` is at `host`. It is made at first use. */
-export async function keepBrowserKey(host: URL): Promise<string> {
-  const database = await openDB(databaseFor(host), 1, {
-    upgrade(created) {
-      // `randomUUID` is missing on plain HTTP beyond loopback.
-      const key = crypto.getRandomValues(new BigUint64Array(2)).join('-');
-      void created.createObjectStore(STORE).put(key, STORE);
-    },
-  });
-  return database.get(STORE, STORE).finally(() => database.close());
+/** The key for the server whose `/host` is at `host`, made at first use. Undefined with no disk. */
+export function keepBrowserKey(host: URL): Promise<string | undefined> {
+  return unlessDiskFails(readOrMake(host));
 }
 
 export function forgetBrowserKey(host: URL): Promise<void> {
@@ -29,11 +22,26 @@ export function forgetBrowserKey(host: URL): Promise<void> {
 export function signedInUrl(host: URL): Promise<string | undefined> {
   const read = async (): Promise<string | undefined> => {
     const exists = (await indexedDB.databases()).some(({ name }) => name === databaseFor(host));
-    return exists ? `${host.href}/~${await keepBrowserKey(host)}` : undefined;
+    return exists ? `${host.href}/~${await readOrMake(host)}` : undefined;
   };
+  return unlessDiskFails(read());
+}
+
+async function readOrMake(host: URL): Promise<string> {
+  const database = await openDB(databaseFor(host), 1, {
+    upgrade(created) {
+      // `randomUUID` is missing on plain HTTP beyond loopback.
+      const key = crypto.getRandomValues(new BigUint64Array(2)).join('-');
+      void created.createObjectStore(STORE).put(key, STORE);
+    },
+  });
+  return database.get(STORE, STORE).finally(() => database.close());
+}
+
+/** With no key the server asks for its token, which then works as credentials in memory. */
+function unlessDiskFails<T>(reading: Promise<T>): Promise<T | undefined> {
   return new Promise((resolve) => {
     setTimeout(resolve, READ_LIMIT_MS);
-    // Without the key the server asks for its token, if it has one.
-    read().then(resolve, () => resolve(undefined));
+    reading.then(resolve, () => resolve(undefined));
   });
 }

@@ -1,8 +1,11 @@
 // The server exchanges its token for a cookie, which server/http/cookies.ts describes.
 import { forgetBrowserKey, keepBrowserKey } from './browser-key.ts';
 import { root } from './root.ts';
+import { createStore } from './store.ts';
 
 const HOST_URL = new URL('host', root);
+
+export const cannotKeepSignIn = createStore(false);
 
 /** The code of a sign-in link, which this takes out of the address bar. */
 export function takeLinkCode(): string | undefined {
@@ -14,8 +17,8 @@ export function takeLinkCode(): string | undefined {
 
 /** Resolves whether the server took it for its token, or for its link's code. */
 export async function startCookie(secret: string): Promise<boolean> {
-  // With no disk to keep a key on, a typed token still works, as credentials in memory.
-  const key = await keepBrowserKey(HOST_URL).catch(() => undefined);
+  const key = await keepBrowserKey(HOST_URL);
+  cannotKeepSignIn.set(key === undefined);
   if (key === undefined) return false;
   const request = { method: 'POST', body: secret };
   const response = await fetch(`host/sign-in?key=${key}`, request).catch((cause) => {

@@ -2,6 +2,7 @@ import { connect, offlineShell, type Sync, ThroughlineError } from 'throughline'
 import { endCookie, startCookie, takeLinkCode } from './cookie.ts';
 import { host } from './host.ts';
 import { ownName } from './root.ts';
+import { createStore } from './store.ts';
 
 /** A proxied Host's own password. In memory only: a tab without it is covered by any that has it. */
 let password: string | undefined;
@@ -61,9 +62,16 @@ async function connects(): Promise<boolean> {
   }
 }
 
+/** What a sign-out has left behind. Its dialog has gone by then, so the next screen says it. */
+export const signOutProblem = createStore<string | undefined>(undefined);
+
 export async function signOut(options: { discardUnsent?: boolean }): Promise<void> {
-  await sync.signOut(options);
-  await endCookie();
+  await sync.signOut(options).catch((error: unknown) => {
+    // With this code the account is signed out all the same.
+    if (!(error instanceof ThroughlineError && error.code === 'storage')) throw error;
+    signOutProblem.set(error.message);
+  });
+  await endCookie().catch(() => signOutProblem.set('This browser may still be signed in.'));
 }
 
 /** Runs in every tab, whichever of them signed out. */

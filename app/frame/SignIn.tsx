@@ -1,5 +1,6 @@
 import { type ReactNode, useEffect, useRef } from 'react';
 import { useStatus, useStore } from 'throughline/react';
+import { cannotKeepSignIn } from '../cookie.ts';
 import { LOGIN_URL, loginExpired } from '../host.ts';
 import { signIn, sync } from '../sync.ts';
 import { Problem } from '../ui/Problem.tsx';
@@ -35,6 +36,7 @@ export function RequireSignIn({ children }: { children: ReactNode }) {
 function TokenForm() {
   const field = useRef<HTMLInputElement>(null);
   const { run, busy, error } = useAction();
+  const tokenOnly = useStore(cannotKeepSignIn);
   useEffect(() => field.current?.focus(), []);
 
   return (
@@ -47,8 +49,10 @@ function TokenForm() {
       }}
     >
       <p>
-        Open the newest sign-in link that the server has printed, or enter its token. Your prompts
-        wait until then.
+        {tokenOnly
+          ? 'This browser cannot keep a sign-in, since its storage fails. Enter the server’s token.'
+          : 'Open the newest sign-in link that the server has printed, or enter its token.'}{' '}
+        Your prompts wait until then.
       </p>
       <label>
         Token or password

@@ -1,8 +1,9 @@
 import { useEffect, useRef, useState } from 'react';
 import { type Sync, ThroughlineError } from 'throughline';
+import { useStore } from 'throughline/react';
 import { count } from '../format.ts';
 import { LIST_PATH } from '../router.tsx';
-import { signOut, sync } from '../sync.ts';
+import { signOut, signOutProblem, sync } from '../sync.ts';
 import { Dialog } from '../ui/Dialog.tsx';
 import { Icon } from '../ui/Icon.tsx';
 import { Problem } from '../ui/Problem.tsx';
@@ -90,6 +91,7 @@ function Confirmation() {
 }
 
 export function SignedOut() {
+  const problem = useStore(signOutProblem);
   return (
     <main className="empty signed-out">
       <img src="icon.svg" alt="" width={56} height={56} />
@@ -98,7 +100,11 @@ export function SignedOut() {
           Signed out
         </span>
       </h1>
-      <p>Your sessions and drafts have been erased from this browser.</p>
+      {problem ? (
+        <Problem>{`${problem} Clear this site’s data in the browser’s settings.`}</Problem>
+      ) : (
+        <p>Your sessions and drafts have been erased from this browser.</p>
+      )}
       <button className="primary" autoFocus onClick={() => location.assign(LIST_PATH)}>
         Start again
       </button>

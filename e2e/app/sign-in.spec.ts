@@ -10,6 +10,7 @@ import { App } from '../support/app.ts';
 import { startCommand } from '../support/command.ts';
 import { browserTest, expect } from '../support/fixtures.ts';
 import { storedText } from '../support/storage.ts';
+import { audit } from './audit.ts';
 import { button } from './helpers.ts';
 
 const AGENT = fileURLToPath(new URL('../../dist/server/agents/scripted/main.js', import.meta.url));
@@ -84,6 +85,7 @@ test('the form takes the screen and the focus, and signing out offline ends the 
   await expect(app.prompt).toHaveCount(0);
   await keyboard.type('wrong\n');
   await expect(app.page.getByRole('alert')).toHaveText('That token or password is wrong.');
+  await audit(app.page);
   await keyboard.insertText(`${command.token} `);
   await keyboard.press('Enter');
   await app.newSession();
@@ -95,12 +97,61 @@ test('the form takes the screen and the focus, and signing out offline ends the 
   network.down();
   await app.offline();
   await expect(app.row('You said: Hello')).toBeVisible();
+  const cause = app.page.getByTitle(/cannot be reached|Cannot open/);
+  expect(await cause.getAttribute('title'), 'the key is in no message').not.toMatch(/~\d/);
   await button(app, 'Sign out').click();
   await button(app, 'Sign out and erase').click();
   await expect(app.status).toHaveText('Signed out');
   network.up();
   await button(app, 'Start again').click();
   await expect(field(app)).toBeFocused();
+});
+
+async function followLink({ command, network, context }) {
+  const app = new App(await context.newPage());
+  await app.page.goto(command.link().replace(command.url, network.url));
+  return app;
+}
+
+test('a sign-out that cannot erase everything says so, and still ends the cookie', async ({
+  command,
+  network,
+  context,
+}) => {
+  const app = await followLink({ command, network, context });
+  await app.newSession();
+  await app.turn('Hello');
+  await app.page.evaluate(async () => {
+    const { name } = (await indexedDB.databases()).find((one) => one.name.includes(':cache:'));
+    await new Promise((resolve) => ((window.blocker = indexedDB.open(name)).onsuccess = resolve));
+  });
+  await button(app, 'Sign out').click();
+  await button(app, 'Sign out and erase').click();
+  await expect(app.page.getByRole('alert')).toContainText('what is stored may remain');
+  await expect(app.page.getByText('have been erased')).toHaveCount(0);
+  await button(app, 'Start again').click();
+  await expect(field(app)).toBeFocused();
+});
+
+test('where IndexedDB never answers, the form asks for the token, and takes it', async ({
+  command,
+  network,
+  context,
+}) => {
+  await context.addInitScript(() => {
+    const open = indexedDB.open.bind(indexedDB);
+    indexedDB.open = (name, version) => {
+      if (!name.includes('sign-in')) return open(name, version);
+      const request = open('other');
+      request.addEventListener('success', (event) => event.stopImmediatePropagation());
+      return request;
+    };
+  });
+  const app = await followLink({ command, network, context });
+  await expect(app.page.getByText('cannot keep a sign-in')).toBeVisible();
+  await field(app).fill(command.token);
+  await field(app).press('Enter');
+  await app.online();
 });
 
 /** Runs in a page too. */
@@ -122,9 +173,9 @@ test('another port gains nothing from the cookie, as a page or as a server', asy
 }) => {
   let path;
   network.tap((_, chunk) => (path = /^GET (\S+\/socket) /.exec(String(chunk))?.[1] ?? path));
-  const page = await context.newPage();
-  await page.goto(command.link().replace(command.url, network.url));
-  await new App(page).online();
+  const app = await followLink({ command, network, context });
+  const { page } = app;
+  await app.online();
   const [bare, keyed] = ['/host/socket', path].map((to) => network.url.replace('http', 'ws') + to);
   expect(await page.evaluate(hello, keyed)).toBe('greeted');
 

@@ -15,6 +15,11 @@ export function endpoint(base: string | URL, path: string): string {
   return String(base).replace(/\/+$/, '') + path;
 }
 
+/** An address for an error message. Its query, or a segment that starts with `~`, may be a secret. */
+export function quoted(url: string): string {
+  return url.replace(/\?.*/, '').replace(/\/~[^/]+/g, '/~…');
+}
+
 /** `fetch` refuses a header in another script, which would make a mistyped token look `offline`. */
 export function bearer(token: string | undefined): Record<string, string> {
   return token ? { authorization: `Bearer ${token.replace(/[^ -~]+/g, encodeURI)}` } : {};
@@ -50,7 +55,9 @@ export async function readJson(
   try {
     return text ? JSON.parse(text) : undefined;
   } catch (cause) {
-    throw new ThroughlineError(code, `${response.url} did not answer with JSON.`, { cause });
+    throw new ThroughlineError(code, `${quoted(response.url)} did not answer with JSON.`, {
+      cause,
+    });
   }
 }
 
@@ -105,5 +112,5 @@ export function parse<Schema extends v.GenericSchema>(
 function unreachable(url: string, cause: unknown, signal?: AbortSignal | null): ThroughlineError {
   return signal?.aborted
     ? abortError(signal)
-    : new ThroughlineError('offline', `${url} cannot be reached.`, { cause });
+    : new ThroughlineError('offline', `${quoted(url)} cannot be reached.`, { cause });
 }

@@ -1,5 +1,6 @@
 import { deferred, onAbort, type Deferred } from '../async.ts';
 import { ThroughlineError } from '../errors.ts';
+import { quoted } from './http.ts';
 
 export interface SocketListener {
   /** A parsed frame, or undefined for one that is not JSON. */
@@ -53,8 +54,7 @@ export function openSocket(
       state = 'ended';
       stopListening();
       if (wasOpen) listener.closed(closedError());
-      // The query is left out because it may hold a token.
-      else reject(new ThroughlineError('offline', `Cannot open ${url.split('?')[0]}.`));
+      else reject(new ThroughlineError('offline', `Cannot open ${quoted(url)}.`));
     };
     const stopListening = onAbort(signal, () => {
       state = 'ended';

@@ -2,7 +2,14 @@
 
 import * as v from 'valibot';
 import { type ErrorCode, hasCode, ThroughlineError } from '../../../shared/errors.ts';
-import { bearer, endpoint, parse, readJson, statusError } from '../../../shared/wire/http.ts';
+import {
+  bearer,
+  endpoint,
+  parse,
+  readJson,
+  statusError,
+  quoted,
+} from '../../../shared/wire/http.ts';
 import { PinnedHost } from '../../../shared/wire/pinned-host.ts';
 
 const SPEAKS = 'DeepSeek Harness 0.1.0-rc.8';
@@ -126,7 +133,7 @@ export class Rpc {
   }
 
   #incompatible(cause: string): ThroughlineError {
-    const message = `${this.#url} does not answer as ${SPEAKS}, which this adapter speaks. ${cause}`;
+    const message = `${quoted(this.#url)} does not answer as ${SPEAKS}, which this adapter speaks. ${cause}`;
     return new ThroughlineError('incompatible-host', message);
   }
 

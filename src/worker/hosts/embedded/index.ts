@@ -2,7 +2,14 @@ import * as v from 'valibot';
 import { childOf, ignore } from '../../../shared/async.ts';
 import { hasCode, ThroughlineError, toInfo } from '../../../shared/errors.ts';
 import type { Json } from '../../../shared/model.ts';
-import { endpoint, parse, readJson, request, statusError } from '../../../shared/wire/http.ts';
+import {
+  endpoint,
+  parse,
+  readJson,
+  request,
+  statusError,
+  quoted,
+} from '../../../shared/wire/http.ts';
 import type {
   Adapter,
   Credentials,
@@ -68,7 +75,10 @@ async function identify(url: string, signal: AbortSignal): Promise<void> {
 
 function check(url: string, greeting: unknown): v.InferOutput<typeof schemas.Greeting> {
   if (!v.is(schemas.Greeting, greeting) || greeting.host !== PROTOCOL.host) {
-    throw new ThroughlineError('incompatible-host', `${url} is not Throughline's embedded Host.`);
+    throw new ThroughlineError(
+      'incompatible-host',
+      `${quoted(url)} is not Throughline's embedded Host.`,
+    );
   }
   if (greeting.protocol !== PROTOCOL.protocol) {
     throw new ThroughlineError(

@@ -10,6 +10,7 @@ import {
   parse,
   readJson,
   statusError,
+  quoted,
 } from '../../../shared/wire/http.ts';
 import { PinnedHost } from '../../../shared/wire/pinned-host.ts';
 import { openSocket, Replies, socketUrl } from '../../../shared/wire/socket.ts';
@@ -161,13 +162,13 @@ async function checkHost(
   const health = v.safeParse(Health, await readJson(response, 'incompatible-host').catch(notJson));
   if (!health.success || health.output.service !== 'kandev') {
     const answer = response.ok ? 'does not name Kandev' : `answered ${response.status}`;
-    throw incompatible(`${url} is not a Kandev server: its /health ${answer}.`);
+    throw incompatible(`${quoted(url)} is not a Kandev server: its /health ${answer}.`);
   }
   const { version } = health.output;
   // Earlier releases lack the revisions that reveal a lost frame.
   if (!(Number(/^v?0\.(\d+)\./.exec(version ?? '')?.[1]) >= 95)) {
     const found = version ? `Kandev ${version}` : 'a Kandev that states no version';
-    throw incompatible(`${url} runs ${found}. This adapter needs 0.95 or a later 0.x.`);
+    throw incompatible(`${quoted(url)} runs ${found}. This adapter needs 0.95 or a later 0.x.`);
   }
 }
 

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { ignore } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
-import { endpoint, readJson } from '../../../shared/wire/http.ts';
+import { endpoint, readJson, quoted } from '../../../shared/wire/http.ts';
 import type { Api } from './api.ts';
 import { HostEvents } from './stream.ts';
 
@@ -29,7 +29,7 @@ export async function handshake(
   url: string,
 ): Promise<{ stream: HostEvents; identity: string; directory: string }> {
   const incompatible = (cause: string) =>
-    new ThroughlineError('incompatible-host', `The server at ${url} ${cause}.`);
+    new ThroughlineError('incompatible-host', `The server at ${quoted(url)} ${cause}.`);
 
   const health = await api
     .fetch(HEALTH_PATH, { errors: { ...NOT_THIS_API, 403: 'needs-auth' } })
