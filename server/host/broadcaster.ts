@@ -15,6 +15,12 @@ import { Loop } from './loop.ts';
 import { readProgress, type Progress } from './records/progress.ts';
 import { readSummaries, type SessionKey } from './records/sessions.ts';
 
+/**
+ * While rows only grow, an older token gives the same answer as a new one. So one is sent only now
+ * and then, for a follower who has joined meanwhile and has none.
+ */
+const GROWTH_TOKEN_EVERY_MS = 1000;
+
 export type BroadcastEvent =
   /** A row as it is now. With `edits`, they are what changed since it was last reported. */
   | { readonly type: 'row'; readonly row: HostRow; readonly edits?: readonly Edit[] }
@@ -23,6 +29,7 @@ export type BroadcastEvent =
 interface Watched {
   /** The revision reported so far. Undefined until the first read. */
   rev: number | undefined;
+  tokenDueAt: number;
   readonly editable: Map<string, HostRow>;
   requests: readonly PendingRequest[];
   readonly listeners: Set<(event: BroadcastEvent) => void>;
@@ -173,7 +180,7 @@ export class Broadcaster {
 }
 
 function newWatched(): Watched {
-  return { rev: undefined, editable: new Map(), requests: [], listeners: new Set() };
+  return { rev: undefined, tokenDueAt: 0, editable: new Map(), requests: [], listeners: new Set() };
 }
 
 function report(watched: Watched, progress: Progress): void {
@@ -201,10 +208,13 @@ function report(watched: Watched, progress: Progress): void {
       edits: known && diff({ ...known, version: row.version }, row),
     });
   }
-  // No new token is needed while rows only grow: asking with the older one gives the same answer.
-  if (rows.length + removed.length > 0) events.push({ type: 'token', token: String(rev) });
+  const now = performance.now();
+  if (rows.length + removed.length > 0 || (pieces.length > 0 && now >= watched.tokenDueAt)) {
+    events.push({ type: 'token', token: String(rev) });
+    watched.tokenDueAt = now + GROWTH_TOKEN_EVERY_MS;
+  }
   for (const { id } of before) {
-    if (!requests.some((now) => now.id === id)) events.push({ type: 'request-closed', id });
+    if (!requests.some((open) => open.id === id)) events.push({ type: 'request-closed', id });
   }
   for (const request of requests) {
     if (!before.some(({ id }) => id === request.id)) events.push({ type: 'request', request });

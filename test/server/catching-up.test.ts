@@ -41,6 +41,17 @@ onEachStore((newPlace) => {
     expect(await at('\uffff', 1, 1)).toEqual([true, '4', false]);
   });
 
+  test('who joins while a row only grows gets a token too', async () => {
+    const { session, turn, as } = await written(await newPlace(), 1);
+    const growing = turn.session.addRow(say('a'.repeat(1_000_000)));
+    await turn.session.rows();
+    const late = await (await as()).open(session.id);
+    await until(() => {
+      growing.append(0, 'b');
+      return late.events.some(({ type }) => type === 'token');
+    });
+  });
+
   test('changes name the lowest row that was added, edited, grown or removed since a token', async () => {
     const { session, turn, rows, keys, changes } = await written(await newPlace(), 5);
     let { token, ...first } = await changes(undefined, 2);
