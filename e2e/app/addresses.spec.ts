@@ -4,6 +4,7 @@ import { createProxyServer } from 'httpxy';
 import { listen } from '../../test/support/ports.ts';
 import { App } from '../support/app.ts';
 import { expect, test as base } from '../support/fixtures.ts';
+import { audit } from './audit.ts';
 import { say } from './helpers.ts';
 
 const test = base.extend({
@@ -109,6 +110,7 @@ test('leads to the login of a proxy whose cookie has expired', async ({
   await expect(direct.getByRole('link', { name: 'Enter' })).toBeVisible();
   await direct.close();
 
+  await audit(app.page);
   await app.page.getByRole('link', { name: 'log in again' }).click();
   await app.page.getByRole('link', { name: 'Enter' }).click();
   await app.select(id);

@@ -3,9 +3,13 @@ import { button } from './helpers.ts';
 
 const test = base.extend({
   /** A tab, and a function that fires a sync event and waits for its end. */
-  async installed({ context, open, network, id, deploy }, use) {
+  async installed({ context, open, network, id, deploy, token }, use) {
     await deploy('app', 'a');
     const app = await open(id);
+    if (token) {
+      await app.page.getByLabel('Token or password').fill(token);
+      await app.page.keyboard.press('Enter');
+    }
     await app.phase('live');
     await app.shellReady();
     const cdp = await context.newCDPSession(await context.newPage());
@@ -63,6 +67,21 @@ test('with no tab open a prompt leaves once, and its reply is stored', async ({
   const later = await open(id);
   await expect(later.row('You said: From the tunnel')).toBeVisible();
   await expect(later.pending).toHaveCount(0);
+});
+
+test.describe('on a Host with a token', () => {
+  test.use({ token: 'a-token' });
+
+  test('the sign-in lets a prompt leave with no tab open', async ({
+    installed: { app, fire },
+    network,
+    host,
+  }) => {
+    await writeOfflineAndClose(app, network, 'Signed in');
+    network.up();
+    await fire();
+    expect(await host.runs('Signed in')).toBe(1);
+  });
 });
 
 test('a tab that opens in mid-send takes over, and the prompt runs once', async ({

@@ -70,6 +70,15 @@ test('copies a code block, also without the clipboard API', async ({ host, open 
   await expect(app.prompt).toHaveValue('\tsecond');
 });
 
+test('copies a message as it was written', async ({ host, open }) => {
+  const text = '**Bold** and `code`\n\n- שלום';
+  const { app } = await openSession({ host, open }, (id) => host.addRow(id, say(text)));
+  await app.log.getByRole('button', { name: 'Copy message' }).press('Enter');
+  await expect(app.log).toContainText('Copied');
+  await app.prompt.press('ControlOrMeta+v');
+  await expect(app.prompt).toHaveValue(text);
+});
+
 test('shows who sent a prompt, and parts that it does not know', async ({ host, open }) => {
   const sibling = await host.createSession({ title: 'Release <b>' });
   const { app } = await openSession({ host, open }, async (id) => {

@@ -44,6 +44,9 @@ async function work(session, name, count) {
 
 /** `log` is a file, shared by the nodes, that gets a line for each turn that an agent is given. */
 export const clusterAgent = (log, node) => ({
+  takesFiles: true,
+  replaces: true,
+
   async run({ session, prompt, signal }) {
     const text = prompt.parts.map((part) => part.text).join('');
     appendFileSync(log, `${JSON.stringify({ node, session: session.id, text })}\n`);

@@ -14,6 +14,8 @@ conform(start, (url) => embedded({ url: `${url}/host` }), {
     rename: true,
     delete: true,
     withdraw: true,
+    files: true,
+    replace: true,
   },
   delete: (host, id) => host.deleteSession(id),
 });
