@@ -102,7 +102,10 @@ export interface LoadOlderResult {
 
 export interface Session extends Store<SessionSnapshot> {
   readonly id: string;
-  /** Resolves once the prompt is in the outbox. If it rejects, the caller still owns the text. */
+  /**
+   * Resolves once the prompt is in the outbox. If it rejects, the caller still owns the text. But
+   * after `timeout` or `worker-lost` it may have been saved, and then shows in `pending`.
+   */
   send(prompt: PromptInput, options?: SendOptions): Promise<SendResult>;
   /** The bytes of a file part of a row, or of a pending prompt. */
   file(part: FilePart, options?: Abortable): Promise<Blob>;

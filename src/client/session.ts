@@ -17,14 +17,14 @@ import type { HoldKeeper } from './hold-keeper.ts';
 import { jsonCopy } from './json-copy.ts';
 import { workerLost } from './link/dialer.ts';
 import { prepare } from './prompt-input.ts';
-import type { Turns } from './turns.ts';
+import type { CallOrder } from './call-order.ts';
 
 const DEFAULT_MAX_PAGES = 10;
 
 export interface SessionTools {
   readonly calls: Calls;
   readonly holds: HoldKeeper;
-  readonly turns: Turns;
+  readonly order: CallOrder;
   readonly uuid: () => string;
   readonly isOpen: (sessionId: string) => boolean;
 }
@@ -32,7 +32,7 @@ export interface SessionTools {
 export function createSession(
   sessionId: string,
   store: Store<SessionSnapshot>,
-  { calls, holds, turns, uuid, isOpen }: SessionTools,
+  { calls, holds, order, uuid, isOpen }: SessionTools,
 ): Session {
   const newestSeen = (): string | undefined => store.getSnapshot().rows.at(-1)?.key;
 
@@ -53,7 +53,7 @@ export function createSession(
       ...(replaces !== undefined && { replaces: replacement(replaces) }),
     };
     const prepared = prepare(input, uuid, (part) => file(part, { signal }));
-    return turns.take(sessionId, prepared, ({ parts, files }) =>
+    return order.take(sessionId, prepared, ({ parts, files }) =>
       save(fixed, { id, parts, ...rest }, files, signal),
     );
   }
@@ -81,7 +81,7 @@ export function createSession(
 
   function errand(kind: 'rename' | 'delete', title?: string, signal?: AbortSignal): Promise<void> {
     const fixed = calls.fixed();
-    return turns.take(sessionId, { kind, id: uuid(), sessionId, title }, (input) =>
+    return order.take(sessionId, { kind, id: uuid(), sessionId, title }, (input) =>
       fixed.repeating('errand', input, signal),
     );
   }
@@ -123,7 +123,7 @@ export function createSession(
     jumpToLatest: (options) => calls.repeating('jump', { sessionId }, options?.signal),
     markRead: (options) => calls.repeating('markRead', { sessionId }, options?.signal),
     stop(options) {
-      const seen = isOpen(sessionId) && !store.getSnapshot().hasNewer ? newestSeen() : undefined;
+      const seen = isOpen(sessionId) ? (store.getSnapshot().newestKey ?? newestSeen()) : undefined;
       return calls.once('stop', { sessionId, seen }, options?.signal);
     },
     hold: (promptId, options) => holds.take(promptId, options?.signal),

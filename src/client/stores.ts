@@ -56,7 +56,7 @@ export class Stores {
         const { identity = shown } = status;
         if (identity !== shown) {
           if (shown !== undefined) this.#clear();
-          // What an earlier worker showed under no name may be another identity's.
+          // Rows from before any identity was known may belong to another one.
           else for (const store of this.#topics()) store.dropInherited();
           this.mirror.repeatAll();
         }
@@ -130,7 +130,7 @@ export class Stores {
 
   #openSession(initial: SessionSnapshot): TopicStore<SessionSnapshot> {
     const { id } = initial;
-    // What shows before the worker answers. The user has not paged through it, so it is no place.
+    // What shows before the worker answers. The worker is not asked to restore it as a window.
     let early = this.#justLeft.get(id);
     this.#justLeft.delete(id);
     const store = new TopicStore(this.mirror, {

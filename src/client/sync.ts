@@ -9,7 +9,7 @@ import { jsonCopy } from './json-copy.ts';
 import { Link, type LinkOptions } from './link/link.ts';
 import { createSession } from './session.ts';
 import { Stores } from './stores.ts';
-import { Turns } from './turns.ts';
+import { CallOrder } from './call-order.ts';
 
 /** A tab's whole side, free of any browser API. It attaches once `link.resume` is called. */
 export function createSync(
@@ -38,7 +38,7 @@ export function createSync(
   const tools = {
     calls,
     holds,
-    turns: new Turns(),
+    order: new CallOrder(),
     uuid: () => runtime.uuid(),
     isOpen: (id: string) => stores.isOpen(id),
   };

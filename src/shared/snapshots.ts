@@ -97,6 +97,8 @@ export interface SessionSnapshot extends SessionState {
   readonly hasOlder: boolean;
   /** Only after `jumpTo`. */
   readonly hasNewer: boolean;
+  /** With `hasNewer`: the key of the session's newest known row, which `jumpTo` takes too. */
+  readonly newestKey?: string;
   /** Whether `jumpTo` has placed the window, so that it stays put when a gap opens above it. */
   readonly pinned: boolean;
   /** The keys of the nearest stored rows past a gap at either edge of the window. */

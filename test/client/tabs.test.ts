@@ -108,6 +108,41 @@ describe('the connection', () => {
     expect(host.callsTo('connect')).toHaveLength(1);
   });
 
+  test('waits longer on the next connection, so that one large frame can arrive', async () => {
+    const { browser, host } = await opened();
+    host.hold('probe');
+    const slow = host.hold('probe');
+    while (host.callsTo('probe').length < 2) await browser.wait(100);
+    await browser.wait(8000);
+    slow.release();
+    await browser.wait(30_000);
+    expect(host.callsTo('connect')).toHaveLength(2);
+  });
+
+  test('waits for a reply for as long as parts of it arrive', async () => {
+    let page;
+    const { browser, host, session } = await opened((puppet) => {
+      puppet.store([row(1)]);
+      page = puppet.hold('page');
+    });
+    for (let second = 0; second < 150; second += 3) {
+      host.progress();
+      await browser.wait(3000);
+    }
+    page.release();
+    await browser.wait();
+    expect([session.now.rows.length, host.callsTo('page').length]).toEqual([1, 1]);
+  });
+
+  test('reports the latest cause of being offline', async () => {
+    const { browser, host, tab } = await opened();
+    host.goOffline();
+    await browser.wait();
+    host.refusing = 'timeout';
+    await browser.wait(20_000);
+    expect(tab.status.getSnapshot().error.code).toBe('timeout');
+  });
+
   test('a return to the foreground repairs the same', async () => {
     const { browser, host, tab, session } = await opened();
     host.summaries = [summary('s', { title: 'Renamed' })];

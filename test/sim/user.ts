@@ -194,10 +194,8 @@ function hold(world: World, tab: TabProcess, session: Session): void {
 /** A double click, whose second half may reach the Host when the next turn has begun. */
 function stopTwice({ prompts, sim }: World, tab: TabProcess, session: Session): void {
   const stop = (): void => {
-    const { rows, hasNewer } = session.getSnapshot();
-    // A window that lacks the newest rows cannot tell which turn runs.
-    const blind = hasNewer || !tab.open.has(session.id);
-    prompts.pressedStop(session.id, blind ? ANY_TURN : (rows.at(-1)?.key ?? ANY_TURN));
+    const { rows, newestKey = rows.at(-1)?.key ?? ANY_TURN } = session.getSnapshot();
+    prompts.pressedStop(session.id, tab.open.has(session.id) ? newestKey : ANY_TURN);
     call(tab, `stop ${session.id}`, session.stop());
   };
   stop();

@@ -12,7 +12,8 @@ export class FakeLocks {
       hold: (name, { signal, steal, ifAvailable, onStolen }) =>
         new Promise((resolve, reject) => {
           const line = this.#lines.get(name) ?? [];
-          const request = { resolve, onStolen };
+          // A browser grants a lock in a later task, even one that is free.
+          const request = { resolve: () => setTimeout(resolve), onStolen };
           if (ifAvailable && line.length > 0) throw new ThroughlineError('busy', 'It is held.');
           this.#lines.set(name, line);
           if (steal) line.splice(0, 1, request)[0]?.onStolen?.();

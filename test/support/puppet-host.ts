@@ -86,6 +86,10 @@ export class PuppetHost {
     for (const listener of this.#listeners) listener.list(event);
   }
 
+  progress() {
+    for (const listener of this.#listeners) listener.progress();
+  }
+
   /** Changes a summary, and tells the list. */
   update(id, fields) {
     this.summaries = this.summaries.map((each) => (each.id === id ? { ...each, ...fields } : each));

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { opened } from '../support/browser.ts';
-import { fault, row, summary } from '../support/puppet-host.ts';
+import { fault, row, rows, summary } from '../support/puppet-host.ts';
 
 const states = (session) => session.now.pending.map(({ state, parts }) => [state, parts[0].text]);
 
@@ -25,6 +25,21 @@ describe('a stop', () => {
     expect(host.callsTo('stop')).toEqual([]);
     await browser.outcome(session.stop());
     expect(host.callsTo('stop')).toMatchObject([{ seen: row(3).key }]);
+  });
+
+  test('names its turn from a window far back too', async () => {
+    const { browser, host, tab, session } = await opened((puppet) => puppet.store(rows(1, 500)));
+    await browser.outcome(session.jumpTo(row(10).key));
+    expect(session.now.hasNewer).toBe(true);
+    tab.freeze();
+    host.upsert(row(501, { role: 'user' }));
+    await browser.wait();
+    const late = session.stop();
+    tab.thaw();
+    await browser.outcome(late);
+    expect(host.callsTo('stop')).toEqual([]);
+    await browser.outcome(session.stop());
+    expect(host.callsTo('stop')).toMatchObject([{ seen: row(501).key }]);
   });
 });
 

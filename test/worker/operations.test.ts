@@ -332,3 +332,14 @@ test('an edit that adds a file hides the prompts behind it from the first releas
     [...(await browser.records('outbox')).keys()].filter((k) => k.startsWith('prompt:')),
   ).toEqual([]);
 });
+
+test('a prompt whose session is deleted during its upload stays rejected, as it never left', async () => {
+  const { browser, host, session } = await capable();
+  const upload = host.hold('upload');
+  await browser.outcome(session.send(withFile()), 200);
+  host.emitList({ type: 'deleted', id: 's' });
+  await browser.wait(100);
+  upload.fail('gone');
+  await browser.wait(500);
+  expect([session.now.pending.map(({ state }) => state), host.sent]).toEqual([['rejected'], []]);
+});

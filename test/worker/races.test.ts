@@ -183,6 +183,17 @@ test('a prompt that has left the Host’s queue without a word does not show as 
   expect(states(session)).toEqual(['lost']);
 });
 
+test('a queue that is paused is asked about again, less and less often', async () => {
+  const { browser, host, session } = await opened((puppet) => (puppet.delivery = 'queued'));
+  const { id } = await browser.outcome(session.send('one'));
+  host.found.set(id, 'queued');
+  await browser.wait(200_000);
+  expect([states(session), host.callsTo('lookup').length]).toEqual([['queued'], 4]);
+  host.found.delete(id);
+  await browser.wait(200_000);
+  expect(states(session)).toEqual(['lost']);
+});
+
 test('a send that is repeated before its tab knows an identity stays with the first', async () => {
   const browser = new Browser();
   const { host } = browser;

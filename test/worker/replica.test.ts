@@ -220,3 +220,37 @@ test('the session on screen is not evicted, however small the budget', async () 
   await (await tab.open('other')).close();
   expect(draw((await (await browser.restartOffline()).open()).now.rows)).toBe('1..90');
 });
+
+test('rows are read again by cursor after memory has let go of every page with one', async () => {
+  const { browser, host, tab, session: earlier } = await having(1600);
+  await toStart(browser, earlier);
+  await browser.wait(1500);
+  await earlier.close();
+  host.store([row(50, { text: 'edited' })]);
+  host.erase(60);
+
+  const session = await tab.open();
+  await browser.outcome(session.loadOlder({ until: () => false, maxPages: 12 }), 100);
+  for (const live of rows(1601, 1605)) host.upsert(live);
+  await browser.wait(1500);
+  await browser.outcome(session.jumpToLatest(), 1500);
+  await toStart(browser, session);
+  await browser.wait(1000);
+  expect(shown(session)).toEqual(['1..59 ~ 61..1605', false, 'live']);
+  expect(session.now.rows[49].parts[0].text).toBe('edited');
+});
+
+test('a wish to stop keeping a session fails if it cannot be stored', async () => {
+  const { browser, session } = await having(10);
+  await browser.outcome(session.keepOffline(), 1500);
+  await session.close();
+  browser.diskFault = (database) => (database === 'cache' ? new Error('Broken') : undefined);
+  expect(await browser.outcome(session.stopKeepingOffline(), 500)).toBe('storage');
+});
+
+test('the stored size counts bytes, not characters', async () => {
+  const text = '日本語'.repeat(1000);
+  const { browser, tab } = await opened((host) => host.store([row(1, { text })]));
+  const { bytes } = (await browser.outcome(tab.inspect())).stored[0];
+  expect(Math.round(bytes / text.length)).toBe(3);
+});

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { Browser } from '../support/browser.ts';
+import { deferred } from '../../src/shared/async.ts';
+import { Browser, opened } from '../support/browser.ts';
 import { row, rows, summary } from '../support/puppet-host.ts';
 
 /** Offline, with each session's whole history stored. */
@@ -84,4 +85,23 @@ test('a newer query cancels the older, and bad input is refused', async () => {
     await search('a', { limit: 0 }),
     await search('a'.repeat(1001)),
   ]).toEqual(['invalid', 'invalid', 'limit']);
+});
+
+test('it gives no hits once another identity has answered', async () => {
+  const { browser, host, tab } = await opened((puppet) => {
+    puppet.identity = 'first';
+    puppet.store([row(1, { text: 'a secret' })]);
+  });
+  await browser.wait(1500);
+  const read = deferred();
+  const delays = [read.promise];
+  browser.diskFault = (database, mode) =>
+    database === 'cache' && mode === 'readonly' ? delays.pop() : undefined;
+  const searching = tab.search('secret');
+  await browser.wait(0);
+  Object.assign(host, { identity: 'second', rows: { s: [] } });
+  host.disconnect();
+  await browser.wait(1500);
+  read.resolve();
+  expect(await browser.outcome(searching, 500)).toBe('offline');
 });

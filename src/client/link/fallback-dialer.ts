@@ -69,10 +69,10 @@ async function identify(own: Candidate, attempt: Attempt): Promise<WorkerInfo> {
   const failed = (): void => attempt.end(cannotStart());
   own.suspect = true;
   own.worker.addEventListener('error', failed);
-  const identity = await abortable(own.remote.identify(), attempt.signal);
+  const info = await abortable(own.remote.identify(), attempt.signal);
   own.worker.removeEventListener('error', failed);
   own.suspect = false;
-  return identity;
+  return info;
 }
 
 type Welcome = Extract<LobbyMessage, { type: 'welcome' }>;

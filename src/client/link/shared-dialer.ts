@@ -18,11 +18,11 @@ export function sharedDialer(start: ConnectOptions['worker'], registry: Registry
       // A microtask later, so that the goodbye is posted first.
       onAbort(attempt.signal, () => queueMicrotask(() => worker.port.close()));
 
-      const identity = await abortable(remoteOf<WorkerApi>(worker.port).identify(), attempt.signal);
-      if (identity.name !== name) {
+      const info = await abortable(remoteOf<WorkerApi>(worker.port).identify(), attempt.signal);
+      if (info.name !== name) {
         throw new ThroughlineError('invalid', 'Pass `name` on in the options of the SharedWorker.');
       }
-      registry.enter(identity.build);
+      registry.enter(info.build);
       return worker.port;
     },
   };

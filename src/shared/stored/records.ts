@@ -7,7 +7,10 @@ import type { Span } from '../span.ts';
 
 /** Format 1. It only grows. */
 export interface IdentityRecord {
-  /** It has the account's own two databases, with whatever was stored before it was known. */
+  /**
+   * The first identity seen. Its cache and outbox have no suffix in their names, and keep what was
+   * stored before any identity was known.
+   */
   readonly first?: string;
   /** Those that have a store, the one seen last first. */
   readonly seen: readonly string[];
@@ -52,7 +55,7 @@ export interface Usage {
   readonly readAt: number;
   /** The wish to keep it offline. */
   readonly kept: boolean;
-  /** Absent if a release that knows of none wrote last. It is then counted from the chunks. */
+  /** Absent if the last writer was older than this field. It is then counted from the chunks. */
   readonly extent?: Extent;
 }
 

@@ -103,13 +103,16 @@ async function becomesWhole(
     if (replica.whole && replica.follow) return replica.save();
     const reviewed = session.reviewed.next(host.signal);
     // Nothing is left to fetch, so the last pages need not wait for more to share their write.
-    if (isWhole({ ranges: replica.held ?? [] })) void replica.save();
+    if (isWhole({ ranges: replica.covered ?? [] })) void replica.save();
     await abortable(reviewed, signal);
   }
 }
 
-export function stopKeepingOffline(engine: Engine, id: string): Promise<void> {
-  return engine.sessions.during(id, 'call', ({ replica }) => replica.setKeepWanted(false));
+export async function stopKeepingOffline(engine: Engine, id: string): Promise<void> {
+  await engine.sessions.during(id, 'call', ({ replica }) => replica.setKeepWanted(false));
+  if (engine.store.cache.inMemory) {
+    throw new ThroughlineError('storage', 'The disk is failing, so the session may stay kept.');
+  }
 }
 
 export async function markRead({ list, context }: Engine, id: string): Promise<void> {
@@ -118,14 +121,20 @@ export async function markRead({ list, context }: Engine, id: string): Promise<v
   list.save();
 }
 
-export function searchStored(
-  engine: Engine,
+export async function searchStored(
+  account: Account,
+  identity: string | undefined,
   query: SearchQuery,
   signal: AbortSignal,
 ): Promise<SearchResult> {
+  const engine = showing(account, identity);
+  const owner = account.identity;
   // The cache works in order, so the search then sees what is on screen too.
   for (const { replica } of engine.sessions.all()) void replica.save();
   const { operations } = engine.store.outbox;
   const deleted = operations.sessionIds().filter((id) => errandIn(operations.lane(id), 'delete'));
-  return search(engine.store.cache, query, deleted, signal);
+  const result = await search(engine.store.cache, query, deleted, signal);
+  // Throws if another identity has answered during the scan.
+  showing(account, owner);
+  return result;
 }

@@ -5,7 +5,7 @@ import { hasCode, ThroughlineError } from '../../shared/errors.ts';
 import { Retries } from '../../shared/retry.ts';
 import { sleep } from '../../shared/runtime.ts';
 import { ChangeStream } from '../changes.ts';
-import { isDue } from '../outbox/entry.ts';
+import { isDue, isHeld, promptsIn } from '../outbox/entry.ts';
 import type { Disk } from '../storage/database.ts';
 import { Identities } from '../storage/identities.ts';
 import { accountsIn, schemasFor } from '../storage/schemas.ts';
@@ -88,7 +88,7 @@ async function takeIfFree(
       return await locks!.hold(ownerLock(name), request);
     } catch (error) {
       attempt.abort();
-      if (waitedMs >= OWNER_PATIENCE_MS) throw error;
+      if (!hasCode(error, 'busy') || waitedMs >= OWNER_PATIENCE_MS) throw error;
     }
     await sleep(runtime, LOOK_EVERY_MS, lifetime);
   }
@@ -98,9 +98,13 @@ async function serve(account: Account): Promise<void> {
   const { runtime, signal } = account.context;
   if ((await account.countUnsent()) === undefined)
     throw new ThroughlineError('storage', 'The outbox cannot be read.');
-  if (!account.stores.some((store) => waitingIn(store).length > 0)) return;
+  // A hold whose tab has closed ends in a moment, when the browser grants that tab's lock.
+  const held = account.stores
+    .flatMap(({ outbox }) => promptsIn(outbox.operations.all()))
+    .flatMap(({ record }) => (isHeld(record) ? record.sessionId : []));
+  const sentTo = new Set([...account.stores.flatMap(waitingIn), ...held]);
+  if (sentTo.size === 0) return;
   account.connect();
-  const sentTo = new Set(account.stores.flatMap(waitingIn));
   let offlineMs = 0;
   for (let quiet = 0; quiet < QUIET_LOOKS;) {
     await sleep(runtime, LOOK_EVERY_MS, signal);

@@ -199,7 +199,7 @@ function reachesBack({ replica, freshRows }: ResidentSession): boolean {
   if (edge === START || freshRows.length >= MAX_ROWS) return true;
   if (freshRows.some(({ role }) => role === 'user')) return true;
   const older = between(replica.ranges.spans.at(-1)!.rows, START, edge);
-  const meets = older.length > 0 || (replica.held?.at(-1)?.from ?? edge) < edge;
+  const meets = older.length > 0 || (replica.covered?.at(-1)?.from ?? edge) < edge;
   // A reply that was stored while it streamed is not whole until it has been read again.
   return meets && !older.some(({ streaming }) => streaming);
 }

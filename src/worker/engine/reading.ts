@@ -5,6 +5,7 @@ import type { PendingPrompt, Row } from '../../shared/model.ts';
 import type { Place } from '../../shared/protocol.ts';
 import type { SessionSnapshot } from '../../shared/snapshots.ts';
 import { errandIn, refusedIn } from '../outbox/entry.ts';
+import type { Ranges } from '../replica/ranges.ts';
 import { beyondNewer, beyondOlder, sliceOf, type Beyond, type Slice } from '../windows/window.ts';
 import type { Account } from './account.ts';
 import type { Engine } from './engine.ts';
@@ -86,14 +87,19 @@ function snapshotOf(engine: Engine, session: ResidentSession, viewport: Viewport
     ...manager.session(id)!,
     ...slice,
     phase: absence ? 'gone' : window ? showing : error ? 'error' : 'loading',
+    newestKey: slice.hasNewer ? newestKeyIn(ranges) : undefined,
     pinned: window?.pinned ?? false,
     beyondGap: (older ?? newer) === undefined ? undefined : { older, newer },
     requests: answered || deleted ? [] : requests.list,
     keepWanted,
     keptOffline: keepWanted && replica.whole,
-    download: session.downloading ? { rows: replica.heldRows } : undefined,
+    download: session.downloading ? { rows: replica.coveredRows } : undefined,
     error: absence ?? error,
   };
+}
+
+function newestKeyIn({ spans }: Ranges): string | undefined {
+  return spans.findLast(({ rows }) => rows.length > 0)?.rows.at(-1)?.key;
 }
 
 function keyOf(beyond: Beyond): string | undefined {

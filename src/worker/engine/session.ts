@@ -1,4 +1,4 @@
-import { Bell, childOf } from '../../shared/async.ts';
+import { Bell, childOf, onAbort } from '../../shared/async.ts';
 import { END, type Interval } from '../../shared/intervals.ts';
 import { LINGER_MS } from '../../shared/limits.ts';
 import type { Row } from '../../shared/model.ts';
@@ -17,6 +17,7 @@ import { Viewport } from './viewport.ts';
 const STOP_MEMORY_MS = 3000;
 /** Long enough for a Host to start its next queued prompt, which it may not do in one step. */
 const BETWEEN_TURNS_MS = 10_000;
+const MAX_QUEUE_CHECK_MS = 600_000;
 
 export type Hold = 'tab' | 'lingering' | 'outbox' | 'catch-up' | 'download' | 'call';
 
@@ -60,6 +61,7 @@ export class ResidentSession {
     this.#parts = parts;
     parts.manager.open(id);
     this.replica = new Replica(id, this.#context, parts.cache);
+    onAbort(this.#lifetime.signal, () => this.#cancelQueueCheck?.());
   }
 
   get holds(): Hold[] {
@@ -192,12 +194,19 @@ export class ResidentSession {
     const { outbox, manager } = this.#parts;
     const queued = outbox.operations.lane(id).some(({ record }) => record.state === 'queued');
     if (queued && !manager.summary(id)?.running) {
-      const check = (): void => outbox.dispatcher.checkQueued(id);
-      this.#cancelQueueCheck ??= this.#context.runtime.after(BETWEEN_TURNS_MS, check);
+      if (!this.#cancelQueueCheck) this.#checkQueueAfter(BETWEEN_TURNS_MS);
     } else {
       this.#cancelQueueCheck?.();
       this.#cancelQueueCheck = undefined;
     }
+  }
+
+  /** And then ever more rarely, because a Host may pause its queue for as long as it likes. */
+  #checkQueueAfter(delayMs: number): void {
+    this.#cancelQueueCheck = this.#context.runtime.after(delayMs, () => {
+      this.#checkQueueAfter(Math.min(2 * delayMs, MAX_QUEUE_CHECK_MS));
+      this.#parts.outbox.dispatcher.checkQueued(this.id);
+    });
   }
 
   #holdsChanged(): void {

@@ -56,8 +56,10 @@ export class Courier {
         (record.state === 'waiting' && hasCode(error, 'limit', 'invalid'));
       if (!refused && isPassing(error, entry)) throw error;
       entry.checkedUnder = channel.signal;
-      if (record.state !== 'waiting') this.#doubt(entry, channel, info);
-      else this.#operations.note(entry, inState(record, 'rejected', info));
+      if (record.state === 'waiting')
+        this.#operations.note(entry, inState(record, 'rejected', info));
+      // It is rejected already if its session was deleted while its files were on their way.
+      else if (record.state !== 'rejected') this.#doubt(entry, channel, info);
     }
   }
 

@@ -157,7 +157,7 @@ export class Operations {
           if (!(await this.#store.add(record, files, doomed().map(stopped)))) return true;
         } catch (cause) {
           if (files?.size) throw unwritable(cause);
-          // The store has reported the failure, and the caller goes on to hand it in for memory.
+          // The store has reported the failure. The tab sends the prompt again, to be kept in memory.
           if (this.#loaded) this.#places.set(id, order);
           return false;
         }

@@ -202,7 +202,7 @@ export class Outbox {
     tab: AbortSignal,
     call: AbortSignal,
   ): Promise<void> {
-    // The tab would take a failure for the end of its hold, while its user is still editing.
+    // Waits for the outbox to be read: to fail would end the hold while the user is still editing.
     if (again && !this.operations.get(id)) await abortable(this.#loaded.promise, call);
     const entry = await this.#prompt(id);
     if (isWithHost(entry) || (again && !entry.record.holds?.includes(hold))) throw tooLate();

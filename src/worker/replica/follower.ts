@@ -221,8 +221,8 @@ export class Follower {
   }
 
   /**
-   * A page can overtake events. One that is applied after it may then set a row back, or bring back
-   * a deleted one, and the page's token would vouch for that. So it counts only until a row event.
+   * An older event may arrive after a page and undo part of it, which the page's token would then
+   * vouch for. So that token is used only if no row event has come since the page was asked for.
    */
   #since(): string | undefined {
     return this.#page?.rowEvents === this.#rowEvents ? this.#page.token : this.#token;

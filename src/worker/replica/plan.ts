@@ -19,7 +19,8 @@ export interface Edge {
 }
 
 export type PagePlan =
-  | { readonly type: 'cursor'; readonly edge: Edge }
+  /** With no edge it is the latest page, which gives a new cursor. */
+  | { readonly type: 'cursor'; readonly edge: Edge | undefined }
   | { readonly type: 'key'; readonly request: KeyPageRequest };
 
 /** Undefined if nothing of `want` lies outside `proven`. */
@@ -34,12 +35,13 @@ export function planPage(
   const gap = want.type === 'interval' ? gaps.at(-1) : gaps.find(({ from }) => from === want.key);
   if (!gap) return undefined;
 
-  // The nearest place above the gap from which a cursor leads down.
+  // The nearest place above the gap from which a cursor leads down. There may be none once memory
+  // has let go of rows, since those are no longer fresh.
   const edge = edges
     .filter(({ from }) => from >= gap.until)
     .reduce<Edge | undefined>((low, next) => (low && low.from < next.from ? low : next), undefined);
   if (!pagesFromKey || (want.type === 'interval' && edge?.from === gap.until)) {
-    return edge && { type: 'cursor', edge };
+    return { type: 'cursor', edge };
   }
   if (want.type === 'interval') {
     return { type: 'key', request: { key: gap.until, before: PAGE_ROWS, after: 0 } };

@@ -78,20 +78,20 @@ export class Replica {
   }
 
   /** In memory or on disk. */
-  get heldRows(): number {
+  get coveredRows(): number {
     const { ranges = [], rows = 0 } = this.#saver.stored ?? {};
     return gapsIn(ranges, ALL).reduce((sum, gap) => sum + countWithin(this.ranges, gap), rows);
   }
 
   /** The keys whose every row is in memory or on disk. Undefined until the disk has said. */
-  get held(): readonly Interval[] | undefined {
+  get covered(): readonly Interval[] | undefined {
     const { stored } = this.#saver;
     return stored && this.ranges.spans.reduce(unite, stored.ranges);
   }
 
   /** Whether the disk has one range from the start of history, and no row is known past a gap. */
   get whole(): boolean {
-    return isWhole(this.#saver.stored) && this.held!.length === 1 && !this.#cache.inMemory;
+    return isWhole(this.#saver.stored) && this.covered!.length === 1 && !this.#cache.inMemory;
   }
 
   /** Follows the session on `host`, or stops following it. */
@@ -120,7 +120,7 @@ export class Replica {
     this.setHost(host, ref);
   }
 
-  /** The Host has the session now, whatever it has answered, or is about to answer. */
+  /** The list has gained this session. It is followed again if the Host has called it gone. */
   listed(): void {
     if (this.isGone) this.check();
     else this.#follower.listed();

@@ -39,7 +39,7 @@ export function bytesOf(usages: readonly Usage[]): number {
   return usages.reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
-/** Returns its usage without them. */
+/** Deletes a session's cached files, and returns its reduced usage. */
 export function deleteFiles(tx: Transaction, usage: Usage): Usage {
   const rest = { ...usage, bytes: usage.bytes - (usage.fileBytes ?? 0), fileBytes: 0 };
   tx.delete(under(fileKey(usage.id)));

@@ -64,7 +64,8 @@ const handlers: Handlers = {
   },
   markRead: async ({ sessionId }, { account, identity }) =>
     actions.markRead(actions.showing(account, identity), sessionId),
-  search: (query, { account, signal }) => actions.searchStored(account.engine, query, signal),
+  search: async (query, { account, identity, signal }) =>
+    actions.searchStored(account, identity, query, signal),
   loadOlder: ({ sessionId }, context) =>
     move(sessionId, context, (viewport) => viewport.loadOlder(context.signal)),
   loadNewer: ({ sessionId }, context) =>

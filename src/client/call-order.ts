@@ -1,5 +1,5 @@
 /** Keeps each session's operations in order, while one of them waits for the bytes of its files. */
-export class Turns {
+export class CallOrder {
   readonly #last = new Map<string, Promise<unknown>>();
 
   /** With nothing to wait for, `post` is called at once, ahead of whatever the tab calls next. */
@@ -11,10 +11,10 @@ export class Turns {
     const ahead = this.#last.get(sessionId);
     if (!ahead && !(input instanceof Promise)) return post(input);
     const posted = Promise.all([input, ahead]).then(([ready]) => ({ result: post(ready) }));
-    const turn = Promise.allSettled([ahead, posted]).then(() => {
-      if (this.#last.get(sessionId) === turn) this.#last.delete(sessionId);
+    const done = Promise.allSettled([ahead, posted]).then(() => {
+      if (this.#last.get(sessionId) === done) this.#last.delete(sessionId);
     });
-    this.#last.set(sessionId, turn);
+    this.#last.set(sessionId, done);
     return (await posted).result;
   }
 }
