@@ -116,6 +116,8 @@ export class Actions {
       throw new ThroughlineError('rejected', 'This agent cannot forget, so nothing was replaced.');
     }
     const session = await this.#change(user, id, async (tx, locked) => {
+      // A repeat is taken even if its sender has been deleted since.
+      if (from !== undefined && (await deliveryOf(tx, locked.num, prompt.id))) return;
       const sender = from === undefined ? undefined : senderOf(await findSession(tx, user, from));
       await acceptPrompt(tx, locked, { ...prompt, sender }, limits.pendingPrompts);
     });

@@ -3,6 +3,8 @@ import type { Edit } from '../../src/worker/hosts/embedded/protocol.ts';
 
 /** Far below what would overflow the stack in a commit, which other sessions share. */
 const MAX_DEPTH = 200;
+/** Each edit copies what holds it, so a value that needs more than this is set whole. */
+const MAX_EDITS = 200;
 
 type Path = Edit['path'];
 type Fields = Record<string, unknown>;
@@ -18,11 +20,15 @@ export function diff(before: unknown, after: unknown, path: Path = []): Edit[] {
     const [start, growth] = [after.slice(0, before.length), after.slice(before.length)];
     if (start === before) return [{ path, add: toJson(growth) as string }];
   } else if (Array.isArray(before) && Array.isArray(after) && after.length >= before.length) {
-    return Array.from(after, (item, i) => diff(before[i], item ?? null, [...path, i])).flat();
+    const edits = Array.from(after, (item, i) =>
+      diff(before[i], item ?? null, [...path, i]),
+    ).flat();
+    if (edits.length <= MAX_EDITS) return edits;
   } else if (isFields(before) && isFields(after)) {
-    return [...new Set([...Object.keys(before), ...Object.keys(after)])].flatMap((name) =>
+    const edits = [...new Set([...Object.keys(before), ...Object.keys(after)])].flatMap((name) =>
       diff(own(before, name), own(after, name), [...path, name]),
     );
+    if (edits.length <= MAX_EDITS || path.length === 0) return edits;
   }
   const set = toJson(after, path.length);
   if (set === undefined && typeof path.at(-1) === 'number') return diff(before, null, path);

@@ -38,7 +38,10 @@ export const Prompt = v.object({
 });
 
 export const Answer = v.pipe(
-  v.looseObject({ answers: v.optional(v.record(v.string(), v.array(v.string()))) }),
+  v.looseObject({
+    answers: v.optional(v.record(v.string(), v.array(v.string()))),
+    reason: v.nullish(v.string()),
+  }),
   v.transform((answer): unknown => answer),
   jsonObject(1024 * 1024),
 );

@@ -47,3 +47,10 @@ test('what JSON leaves out or changes is treated as JSON would', () => {
   const before = { gone: 1, list: [1, 2] };
   expect(edited(before, diff(before, after))).toStrictEqual(JSON.parse(JSON.stringify(after)));
 });
+
+test('a table that fills at once is one edit, since each edit copies the table', () => {
+  const rows = Array.from({ length: 20_000 }, (_, id) => ({ id }));
+  const byName = Object.fromEntries(rows.map((row) => [`row ${row.id}`, row]));
+  const edits = diff({ rows: [], byName: {} }, { rows, byName });
+  expect(edits.map(({ path }) => path)).toEqual([['rows'], ['byName']]);
+});

@@ -5,7 +5,7 @@ import { createHost } from '../../server/index.ts';
 import { deferred } from '../../src/shared/async.ts';
 import { LIMITS } from '../../src/shared/limits.ts';
 import { altered, onEachStore, puppet, say, serve, sqlitePlace } from './library.ts';
-import { expectCode, prompt, textOf, until } from './support.ts';
+import { expectCode, prompt, rawSocket, textOf, until } from './support.ts';
 
 const SHUT_DOWN = 'The server stopped during this turn. The prompt was not run again.';
 const QUESTION = { type: 'question', questions: [{ id: 'q', text: 'Where?', options: [] }] };
@@ -413,4 +413,29 @@ test('text past the limit of a row goes on in another, and anything else becomes
     'malformed',
     'malformed',
   ]);
+});
+
+test('a send that is under way when the Host closes still settles', async () => {
+  let gate;
+  const place = altered(await sqlitePlace(), (db) => ({
+    write: (work) => db.write(work).finally(() => gate?.promise),
+  }));
+  const { host } = await serve(place);
+  const { id } = await host.create({ user: 'ann' });
+  gate = deferred();
+  const sent = host.send({ user: 'ann', sessionId: id, text: 'echo' });
+  await host.close();
+  gate.resolve();
+  expect(await sent).toMatchObject({ delivery: 'queued' });
+});
+
+test('a repeated prompt is taken though the session that sent it has been deleted', async () => {
+  const { url, open } = await serve();
+  const [sender, target] = [await open(), await open()];
+  const { ask } = await rawSocket(url);
+  await ask('hello', { protocol: 1, token: 'ann' });
+  const params = { session: target.id, prompt: prompt('echo'), from: sender.id };
+  await ask('send', params);
+  await ask('delete', { session: sender.id });
+  expect(await ask('send', params)).toMatchObject({ result: { delivery: 'stored' } });
 });

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { childOf, deferred, onAbort, type Deferred } from '../../../src/shared/async.ts';
+import { abortable, childOf, deferred, onAbort, type Deferred } from '../../../src/shared/async.ts';
 import { hasCode, ThroughlineError } from '../../../src/shared/errors.ts';
 import type { Answer, PendingRequest } from '../../../src/shared/model.ts';
 import { logging, type NodeContext } from '../context.ts';
@@ -79,7 +79,8 @@ export class HeldSession implements Writer {
     if (this.turn) return this.turn.begun.then(() => false);
     this.#claimed ??= deferred();
     this.#steps.wake();
-    return this.#claimed.promise;
+    // Once the Host has closed, no step runs that would resolve it.
+    return abortable(this.#claimed.promise, this.holder.context.signal).catch(() => false);
   }
 
   /** Looks for a stop, for answers, and whether the lease has been taken. */

@@ -1,5 +1,6 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
+import { TLSSocket } from 'node:tls';
 import { pathOf, refuseUpgrade } from '../../http/respond.ts';
 
 export interface Routes {
@@ -29,12 +30,26 @@ export function mount(server: Server, path: string, routes: Routes): () => void 
   }) as Server['emit'];
 
   // Node reports upgrades only while there is a listener, and leaves them open if none answers.
-  if (!server.listeners('upgrade').includes(refuseIfAlone)) server.on('upgrade', refuseIfAlone);
+  if (!server.listeners('upgrade').includes(declineIfAlone)) server.on('upgrade', declineIfAlone);
   return () => void (mounted = false);
 }
 
-function refuseIfAlone(this: Server, _request: IncomingMessage, socket: Duplex): void {
-  if (this.listenerCount('upgrade') === 1) refuse(socket, 404);
+function declineIfAlone(
+  this: Server,
+  request: IncomingMessage,
+  socket: Duplex,
+  head: Buffer,
+): void {
+  if (this.listenerCount('upgrade') > 1) return;
+  if (request.headers.upgrade !== 'h2c' || socket instanceof TLSSocket) return refuse(socket, 404);
+  // Some clients offer HTTP/2 with every request. Node would have ignored that but for this
+  // listener, so the server gets the request again without the offer.
+  const headers = Object.entries(request.headersDistinct)
+    .filter(([name]) => name !== 'upgrade')
+    .flatMap(([name, values = []]) => values.map((value) => `${name}: ${value}\r\n`));
+  const start = `${request.method} ${request.url} HTTP/${request.httpVersion}\r\n`;
+  socket.unshift(Buffer.concat([Buffer.from(`${start}${headers.join('')}\r\n`, 'latin1'), head]));
+  this.emit('connection', socket);
 }
 
 export function refuse(socket: Duplex, status: number): void {
