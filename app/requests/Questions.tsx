@@ -1,5 +1,6 @@
 import { useId, useState } from 'react';
 import type { PendingRequest } from 'throughline';
+import { scope } from '../identity.ts';
 import { reveal } from '../text/reveal.tsx';
 
 type Question = Extract<PendingRequest, { type: 'question' }>['questions'][number];
@@ -11,13 +12,24 @@ interface Reply {
 
 const NO_REPLY: Reply = { chosen: [], typed: '' };
 
+/** What has been entered and not submitted, by `name`, so that it outlasts a look elsewhere. */
+const unsubmitted = new Map<string, ReadonlyMap<string, Reply>>();
+scope.subscribe(() => unsubmitted.clear());
+
 interface Props {
+  /** Tells this request from those of every session. */
+  name: string;
   questions: readonly Question[];
   onAnswer: (answers: Record<string, readonly string[]>) => void;
 }
 
-export function Questions({ questions, onAnswer }: Props) {
-  const [replies, setReplies] = useState<ReadonlyMap<string, Reply>>(new Map());
+export function Questions({ name, questions, onAnswer }: Props) {
+  const [replies, setReplies] = useState(unsubmitted.get(name) ?? new Map<string, Reply>());
+  function change(id: string, reply: Reply): void {
+    const next = new Map(replies).set(id, reply);
+    unsubmitted.set(name, next);
+    setReplies(next);
+  }
   const answers = questions.map(({ id }) => {
     const { chosen, typed } = replies.get(id) ?? NO_REPLY;
     return [id, typed.trim() ? [...chosen, typed] : chosen] as const;
@@ -27,6 +39,7 @@ export function Questions({ questions, onAnswer }: Props) {
     <form
       onSubmit={(event) => {
         event.preventDefault();
+        unsubmitted.delete(name);
         onAnswer(Object.fromEntries(answers));
       }}
     >
@@ -36,7 +49,7 @@ export function Questions({ questions, onAnswer }: Props) {
           key={question.id}
           question={question}
           reply={replies.get(question.id) ?? NO_REPLY}
-          onChange={(reply) => setReplies(new Map(replies).set(question.id, reply))}
+          onChange={(reply) => change(question.id, reply)}
         />
       ))}
       <div className="actions">

@@ -35,6 +35,7 @@ export function Request({ session, request, shown }: Props) {
         )
       ) : request.type === 'question' ? (
         <Questions
+          name={JSON.stringify([session.id, request.id])}
           questions={request.questions}
           onAnswer={(answers) => answer({ type: 'question', answers })}
         />

@@ -2,7 +2,9 @@ import { useEffect, useState } from 'react';
 import type { Part, PendingPrompt, PromptPart, Row, Session } from 'throughline';
 import { useStore } from 'throughline/react';
 import { count, messageOf, textOf } from '../format.ts';
+import { scope } from '../identity.ts';
 import { createStore } from '../store.ts';
+import { sync } from '../sync.ts';
 import { Dialog } from '../ui/Dialog.tsx';
 import { Problem } from '../ui/Problem.tsx';
 import { PromptField } from '../ui/PromptField.tsx';
@@ -13,6 +15,8 @@ interface Edit {
   readonly title: string;
   readonly warning?: string;
   readonly parts: readonly Part[];
+  /** Once the user has changed it. */
+  readonly text?: string;
   readonly send: (parts: PromptPart[]) => Promise<unknown>;
   /** Keeps a pending prompt from leaving. It resolves the function that lets go. */
   readonly hold?: ReturnType<Session['hold']>;
@@ -50,6 +54,12 @@ function close(): void {
   if (edit) editing.set(undefined);
 }
 
+/** The sign-in form takes the screen for a while. The edit, and its hold, are there afterwards. */
+function closeUnlessSigningIn(): void {
+  if (sync.status.getSnapshot().connection !== 'needs-auth') close();
+}
+scope.subscribe(close);
+
 /** The parts of a prompt's row that can be sent again. */
 export const promptPartsOf = (parts: readonly Part[]): PromptPart[] =>
   parts.filter((part): part is PromptPart => /^(text|file)$|^x-/.test(part.type));
@@ -62,8 +72,8 @@ interface Props {
 /** Outside the transcript, whose rows leave the page when they scroll away. */
 export function EditPrompt({ session, onSend }: Props) {
   const edit = useStore(editing);
-  useEffect(() => close, []);
-  if (edit?.session !== session) return null;
+  useEffect(() => closeUnlessSigningIn, []);
+  if (edit?.session.id !== session.id) return null;
   return (
     <Dialog title={edit.title} className="edit-prompt" onClose={close}>
       <Form edit={edit} onSend={onSend} />
@@ -72,8 +82,7 @@ export function EditPrompt({ session, onSend }: Props) {
 }
 
 function Form({ edit, onSend }: { edit: Edit; onSend: () => void }) {
-  const { parts, hold, warning } = edit;
-  const [text, setText] = useState(textOf(parts));
+  const { parts, hold, warning, text = textOf(parts) } = edit;
   const { run, error } = useAction();
   const [unheld, setUnheld] = useState<string>();
   useEffect(() => void hold?.catch((cause: unknown) => setUnheld(messageOf(cause))), [hold]);
@@ -92,7 +101,7 @@ function Form({ edit, onSend }: { edit: Edit; onSend: () => void }) {
         aria-label="New text"
         data-autofocus
         value={text}
-        onChange={(event) => setText(event.target.value)}
+        onChange={(event) => editing.set({ ...edit, text: event.target.value })}
         onEnter={send}
       />
       {(warning || files > 0) && (

@@ -41,7 +41,8 @@ export function NoRows({ session, snapshot }: { session: Session; snapshot: Sess
   if (agent !== 'Scripted agent') return <Empty title={`What should ${agent} do?`} />;
 
   function suggest(command: string): void {
-    draftOf(session).edit(command);
+    const draft = draftOf(session);
+    draft.edit(`${command}\n${draft.state.getSnapshot().text}`.trimEnd());
     focusComposer();
   }
   return (

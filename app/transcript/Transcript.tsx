@@ -124,9 +124,11 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
   function press(event: KeyboardEvent): void {
     const target = event.target as Element;
     const scrollsItself = target !== log.current && target.scrollHeight > target.clientHeight + 1;
-    if (!rows[0] || event.shiftKey || event.metaKey || event.altKey || scrollsItself) return;
+    if (!rows[0] || event.metaKey || event.altKey || scrollsItself) return;
     const pages = PAGES_BY_KEY[event.key];
-    if (pages) turnPage(pages);
+    if (event.key === ' ' && target === log.current) turnPage(event.shiftKey ? -1 : 1);
+    else if (event.shiftKey) return;
+    else if (pages) turnPage(pages);
     else if (event.key === 'End') showLatest();
     else if (event.key === 'Home') reader.goTo({ key: rows[0].key, offset: -EDGE_PX });
     else return;

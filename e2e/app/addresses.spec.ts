@@ -4,6 +4,7 @@ import { createProxyServer } from 'httpxy';
 import { listen } from '../../test/support/ports.ts';
 import { App } from '../support/app.ts';
 import { expect, test as base } from '../support/fixtures.ts';
+import { untilStored } from '../support/storage.ts';
 import { audit } from './audit.ts';
 import { say } from './helpers.ts';
 
@@ -67,6 +68,7 @@ test('works under a path prefix, offline too, whatever a session is called', asy
   const { manifest } = await cdp.send('Page.getAppManifest');
   expect(manifest.startUrl).toBe(`${gateway.url}/agent/`);
 
+  await untilStored(app.page, id, 'You said: Hello');
   await host.kill();
   await app.page.reload();
   await expect(app.row('You said: Hello')).toBeVisible();

@@ -194,9 +194,43 @@ test('a prompt that is being edited waits for the edit', async ({ host, open, ne
   expect(prompts.map(({ text }) => text)).toEqual(['drop test', 'as it was']);
 });
 
+test('an edit and its hold outlast a demand to sign in', async ({ host, open }) => {
+  const { id, app } = await openSession({ host, open });
+  await host.kill();
+  await app.offline();
+  await app.send('drop prod');
+  await button(app, 'Edit').click();
+  await app.page.getByRole('textbox', { name: 'New text' }).fill('drop test');
+  await host.restart({ token: 'a-token' });
+  await app.page.getByLabel('Token or password').fill('a-token');
+  await app.page.keyboard.press('Enter');
+
+  await button(app, 'Save and send').click();
+  await expect(app.row('You said: drop test')).toBeVisible();
+  expect((await host.transcript(id)).filter(({ role }) => role === 'user')).toHaveLength(1);
+});
+
+test('a draft outlasts a suggestion, and a chosen answer a look elsewhere', async ({
+  host,
+  open,
+}) => {
+  const { id, app } = await openSession({ host, open });
+  await app.prompt.fill('A draft');
+  await app.page.getByRole('button', { name: 'List the commands' }).click();
+  await expect(app.prompt).toHaveValue('/help\nA draft');
+
+  await app.send('/question');
+  const answer = app.request.getByRole('radio').last();
+  await answer.check();
+  await app.page.getByRole('link', { name: 'Throughline' }).click();
+  await app.select(id);
+  await expect(answer).toBeChecked();
+});
+
 test('a double click on Stop ends one turn', async ({ host, open }) => {
   const { app } = await openSession({ host, open });
   await app.send('/stream 100000 50');
+  await expect(app.log).toContainText('word2');
   await app.send('/permission');
   await expect(app.pending).toContainText('Queued');
   await button(app, 'Stop').click();

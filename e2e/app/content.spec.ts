@@ -46,6 +46,7 @@ test("shows users' text as typed, and agents' as Markdown", async ({ host, open 
   const typed = '  **not bold**\n\n\tשלום 👩‍👩‍👧 <b>';
   await app.send(typed);
   const mine = app.log.locator('[data-row-id][data-role=user] [data-text]');
+  await expect(mine).toBeVisible();
   expect(await mine.innerText()).toBe(typed);
   await expect(app.log.locator('[data-role=agent] strong')).toHaveText('not bold');
 });
@@ -73,6 +74,7 @@ test('copies a code block, also without the clipboard API', async ({ host, open 
 test('copies a message as it was written', async ({ host, open }) => {
   const text = '**Bold** and `code`\n\n- שלום';
   const { app } = await openSession({ host, open }, (id) => host.addRow(id, say(text)));
+  await expect(app.log.locator('strong')).toBeVisible();
   await app.log.getByRole('button', { name: 'Copy message' }).press('Enter');
   await expect(app.log).toContainText('Copied');
   await app.prompt.press('ControlOrMeta+v');
@@ -173,6 +175,7 @@ test('a growing reply leaves the selection, the focus and scrolled code alone', 
   let text = `- Run it:\n  \`\`\`js\n  run(${'argument, '.repeat(40)});\n  \`\`\`\n- Keep these **chosen words`;
   const rowId = await host.addRow(id, say(text));
   const code = app.log.locator('pre');
+  await expect(code).toBeVisible();
   await code.evaluate((pre) => {
     pre.focus();
     pre.scrollLeft = 300;
@@ -252,6 +255,7 @@ test('a reply takes the pointer while it streams and scrolls', async ({ host, op
   const { app } = await openSession({ host, open }, (id) => host.seed(id, 40));
   await app.send('/stream 100000 2');
   await expect(app.log).toContainText('word50');
+  await expect(app.log.locator('.markdown').last()).toBeVisible();
   const missed = await app.log.evaluate(async (log) => {
     const reply = [...log.querySelectorAll('.markdown')].at(-1);
     let frames = 0;

@@ -72,7 +72,8 @@ export async function whileAway(app, network, change) {
   await app.online();
 }
 
-export const top = async (locator) => (await locator.boundingBox()).y;
+/** NaN for a row that the virtual list has just taken out, so that a poll goes on. */
+export const top = async (locator) => (await locator.boundingBox())?.y ?? NaN;
 
 /** Picks an item of the session's menu. */
 export async function act(app, name) {

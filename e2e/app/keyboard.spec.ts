@@ -38,7 +38,7 @@ test('End stays at the end, though a key that scrolls was pressed just before', 
   const { app } = await openSession({ host, open }, (id) => host.seed(id, 90));
   await expect(app.row('Row 90')).toBeInViewport();
   await app.log.focus();
-  for (const key of ['PageUp', 'ArrowUp']) {
+  for (const key of ['PageUp', 'ArrowUp', 'Shift+Space']) {
     await app.page.keyboard.press(key);
     await expect.poll(() => distanceToEnd(app), { intervals: [1] }).toBeGreaterThan(0);
     await app.page.keyboard.press(key);

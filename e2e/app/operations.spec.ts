@@ -114,6 +114,7 @@ test('a prompt is edited, an answer regenerated, and a queued prompt withdrawn',
   await expect(app.log.locator('[data-text]')).toHaveText(['first', 'You said: first']);
 
   await app.send('/permission');
+  await expect(app.request).toBeVisible();
   await app.send('On second thoughts');
   await button(app, 'Withdraw').press('Enter');
   await expect(app.pending).toHaveCount(0);

@@ -92,7 +92,7 @@ test('the form takes the screen and the focus, and signing out offline ends the 
   await app.turn('Hello');
   await app.shellReady();
   await app.page.reload();
-  await app.online();
+  await app.phase('live');
 
   network.down();
   await app.offline();
