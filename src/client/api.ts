@@ -97,14 +97,14 @@ export interface LoadOlderOptions extends Abortable {
 }
 
 export interface LoadOlderResult {
-  readonly stopped: 'satisfied' | 'start' | 'bound';
+  readonly stopped: 'satisfied' | 'start' | 'bound' | 'moved';
 }
 
 export interface Session extends Store<SessionSnapshot> {
   readonly id: string;
   /**
    * Resolves once the prompt is in the outbox. If it rejects, the caller still owns the text. But
-   * after `timeout` or `worker-lost` it may have been saved, and then shows in `pending`.
+   * after `aborted`, `timeout` or `worker-lost` it may have been saved, and then shows in `pending`.
    */
   send(prompt: PromptInput, options?: SendOptions): Promise<SendResult>;
   /** The bytes of a file part of a row, or of a pending prompt. */
@@ -128,9 +128,12 @@ export interface Session extends Store<SessionSnapshot> {
   answer(requestId: string, answer: Answer, options?: Abortable): Promise<void>;
   /**
    * Sends an uncertain, rejected or lost prompt again. With `edit`, which a waiting prompt takes
-   * too, new text takes its place in the order, under a new id.
+   * too, new text takes its place in the order, under a new id, and with `options` if given.
    */
-  retry(promptId: string, options?: { readonly edit?: PromptInput } & Abortable): Promise<void>;
+  retry(
+    promptId: string,
+    options?: { readonly edit?: PromptInput } & Omit<SendOptions, 'replaces'>,
+  ): Promise<void>;
   /** Drops a prompt that the Host does not have, or withdraws a queued one where the Host allows. */
   discard(promptId: string, options?: Abortable): Promise<void>;
   /**

@@ -25,6 +25,8 @@ export interface SessionTools {
   readonly calls: Calls;
   readonly holds: HoldKeeper;
   readonly order: CallOrder;
+  /** How often each session's window has been moved. All handles of a session share its window. */
+  readonly jumps: Map<string, number>;
   readonly uuid: () => string;
   readonly isOpen: (sessionId: string) => boolean;
 }
@@ -32,7 +34,7 @@ export interface SessionTools {
 export function createSession(
   sessionId: string,
   store: Store<SessionSnapshot>,
-  { calls, holds, order, uuid, isOpen }: SessionTools,
+  { calls, holds, order, jumps, uuid, isOpen }: SessionTools,
 ): Session {
   const newestSeen = (): string | undefined => store.getSnapshot().rows.at(-1)?.key;
 
@@ -53,7 +55,7 @@ export function createSession(
       ...(replaces !== undefined && { replaces: replacement(replaces) }),
     };
     const prepared = prepare(input, uuid, (part) => file(part, { signal }));
-    return order.take(sessionId, prepared, ({ parts, files }) =>
+    return order.take(sessionId, prepared, signal, ({ parts, files }) =>
       save(fixed, { id, parts, ...rest }, files, signal),
     );
   }
@@ -81,7 +83,7 @@ export function createSession(
 
   function errand(kind: 'rename' | 'delete', title?: string, signal?: AbortSignal): Promise<void> {
     const fixed = calls.fixed();
-    return order.take(sessionId, { kind, id: uuid(), sessionId, title }, (input) =>
+    return order.take(sessionId, { kind, id: uuid(), sessionId, title }, signal, (input) =>
       fixed.repeating('errand', input, signal),
     );
   }
@@ -93,9 +95,11 @@ export function createSession(
   async function loadOlder(options: LoadOlderOptions = {}): Promise<LoadOlderResult> {
     const { until, maxPages = DEFAULT_MAX_PAGES, signal } = options;
     check(maxPages >= 1, '`maxPages` must be at least 1.');
+    const jumpsBefore = jumps.get(sessionId);
     for (let pages = 0; pages < maxPages; pages++) {
       const edge = store.getSnapshot().rows[0]?.key;
       await calls.repeating('loadOlder', { sessionId }, signal);
+      if (jumps.get(sessionId) !== jumpsBefore) return { stopped: 'moved' };
       const { rows, hasOlder } = store.getSnapshot();
       const isNew = (key: string): boolean => edge === undefined || key < edge;
       const found = rows.some((row) => isNew(row.key) && (!until || until(row)));
@@ -107,6 +111,11 @@ export function createSession(
     return { stopped: 'bound' };
   }
 
+  async function jump(key: string | undefined, options: Abortable | undefined): Promise<void> {
+    jumps.set(sessionId, (jumps.get(sessionId) ?? 0) + 1);
+    await calls.repeating('jump', { sessionId, key: jsonCopy(key) }, options?.signal);
+  }
+
   return {
     id: sessionId,
     ...store,
@@ -116,11 +125,9 @@ export function createSession(
     rename: async (title, options) => errand('rename', jsonCopy(title), options?.signal),
     delete: (options) => errand('delete', undefined, options?.signal),
     loadNewer: (options) => calls.repeating('loadNewer', { sessionId }, options?.signal),
-    async jumpTo(key, options) {
-      // With no key at all, the worker would jump to the newest rows.
-      await calls.repeating('jump', { sessionId, key: jsonCopy(key ?? '') }, options?.signal);
-    },
-    jumpToLatest: (options) => calls.repeating('jump', { sessionId }, options?.signal),
+    // With no key at all, the worker would jump to the newest rows.
+    jumpTo: (key, options) => jump(key ?? '', options),
+    jumpToLatest: (options) => jump(undefined, options),
     markRead: (options) => calls.repeating('markRead', { sessionId }, options?.signal),
     stop(options) {
       const seen = isOpen(sessionId) ? (store.getSnapshot().newestKey ?? newestSeen()) : undefined;
@@ -134,13 +141,14 @@ export function createSession(
         options?.signal,
       );
     },
-    async retry(promptId, { edit, signal } = {}) {
+    async retry(promptId, { edit, options, signal } = {}) {
       const fixed = calls.fixed();
       const seen = newestSeen();
       const prepared =
         edit === undefined ? undefined : prepare(edit, uuid, (part) => file(part, { signal }));
       const { parts, files } = (prepared instanceof Promise ? await prepared : prepared) ?? {};
-      await fixed.once('retry', { promptId, newId: uuid(), edit: parts, files, seen }, signal);
+      const input = { promptId, newId: uuid(), edit: parts, files, seen };
+      await fixed.once('retry', { ...input, options: jsonCopy(options) }, signal);
     },
     discard: (promptId, options) => calls.once('discard', { promptId }, options?.signal),
     keepOffline: (options) =>

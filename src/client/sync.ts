@@ -39,6 +39,7 @@ export function createSync(
     calls,
     holds,
     order: new CallOrder(),
+    jumps: new Map<string, number>(),
     uuid: () => runtime.uuid(),
     isOpen: (id: string) => stores.isOpen(id),
   };

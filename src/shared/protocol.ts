@@ -129,6 +129,7 @@ export interface Commands {
     promptId: string;
     newId: string;
     edit?: readonly PromptPart[];
+    options?: Prompt['options'];
     files?: ReadonlyMap<string, Blob>;
     seen?: string;
   }): void;

@@ -23,6 +23,7 @@ export async function absence(world: World): Promise<void> {
   await leaveAll(first);
   await settle(world);
   await quiet(world, expected);
+  const tokens = new Map(host.listed.map((each) => [each, each.log.token]));
   await prepare(world, browser.tabs[0], expected);
 
   await whileAway(world, expected);
@@ -39,6 +40,10 @@ export async function absence(world: World): Promise<void> {
   }
   await quiet(world, expected);
 
+  // Prompts from the storm can run late: behind an uncertain one that a follow has settled, or once
+  // a dead tab's hold has ended.
+  for (const [each, token] of tokens) if (each.log.token !== token) expected.worked.add(each);
+
   sim.trace?.('the network goes');
   host.downUntil = Infinity;
   host.cut();
@@ -51,8 +56,7 @@ export async function absence(world: World): Promise<void> {
 }
 
 /** Everything is marked as read, and some sessions are kept. */
-async function prepare(world: World, tab: TabProcess, { kept, worked }: Expected): Promise<void> {
-  const tokens = new Map(world.host.listed.map((each) => [each, each.log.token]));
+async function prepare(world: World, tab: TabProcess, { kept }: Expected): Promise<void> {
   for (const each of world.host.listed) {
     const session = tab.sync.session(each.id);
     await within(tab, `markRead ${each.id}`, () => session.markRead());
@@ -61,8 +65,6 @@ async function prepare(world: World, tab: TabProcess, { kept, worked }: Expected
     kept.add(each);
   }
   await world.sim.sleep(QUIET_MS);
-  // Following a session can settle an uncertain prompt, and so let those behind it run.
-  for (const [each, token] of tokens) if (each.log.token !== token) worked.add(each);
 }
 
 /** A follow whose reply the storm has lost still counts as failing, until its deadline. */

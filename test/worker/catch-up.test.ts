@@ -253,3 +253,21 @@ test('a session can be marked read while the stored list is being read', async (
   await browser.outcome(marking, 1000);
   expect(later.listRow('t').unread).toBe(false);
 });
+
+test('a catch-up whose rows went to memory is repeated when the disk is back', async () => {
+  const { browser, host } = await opened((puppet) => {
+    puppet.summaries = [summary('s'), summary('other')];
+    puppet.store(rows(1, 5), 'other');
+  });
+  await browser.wait(2000);
+  host.store(rows(6, 10), 'other');
+  const page = host.hold('page');
+  host.update('other', { updatedAt: 5 });
+  await browser.wait(3000);
+  browser.diskFault = (database) => (database === 'cache' ? new Error('Broken.') : undefined);
+  page.release();
+  await browser.wait(1000);
+  browser.diskFault = undefined;
+  await browser.wait(30_000);
+  expect(draw((await (await browser.restartOffline()).open('other')).now.rows)).toBe('1..10');
+});

@@ -343,3 +343,16 @@ test('a prompt whose session is deleted during its upload stays rejected, as it 
   await browser.wait(500);
   expect([session.now.pending.map(({ state }) => state), host.sent]).toEqual([['rejected'], []]);
 });
+
+test('a send that waits behind another’s file can be aborted', async () => {
+  const { browser, host, session } = await capable();
+  host.hold('download');
+  session
+    .send([{ type: 'file', name: 'photo.png', mediaType: 'image/png', ref: 'photo' }])
+    .catch(() => {});
+  const stop = new AbortController();
+  const second = session.send('two', { signal: stop.signal });
+  await browser.wait(100);
+  stop.abort();
+  expect(await browser.outcome(second, 1000)).toBe('aborted');
+});

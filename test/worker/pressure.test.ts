@@ -1,6 +1,6 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { opened } from '../support/browser.ts';
-import { rows, summary } from '../support/puppet-host.ts';
+import { draw, rows, summary } from '../support/puppet-host.ts';
 const options = { host: { beyondChat: true, clientSessionIds: true } };
 const file = (text, data = new Blob(['b'])) => [
   { type: 'text', text },
@@ -80,7 +80,7 @@ test('a disk with room for a probe but not for a page is not filled again and ag
   await session.close();
   await browser.wait(2000);
   // oxlint-disable-next-line typescript/unbound-method -- It is called on each store.
-  const { put } = IDBObjectStore.prototype;
+  const put = Reflect.get(IDBObjectStore.prototype, 'put');
   IDBObjectStore.prototype.put = function (value, key) {
     if (typeof key === 'string' && key.startsWith('chunk:'))
       throw new DOMException('Full', 'QuotaExceededError');
@@ -96,4 +96,25 @@ test('a disk with room for a probe but not for a page is not filled again and ag
     IDBObjectStore.prototype.put = put;
   }
   expect(host.callsTo('page').length).toBeLessThan(4);
+});
+
+test('a file that the disk has no room for costs no history', async () => {
+  const { browser, tab, session } = await opened((puppet) => {
+    puppet.summaries = [summary('s'), summary('other')];
+    puppet.store(rows(1, 50));
+    puppet.store(rows(1, 50), 'other');
+  }, options);
+  await (await tab.open('other')).close();
+  const put = Reflect.get(IDBObjectStore.prototype, 'put');
+  const full = vi.spyOn(IDBObjectStore.prototype, 'put').mockImplementation(function (value, key) {
+    if (value instanceof Blob) throw new DOMException('No room.', 'QuotaExceededError');
+    return put.call(this, value, key);
+  });
+  onTestFinished(() => full.mockRestore());
+  const photo = { type: 'file', name: 'photo.png', mediaType: 'image/png', ref: 'photo' };
+  expect(await browser.outcome(session.file(photo), 100)).toBeInstanceOf(Blob);
+  const { storage } = tab.status.getSnapshot();
+  await browser.wait(70_000);
+  const other = await (await browser.restartOffline()).open('other');
+  expect([storage, draw(other.now.rows)]).toEqual(['disk', '1..50']);
 });

@@ -357,3 +357,14 @@ test('rows that were shown under no identity are gone once a new worker names on
   await browser.wait(1000);
   expect([tab.status.getSnapshot().identity, session.now.rows]).toEqual(['B', []]);
 });
+
+test('a prompt in a paused queue stays queued through lookups that fail now and then', async () => {
+  const { browser, host, session } = await opened((puppet) => (puppet.delivery = 'queued'));
+  const { id } = await browser.outcome(session.send('one'));
+  host.found.set(id, 'queued');
+  for (const pause of [15_000, 20_000, 40_000, 80_000, 160_000]) {
+    host.hold('lookup').fail('host-error');
+    await browser.wait(pause);
+  }
+  expect(states(session)).toEqual(['queued']);
+});

@@ -254,3 +254,33 @@ test('the stored size counts bytes, not characters', async () => {
   const { bytes } = (await browser.outcome(tab.inspect())).stored[0];
   expect(Math.round(bytes / text.length)).toBe(3);
 });
+
+describe('the wish to keep a session', () => {
+  test('outlives a `keepOffline` that fails while the disk cannot be read', async () => {
+    const { browser, session: earlier } = await opened((puppet) => puppet.store(rows(1, 250)));
+    await browser.outcome(earlier.keepOffline(), 1000);
+    expect(earlier.now.keptOffline).toBe(true);
+    browser.quit();
+    browser.diskFault = (database) => (database === 'cache' ? new Error('Broken.') : undefined);
+    const session = await (await browser.tab()).open();
+    expect(await browser.outcome(session.keepOffline(), 1000)).toBe('storage');
+    browser.diskFault = undefined;
+    await browser.wait(30_000);
+    expect((await (await browser.restartOffline()).open()).now.keepWanted).toBe(true);
+  });
+
+  test('is taken back by an abort, though the call has moved to a new worker', async () => {
+    const { browser, host, session } = await opened((puppet) => puppet.store(rows(1, 500)));
+    const stop = new AbortController();
+    host.hold('page');
+    const keeping = session.keepOffline({ signal: stop.signal });
+    keeping.catch(() => {});
+    await browser.wait(500);
+    host.hold('page');
+    browser.killWorker();
+    await browser.wait(3000);
+    stop.abort();
+    expect(await browser.outcome(keeping, 500)).toBe('aborted');
+    expect(session.now.keepWanted).toBe(false);
+  });
+});

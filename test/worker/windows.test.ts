@@ -369,3 +369,17 @@ describe('loadOlder', () => {
     expect(await browser.outcome(Promise.all(outcomes))).toEqual(['aborted', 'offline']);
   });
 });
+
+test.each([false, true])(
+  'a jump ends a `loadOlder` that is under way (until: %s)',
+  async (until) => {
+    const { browser, host, session } = await opened((puppet) => puppet.store(rows(1, 2000)));
+    const page = host.hold('page');
+    const paging = session.loadOlder(until ? { until: () => false } : {});
+    await browser.wait(100);
+    await browser.outcome(session.jumpToLatest(), 100);
+    page.release();
+    expect(await browser.outcome(paging, 1000)).toEqual({ stopped: 'moved' });
+    expect(draw(session.now.rows)).toBe('1901..2000');
+  },
+);

@@ -15,9 +15,11 @@ import {
   toDraft,
   toOptions,
 } from './prompt.ts';
+import { replacing } from './replacing.ts';
 import {
   activityOf,
   type AwaitedPrompt,
+  isStuck,
   messagesOf,
   stillAwaited,
   type Trouble,
@@ -101,11 +103,14 @@ export class Chat implements Store<ChatSnapshot> {
       const sending = this.#sends.run(async () => {
         const draft = await drafting;
         if (editedId === undefined) return this.#send(draft, options);
-        if (this.#isPending(editedId)) return this.session.retry(editedId, { edit: draft });
+        if (this.#isPending(editedId)) {
+          const edit = { edit: draft, options: options ?? {} };
+          return replacing(this.session, editedId, () => this.session.retry(editedId, edit));
+        }
         const row = this.session.getSnapshot().rows.find((each) => isPrompt(each, editedId));
         if (!row)
           throw new ThroughlineError('invalid', `No user message has the id "${editedId}".`);
-        await this.#send(draft, options, row);
+        await replacing(this.session, row.id, () => this.#send(draft, options, row));
       });
       await Promise.all([drafting, sending]);
     });
@@ -114,11 +119,16 @@ export class Chat implements Store<ChatSnapshot> {
     this.#attempt(async () => {
       const options = toOptions(request);
       await this.#sends.run(async () => {
-        const id = request.messageId ?? this.getSnapshot().messages.at(-1)?.id;
+        const { messages, session } = this.getSnapshot();
         // Components offer `regenerate` as the retry after an error.
-        if (id !== undefined && this.#isPending(id)) return this.session.retry(id);
+        const id = request.messageId ?? (session.pending.find(isStuck) ?? messages.at(-1))?.id;
+        if (id !== undefined && this.#isPending(id)) {
+          await this.session.retry(id);
+          // It may keep its id, and a second refusal must show though the first was cleared.
+          return this.#local.set({});
+        }
         const row = await this.#promptBefore(id);
-        await this.#send(row.parts as Draft, options, row);
+        await replacing(this.session, row.id, () => this.#send(row.parts as Draft, options, row));
       });
     });
 

@@ -107,6 +107,6 @@ export function troubleOf({ rows, pending, phase, error }: SessionSnapshot): Tro
   return { id: last.id, code: 'host-error', message: part.text };
 }
 
-function isStuck({ state }: PendingPrompt): boolean {
+export function isStuck({ state }: PendingPrompt): boolean {
   return Object.hasOwn(UNSENT, state);
 }

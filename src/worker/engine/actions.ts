@@ -62,14 +62,22 @@ export async function answer(
 
 /**
  * Marks the session as kept offline, and waits until all of it is stored. The mark stays if the
- * connection is lost or the tab closes, so the download goes on later.
+ * connection is lost or the tab closes, so the download goes on later. A `repeated` call has been
+ * made to an earlier worker too, so the mark that it finds is its own.
  */
-export function keepOffline(engine: Engine, id: string, signal: AbortSignal): Promise<void> {
+export function keepOffline(
+  engine: Engine,
+  id: string,
+  repeated: boolean,
+  signal: AbortSignal,
+): Promise<void> {
   const { cache } = engine.store;
   return engine.sessions.during(id, 'call', async (session) => {
     const { replica } = session;
     await replica.afterReads(signal);
-    const wishedBefore = replica.keepWanted;
+    // The stored mark is unknown then, and taking this one back would overwrite it.
+    if (cache.inMemory) throw notStored();
+    const wishedBefore = replica.keepWanted && !repeated;
     cache.full = false;
     try {
       await abortable(replica.setKeepWanted(true), signal);
@@ -97,15 +105,17 @@ async function becomesWhole(
     if (error) throw fromInfo(error);
     if (!replica.keepWanted)
       throw new ThroughlineError('aborted', 'The session is no longer kept.');
-    if (cache.inMemory || cache.full) {
-      throw new ThroughlineError('storage', 'The history could not be stored.');
-    }
+    if (cache.inMemory || cache.full) throw notStored();
     if (replica.whole && replica.follow) return replica.save();
     const reviewed = session.reviewed.next(host.signal);
     // Nothing is left to fetch, so the last pages need not wait for more to share their write.
     if (isWhole({ ranges: replica.covered ?? [] })) void replica.save();
     await abortable(reviewed, signal);
   }
+}
+
+function notStored(): ThroughlineError {
+  return new ThroughlineError('storage', 'The history could not be stored.');
 }
 
 export async function stopKeepingOffline(engine: Engine, id: string): Promise<void> {

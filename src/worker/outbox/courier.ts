@@ -113,6 +113,7 @@ export class Courier {
     if (entry.durable) return this.#operations.note(entry, undefined);
 
     const found = route && (await lookUp(entry, channel, route));
+    if (found) entry.failures = 0;
     // An answer that straddles a break is asked for again.
     if (channel.signal.aborted) return;
     if (found === 'stored') return this.learn(entry, found);

@@ -153,7 +153,7 @@ export class Outbox {
     return true;
   }
 
-  async retry({ promptId, newId, edit, files, seen }: Input<'retry'>): Promise<void> {
+  async retry({ promptId, newId, edit, options, files, seen }: Input<'retry'>): Promise<void> {
     const entry = await this.#prompt(promptId);
     const { record } = entry;
     if (!edit && record.state === 'waiting') {
@@ -165,7 +165,7 @@ export class Outbox {
     if (creation) this.operations.note(creation, inState(creation.record, 'waiting'));
     entry.failures = 0;
     const next = edit
-      ? { ...anew(record, newId, seen), parts: edit }
+      ? { ...anew(record, newId, seen), parts: edit, options: options ?? record.options }
       : retried(record, newId, seen);
     await this.#decide(entry, next, files);
   }

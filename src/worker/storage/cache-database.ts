@@ -61,6 +61,15 @@ export class CacheDatabase {
     });
   }
 
+  /** For what is not worth an eviction, or a move to memory: on a full disk it is not written. */
+  writeIfRoom(work: Work<unknown>): Promise<unknown> {
+    return this.#run('readwrite', work, () =>
+      this.#disk.write(work).catch((error: unknown) => {
+        if (!isQuotaError(error)) throw error;
+      }),
+    );
+  }
+
   /** Frees some disk for the outbox, and says whether there was any to free. */
   makeRoom(need: Need): Promise<boolean> {
     // A cache that cannot be purged has no room to give.

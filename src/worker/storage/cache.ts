@@ -60,6 +60,12 @@ export interface HistoryWrite {
   readonly lastAmended?: LastAmended;
 }
 
+interface Written {
+  readonly extent: Extent;
+  /** The stored rows were of another history, and have been erased. */
+  readonly forked: boolean;
+}
+
 /** The session list and the transcripts, within a budget. All of it can be fetched again. */
 export class Cache extends CacheDatabase {
   readonly #runtime: Runtime;
@@ -121,40 +127,8 @@ export class Cache extends CacheDatabase {
     });
   }
 
-  writeHistory(id: string, write: HistoryWrite): Promise<{ extent: Extent; forked: boolean }> {
-    return this.write(async (tx) => {
-      const [usage, totalBefore] = await Promise.all([readUsage(tx, id), totalBytes(tx)]);
-      let fileBytes = usage?.fileBytes ?? 0;
-      let tally = usage?.extent ? { ...usage.extent, bytes: usage.bytes - fileBytes } : NO_TALLY;
-      for (const [key, data] of write.files ?? []) {
-        if (await tx.get(fileKey(id, key))) continue;
-        tx.put(fileKey(id, key), data);
-        fileBytes += data.size;
-      }
-      if (write.recount || (usage && !usage.extent)) tally = await recount(tx, id);
-      let forked = false;
-      for (const edit of write.edits) {
-        tally = await editRanges(tx, id, edit, tally, write.lastAmended);
-        forked ||= tally.forked === true;
-      }
-      if (write.requests?.length) tx.put(REQUESTS + id, write.requests);
-      else if (write.requests || !usage?.extent) tx.delete(REQUESTS + id);
-
-      const { ranges, rows, newestAt } = tally;
-      const bytes = tally.bytes + fileBytes;
-      const extent = { ranges, rows, newestAt };
-      const kept = write.kept ?? usage?.kept ?? false;
-      if (bytes === 0 && !kept && !write.requests?.length) {
-        if (usage) deleteHistories(tx, [usage]);
-        return { extent, forked };
-      }
-      const readAt = write.opened || this.open.has(id) ? this.#runtime.now() : (usage?.readAt ?? 0);
-      const total = totalBefore + bytes - (usage?.bytes ?? 0);
-      putUsage(tx, { id, bytes, fileBytes, readAt, kept, extent }, total);
-      const evicted = total > this.#budgetBytes ? await this.#keepToBudget(tx) : [];
-      for (const victim of evicted) this.#changes.emit({ topic: 'evicted', id: victim.id });
-      return { extent: evicted.some((victim) => victim.id === id) ? NO_EXTENT : extent, forked };
-    });
+  writeHistory(id: string, write: HistoryWrite): Promise<Written> {
+    return this.write((tx) => this.#putHistory(tx, id, write));
   }
 
   readFile(id: string, key: string): Promise<Blob | undefined> {
@@ -163,7 +137,7 @@ export class Cache extends CacheDatabase {
 
   /** They count towards their session's history, and go with it. */
   writeFiles(id: string, files: ReadonlyMap<string, Blob>): Promise<unknown> {
-    return this.writeHistory(id, { edits: [], files, opened: true });
+    return this.writeIfRoom((tx) => this.#putHistory(tx, id, { edits: [], files, opened: true }));
   }
 
   usages(): Promise<Usage[]> {
@@ -191,6 +165,40 @@ export class Cache extends CacheDatabase {
 
   get #budgetBytes(): number {
     return Math.min(this.#diskBudgetBytes, this.inMemory ? MEMORY_BUDGET_BYTES : Infinity);
+  }
+
+  async #putHistory(tx: Transaction, id: string, write: HistoryWrite): Promise<Written> {
+    const [usage, totalBefore] = await Promise.all([readUsage(tx, id), totalBytes(tx)]);
+    let fileBytes = usage?.fileBytes ?? 0;
+    let tally = usage?.extent ? { ...usage.extent, bytes: usage.bytes - fileBytes } : NO_TALLY;
+    for (const [key, data] of write.files ?? []) {
+      if (await tx.get(fileKey(id, key))) continue;
+      tx.put(fileKey(id, key), data);
+      fileBytes += data.size;
+    }
+    if (write.recount || (usage && !usage.extent)) tally = await recount(tx, id);
+    let forked = false;
+    for (const edit of write.edits) {
+      tally = await editRanges(tx, id, edit, tally, write.lastAmended);
+      forked ||= tally.forked === true;
+    }
+    if (write.requests?.length) tx.put(REQUESTS + id, write.requests);
+    else if (write.requests || !usage?.extent) tx.delete(REQUESTS + id);
+
+    const { ranges, rows, newestAt } = tally;
+    const bytes = tally.bytes + fileBytes;
+    const extent = { ranges, rows, newestAt };
+    const kept = write.kept ?? usage?.kept ?? false;
+    if (bytes === 0 && !kept && !write.requests?.length) {
+      if (usage) deleteHistories(tx, [usage]);
+      return { extent, forked };
+    }
+    const readAt = write.opened || this.open.has(id) ? this.#runtime.now() : (usage?.readAt ?? 0);
+    const total = totalBefore + bytes - (usage?.bytes ?? 0);
+    putUsage(tx, { id, bytes, fileBytes, readAt, kept, extent }, total);
+    const evicted = total > this.#budgetBytes ? await this.#keepToBudget(tx) : [];
+    for (const victim of evicted) this.#changes.emit({ topic: 'evicted', id: victim.id });
+    return { extent: evicted.some((victim) => victim.id === id) ? NO_EXTENT : extent, forked };
   }
 
   /** Kept sessions do not count, or they would leave no room for any other. */

@@ -13,7 +13,9 @@ export interface CommandContext {
   readonly account: Account;
   /** The one that the tab showed when the user acted. Nothing is done to another. */
   readonly identity: string | undefined;
-  /** The tab showed no identity yet, and has made this call to an earlier worker too. */
+  /** The tab has made this call to an earlier worker too. */
+  readonly repeated: boolean;
+  /** It is repeated, and the tab showed no identity yet. */
   readonly repeatedBlind: boolean;
   /** Aborts when the tab cancels the call, or leaves. */
   readonly signal: AbortSignal;
@@ -57,9 +59,9 @@ const handlers: Handlers = {
     actions.stop(await actions.connected(account, identity), sessionId, seen),
   answer: async ({ sessionId, requestId, answer }, { account, identity }) =>
     actions.answer(await actions.connected(account, identity), sessionId, requestId, answer),
-  async keepOffline({ sessionId, keep }, { account, identity, signal }) {
+  async keepOffline({ sessionId, keep }, { account, identity, repeated, signal }) {
     const engine = actions.showing(account, identity);
-    if (keep) await actions.keepOffline(engine, sessionId, signal);
+    if (keep) await actions.keepOffline(engine, sessionId, repeated, signal);
     else await actions.stopKeepingOffline(engine, sessionId);
   },
   markRead: async ({ sessionId }, { account, identity }) =>

@@ -108,6 +108,7 @@ export class Tab {
       return runCommand(name, input, {
         ...this.#context,
         identity: identity ?? this.#firstIdentity,
+        repeated,
         repeatedBlind: repeated && identity === undefined,
         signal: running.signal,
         tabSignal: this.#context.signal,

@@ -1,0 +1,76 @@
+// What `useChat` does with prompts that wait or have failed.
+import { expect, onTestFinished, test } from 'vitest';
+import { Chat } from '../../src/client/ai-sdk/chat.ts';
+import { opened } from '../support/browser.ts';
+import { row } from '../support/puppet-host.ts';
+
+const states = (session) => session.now.pending.map(({ state, parts }) => [state, parts[0].text]);
+
+async function chatting(prepare?) {
+  const world = await opened(prepare, { host: { beyondChat: true } });
+  const chat = new Chat(world.tab, 's');
+  onTestFinished(chat.subscribe(() => chat.getSnapshot()));
+  return { ...world, chat };
+}
+const texts = (chat) => chat.getSnapshot().messages.map(({ parts }) => parts[0].text);
+
+test('a prompt that is refused again after `clearError` is an error again', async () => {
+  const { browser, host, chat, session } = await chatting();
+  host.hold('send').fail('rejected');
+  await browser.outcome(chat.sendMessage({ text: 'one' }), 200);
+  expect(chat.getSnapshot().status).toBe('error');
+  chat.clearError();
+  host.hold('send').fail('rejected');
+  await browser.outcome(chat.regenerate(), 200);
+  expect([host.sent, states(session)]).toEqual([['one', 'one'], [['rejected', 'one']]]);
+  expect(chat.getSnapshot().status).toBe('error');
+});
+
+test('`regenerate` retries the prompt that failed, though another waits behind it', async () => {
+  const { browser, host, chat } = await chatting();
+  host.goOffline();
+  await browser.outcome(chat.sendMessage({ text: 'one' }), 100);
+  await browser.outcome(chat.sendMessage({ text: 'two' }), 100);
+  host.hold('send').fail('rejected');
+  await browser.reconnect();
+  expect(chat.getSnapshot().status).toBe('error');
+  await browser.outcome(chat.regenerate(), 500);
+  expect(host.sent).toEqual(['one', 'one', 'two']);
+});
+
+test('an edit of a waiting prompt has the body that was given with it', async () => {
+  const { browser, host, chat, session } = await chatting();
+  host.goOffline();
+  await browser.outcome(chat.sendMessage({ text: 'one' }, { body: { model: 'a' } }), 100);
+  const messageId = session.now.pending[0].id;
+  await browser.outcome(chat.sendMessage({ text: 'uno', messageId }, { body: { model: 'b' } }));
+  await browser.reconnect();
+  expect(host.callsTo('send').map(({ prompt }) => prompt.options)).toEqual([{ model: 'b' }]);
+});
+
+test.each(['stored', 'waiting'])(
+  'an edit of a %s prompt replaces those that wait behind it',
+  async (kind) => {
+    const { browser, host, chat } = await chatting((puppet) => {
+      if (kind === 'stored') puppet.store([row(1, { role: 'user', text: 'one' }), row(2)]);
+    });
+    host.goOffline();
+    if (kind === 'waiting') await browser.outcome(chat.sendMessage({ text: 'one' }), 100);
+    await browser.outcome(chat.sendMessage({ text: 'two' }), 100);
+    const messageId = chat.getSnapshot().messages[0].id;
+    await browser.outcome(chat.sendMessage({ text: 'uno', messageId }), 100);
+    const shown = texts(chat);
+    await browser.reconnect();
+    expect([shown, host.sent]).toEqual([['uno'], ['uno']]);
+  },
+);
+
+test('an edit that is refused leaves the prompts behind it as they were', async () => {
+  const { browser, host, chat } = await chatting();
+  host.goOffline();
+  for (const text of ['one', 'two']) await browser.outcome(chat.sendMessage({ text }), 100);
+  const edit = { text: 'x'.repeat(3_000_000), messageId: chat.getSnapshot().messages[0].id };
+  expect(await browser.outcome(chat.sendMessage(edit), 100)).toBe('limit');
+  await browser.reconnect();
+  expect(host.sent).toEqual(['one', 'two']);
+});
