@@ -15,11 +15,11 @@ function runsOf(nodes: readonly Node[]): ReactNode[] {
 
 /** A reply's blocks. Each run after the first has a box, which spares the browser the others. */
 export function Blocks({ nodes }: { nodes: readonly Node[] }) {
-  return runsOf(nodes).map((run, index) =>
+  return runsOf(nodes).map((run, index, runs) =>
     index === 0 ? (
       run
     ) : (
-      <div key={index} className="run">
+      <div key={index} className={index === runs.length - 1 ? 'run last' : 'run'}>
         {run}
       </div>
     ),
