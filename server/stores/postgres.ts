@@ -66,18 +66,17 @@ async function open(connectionString: string, leaseMs: number): Promise<SqlDatab
 
   // A node that is stopped inside a transaction must not keep its locks for longer than its lease.
   // Every statement has an index to use, and a plan made while a table was small must use it too.
-  const settings = `SET LOCAL search_path = throughline; SET LOCAL enable_seqscan = off; SET LOCAL jit = off;
-    SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(leaseMs)}`;
+  const settings = `SET search_path = throughline; SET enable_seqscan = off; SET jit = off;
+    SET default_transaction_isolation = 'read committed';
+    SET idle_in_transaction_session_timeout = ${Math.ceil(leaseMs)}`;
+  const hasSettings = new WeakSet<pg.PoolClient>();
 
-  async function transaction<T>(
-    mode: string,
-    work: (tx: SqlTransaction, client: pg.PoolClient) => Promise<T>,
-  ): Promise<T> {
+  async function withClient<T>(work: (client: pg.PoolClient) => Promise<T>): Promise<T> {
     const client = await pool.connect();
     try {
-      await client.query(`BEGIN ISOLATION LEVEL ${mode}; ${settings}`);
-      const result = await work(statementsOn(client), client);
-      await client.query('COMMIT');
+      if (!hasSettings.has(client)) await client.query(settings);
+      hasSettings.add(client);
+      const result = await work(client);
       client.release();
       return result;
     } catch (error) {
@@ -87,6 +86,18 @@ async function open(connectionString: string, leaseMs: number): Promise<SqlDatab
       );
       throw error;
     }
+  }
+
+  function transaction<T>(
+    mode: string,
+    work: (tx: SqlTransaction, client: pg.PoolClient) => Promise<T>,
+  ): Promise<T> {
+    return withClient(async (client) => {
+      await client.query(`BEGIN ISOLATION LEVEL ${mode}`);
+      const result = await work(statementsOn(client), client);
+      await client.query('COMMIT');
+      return result;
+    });
   }
 
   const id = await transaction('READ COMMITTED', migrate).catch(async (cause) => {
@@ -101,6 +112,8 @@ async function open(connectionString: string, leaseMs: number): Promise<SqlDatab
     cluster,
     read: (work) => transaction('REPEATABLE READ READ ONLY', work),
     write: (work) => transaction('READ COMMITTED', work),
+    writeAtOnce: (text, ...values) =>
+      withClient((client) => statementsOn(client).sql(text, ...values)),
     close: () => Promise.all([cluster.close(), pool.end()]).then(ignore),
   };
 }

@@ -16,6 +16,11 @@ export interface SqlDatabase {
   read<T>(work: (tx: SqlTransaction) => Promise<T>): Promise<T>;
   /** Resolves once it is on disk. If it rejects, the commit may or may not have happened. */
   write<T>(work: (tx: SqlTransaction) => Promise<T>): Promise<T>;
+  /**
+   * As a `write` of one statement, in one round trip where that takes three. Only a database that
+   * is reached over a network has it, and that one must take an `UPDATE` inside `WITH`.
+   */
+  readonly writeAtOnce?: SqlTransaction['sql'];
   close(): Promise<void>;
 }
 

@@ -1,5 +1,6 @@
 // What the Host asks of every store.
 import { expect, onTestFinished, test } from 'vitest';
+import { commitPieces } from '../../server/host/records/commit.ts';
 import { createHost, postgres, SINGLE_USER, sqlite } from '../../server/index.ts';
 import { freePort } from '../support/ports.ts';
 import { onEachStore, onPostgres } from './library.ts';
@@ -63,6 +64,27 @@ onPostgres((newPlace) => {
     const place = await newPlace();
     const nodes = await Promise.all(Array.from({ length: 5 }, () => opened(place)));
     expect(new Set(nodes.map(({ id }) => id)).size).toBe(1);
+  });
+
+  test('pieces that are committed at once need the lease, and the revision of the last commit', async () => {
+    const db = await opened(await newPlace());
+    const [session] = await db.write(
+      ({ sql }) => sql`
+        INSERT INTO sessions (owner, id, updated_at, rev, lease) VALUES ('ann', 's', 0, 7, 'mine')
+        RETURNING num`,
+    );
+    const pieces = ['a', 'b'].map((id) => ({ id, version: 1, edits: [] }));
+    const taken = async (lease, rev) =>
+      (await commitPieces(db.writeAtOnce, [{ session, lease, rev, pieces }])).get(session.num)?.rev;
+    expect(await taken('lost', 7)).toBeUndefined();
+    expect(await taken('mine', undefined)).toBeUndefined();
+    expect([await taken('mine', 7), await taken('mine', 7)]).toEqual([8, undefined]);
+    expect(await db.read(({ sql }) => sql`SELECT rev, row_id FROM pieces ORDER BY row_id`)).toEqual(
+      [
+        { rev: 8, row_id: 'a' },
+        { rev: 8, row_id: 'b' },
+      ],
+    );
   });
 
   test('a newer format is refused', async () => {

@@ -1,4 +1,4 @@
-// The one way in which transcripts are written.
+// How transcripts are written. Every write checks its lease, and moves its session's revision.
 
 import type { HostRow, Json, PendingRequest } from '../../../src/shared/model.ts';
 import type { Projection } from '../../../src/worker/connection/contract.ts';
@@ -94,6 +94,51 @@ export async function commit(
   }
   for (const batch of batches(pieceValues)) {
     await tx.sql`INSERT INTO pieces (session, rev, row_id, version, edits) ${batch}`;
+  }
+  return all;
+}
+
+export function isOnlyPieces(write: Write): boolean {
+  const { pieces, rows, removed, memory, show, begin, finish } = write;
+  const hasMore = rows?.length || removed?.length || changesSummary(write);
+  const fields = [memory, show, begin, finish];
+  return Boolean(pieces?.length) && !hasMore && fields.every((field) => field === undefined);
+}
+
+/**
+ * As `commit`, in one statement, for writes that are only pieces. It leaves out a session that is
+ * fenced, and one whose revision is not the one that its writer made last.
+ */
+export async function commitPieces(
+  sql: SqlTransaction['sql'],
+  writes: readonly Write[],
+): Promise<Map<number, Progress>> {
+  // No session has the revision -1.
+  const values = writes.flatMap(({ session, lease, rev = -1, pieces = [] }) =>
+    pieces.map(({ id, version, edits }) => [
+      session.num,
+      lease,
+      rev,
+      id,
+      version,
+      JSON.stringify(edits),
+    ]),
+  );
+  const written = await sql<{ session: number }>`
+    WITH given (session, lease, rev, row_id, version, edits) AS (${values}),
+    held AS (
+      UPDATE sessions SET rev = sessions.rev + 1 FROM given
+      WHERE num = given.session AND sessions.rev = given.rev
+        AND sessions.lease = given.lease
+      RETURNING num)
+    INSERT INTO pieces (session, rev, row_id, version, edits)
+    SELECT session, rev + 1, row_id, version, edits FROM given WHERE session IN (SELECT num FROM held)
+    RETURNING session`;
+  const nums = new Set(written.map(({ session }) => session));
+  const all = new Map<number, Progress>();
+  for (const { session, rev: from = -1, pieces = [] } of writes) {
+    if (nums.has(session.num))
+      all.set(session.num, { from, rev: from + 1, rows: [], pieces, removed: [] });
   }
   return all;
 }

@@ -1,7 +1,14 @@
 import { logging, type NodeContext } from '../context.ts';
 import type { Broadcaster } from '../broadcaster.ts';
 import { Loop } from '../loop.ts';
-import { changesSummary, commit, type Write } from '../records/commit.ts';
+import {
+  changesSummary,
+  commit,
+  commitPieces,
+  isOnlyPieces,
+  type Write,
+} from '../records/commit.ts';
+import type { Progress } from '../records/progress.ts';
 
 /** A group is committed at most this often. */
 const GATHER_MS = 10;
@@ -71,12 +78,10 @@ export class Committer {
   async #commit(group: Group): Promise<void> {
     if (group.size === 0) return;
     const writes = Array.from(group.values(), ([write]) => write);
-    const results = await this.#context.db
-      .write((tx) => commit(tx, writes))
-      .catch((error) => {
-        for (const [, writer] of group.values()) writer.failed();
-        throw error;
-      });
+    const results = await this.#store(writes).catch((error) => {
+      for (const [, writer] of group.values()) writer.failed();
+      throw error;
+    });
     for (const [write, writer] of group.values()) {
       const progress = results.get(write.session.num);
       this.#broadcaster.transcriptChanged(
@@ -88,8 +93,15 @@ export class Committer {
       else writer.fenced();
     }
   }
-}
 
-function isOnlyPieces(write: Write): boolean {
-  return Boolean(write.pieces?.length) && !write.rows?.length && !changesSummary(write);
+  async #store(writes: readonly Write[]): Promise<Map<number, Progress>> {
+    const { db } = this.#context;
+    const done =
+      db.writeAtOnce && writes.every(isOnlyPieces)
+        ? await commitPieces(db.writeAtOnce, writes)
+        : new Map<number, Progress>();
+    const rest = writes.filter(({ session }) => !done.has(session.num));
+    if (rest.length === 0) return done;
+    return new Map([...done, ...(await db.write((tx) => commit(tx, rest)))]);
+  }
 }
