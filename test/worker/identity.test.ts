@@ -130,6 +130,31 @@ describe('when another Host or user answers', () => {
   });
 });
 
+test.each([1, 2, 3])(
+  'a list comes with its identity, though %i reads of the record fail',
+  async (failures) => {
+    const { browser, host } = await withWaitingPrompt();
+    browser.quit();
+    let left = Infinity;
+    browser.diskFault = (database) =>
+      database === 'identities' && left-- > 0 && new Error('Broken');
+    become(host, 'B');
+    host.refusing = undefined;
+    const tab = await browser.tab();
+    const seen = new Set();
+    tab.sessions.subscribe(() => {
+      for (const title of listed(tab))
+        seen.add(`${title} under ${tab.status.getSnapshot().identity}`);
+    });
+    await browser.wait(2000);
+    host.goOffline();
+    left = failures;
+    browser.killWorker();
+    await browser.wait(20_000);
+    expect([...seen]).toEqual(['of B under B', 'of A under A']);
+  },
+);
+
 test('what was stored before any identity was known goes to the first one seen, and no other', async () => {
   const { browser, host } = await withWaitingPrompt(null);
   browser.quit();

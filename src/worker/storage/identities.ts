@@ -77,12 +77,16 @@ export class Identities {
    * A prompt is written before it is sent, so none is sent for an identity that is not recorded.
    */
   diskFor(store: Ownership): Disk {
-    const { disk, onFenced } = this.#context;
+    const { changes, disk, onFenced } = this.#context;
     return {
       ...disk,
       open: async (schema, onLost) => {
         const { seen } = await this.read();
-        store.identity ??= seen[0];
+        if (store.identity === undefined) {
+          store.identity = seen[0];
+          // Tabs must hear whose store it is before they are shown what is in it.
+          changes.emit({ topic: 'identity' });
+        }
         const name = this.nameOf(schema.name, store.identity);
         const db = await disk.open({ ...schema, name }, onLost);
         return {
