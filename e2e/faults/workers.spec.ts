@@ -210,9 +210,9 @@ test('a tab that leaves in mid-stream and comes Back has one subscription and th
   await watcher.showsRow(words(100));
   await read('history.back()');
 
+  await eventually(subscriptions).toEqual([id, id]);
   await eventually(() => read('session.getSnapshot().rows.map(textOf)[1]')).toBe(words(100));
   expect(await read('window.restored'), 'it came from the back-forward cache').toBe(true);
-  expect(await subscriptions()).toEqual([id, id]);
   await hostHas(host, { sockets: 1, follows: 1 });
 });
 

@@ -1,7 +1,7 @@
 import { start } from '../../test/hosts/opencode/index.ts';
 import { App, words } from '../support/app.ts';
 import { startCommand } from '../support/command.ts';
-import { storedText } from '../support/storage.ts';
+import { storedText, untilStored } from '../support/storage.ts';
 import { expect, test } from './fixtures.ts';
 
 test('a question is answered from another tab', async ({ open }) => {
@@ -98,9 +98,9 @@ test('a server with a password asks for it, and stores it nowhere', async ({ con
     await signIn('wrong');
     await expect(tab.page.getByRole('alert')).toBeVisible();
     await signIn(password);
-    await tab.newSession();
+    const id = await tab.newSession();
     await tab.turn('Signed in');
-    await expect.poll(() => storedText(tab.page)).toContain('You said: Signed in');
+    await untilStored(tab.page, id, 'You said: Signed in');
     expect(await storedText(tab.page)).not.toContain('合言葉');
   } finally {
     await command?.stop();

@@ -9,6 +9,7 @@ import { fileURLToPath } from 'node:url';
 import { startPostgres } from '../server/postgres.ts';
 import { Random } from '../sim/random.ts';
 import { bundled } from '../support/bundled.ts';
+import { freePort } from '../support/ports.ts';
 import { startBalancer } from './balancer.ts';
 import { briefly, readRows, textOf } from './client.ts';
 
@@ -17,7 +18,7 @@ const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 export const nodeScript = () => bundled(path('node.ts'));
 
 class Node {
-  port = 0;
+  port;
   /** What the Host has reported to `onError`, and any exit that nobody asked for. */
   errors = [];
   crashes = [];
@@ -32,6 +33,7 @@ class Node {
   }
 
   async start() {
+    this.port ??= await freePort();
     const config = JSON.stringify({ ...this.#config, port: this.port });
     const child = (this.#child = fork(this.#script, [config], { execArgv: [] }));
     this.port = await new Promise((resolve, reject) => {

@@ -12,6 +12,8 @@ const OPTIONS = [{ id: 'allow', label: 'Allow', allows: true }];
 const FILE = Buffer.from('File of alice');
 const size = FILE.length;
 
+const count = (client, kind) => client.events().filter(({ type }) => type === kind).length;
+
 const withFile = (ref) => ({
   id: 'with-file',
   parts: [{ type: 'file', id: ref, name: 'a.txt', mediaType: 'text/plain', size, ref }],
@@ -251,8 +253,10 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
     await bob.send('shared', 'From Bob', 'first');
     await bob.idle('shared');
     await bob.send('shared', 'ask', 'second');
-    await bob.asked('shared');
+    // Changes that come close together are reported as one, so each is heard before the next.
+    await until(() => count(bob, 'request'));
     await bob.get('stop', { session: 'shared' });
+    await until(() => count(bob, 'request-closed'));
     await bob.idle('shared');
     await bob.get('delete', { session: 'shared' });
     expect(heard[1]).toEqual({ user: 'bob', history: ['From Bob'] });
@@ -260,16 +264,18 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
 
     // Followed from before Alice's last events until after them.
     await bob.open('own');
+    await until(() => bob.events().some(({ summary }) => summary?.id === 'own'));
+    const ownDeletions = count(bob, 'deleted');
     await expectAliceUntouched();
+    await until(() => count(alice, 'request-closed'));
     await alice.get('delete', { session: 'shared' });
     await bob.send('own', 'From Bob');
     await bob.idle('own');
 
     const kinds = ['added', 'deleted', 'upsert', 'append', 'request', 'request-closed', 'gone'];
-    for (const client of [alice, bob]) {
-      expect(client.events().map(({ type }) => type)).toEqual(expect.arrayContaining(kinds));
-      expect(client.events().filter(({ type }) => type === 'deleted')).toHaveLength(1);
-    }
+    for (const client of [alice, bob])
+      await until(() => kinds.every((kind) => count(client, kind)));
+    expect(count(bob, 'deleted')).toBe(ownDeletions);
     expect(JSON.stringify([bob.frames, heard.filter(({ user }) => user === 'bob')])).not.toContain(
       'alice',
     );

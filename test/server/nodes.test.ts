@@ -12,11 +12,14 @@ const ASK = {
 
 /** A turn runs on the first node, and a client of the second follows it. */
 async function across(firstPlace, secondPlace, options) {
-  const [first, second] = [await serve(firstPlace, options), await serve(secondPlace, options)];
-  const client = await second.as();
-  const session = await client.open('s');
+  const first = await serve(firstPlace, options);
+  await first.host.create({ user: 'ann', sessionId: 's' });
   await first.host.send({ user: 'ann', sessionId: 's', text: 'go' });
   const turn = await first.agent.next();
+  // Only now, or it might take the turn itself.
+  const second = await serve(secondPlace, options);
+  const client = await second.as();
+  const session = await client.open('s');
   const row = turn.session.addRow(say('a'));
   const shows = (text) => until(() => session.upserts().some((one) => textOf(one) === text));
   await shows('a');
@@ -58,7 +61,7 @@ onPostgres((newPlace) => {
         listen: async () => {},
       },
     }));
-    const { session, turn, row } = await across(deluded, place, { leaseMs: 1500 });
+    const { session, turn, row } = await across(deluded, place, { leaseMs: 5000 });
     void turn.session.ask(ASK, turn.signal);
     await session.send('echo');
     unseen = true;

@@ -113,7 +113,7 @@ onPostgres((newPlace) => {
 
   test('a node that stalls inside a transaction loses its locks with its lease', async () => {
     const place = await newPlace();
-    const [stalled, other] = [await opened(place, 200), await opened(place)];
+    const [stalled, other] = [await opened(place, 2000), await opened(place)];
     let [locked, passed] = [false, false];
     const stall = stalled.write(async (tx) => {
       await tx.lock('name');

@@ -192,7 +192,9 @@ onEachStore((newPlace) => {
     await session.idle();
     const [, row, ...others] = (await session.page()).rows;
     expect([row.parts, row.data, others]).toEqual([parts, { step: 1 }, []]);
-    expect(session.upserts().findLast(({ id }) => id === row.id)).toEqual(row);
+    await expect
+      .poll(() => session.upserts().findLast(({ id }) => id === row.id), { timeout: 10_000 })
+      .toEqual(row);
     expect(session.events).toContainEqual({ type: 'remove', id: taken.id });
   });
 

@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 
@@ -7,11 +8,20 @@ export async function listen(server, port = 0) {
   return server.address().port;
 }
 
+/**
+ * A port for a server that starts later, or restarts. It is below those that the system hands out,
+ * so no other test's socket takes it meanwhile.
+ */
 export async function freePort() {
   const server = createServer();
-  const port = await listen(server);
-  await once(server.close(), 'close');
-  return port;
+  try {
+    const port = await listen(server, randomInt(20_000, 32_000));
+    await once(server.close(), 'close');
+    return port;
+  } catch (error) {
+    if (error.code !== 'EADDRINUSE') throw error;
+    return freePort();
+  }
 }
 
 /** Where a real Host's attempts to reach outside are pointed. It refuses them all. */

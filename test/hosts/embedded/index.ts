@@ -34,6 +34,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { bundled } from '../../support/bundled.ts';
+import { freePort } from '../../support/ports.ts';
 
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
@@ -41,7 +42,7 @@ export async function start(options = {}) {
   const scratch = await mkdtemp(join(tmpdir(), 'throughline-embedded-'));
   const log = join(scratch, 'prompts.jsonl');
   const config = {
-    port: 0,
+    port: await freePort(),
     data: options.data ?? join(scratch, 'data'),
     postgres: options.postgres,
     token: options.token,
