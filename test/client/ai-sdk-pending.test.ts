@@ -74,3 +74,47 @@ test('an edit that is refused leaves the prompts behind it as they were', async 
   await browser.reconnect();
   expect(host.sent).toEqual(['one', 'two']);
 });
+
+const answered = (puppet) => puppet.store([row(1, { role: 'user', text: 'one' }), row(2)]);
+
+test('an edit that cannot overtake a prompt with the Host drops none behind that one', async () => {
+  const { browser, host, chat, session } = await chatting(answered);
+  host.delivery = 'queued';
+  await browser.outcome(chat.sendMessage({ text: 'two' }), 100);
+  host.goOffline();
+  await browser.outcome(chat.sendMessage({ text: 'three' }), 100);
+  const messageId = chat.getSnapshot().messages[0].id;
+  await browser.outcome(chat.sendMessage({ text: 'uno', messageId }), 100);
+  expect(states(session)).toContainEqual(['waiting', 'three']);
+});
+
+test('an edit spares a prompt that another tab is editing', async () => {
+  const { browser, host, chat } = await chatting(answered);
+  const other = await (await browser.tab()).open();
+  host.goOffline();
+  const { id } = await browser.outcome(other.send('two'), 100);
+  await browser.outcome(other.hold(id), 100);
+  const messageId = chat.getSnapshot().messages[1].id;
+  await browser.outcome(chat.regenerate({ messageId }), 100);
+  expect(await browser.outcome(other.retry(id, { edit: 'dos' }), 100)).toBeUndefined();
+});
+
+test('an edit that is saved resolves, though a prompt behind it has been dropped meanwhile', async () => {
+  const { browser, host, chat, session } = await chatting(answered);
+  host.goOffline();
+  await browser.outcome(chat.sendMessage({ text: 'two' }), 100);
+  const send = chat.session.send.bind(chat.session);
+  const { id } = session.now.pending[0];
+  chat.session.send = (...args) => session.discard(id).then(() => send(...args));
+  const messageId = chat.getSnapshot().messages[0].id;
+  const outcome = await browser.outcome(chat.sendMessage({ text: 'uno', messageId }), 100);
+  expect([outcome, states(session)]).toEqual([undefined, [['waiting', 'uno']]]);
+});
+
+test('a retry by `regenerate` has the body that was given with it', async () => {
+  const { browser, host, chat } = await chatting();
+  host.hold('send').fail('rejected');
+  await browser.outcome(chat.sendMessage({ text: 'one' }, { body: { model: 'a' } }), 200);
+  await browser.outcome(chat.regenerate({ body: { model: 'b' } }), 200);
+  expect(host.callsTo('send').at(-1).prompt.options).toEqual({ model: 'b' });
+});

@@ -49,14 +49,17 @@ test('on a server with no other sockets, another path is refused and not left op
   await expect(rawSocket(`${origin}/else`)).rejects.toThrow('404');
 });
 
-test('a request that offers HTTP/2 still reaches the other routes, with its body', async () => {
-  const server = createServer((request, response) => request.pipe(response));
-  const { origin } = await serve(undefined, { server });
-  const headers = { connection: 'Upgrade, HTTP2-Settings', upgrade: 'h2c', 'http2-settings': '' };
-  const body = 'é'.repeat(100_000);
-  const reply = await http(origin, '/webhook', { method: 'POST', headers, body });
-  expect([reply.status, reply.body === body]).toEqual([200, true]);
-});
+test.each(['h2c', 'TLS/1.2'])(
+  'a request that offers %s still reaches the other routes',
+  async (upgrade) => {
+    const server = createServer((request, response) => request.pipe(response));
+    const { origin } = await serve(undefined, { server });
+    const headers = { connection: 'Upgrade', upgrade };
+    const body = 'é'.repeat(100_000);
+    const reply = await http(origin, '/webhook', { method: 'POST', headers, body });
+    expect([reply.status, reply.body === body]).toEqual([200, true]);
+  },
+);
 
 test("only the server's own pages and allowed ones may connect", async () => {
   const { url, origin } = await serve(undefined, { allowOrigins: ['http://localhost:5173/'] });

@@ -30,8 +30,27 @@ export function mount(server: Server, path: string, routes: Routes): () => void 
   }) as Server['emit'];
 
   // Node reports upgrades only while there is a listener, and leaves them open if none answers.
-  if (!server.listeners('upgrade').includes(declineIfAlone)) server.on('upgrade', declineIfAlone);
+  if (!server.listeners('upgrade').includes(declineIfAlone)) listenToUpgrades(server);
   return () => void (mounted = false);
+}
+
+/**
+ * Some clients offer another protocol, such as HTTP/2, with every request. Node ignores the offer
+ * while nobody listens to upgrades, and our listener must not change that. Newer versions of Node
+ * ask first. On older ones, `declineIfAlone` gives the server the request again.
+ */
+function listenToUpgrades(
+  server: Server & { shouldUpgradeCallback?: (request: IncomingMessage) => boolean },
+): void {
+  server.on('upgrade', declineIfAlone);
+  const asks = server.shouldUpgradeCallback?.bind(server);
+  if (!asks) return;
+  server.shouldUpgradeCallback = (request) =>
+    asks(request) && (wantsSocket(request) || server.listenerCount('upgrade') > 1);
+}
+
+function wantsSocket({ headers }: IncomingMessage): boolean {
+  return headers.upgrade?.toLowerCase() === 'websocket';
 }
 
 function declineIfAlone(
@@ -41,9 +60,7 @@ function declineIfAlone(
   head: Buffer,
 ): void {
   if (this.listenerCount('upgrade') > 1) return;
-  if (request.headers.upgrade !== 'h2c' || socket instanceof TLSSocket) return refuse(socket, 404);
-  // Some clients offer HTTP/2 with every request. Node would have ignored that but for this
-  // listener, so the server gets the request again without the offer.
+  if (wantsSocket(request) || socket instanceof TLSSocket) return refuse(socket, 404);
   const headers = Object.entries(request.headersDistinct)
     .filter(([name]) => name !== 'upgrade')
     .flatMap(([name, values = []]) => values.map((value) => `${name}: ${value}\r\n`));

@@ -122,8 +122,11 @@ export class Chat implements Store<ChatSnapshot> {
         const { messages, session } = this.getSnapshot();
         // Components offer `regenerate` as the retry after an error.
         const id = request.messageId ?? (session.pending.find(isStuck) ?? messages.at(-1))?.id;
-        if (id !== undefined && this.#isPending(id)) {
-          await this.session.retry(id);
+        const prompt = session.pending.find((each) => each.id === id);
+        if (prompt) {
+          // Another body makes it a new prompt, which could run beside one that may have arrived.
+          const anew = options && prompt.state !== 'uncertain' && { edit: prompt.parts, options };
+          await this.session.retry(prompt.id, { ...anew });
           // It may keep its id, and a second refusal must show though the first was cleared.
           return this.#local.set({});
         }
