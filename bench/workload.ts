@@ -11,20 +11,23 @@ const WORDS =
     ' ',
   );
 
+/** Made at first use, so that no page pays for it as it loads. */
+let prose;
+
 // Shuffled words, so that a disk that compresses gains what it would on prose.
-let seed = 1;
-const PROSE = Array.from({ length: 60_000 }, () => {
-  seed = (seed * 48_271) % 2_147_483_647;
-  return WORDS[seed % WORDS.length];
-}).join(' ');
-/** Made only for a long reply, so that no page pays for it as it loads. */
-let longProse;
+function makeProse() {
+  let seed = 1;
+  const words = Array.from({ length: 60_000 }, () => {
+    seed = (seed * 48_271) % 2_147_483_647;
+    return WORDS[seed % WORDS.length];
+  });
+  return words.join(' ').repeat(4);
+}
 
 export function textOf(index, from, until) {
   const start = (index * 7919) % 80_000;
-  const end = start + until * PIECE_CHARS;
-  const prose = end > PROSE.length ? (longProse ??= PROSE.repeat(4)) : PROSE;
-  return prose.slice(start + from * PIECE_CHARS, end);
+  prose ??= makeProse();
+  return prose.slice(start + from * PIECE_CHARS, start + until * PIECE_CHARS);
 }
 
 export const keyAt = (index) => String(index).padStart(10, '0');
