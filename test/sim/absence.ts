@@ -67,10 +67,10 @@ async function prepare(world: World, tab: TabProcess, { kept }: Expected): Promi
   await world.sim.sleep(QUIET_MS);
 }
 
-/** A follow whose reply the storm has lost still counts as failing, until its deadline. */
+/** A follow or a page whose reply the storm has lost still fails, at its deadline. */
 async function keep(tab: TabProcess, session: Session): Promise<void> {
   await session.keepOffline().catch(async (error) => {
-    if (error.code !== 'host-error') throw error;
+    if (!['host-error', 'timeout'].includes(error.code)) throw error;
     await pause(tab, 60_000);
     await session.keepOffline();
   });

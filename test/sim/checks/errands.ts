@@ -76,6 +76,17 @@ export class ErrandLedger {
     return errands;
   }
 
+  /** The worker hears that the Host has not done it. */
+  failed(errand: Errand | undefined, code: string): void {
+    if (!errand) return;
+    // A session that this Host makes later under the same id is not the one that was meant.
+    if (code === 'gone') errand.done = true;
+    // A deletion that was asked for meanwhile has joined this one, and shares its refusal.
+    for (const other of this.#in(errand.sessionId)) {
+      if (code === 'rejected' && other.title === errand.title) other.left = true;
+    }
+  }
+
   /** Names an errand of a session that the Host still has, which has come to nothing in silence. */
   dropped(host: ModelHost, row: SessionListRow): string | undefined {
     const errands = this.#in(row.id);

@@ -187,11 +187,13 @@ export class Wire {
     const { sim, traits } = host;
     const errand = (id: string, title: string | undefined, act: () => void): Promise<void> => {
       const errands = host.errands.leaves(host, id, title);
-      return this.#call(id, title ? `rename to ${title}` : 'delete', () => {
+      const reply = this.#call(id, title ? `rename to ${title}` : 'delete', () => {
         if (sim.strikes(traits.refusedPrompts)) throw new ThroughlineError('rejected', 'Not that.');
         act();
         for (const each of errands) each.done = true;
       });
+      reply.catch((error) => host.errands.failed(errands[0], error.code));
+      return reply;
     };
     const upload: HostConnection['upload'] = ({ id }, file, data, { progress }) => {
       progress(data.size / 2);
