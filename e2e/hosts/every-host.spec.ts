@@ -20,10 +20,10 @@ test('twelve tabs use the connections of one, and a reply streams to all', async
   expect(network.streams().toSorted()).toEqual(ofOne);
 
   for (const tab of tabs) await tab.recordStreaming();
-  await tabs[5].send('/stream 120 75');
+  await tabs[5].send('/stream 110 75');
   for (const tab of tabs) {
-    await expect(tab.row(words(120))).toHaveCount(1);
-    expect(await tab.streamed()).toContainEqual(expect.stringMatching(/^word1(?!.*word120)/));
+    await expect(tab.row(words(110))).toHaveCount(1);
+    expect(await tab.streamed()).toContainEqual(expect.stringMatching(/^word1(?!.*word110)/));
   }
   expect(network.streams().toSorted()).toEqual(ofOne);
 });
