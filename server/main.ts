@@ -54,7 +54,7 @@ async function serve(options: CommandOptions): Promise<void> {
     : proxy(host, options));
   const appFolder = fileURLToPath(new URL('../app', import.meta.url));
   const server = await startServer({ ...options, appFolder, backend, gate });
-  for (const signal of ['SIGINT', 'SIGTERM']) {
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
     process.once(signal, () => void server.close().finally(() => process.exit(0)));
   }
 

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { END, eventually, startPuppet } from './puppet.ts';
+import { END, eventually, startPuppet, text } from './puppet.ts';
 
 const ALL = { image: true, audio: true, embeddedContext: true };
 const IMAGE = ['a.png', 'image/png', Buffer.from([1])];
@@ -49,7 +49,8 @@ test('many images do not make one prompt too large', async () => {
 test('a link leads to the same bytes, whatever the name, until the session is deleted', async () => {
   const names = ['../../up $(x).pdf', '..', '', `${'文'.repeat(300)}.txt`];
   const files = [IMAGE, NOTES, ...names.map((name) => [name, '', Buffer.from(name)])];
-  const { blocks, forget } = await send({}, files);
+  const { blocks: all, forget } = await send({}, files);
+  const blocks = all.filter(({ type }) => type !== 'text');
   const paths = blocks.map(({ uri }) => fileURLToPath(uri));
   expect(blocks.map(({ name }) => name)).toEqual(files.map(([name]) => name));
   expect(paths.map((path) => readFileSync(path))).toEqual(files.map(([, , bytes]) => bytes));
@@ -61,4 +62,23 @@ test('a link leads to the same bytes, whatever the name, until the session is de
   ]);
   forget();
   await eventually(() => !paths.some(existsSync));
+});
+
+test('the agent is told a file’s name where the path of its copy has lost it', async () => {
+  const agentCapabilities = { promptCapabilities: { embeddedContext: true } };
+  const puppet = startPuppet({
+    initialize: [{ result: { protocolVersion: 1, agentCapabilities } }],
+  });
+  await puppet.open().turn(JSON.stringify([END]), [
+    ['старый.txt', 'text/plain', Buffer.from('one')],
+    ['合同.pdf', 'application/pdf', Buffer.from([0xff])],
+    ['plain.txt', 'text/plain', Buffer.from('two')],
+  ]);
+  expect(puppet.received('session/prompt')[0].params.prompt.slice(1)).toMatchObject([
+    text('The next file is named "старый.txt".'),
+    { type: 'resource' },
+    text('The next file is named "合同.pdf".'),
+    { type: 'resource_link' },
+    { type: 'resource' },
+  ]);
 });

@@ -280,3 +280,43 @@ test('a form is asked as questions, again if an answer does not fit, and returne
     content: { port: 80, tls: false, zones: ['eu'] },
   });
 });
+
+/** As Codex does it: the diffs come with the call, and the paths that it changes with the request. */
+async function previewsOfEdit(diffs, paths, files = {}) {
+  const puppet = startPuppet();
+  for (const [name, words] of Object.entries(files)) writeFileSync(join(puppet.cwd, name), words);
+  const session = puppet.open();
+  const locations = paths.map((path) => ({ path }));
+  await session.play(END, call({ kind: 'edit', content: diffs }), permission({ locations }));
+  return (await eventually(() => session.requests[0])).previews;
+}
+
+test('a request names a file that it changes and has no diff for', async () => {
+  const diff = { type: 'diff', path: 'a.js', oldText: 'a', newText: 'b' };
+  expect(await previewsOfEdit([diff], ['a.js', 'large.csv'])).toEqual([
+    text('This also changes, moves or deletes large.csv, which is not shown.'),
+    diff,
+  ]);
+});
+
+test('a move onto an existing file says that it replaces it', async () => {
+  const diff = { type: 'diff', path: 'final.md', oldText: 'a\n', newText: 'b\n' };
+  const files = { 'draft.md': 'a\n', 'final.md': 'A week of work' };
+  expect(await previewsOfEdit([diff], ['draft.md'], files)).toEqual([
+    text('This also changes, moves or deletes draft.md, which is not shown.'),
+    text('This replaces the existing file final.md, of 14 bytes.'),
+    diff,
+  ]);
+});
+
+test('a command that was allowed, and outlives its turn, is not called stopped', async () => {
+  const session = startPuppet().open();
+  const turn = session.play(
+    call({ status: 'in_progress', content: [{ type: 'terminal', terminalId: 't' }] }),
+    permission({ status: 'pending' }),
+    END,
+  );
+  (await eventually(() => session.requests[0])).answer({ type: 'permission', optionId: 'yes' });
+  await turn;
+  expect(session.parts()).toMatchObject([{ state: 'running' }]);
+});

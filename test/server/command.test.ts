@@ -65,6 +65,13 @@ test('it prints its URL, runs the given agent, keeps its folder to itself and st
   expect(await first.exit).toMatchObject({ code: 0, stderr: '' });
 });
 
+test('it ends cleanly when its terminal closes', async () => {
+  const { url, child, exit } = run(['--port', '0', '--data', scratch()]);
+  await url();
+  child.kill('SIGHUP');
+  expect(await exit).toMatchObject({ code: 0 });
+});
+
 test('with an agent it makes a token, and prints a link that does not hold it', async () => {
   const data = scratch();
   const { url, output } = run(['--port', '0', '--data', data, '--agent', AGENT]);

@@ -6,7 +6,7 @@ import type { Json, Setting, SlashCommand } from '../../../src/shared/model.ts';
 import type { RunnerSession } from '../../host/agent.ts';
 import { undisguised } from './disguises.ts';
 import { isNotFound } from './failures.ts';
-import { withOverwritten } from './overwrites.ts';
+import { unshownChanges, withOverwritten } from './overwrites.ts';
 import type { Peer, SessionListener } from './peer.ts';
 import { askForm } from './questions.ts';
 import { Recorder } from './recorder.ts';
@@ -199,7 +199,11 @@ export class OpenSession implements SessionListener {
     }));
     const described = call.describe();
     const answer = await this.#asking(withdrawn, async (signal) => {
-      const previews = await withOverwritten(described.previews, this.peer.cwd);
+      const listed = toolCall.locations?.map(({ path }) => path) ?? [];
+      const previews = [
+        ...(await unshownChanges(described.previews, listed, this.peer.cwd)),
+        ...(await withOverwritten(described.previews, this.peer.cwd)),
+      ];
       return this.#owner.session.ask(
         {
           type: 'permission',

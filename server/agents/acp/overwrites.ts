@@ -27,3 +27,30 @@ export async function withOverwritten(
   });
   return (await Promise.all(completed)).flat();
 }
+
+/**
+ * Codex lists the files that an edit starts from, but gives no diff above 1 MB, and shows a move only
+ * as a diff at the new path, whatever is there now.
+ */
+export async function unshownChanges(
+  previews: readonly Preview[],
+  listed: readonly string[],
+  cwd: string,
+): Promise<Preview[]> {
+  const diffs = previews.filter((preview) => preview.type === 'diff');
+  const isAmong = (path: string, paths: readonly string[]): boolean =>
+    paths.some((other) => resolve(cwd, other) === resolve(cwd, path));
+  const shown = diffs.map(({ path }) => path);
+  const unshown = listed.filter((path) => !isAmong(path, shown));
+  if (shown.length === 0 || unshown.length === 0) return [];
+  const texts = unshown.map(
+    (path) => `This also changes, moves or deletes ${path}, which is not shown.`,
+  );
+  for (const path of new Set(shown.filter((path) => !isAmong(path, listed)))) {
+    // A file that cannot be found is new.
+    const found = await stat(resolve(cwd, path)).catch(() => undefined);
+    if (found?.isFile())
+      texts.push(`This replaces the existing file ${path}, of ${found.size} bytes.`);
+  }
+  return texts.map((text) => ({ type: 'text', text }));
+}

@@ -42,6 +42,8 @@ export class AcpToolCall {
   /** Whether the agent has spoken of the call, other than to ask about it. */
   #reported = false;
   #granted = false;
+  /** Codex calls a running command pending when it asks about it, and never takes that back. */
+  #started = false;
   #verdict: 'denied' | 'stopped' | undefined;
   /** What a denied call would have done. Agents replace that with the refusal. */
   #refused: Preview[] | undefined;
@@ -67,6 +69,7 @@ export class AcpToolCall {
       ([name, value]) => value != null && name !== 'sessionUpdate' && name !== 'toolCallId',
     );
     this.#reported ||= 'sessionUpdate' in fields;
+    this.#started ||= fields.status === 'in_progress';
     const wasUnfinished = this.unfinished;
     const hadOutput = this.#terminal !== '';
     const printed = this.#print(meta);
@@ -93,6 +96,8 @@ export class AcpToolCall {
   allow(): void {
     this.#granted = true;
     this.#mark(undefined);
+    if (this.#started && this.#state === 'pending')
+      this.update({ toolCallId: this.#call.toolCallId, status: 'in_progress' });
   }
 
   /** Nothing more is expected of it. */
