@@ -368,3 +368,16 @@ test('a prompt in a paused queue stays queued through lookups that fail now and 
   }
   expect(states(session)).toEqual(['queued']);
 });
+
+test('a request in a session with no rows stays stored, however often that is opened', async () => {
+  const request = { type: 'permission', id: 'q', title: 'Run it?', options: [] };
+  const { browser } = await opened((host) => {
+    host.requests = [request];
+    host.hold('page');
+  });
+  for (let visit = 0; visit < 3; visit++) {
+    await browser.wait(1500);
+    const session = await (await browser.restartOffline()).open();
+    expect(session.now.requests).toEqual([request]);
+  }
+});

@@ -189,7 +189,7 @@ export class Cache extends CacheDatabase {
     const bytes = tally.bytes + fileBytes;
     const extent = { ranges, rows, newestAt };
     const kept = write.kept ?? usage?.kept ?? false;
-    if (bytes === 0 && !kept && !write.requests?.length) {
+    if (bytes === 0 && !kept && !(await tx.get(REQUESTS + id))) {
       if (usage) deleteHistories(tx, [usage]);
       return { extent, forked };
     }
