@@ -69,7 +69,9 @@ function watch(tab: TabProcess, opened: Opened): void {
   const arrived = !hasNewer && rows.some((row) => row.id === opened.anchor);
   const swapped = tab.world.hosts.length > 1 && rows[0]?.id[0] !== opened.anchor?.[0];
   if (arrived || swapped || phase === 'gone') opened.anchor = undefined;
-  if (opened.anchor !== undefined && !hasNewer) void excuseIfUnstored(tab, opened);
+  // The tab keeps its rows until the new worker has any, which may be after the storm.
+  const atRisk = !hasNewer || opened.anchoredBy?.alive === false;
+  if (opened.anchor !== undefined && atRisk) void excuseIfUnstored(tab, opened);
 }
 
 /** A new worker cannot restore a window that the disk cannot give, while the Host fails too. */
@@ -203,7 +205,7 @@ function stopTwice({ prompts, sim }: World, tab: TabProcess, session: Session): 
 }
 
 /** To a row past a gap, or to any row, as from a link or a search hit. */
-function jump({ sim, host }: World, tab: TabProcess, session: Session): void {
+function jump({ sim, host, browser }: World, tab: TabProcess, session: Session): void {
   const { older, newer } = session.getSnapshot().beyondGap ?? {};
   const anywhere = sim.random.pick(host.sessions.get(session.id)?.log.rows ?? [])?.key;
   const key = sim.random.pick([older, newer, anywhere].filter((each) => each !== undefined));
@@ -217,6 +219,7 @@ function jump({ sim, host }: World, tab: TabProcess, session: Session): void {
     const { rows, hasNewer } = session.getSnapshot();
     if (!alone || !hasNewer || opened.moves !== moves) return;
     opened.anchor = rows.find((row) => row.key === key)?.id;
+    opened.anchoredBy = browser.workers.find(({ clients }) => clients.has(tab));
   });
 }
 

@@ -33,6 +33,8 @@ export interface Opened {
   moves: number;
   /** The row that the window was sent to, for as long as it has to stay there. */
   anchor?: string;
+  /** The worker that sent it there. */
+  anchoredBy?: WorkerProcess;
 }
 
 export class TabProcess extends Process {
