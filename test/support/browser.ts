@@ -2,7 +2,6 @@
 // a fake clock and a puppet Host.
 import 'fake-indexeddb/auto';
 import { setMaxListeners } from 'node:events';
-import { wrap } from 'comlink';
 import { IDBFactory } from 'fake-indexeddb';
 import { openDB } from 'idb';
 import { onTestFinished, vi } from 'vitest';
@@ -10,6 +9,7 @@ import { startFirstPaint } from '../../src/client/first-paint.ts';
 import { Registry } from '../../src/client/link/registry.ts';
 import { createSync } from '../../src/client/sync.ts';
 import { LINGER_MS } from '../../src/shared/limits.ts';
+import { remoteOf } from '../../src/shared/remote.ts';
 import { realRuntime } from '../../src/shared/runtime.ts';
 import { sendWhatWaits } from '../../src/worker/engine/background-sync.ts';
 import { indexedDb } from '../../src/worker/storage/indexed-db.ts';
@@ -88,7 +88,7 @@ export class Browser {
       const { port1, port2 } = new MessageChannel();
       worker.hub.serve(this.#port(port1, worker));
       const endpoint = this.#port(port2, life);
-      registry.enter((await wrap(endpoint).identify()).build);
+      registry.enter((await remoteOf(endpoint).identify()).build);
       return endpoint;
     };
     const { sync, link } = createSync(
