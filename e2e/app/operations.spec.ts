@@ -136,10 +136,15 @@ test('a rename that the Host refuses is taken back, with the reason', async ({ h
 test('an upload shows how far it has come', async ({ host, open, network }) => {
   const { app } = await openSession({ host, open });
   const half = Buffer.alloc(1_000_000, 'a');
-  const buffer = Buffer.concat([half, Buffer.from('the middle of the file'), half]);
-  network.onSend('the middle of the file', () => network.hold('toHost'), { once: true });
+  const middle = 'the middle of the file';
+  // Twice, since the end of a packet may fall inside one.
+  const buffer = Buffer.concat([half, Buffer.from(middle.repeat(2)), half]);
+  const heldHalfway = new Promise((resolve) => {
+    network.onSend(middle, () => resolve(network.hold('toHost')), { once: true });
+  });
   await attach(app, { name: 'long.txt', mimeType: 'text/plain', buffer });
   await app.send('Read this');
+  await heldHalfway;
   const progress = app.page.getByRole('progressbar', { name: 'Upload' });
   await expect.poll(() => progress.evaluate((bar) => bar.position)).toBeGreaterThan(0);
   await expect(app.pending).toContainText('of 1.9 MiB');
