@@ -163,6 +163,13 @@ describe('a reply that would freeze the tab', () => {
     expect(textOf(blocks)).toContain('core');
   });
 
+  test('of dense markup is cut into shorter sections, each for a step of its own', () => {
+    const text = `${'- '.repeat(12)}x\n`.repeat(100);
+    const first = readOn(text);
+    expect([first.done, first.blocks[0].children.length < 40]).toEqual([false, true]);
+    expect(readAll(text, first).blocks[0].children).toHaveLength(100);
+  });
+
   test('is read in steps, and past a limit is left as it is', () => {
     const text = '- *a*\n'.repeat(50_000);
     const first = readOn(text);

@@ -8,8 +8,8 @@ import { type Node, toTree } from './tree.ts';
 
 /** How much text is searched for a seam, at first. */
 const REACH = 2048;
-/** What one call of `readOn` takes on: about 30 KB of prose. */
-const STEP_WEIGHT = 5000;
+/** What one call of `readOn` takes on: about 15 KB of prose. */
+const STEP_WEIGHT = 2500;
 /** Formatting more than this would make the whole page slow. It is about 600 KB of prose. */
 const REPLY_WEIGHT = 100_000;
 
@@ -61,7 +61,10 @@ export function readOn(text: string, earlier?: ParsedText): ParsedText {
   const isFull = (): boolean => closed.weight > REPLY_WEIGHT;
   const canClose = (): boolean => !isFull() && closed.end + closed.reach < text.length;
   while (canClose() && step.left > 0) closed = closeSection(closed, text, step);
-  if (canClose()) return { text, closed, blocks: closed.blocks, unformatted: '', done: false };
+  // The end waits for a step of its own, unless it shows already and would blink.
+  if (canClose() || (step.left <= 0 && !earlier?.done)) {
+    return { text, closed, blocks: closed.blocks, unformatted: '', done: false };
+  }
 
   const rest = text.slice(closed.end);
   const open = isFull() ? undefined : sectionOf(closed.seam, rest, closed.definitions);

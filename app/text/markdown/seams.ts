@@ -35,7 +35,10 @@ export function findSeam(preface: string, text: string): { seam: Seam; at: numbe
   let block: Token | undefined;
   let latest: { line: number; seam: Seam } | undefined;
   let afterBlank: number | undefined;
+  let weight = 0;
   for (const token of tokens) {
+    // A section is drawn in one frame, so dense markup gets an earlier seam.
+    if (latest && (weight += weigh([token])) > MAX_WEIGHT) break;
     const line = token.map?.[0];
     if (line === undefined || line > lastLine) continue;
     if (token.level === 0) block = token;
