@@ -101,8 +101,8 @@ function diffItems(before: readonly unknown[], after: readonly unknown[]): Patch
     if (idOf(before[expected]) === id) return expected;
     // One item that has moved, in a long list, is found sooner than the list is indexed.
     if (++lookups <= FEW_LOOKUPS) {
-      const index = before.findIndex((old, at) => at >= head && idOf(old) === id);
-      return index >= 0 && index < before.length - tail ? index : undefined;
+      for (let at = head; at < before.length - tail; at++) if (idOf(before[at]) === id) return at;
+      return undefined;
     }
     indexes ??= new Map(
       before.slice(head, before.length - tail).map((old, offset) => [idOf(old), head + offset]),
