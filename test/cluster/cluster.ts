@@ -36,7 +36,7 @@ class Node {
     this.port ??= await freePort();
     const config = JSON.stringify({ ...this.#config, port: this.port });
     const child = (this.#child = fork(this.#script, [config], { execArgv: [] }));
-    this.port = await new Promise((resolve, reject) => {
+    await new Promise((resolve, reject) => {
       child.on('message', ({ port, error }) => (port ? resolve(port) : this.errors.push(error)));
       child.on('exit', (code, signal) => {
         const problem = `Node ${this.name} exited with ${code ?? signal}.`;

@@ -75,26 +75,25 @@ test('a kept session that gave way to a prompt is fetched again', async () => {
   expect((await (await browser.restartOffline()).open()).now.keptOffline).toBe(true);
 });
 
+function noRoomFor(isTooLarge) {
+  const put = Reflect.get(IDBObjectStore.prototype, 'put');
+  const full = vi.spyOn(IDBObjectStore.prototype, 'put').mockImplementation(function (value, key) {
+    if (isTooLarge(value, key)) throw new DOMException('No room.', 'QuotaExceededError');
+    return put.call(this, value, key);
+  });
+  onTestFinished(() => full.mockRestore());
+}
+
 test('a disk with room for a probe but not for a page is not filled again and again', async () => {
   const { browser, host, session } = await opened(two);
   await session.close();
   await browser.wait(2000);
-  // oxlint-disable-next-line typescript/unbound-method -- It is called on each store.
-  const put = Reflect.get(IDBObjectStore.prototype, 'put');
-  IDBObjectStore.prototype.put = function (value, key) {
-    if (typeof key === 'string' && key.startsWith('chunk:'))
-      throw new DOMException('Full', 'QuotaExceededError');
-    return put.call(this, value, key);
-  };
-  try {
-    host.store(rows(6, 9), 't');
-    host.update('t', { updatedAt: 5 });
-    await browser.wait(60_000);
-    host.calls.length = 0;
-    await browser.wait(120_000);
-  } finally {
-    IDBObjectStore.prototype.put = put;
-  }
+  noRoomFor((_value, key) => typeof key === 'string' && key.startsWith('chunk:'));
+  host.store(rows(6, 9), 't');
+  host.update('t', { updatedAt: 5 });
+  await browser.wait(60_000);
+  host.calls.length = 0;
+  await browser.wait(120_000);
   expect(host.callsTo('page').length).toBeLessThan(4);
 });
 
@@ -105,12 +104,7 @@ test('a file that the disk has no room for costs no history', async () => {
     puppet.store(rows(1, 50), 'other');
   }, options);
   await (await tab.open('other')).close();
-  const put = Reflect.get(IDBObjectStore.prototype, 'put');
-  const full = vi.spyOn(IDBObjectStore.prototype, 'put').mockImplementation(function (value, key) {
-    if (value instanceof Blob) throw new DOMException('No room.', 'QuotaExceededError');
-    return put.call(this, value, key);
-  });
-  onTestFinished(() => full.mockRestore());
+  noRoomFor((value) => value instanceof Blob);
   const photo = { type: 'file', name: 'photo.png', mediaType: 'image/png', ref: 'photo' };
   expect(await browser.outcome(session.file(photo), 100)).toBeInstanceOf(Blob);
   const { storage } = tab.status.getSnapshot();

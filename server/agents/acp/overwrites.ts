@@ -15,14 +15,13 @@ export async function withOverwritten(
   const completed = previews.map(async (preview): Promise<Preview[]> => {
     if (preview.type !== 'diff' || preview.oldText !== undefined) return [preview];
     const path = resolve(cwd, preview.path);
-    // A file that cannot be found is new, as the agent says.
-    const found = await stat(path).catch(() => undefined);
-    if (!found?.isFile()) return [preview];
+    const size = await existingSize(path);
+    if (size === undefined) return [preview];
     // The warning below stands in for a file that cannot be read.
     const oldText =
-      found.size > MAX_BYTES ? undefined : await readFile(path, 'utf8').catch(() => undefined);
+      size > MAX_BYTES ? undefined : await readFile(path, 'utf8').catch(() => undefined);
     if (oldText !== undefined && !oldText.includes('\0')) return [{ ...preview, oldText }];
-    const text = `This replaces an existing file of ${found.size} bytes, which cannot be shown.`;
+    const text = `This replaces an existing file of ${size} bytes, which cannot be shown.`;
     return [{ type: 'text', text }, preview];
   });
   return (await Promise.all(completed)).flat();
@@ -47,10 +46,15 @@ export async function unshownChanges(
     (path) => `This also changes, moves or deletes ${path}, which is not shown.`,
   );
   for (const path of new Set(shown.filter((path) => !isAmong(path, listed)))) {
-    // A file that cannot be found is new.
-    const found = await stat(resolve(cwd, path)).catch(() => undefined);
-    if (found?.isFile())
-      texts.push(`This replaces the existing file ${path}, of ${found.size} bytes.`);
+    const size = await existingSize(resolve(cwd, path));
+    if (size !== undefined)
+      texts.push(`This replaces the existing file ${path}, of ${size} bytes.`);
   }
   return texts.map((text) => ({ type: 'text', text }));
+}
+
+/** Undefined if no file can be found there, so that one written there is new. */
+async function existingSize(path: string): Promise<number | undefined> {
+  const found = await stat(path).catch(() => undefined);
+  return found?.isFile() ? found.size : undefined;
 }
