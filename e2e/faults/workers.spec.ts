@@ -201,6 +201,11 @@ test('a tab that leaves in mid-stream and comes Back has one subscription and th
   const read = async (expression) =>
     (await cdp.send('Runtime.evaluate', { expression, returnByValue: true })).result.value;
   const subscriptions = async () => (await watcher.report()).tabs.flatMap((tab) => tab.sessions);
+  const evictions = [];
+  await cdp.send('Page.enable');
+  cdp.on('Page.backForwardCacheNotUsed', ({ notRestoredExplanations }) =>
+    evictions.push(...notRestoredExplanations.map(({ reason }) => reason)),
+  );
   await read(`addEventListener('pageshow', (event) => (window.restored = event.persisted))`);
   await traveller.send('/stream 100 10');
   await traveller.showsRow(expect.stringContaining('word2'));
@@ -208,10 +213,13 @@ test('a tab that leaves in mid-stream and comes Back has one subscription and th
   await read(`location.href = '${origin}/host.json'`);
   await eventually(subscriptions).toEqual([id]);
   await watcher.showsRow(words(100));
+  // Chromium collects a cached page's garbage, and evicts the page if that runs any of its code.
+  await cdp.send('HeapProfiler.collectGarbage');
   await read('history.back()');
 
   await eventually(subscriptions).toEqual([id, id]);
   await eventually(() => read('session.getSnapshot().rows.map(textOf)[1]')).toBe(words(100));
+  expect(evictions, 'why it left the back-forward cache').toEqual([]);
   expect(await read('window.restored'), 'it came from the back-forward cache').toBe(true);
   await hostHas(host, { sockets: 1, follows: 1 });
 });

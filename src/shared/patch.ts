@@ -54,8 +54,17 @@ export function apply<T>(before: T | undefined, patch: Patch): T {
   return fields as T;
 }
 
+/** Whether `diff` would find nothing. Unlike it, this never reads a string that has grown. */
 export function equal(a: unknown, b: unknown): boolean {
-  return diff(a, b) === undefined;
+  if (Object.is(a, b)) return true;
+  if (Array.isArray(a) && Array.isArray(b)) {
+    return a.length === b.length && a.every((item, index) => equal(item, b[index]));
+  }
+  if (!isFields(a) || !isFields(b)) return false;
+  return (
+    Object.keys(a).every((key) => a[key] === b[key] || equal(a[key], own(b, key))) &&
+    Object.keys(b).every((key) => b[key] === undefined || own(a, key) !== undefined)
+  );
 }
 
 function diffFields(before: Fields, after: Fields): Patch | undefined {

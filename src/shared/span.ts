@@ -38,11 +38,10 @@ export function withRow(span: Span, row: Row): Span {
   const known = span.rows[index]?.key === row.key ? span.rows[index] : undefined;
   const winner = newer(known, row);
   if (winner === known) return span;
-  return {
-    from: span.from,
-    until: row.key < span.until ? span.until : justAbove(row.key),
-    rows: span.rows.toSpliced(index, known ? 1 : 0, winner),
-  };
+  // V8 copies a long array several times as fast with `slice` as with `toSpliced`.
+  const rows = span.rows.slice();
+  rows.splice(index, known ? 1 : 0, winner);
+  return { from: span.from, until: row.key < span.until ? span.until : justAbove(row.key), rows };
 }
 
 /** The parts of `spans` that lie within `bounds`. */

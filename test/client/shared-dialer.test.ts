@@ -1,13 +1,8 @@
-import { setImmediate as nextTask } from 'node:timers/promises';
-import { setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
 import { expose, wrap } from 'comlink';
 import { expect, onTestFinished, test } from 'vitest';
 import { Registry } from '../../src/client/link/registry.ts';
 import { sharedDialer } from '../../src/client/link/shared-dialer.ts';
-
-setFlagsFromString('--expose-gc');
-const collectGarbage = runInNewContext('gc');
+import { collectGarbage } from '../support/garbage.ts';
 
 test('a garbage collection just after dialing leaves the port open', async () => {
   const { port1, port2 } = new MessageChannel();
@@ -19,10 +14,7 @@ test('a garbage collection just after dialing leaves the port open', async () =>
   const registry = new Registry('account', () => ({ getItem: () => null, setItem() {} }));
   const port = await sharedDialer(start, registry).dial({ signal: new AbortController().signal });
 
-  for (let round = 0; round < 5; round++) {
-    await nextTask();
-    collectGarbage();
-  }
+  await collectGarbage();
   let answer;
   void wrap(port)
     .ping()

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { apply, diff } from '../../src/shared/patch.ts';
+import { apply, diff, equal } from '../../src/shared/patch.ts';
 
 const item = fc.record({
   id: fc.nat(6),
@@ -17,6 +17,22 @@ test('applying the difference gives the new value, and leaves the old one alone'
     expect(diff(after, structuredClone(after))).toBeUndefined();
   });
   fc.assert(property, { seed: 1, numRuns: 2000 });
+});
+
+test('two values are equal exactly when they have no difference', () => {
+  const small = fc.letrec((tie) => ({
+    any: fc.oneof(
+      { maxDepth: 2 },
+      fc.constantFrom(undefined, null, 0, 'a', 'aa'),
+      fc.array(tie('any'), { maxLength: 1 }),
+      fc.dictionary(fc.constantFrom('id', 'constructor', '__proto__'), tie('any'), { maxKeys: 2 }),
+    ),
+  })).any;
+  const property = fc.property(small, small, (a, b) => {
+    expect(equal(a, b)).toBe(diff(a, b) === undefined);
+    expect(equal(a, structuredClone(a))).toBe(true);
+  });
+  fc.assert(property, { seed: 1, numRuns: 5000 });
 });
 
 test('moving one item among many costs what it does among few', () => {

@@ -39,9 +39,7 @@ export function browserLinkOptions(options: ConnectOptions): LinkOptions {
 
 /** Ties the link to the page's life, and relays what a worker cannot see for itself. */
 export function watchPage(link: Link): void {
-  const listening = new AbortController();
-  const options = { signal: listening.signal };
-  onAbort(link.signal, () => listening.abort());
+  const options = { signal: link.signal };
   const wake = (): void => void link.attachment?.remote.wake();
 
   addEventListener('pagehide', () => link.suspend(), options);

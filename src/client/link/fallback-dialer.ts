@@ -10,10 +10,10 @@ import {
   type NominatorApi,
   type Scope,
 } from '../../shared/protocol.ts';
-import { remoteOf } from '../../shared/remote.ts';
 import { realRuntime } from '../../shared/runtime.ts';
 import { cannotStart, workerLost, type Attempt, type Dialer } from './dialer.ts';
 import type { Registry } from './registry.ts';
+import { remoteOf } from './remote.ts';
 
 interface Candidate {
   readonly worker: Worker;

@@ -18,11 +18,11 @@ import {
   type TabApi,
   type WorkerApi,
 } from '../../shared/protocol.ts';
-import { remoteOf } from '../../shared/remote.ts';
 import { backoffMs, sleep, type Runtime } from '../../shared/runtime.ts';
 import type { ConnectOptions } from '../api.ts';
 import { workerLost, type Dialer } from './dialer.ts';
 import type { Registry } from './registry.ts';
+import { remoteOf } from './remote.ts';
 import { Watchdog } from './watchdog.ts';
 
 const PATIENCE_TICKS = 8;

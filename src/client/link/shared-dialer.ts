@@ -1,10 +1,10 @@
 import { abortable, onAbort } from '../../shared/async.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import type { WorkerApi } from '../../shared/protocol.ts';
-import { remoteOf } from '../../shared/remote.ts';
 import type { ConnectOptions } from '../api.ts';
 import { cannotStart, type Dialer } from './dialer.ts';
 import type { Registry } from './registry.ts';
+import { remoteOf } from './remote.ts';
 
 export function sharedDialer(start: ConnectOptions['worker'], registry: Registry): Dialer {
   let generation = 0;

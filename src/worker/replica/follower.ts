@@ -8,6 +8,7 @@ import type { SessionEvent, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import { admitRow } from './admit.ts';
 import type { History } from './history.ts';
+import { Pace } from './pace.ts';
 import { fetchLatest, fetchPlanned, type Fetched } from './pager.ts';
 import type { Edge } from './plan.ts';
 import type { Saver } from './saver.ts';
@@ -48,6 +49,7 @@ export class Follower {
 
   readonly #context: Context;
   readonly #parts: FollowerParts;
+  readonly #pace: Pace;
   /**
    * The stream's last token: the fresh rows are at least that new. Tokens are kept across breaks,
    * so that the Host can be asked what has changed since.
@@ -65,6 +67,7 @@ export class Follower {
     this.ref = { id };
     this.#context = context;
     this.#parts = parts;
+    this.#pace = new Pace(context.runtime, () => this.#changed());
   }
 
   /** Resolves if the session is gone. Rejects when `signal` aborts. */
@@ -150,7 +153,8 @@ export class Follower {
           this.error = undefined;
           saver.schedule(urgent ? 'page' : 'background');
           wants.pageApplied();
-          this.#reported(rows);
+          this.#echo(rows);
+          this.#changed();
         },
       );
     };
@@ -207,7 +211,8 @@ export class Follower {
         const admitted = history.hear({ type: 'upsert', row });
         saver.schedule(row.streaming ? 'streaming' : 'settled');
         // Once the newest rows are read, a row that no span takes lies below them, and never shows.
-        return this.#reported(admitted || this.follow ? [row] : []);
+        if (admitted || this.follow) this.#echo([row]);
+        return this.#pace.changed(row);
       }
       case 'remove':
         this.#rowEvents++;
@@ -228,11 +233,10 @@ export class Follower {
     return this.#page?.rowEvents === this.#rowEvents ? this.#page.token : this.#token;
   }
 
-  #reported(rows: readonly Row[]): void {
+  #echo(rows: readonly Row[]): void {
     const echoes = rows.filter(({ promptId }) => promptId !== undefined);
     const { id } = this.ref;
     if (echoes.length > 0) this.#context.changes.emit({ topic: 'echo', id, rows: echoes });
-    this.#changed();
   }
 
   #changed(): void {

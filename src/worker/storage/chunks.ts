@@ -58,7 +58,18 @@ export async function readAmendments(
 }
 
 const encoder = new TextEncoder();
-const bytesOf = (text: string): number => encoder.encode(text).length;
+const scratch = new Uint8Array(2 * CHUNK_CHARS);
+
+/** In UTF-8. One buffer is used over and over, since allocating one costs more than encoding. */
+function bytesOf(text: string): number {
+  let bytes = 0;
+  for (let rest = text; rest !== '';) {
+    const { read, written } = encoder.encodeInto(rest, scratch);
+    bytes += written;
+    rest = rest.slice(read);
+  }
+  return bytes;
+}
 
 export function sizeOf({ record, amendments }: Omit<Chunk, 'span'>): number {
   return amendments.reduce((sum, text) => sum + bytesOf(text), bytesOf(record.rows));

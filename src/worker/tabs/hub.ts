@@ -1,4 +1,4 @@
-import { expose, type Endpoint } from 'comlink';
+import { expose, wrap, type Endpoint } from 'comlink';
 import { Bell, ignore, onAbort } from '../../shared/async.ts';
 import { takenOver, toInfo } from '../../shared/errors.ts';
 import { SILENCE_LIMIT_MS } from '../../shared/limits.ts';
@@ -13,7 +13,6 @@ import {
   type TabApi,
   type WorkerApi,
 } from '../../shared/protocol.ts';
-import { remoteOf } from '../../shared/remote.ts';
 import { sleep } from '../../shared/runtime.ts';
 import type { Report } from '../../shared/snapshots.ts';
 import type { Change } from '../changes.ts';
@@ -67,8 +66,9 @@ export class Hub {
 
   /** Without SharedWorker: lets the tab that started this worker put it up for election. */
   offer(endpoint: Endpoint): void {
-    const confirm = async (): Promise<void> =>
-      fromResult(await remoteOf<NominatorApi>(endpoint).confirm());
+    // Made once and kept, since Comlink releases an endpoint when its last proxy is collected.
+    const nominator = wrap<NominatorApi>(endpoint);
+    const confirm = async (): Promise<void> => fromResult(await nominator.confirm());
     const api: CandidateApi = {
       identify: () => this.#info,
       stand: (scope, lobby, steal) => toResult(() => this.#stand(scope, lobby, steal, confirm)),
@@ -146,7 +146,7 @@ export class Hub {
     if (signal.aborted || account.signal.aborted) {
       throw takenOver();
     }
-    const tab: Tab = new Tab(this.#platform.runtime.uuid(), remoteOf<TabApi>(port), {
+    const tab: Tab = new Tab(this.#platform.runtime.uuid(), wrap<TabApi>(port), {
       account,
       signal,
       askFirst: () => askFirst(this.#tabs, tab),
