@@ -13,7 +13,7 @@ export function newsOf(before: SessionListRow | undefined, row: SessionListRow):
 }
 
 /** Whether news that was told earlier is still true. */
-export function holds(news: News, row: SessionListRow | undefined): boolean {
+export function isStillTrue(news: News, row: SessionListRow | undefined): boolean {
   if (!row) return false;
   return news === 'asks' ? row.needsAnswer : !row.running;
 }

@@ -5,7 +5,7 @@ import { ownName } from '../root.ts';
 import { navigate, sessionPath } from '../router.tsx';
 import { createStore } from '../store.ts';
 import { onSignOut, sync } from '../sync.ts';
-import { holds, newsOf, type Notice } from './news.ts';
+import { isStillTrue, newsOf, type Notice } from './news.ts';
 
 const WISH_KEY = ownName('throughline-app:notify');
 
@@ -41,7 +41,7 @@ async function tell(): Promise<void> {
     const notice: Notice = { type: 'NOTIFY', sessionId: row.id, news, title: titleOf(row) };
     registration.active?.postMessage(notice);
   }
-  await withdraw(({ news, sessionId }) => !holds(news, known.get(sessionId)));
+  await withdraw(({ news, sessionId }) => !isStillTrue(news, known.get(sessionId)));
 }
 
 async function withdraw(isStale: (notice: Notice) => boolean): Promise<void> {

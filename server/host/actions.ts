@@ -121,7 +121,7 @@ export class Actions {
       const sender = from === undefined ? undefined : senderOf(await findSession(tx, user, from));
       await acceptPrompt(tx, locked, { ...prompt, sender }, limits.pendingPrompts);
     });
-    await this.#scheduler.hold(session).wake();
+    await this.#scheduler.attend(session).wake();
     // The prompt is safe, so a failure to say how far it has got must not read as a failure to take it.
     const delivery = await this.lookup(user, id, prompt.id).catch(() => undefined);
     if (delivery !== 'stored') this.#scheduler.alert(session);
@@ -172,7 +172,7 @@ export class Actions {
       throw new ThroughlineError('busy', 'Another server is running this turn. Try when it ends.');
     });
     if (!runner.call) throw new ThroughlineError('unsupported', `There is no method ${name}.`);
-    const held = this.#scheduler.hold(stored, agentStateOf(stored));
+    const held = this.#scheduler.attend(stored, agentStateOf(stored));
     void held.wake();
     // An agent writes through the newest `AgentSession` that it was given. So during a turn it gets
     // the turn's own, or the turn would not know what it wrote.

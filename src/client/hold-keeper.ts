@@ -39,7 +39,7 @@ export class HoldKeeper {
     onAbort(holding.signal, stopListening);
     try {
       await abortable(
-        Promise.resolve(locks?.hold(input.hold, { signal: holding.signal })).then(() => tell()),
+        Promise.resolve(locks?.acquire(input.hold, { signal: holding.signal })).then(() => tell()),
         signal,
       );
     } catch (error) {

@@ -12,7 +12,7 @@ export interface LockRequest {
 
 export interface Locks {
   /** Resolves once the lock is held. */
-  hold(name: string, request: LockRequest): Promise<void>;
+  acquire(name: string, request: LockRequest): Promise<void>;
 }
 
 /** Undefined where the platform has no Web Locks, as on plain HTTP. */
@@ -20,7 +20,7 @@ export function webLocks(): Locks | undefined {
   const locks = globalThis.navigator?.locks as LockManager | undefined;
   return (
     locks && {
-      hold: (name, { signal, steal, ifAvailable, onStolen }) =>
+      acquire: (name, { signal, steal, ifAvailable, onStolen }) =>
         new Promise((resolve, reject) => {
           if (signal.aborted) throw abortError(signal);
           let held = false;

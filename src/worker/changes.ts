@@ -1,5 +1,5 @@
 // A part of the worker calls the parts below it directly, and tells those above it by emitting a
-// `Change`. To see where one goes, search for its topic: `Outbox`, `Engine`, `Account` and `Hub`
+// `Change`. To see where one goes, search for its type: `Outbox`, `Engine`, `Account` and `Hub`
 // are the listeners.
 
 import { onAbort } from '../shared/async.ts';
@@ -11,58 +11,58 @@ import type { Delivery, ListEvent, SessionSummary } from './connection/contract.
 
 export type Change =
   /** This worker no longer owns the account, and its tabs must let go. */
-  | { readonly topic: 'ended'; readonly reason: Dismissal }
+  | { readonly type: 'ended'; readonly reason: Dismissal }
   /** A connection has opened to this Host and user. It comes before any of that one's events. */
-  | { readonly topic: 'reached'; readonly identity: string | undefined }
-  | { readonly topic: 'connection' }
-  | { readonly topic: 'list-event'; readonly event: ListEvent }
+  | { readonly type: 'reached'; readonly identity: string | undefined }
+  | { readonly type: 'connection' }
+  | { readonly type: 'list-event'; readonly event: ListEvent }
   /** Whose data the tabs show is now known, or is someone else's. */
-  | { readonly topic: 'identity' }
+  | { readonly type: 'identity' }
   /** The list's phase or error. */
-  | { readonly topic: 'list' }
+  | { readonly type: 'list' }
   /** What a session's list row shows. */
-  | { readonly topic: 'summary'; readonly id: string }
+  | { readonly type: 'summary'; readonly id: string }
   /** A session's rows, requests or phase, or a window on it. */
-  | { readonly topic: 'transcript'; readonly id: string }
+  | { readonly type: 'transcript'; readonly id: string }
   /** The Host has reported these rows, each of which shows a prompt. */
-  | { readonly topic: 'echo'; readonly id: string; readonly rows: readonly Row[] }
+  | { readonly type: 'echo'; readonly id: string; readonly rows: readonly Row[] }
   | {
-      readonly topic: 'delivery';
+      readonly type: 'delivery';
       readonly id: string;
       readonly promptId: string;
       readonly delivery: Delivery | 'lost';
     }
-  /** Something has taken hold of a resident session, or let go of it. */
-  | { readonly topic: 'holds'; readonly id: string }
+  /** A reason to keep a session in memory has come or gone. */
+  | { readonly type: 'residence'; readonly id: string }
   /** What waits in the outbox for a session. */
-  | { readonly topic: 'outbox'; readonly id: string }
+  | { readonly type: 'outbox'; readonly id: string }
   /** The Host has freshly accepted a prompt of this session. */
-  | { readonly topic: 'accepted'; readonly id: string }
+  | { readonly type: 'accepted'; readonly id: string }
   /** A prompt's files are leaving the outbox. */
-  | { readonly topic: 'files-sent'; readonly id: string; readonly files: ReadonlyMap<string, Blob> }
+  | { readonly type: 'files-sent'; readonly id: string; readonly files: ReadonlyMap<string, Blob> }
   /** What the Host last said it can do has been read from the disk. */
-  | { readonly topic: 'supports' }
-  | { readonly topic: 'created'; readonly summary: SessionSummary }
+  | { readonly type: 'supports' }
+  | { readonly type: 'created'; readonly summary: SessionSummary }
   /** Its stored history has had to make room. */
-  | { readonly topic: 'evicted'; readonly id: string }
+  | { readonly type: 'evicted'; readonly id: string }
   /** A database has failed (with `cause`), works again, or was deleted. It may lack earlier writes. */
-  | { readonly topic: 'storage'; readonly database: 'cache' | 'outbox'; readonly cause?: unknown };
+  | { readonly type: 'storage'; readonly database: 'cache' | 'outbox'; readonly cause?: unknown };
 
 /** What every part of the worker is given. The part ends when `signal` aborts. */
 export interface Context {
   readonly runtime: Runtime;
   readonly signal: AbortSignal;
-  readonly changes: ChangeStream;
+  readonly bus: ChangeBus;
   readonly retries: Retries;
 }
 
 /** Delivers each change at once: to its own listeners, and then to those of `parent`. */
-export class ChangeStream {
+export class ChangeBus {
   readonly #signal: AbortSignal;
-  readonly #parent: ChangeStream | undefined;
+  readonly #parent: ChangeBus | undefined;
   readonly #listeners = new Set<(change: Change) => void>();
 
-  constructor(signal: AbortSignal, parent?: ChangeStream) {
+  constructor(signal: AbortSignal, parent?: ChangeBus) {
     this.#signal = signal;
     this.#parent = parent;
   }
@@ -81,5 +81,5 @@ export class ChangeStream {
 
 /** A context for a part that ends when `signal` aborts. Until then, its changes reach `parent`. */
 export function within<Parent extends Context>(parent: Parent, signal: AbortSignal): Parent {
-  return { ...parent, signal, changes: new ChangeStream(signal, parent.changes) };
+  return { ...parent, signal, bus: new ChangeBus(signal, parent.bus) };
 }

@@ -104,7 +104,7 @@ export const safeguards: Record<string, Wrappers> = {
   'resending only on the first route': {
     'Courier.$resend': (resend) =>
       async function (entry, channel) {
-        return resend.call(this, entry, channel, await channel.host.route(channel.ref()));
+        return resend.call(this, entry, channel, await channel.connection.route(channel.ref()));
       },
   },
   'receipts for prompts that have left': {
@@ -120,7 +120,7 @@ export const safeguards: Record<string, Wrappers> = {
         return seen.apply(this, news);
       },
   },
-  'holding prompts behind one that needs the user': { holdsThoseBehind: () => () => false },
+  'holding prompts behind one that needs the user': { blocksThoseBehind: () => () => false },
   'holding a prompt that is being edited': { isHeld: () => () => false },
   'asking the Host to withdraw a queued prompt': {
     'Outbox.discard': (discard) =>
@@ -144,8 +144,8 @@ export const safeguards: Record<string, Wrappers> = {
   'staying until what waits has left': { waitingIn: () => () => [] },
   'naming the turn that a stop is for': {
     'ResidentSession.stop': (stop) =>
-      function (host) {
-        return stop.call(this, host, undefined);
+      function (connection) {
+        return stop.call(this, connection, undefined);
       },
   },
   'checking who has answered': {

@@ -9,7 +9,7 @@ export class FakeLocks {
   /** The locks of a tab or worker. When `dead` aborts, all that it held is released. */
   for(dead) {
     return {
-      hold: (name, { signal, steal, ifAvailable, onStolen }) =>
+      acquire: (name, { signal, steal, ifAvailable, onStolen }) =>
         new Promise((resolve, reject) => {
           const line = this.#lines.get(name) ?? [];
           // A browser grants a lock in a later task, even one that is free.

@@ -2,12 +2,12 @@ import { expect, test } from 'vitest';
 import { Feed } from '../../src/worker/tabs/feed.ts';
 
 test.each([
-  [{ topic: 'summary', id: 'other' }, ['list']],
-  [{ topic: 'summary', id: 's' }, ['list', 's']],
-  [{ topic: 'transcript', id: 's' }, ['s']],
-  [{ topic: 'transcript', id: 'other' }, []],
-  [{ topic: 'outbox', id: 'other' }, ['status']],
-  [{ topic: 'connection' }, ['status', 'list', 's']],
+  [{ type: 'summary', id: 'other' }, ['list']],
+  [{ type: 'summary', id: 's' }, ['list', 's']],
+  [{ type: 'transcript', id: 's' }, ['s']],
+  [{ type: 'transcript', id: 'other' }, []],
+  [{ type: 'outbox', id: 'other' }, ['status']],
+  [{ type: 'connection' }, ['status', 'list', 's']],
 ])('%j has only %j looked at again', async (change, expected) => {
   const feed = new Feed(async () => {}, new AbortController().signal);
   const viewed = [];

@@ -2,7 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { deferred } from '../../src/shared/async.ts';
 import { Retries } from '../../src/shared/retry.ts';
 import { realRuntime } from '../../src/shared/runtime.ts';
-import { ChangeStream } from '../../src/worker/changes.ts';
+import { ChangeBus } from '../../src/worker/changes.ts';
 import { ListPuller } from '../../src/worker/sessions/list-puller.ts';
 import { Manager } from '../../src/worker/sessions/manager.ts';
 import { fault, summary } from '../support/puppet-host.ts';
@@ -18,19 +18,19 @@ async function setUp(listed = [summary('s')]) {
   const onChange = vi.fn();
   const { signal } = new AbortController();
   const runtime = { ...realRuntime, after: () => () => {} };
-  const changes = new ChangeStream(signal);
-  changes.listen(signal, (change) => change.topic === 'summary' && onChange(change.id));
-  const manager = new Manager(changes);
+  const bus = new ChangeBus(signal);
+  bus.listen(signal, (change) => change.type === 'summary' && onChange(change.id));
+  const manager = new Manager(bus);
   const puller = new ListPuller(manager, {
     runtime,
     signal,
-    changes,
+    bus,
     retries: new Retries(runtime),
   });
   const pulls = [];
   const connect = () => {
     const list = () => pulls[pulls.push(deferred()) - 1].promise;
-    puller.setHost({ list, signal: new AbortController().signal });
+    puller.setConnection({ list, signal: new AbortController().signal });
   };
   const reply = async (summaries, index = -1) => {
     pulls.at(index).resolve(summaries);

@@ -46,7 +46,7 @@ export class Conversation implements SessionOwner {
     this.#inTurn = true;
     try {
       const open = await this.#openForTurn(signal);
-      await open.peer.hold(async () => {
+      await open.peer.keepAlive(async () => {
         const agent = await open.peer.greeting();
         const blocks = await this.#attachments.toBlocks(prompt.parts, this.session, agent);
         const before = this.#memory.id;
@@ -135,7 +135,7 @@ export class Conversation implements SessionOwner {
     this.#open = undefined;
     void before?.close();
     const open = new OpenSession(this.#peer(), this);
-    return open.peer.hold(async () => {
+    return open.peer.keepAlive(async () => {
       await open.peer.capabilities();
       const { id } = this.#memory;
       const loaded =

@@ -61,5 +61,5 @@ export function acp(command: AgentCommand): Runner {
 /** Starts the agent, greets it and ends it. Rejects with what to mend if it cannot be used. */
 export async function checkAgent(command: AgentCommand): Promise<void> {
   const peer = new Peer(command);
-  await peer.hold(() => peer.capabilities());
+  await peer.keepAlive(() => peer.capabilities());
 }

@@ -44,7 +44,7 @@ export class Peer {
   /** Updates that came ahead of the answer which names their session. */
   readonly #early = new Set<acp.SessionNotification[]>();
   #authMethods: readonly acp.AuthMethod[] = [];
-  #holds = 0;
+  #needs = 0;
   #retired = false;
 
   constructor(command: AgentCommand) {
@@ -95,12 +95,12 @@ export class Peer {
   }
 
   /** Keeps the process for as long as `work` takes. */
-  async hold<Result>(work: () => Promise<Result>): Promise<Result> {
-    this.#holds++;
+  async keepAlive<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.#needs++;
     try {
       return await work();
     } finally {
-      this.#holds--;
+      this.#needs--;
       this.#endIfUnneeded();
     }
   }
@@ -211,7 +211,7 @@ export class Peer {
   }
 
   #endIfUnneeded(): void {
-    if (this.#holds > 0 || (this.#listeners.size > 0 && !this.#retired)) return;
+    if (this.#needs > 0 || (this.#listeners.size > 0 && !this.#retired)) return;
     this.end('The agent was ended.');
   }
 

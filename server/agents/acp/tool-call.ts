@@ -65,7 +65,7 @@ export class AcpToolCall {
   /** `stopping` says that the user has stopped the turn. */
   update({ _meta: meta, ...fields }: acp.ToolCallUpdate, stopping = false): void {
     // A field that is absent or null is unchanged. Any other value replaces the one before.
-    const changes = Object.entries(fields).filter(
+    const changed = Object.entries(fields).filter(
       ([name, value]) => value != null && name !== 'sessionUpdate' && name !== 'toolCallId',
     );
     this.#reported ||= 'sessionUpdate' in fields;
@@ -73,9 +73,9 @@ export class AcpToolCall {
     const wasUnfinished = this.unfinished;
     const hadOutput = this.#terminal !== '';
     const printed = this.#print(meta);
-    if (changes.length === 0 && hadOutput && this.#verdict !== 'stopped')
+    if (changed.length === 0 && hadOutput && this.#verdict !== 'stopped')
       return this.#row?.append(0, printed);
-    this.#call = { ...this.#call, ...Object.fromEntries(changes) };
+    this.#call = { ...this.#call, ...Object.fromEntries(changed) };
     if (this.#verdict === 'stopped' && fields.status !== 'failed') this.#verdict = undefined;
     if (stopping && wasUnfinished && this.#wasCutShort) this.#verdict = 'stopped';
     this.#write();

@@ -93,7 +93,7 @@ export class AgentSession implements RunnerSession {
   #writable(): HeldSession | undefined {
     const { holder, session, state, standing } = this.#held;
     if (this.#revoked || standing === 'lost' || holder.context.signal.aborted) return undefined;
-    if (standing === 'released') this.#held = holder.hold(session, state);
+    if (standing === 'released') this.#held = holder.attend(session, state);
     return this.#held;
   }
 }

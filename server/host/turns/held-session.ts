@@ -22,7 +22,7 @@ export interface Holder {
   readonly heartbeat: Heartbeat;
   /** Starts no more turns. */
   readonly draining: boolean;
-  hold(session: SessionKey, state?: AgentState): HeldSession;
+  attend(session: SessionKey, state?: AgentState): HeldSession;
   dropped(held: HeldSession): void;
   /** One of this user's turns has ended, so another may start. */
   sweep(user: string): void;

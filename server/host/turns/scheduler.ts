@@ -46,7 +46,7 @@ export class Scheduler implements Holder {
     this.sweep();
   }
 
-  hold(session: SessionKey, state?: AgentState): HeldSession {
+  attend(session: SessionKey, state?: AgentState): HeldSession {
     const held = this.#held.get(session.num) ?? new HeldSession(this, keyOf(session));
     held.state ??= state;
     this.#held.set(session.num, held);
@@ -143,7 +143,7 @@ export class Scheduler implements Holder {
       for (const session of await this.context.db.read((tx) => unattended(tx, user))) {
         if (this.draining || this.#held.has(session.num)) continue;
         if (full.has(session.owner) && !session.abandoned) continue;
-        if (await this.hold(session).wake()) full.add(session.owner);
+        if (await this.attend(session).wake()) full.add(session.owner);
       }
     }
   }

@@ -178,7 +178,7 @@ export class Link {
       const tabLock = locks && `throughline:tab:${runtime.uuid()}`;
       const dialing = Promise.all([
         dialer.dial({ signal, afterSilence, end }),
-        locks?.hold(tabLock!, { signal }),
+        locks?.acquire(tabLock!, { signal }),
       ]);
       const [endpoint] = await abortable(dialing, signal);
       const remote = remoteOf<WorkerApi>(endpoint);
@@ -210,7 +210,7 @@ export class Link {
       signal.throwIfAborted();
       // No browser reports a closed port, but the worker's lock comes free when it dies. The wait
       // for that lock rejects if this attempt ends first.
-      if (workerLock) locks?.hold(workerLock, { signal }).then(() => end(workerLost()), ignore);
+      if (workerLock) locks?.acquire(workerLock, { signal }).then(() => end(workerLost()), ignore);
       served = this.#everServed = true;
       this.failure = undefined;
       this.attachment = { remote, signal };

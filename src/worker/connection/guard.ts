@@ -28,13 +28,13 @@ export function offline(): ThroughlineError {
   return new ThroughlineError('offline', 'There is no connection to the Host.');
 }
 
-export function supportsOf(host: HostConnection): Supports {
+export function supportsOf(connection: HostConnection): Supports {
   return {
-    rename: host.rename !== undefined,
-    delete: host.delete !== undefined,
-    withdraw: host.withdraw !== undefined,
-    files: host.takesFiles === true,
-    replace: host.replaces === true,
+    rename: connection.rename !== undefined,
+    delete: connection.delete !== undefined,
+    withdraw: connection.withdraw !== undefined,
+    files: connection.takesFiles === true,
+    replace: connection.replaces === true,
   };
 }
 

@@ -2,7 +2,7 @@ import { ignore, ignoreOnceAborted } from '../../shared/async.ts';
 import type { WorkerStatus } from '../../shared/snapshots.ts';
 import { forIdentity } from '../../shared/stored/keys.ts';
 import type { Change } from '../changes.ts';
-import { Connection } from '../connection/connection.ts';
+import { Connector } from '../connection/connector.ts';
 import type { Cache } from '../storage/cache.ts';
 import { Identities, UNNAMED } from '../storage/identities.ts';
 import { schemasFor } from '../storage/schemas.ts';
@@ -23,7 +23,7 @@ export class Account {
   readonly name: string;
   readonly settings: WorkerSettings;
   readonly context: AccountContext;
-  readonly connection: Connection;
+  readonly connector: Connector;
   engine: Engine;
 
   readonly #identities: Identities;
@@ -37,16 +37,16 @@ export class Account {
     this.settings = settings;
     this.context = context;
     this.#identities = new Identities(context, schemasFor(name).identities);
-    this.connection = new Connection(settings.adapter, context);
+    this.connector = new Connector(settings.adapter, context);
     // The stores meet the same failure, and report it.
     this.#firstRead = this.#identities.read().catch(ignore);
-    this.engine = new Engine(this.#open(undefined), this.connection, settings);
-    context.changes.listen(context.signal, (change) => this.#hear(change));
+    this.engine = new Engine(this.#open(undefined), this.connector, settings);
+    context.bus.listen(context.signal, (change) => this.#hear(change));
     this.#review();
   }
 
   connect(): void {
-    this.connection.run().catch(ignoreOnceAborted(this.signal));
+    this.connector.run().catch(ignoreOnceAborted(this.signal));
   }
 
   get signal(): AbortSignal {
@@ -65,14 +65,14 @@ export class Account {
   status(): WorkerStatus {
     const { cache, outbox } = this.engine.store;
     return {
-      connection: this.connection.state,
+      connection: this.connector.state,
       storage: cache.inMemory || outbox.store.failing ? 'memory' : 'disk',
       unsent: outbox.unsent.prompts,
       unsentChanges: outbox.unsent.errands,
       supports: outbox.supports,
       identity: this.identity,
       unsentElsewhere: this.#unsent() - outbox.unsent.prompts,
-      error: this.connection.error,
+      error: this.connector.error,
     };
   }
 
@@ -115,9 +115,9 @@ export class Account {
   }
 
   #hear(change: Change): void {
-    if (change.topic === 'reached') this.#reached(change.identity ?? UNNAMED);
-    else if (change.topic === 'list-event') this.engine.receive(change.event);
-    else if (change.topic === 'connection') this.engine.setHost(this.connection.host);
+    if (change.type === 'reached') this.#reached(change.identity ?? UNNAMED);
+    else if (change.type === 'list-event') this.engine.receive(change.event);
+    else if (change.type === 'connection') this.engine.setConnection(this.connector.connection);
   }
 
   #reached(identity: string): void {
@@ -125,9 +125,9 @@ export class Account {
     const store = this.#claim(identity, this.#isNobodys(before.store));
     if (store !== before.store) {
       before.end();
-      this.engine = new Engine(store, this.connection, this.settings);
+      this.engine = new Engine(store, this.connector, this.settings);
     }
-    this.context.changes.emit({ topic: 'identity' });
+    this.context.bus.emit({ type: 'identity' });
     this.#review();
   }
 
@@ -178,11 +178,11 @@ export class Account {
 
   /** Brings the record of identities and the stores in line with each other. */
   #review(): void {
-    const { retries, signal, changes } = this.context;
+    const { retries, signal, bus } = this.context;
     const review = async (): Promise<void> => {
       await this.#identities.read();
       this.#openAllSeen();
-      changes.emit({ topic: 'identity' });
+      bus.emit({ type: 'identity' });
       // A guest changes nothing about what the tabs will show, and drops no store.
       if (this.context.guest) return;
       await this.#identities.setParams(this.settings.params);

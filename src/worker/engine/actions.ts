@@ -14,7 +14,7 @@ import type { ResidentSession } from './session.ts';
 
 /** The Engine of the identity that a tab showed, once it has its Host. */
 export async function connected(account: Account, identity: string | undefined): Promise<Engine> {
-  await account.connection.required();
+  await account.connector.required();
   return showing(account, identity);
 }
 
@@ -24,7 +24,7 @@ export function showing(account: Account, identity: string | undefined): Engine 
 }
 
 export async function refresh(account: Account): Promise<void> {
-  if (!account.connection.host) await account.connection.retried();
+  if (!account.connector.connection) await account.connector.retried();
   await account.engine.list.puller.refresh();
 }
 
@@ -33,14 +33,15 @@ export async function call(
   method: string,
   params: Json | undefined,
 ): Promise<Json | undefined> {
-  const host = await engine.requireHost();
-  if (!host.call) throw new ThroughlineError('unsupported', 'This adapter takes no calls.');
-  return host.call(method, params);
+  const connection = await engine.requireConnection();
+  if (!connection.call) throw new ThroughlineError('unsupported', 'This adapter takes no calls.');
+  return connection.call(method, params);
 }
 
 export async function stop(engine: Engine, id: string, seen: string | undefined): Promise<void> {
-  const host = await engine.requireHost();
-  await (engine.sessions.get(id)?.stop(host, seen) ?? host.stop(engine.list.manager.ref(id), seen));
+  const connection = await engine.requireConnection();
+  await (engine.sessions.get(id)?.stop(connection, seen) ??
+    connection.stop(engine.list.manager.ref(id), seen));
 }
 
 export async function answer(
@@ -50,9 +51,9 @@ export async function answer(
   given: Answer,
 ): Promise<void> {
   const close = (): void => engine.sessions.get(sessionId)?.replica.closeRequest(requestId);
-  const host = await engine.requireHost();
+  const connection = await engine.requireConnection();
   try {
-    await host.answer(engine.list.manager.ref(sessionId), requestId, given);
+    await connection.answer(engine.list.manager.ref(sessionId), requestId, given);
     close();
   } catch (error) {
     if (hasCode(error, 'not-pending')) close();
@@ -98,7 +99,7 @@ async function becomesWhole(
   const { replica } = session;
   const { cache, outbox } = engine.store;
   if (replica.whole && engine.unreachable) return;
-  const host = await engine.requireHost();
+  const connection = await engine.requireConnection();
   for (;;) {
     const error =
       replica.error ?? refusedIn(outbox.operations.lane(session.id), 'create')?.record.error;
@@ -107,7 +108,7 @@ async function becomesWhole(
       throw new ThroughlineError('aborted', 'The session is no longer kept.');
     if (cache.inMemory || cache.full) throw notStored();
     if (replica.whole && replica.follow) return replica.save();
-    const reviewed = session.reviewed.next(host.signal);
+    const reviewed = session.reviewed.next(connection.signal);
     // Nothing is left to fetch, so the last pages need not wait for more to share their write.
     if (isWhole({ ranges: replica.covered ?? [] })) void replica.save();
     await abortable(reviewed, signal);

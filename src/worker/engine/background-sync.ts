@@ -4,7 +4,7 @@ import { abortable, childOf, ignore } from '../../shared/async.ts';
 import { hasCode, ThroughlineError } from '../../shared/errors.ts';
 import { Retries } from '../../shared/retry.ts';
 import { sleep } from '../../shared/runtime.ts';
-import { ChangeStream } from '../changes.ts';
+import { ChangeBus } from '../changes.ts';
 import { isDue, isHeld, promptsIn } from '../outbox/entry.ts';
 import type { Disk } from '../storage/database.ts';
 import { Identities } from '../storage/identities.ts';
@@ -53,7 +53,7 @@ async function visit(name: string, platform: Platform, options: WorkerOptions): 
       disk: asGuest(platform.disk),
       guest: true,
       signal,
-      changes: new ChangeStream(signal),
+      bus: new ChangeBus(signal),
       retries: new Retries(runtime),
       epoch: runtime.uuid(),
       onFenced: giveWay,
@@ -84,8 +84,8 @@ async function takeIfFree(
     const attempt = childOf(lifetime);
     const request = { signal: attempt.signal, ifAvailable: true, onStolen };
     try {
-      await locks!.hold(guestLock(name), request);
-      return await locks!.hold(ownerLock(name), request);
+      await locks!.acquire(guestLock(name), request);
+      return await locks!.acquire(ownerLock(name), request);
     } catch (error) {
       attempt.abort();
       if (!hasCode(error, 'busy') || waitedMs >= OWNER_PATIENCE_MS) throw error;
@@ -108,9 +108,9 @@ async function serve(account: Account): Promise<void> {
   let offlineMs = 0;
   for (let quiet = 0; quiet < QUIET_LOOKS;) {
     await sleep(runtime, LOOK_EVERY_MS, signal);
-    const { connection, engine } = account;
+    const { connector, engine } = account;
     const sending = waitingIn(engine.store).length > 0;
-    offlineMs = connection.host ? 0 : offlineMs + LOOK_EVERY_MS;
+    offlineMs = connector.connection ? 0 : offlineMs + LOOK_EVERY_MS;
     if (offlineMs > CONNECT_PATIENCE_MS) {
       if (!sending) break;
       throw new ThroughlineError('offline', 'The Host cannot be reached.');
@@ -119,7 +119,7 @@ async function serve(account: Account): Promise<void> {
       const summary = engine.list.manager.summary(id);
       return (summary?.running && !summary.needsAnswer) || engine.sessions.get(id);
     });
-    quiet = sending || replying || !connection.host ? 0 : quiet + 1;
+    quiet = sending || replying || !connector.connection ? 0 : quiet + 1;
   }
   const { list, store } = account.engine;
   list.save();

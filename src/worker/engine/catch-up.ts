@@ -48,7 +48,7 @@ export class CatchUp {
    * its stamp changes, or on a new connection.
    */
   readonly #abandoned = new Map<string, string | undefined>();
-  #host: GuardedConnection | undefined;
+  #connection: GuardedConnection | undefined;
   #active = 0;
   #scheduled = false;
   #storedChecked = false;
@@ -83,17 +83,23 @@ export class CatchUp {
 
   async #review(): Promise<void> {
     const { cache, list, sessions } = this.#parts;
-    const { host } = sessions;
-    if (!host || !list.current || cache.inMemory || cache.full || this.#context.signal.aborted)
+    const { connection } = sessions;
+    if (
+      !connection ||
+      !list.current ||
+      cache.inMemory ||
+      cache.full ||
+      this.#context.signal.aborted
+    )
       return;
-    if (host !== this.#host) this.#abandoned.clear();
-    this.#host = host;
+    if (connection !== this.#connection) this.#abandoned.clear();
+    this.#connection = connection;
     if (!this.#storedChecked) {
       this.#storedChecked = true;
       this.#sortOut(await cache.usages());
     }
     for (const id of [...this.#recentIds(), ...this.#kept.keys(), ...this.#unlisted]) {
-      if (!this.#visiting.has(id) && this.#isDue(id)) this.#start(id, host);
+      if (!this.#visiting.has(id) && this.#isDue(id)) this.#start(id, connection);
     }
   }
 
@@ -132,9 +138,9 @@ export class CatchUp {
     return proven && !list.manager.hasCaughtUp(id) && reachesBack(session);
   }
 
-  #start(id: string, host: GuardedConnection): void {
+  #start(id: string, connection: GuardedConnection): void {
     const { list, sessions } = this.#parts;
-    const { signal } = host;
+    const { signal } = connection;
     let attempts = 0;
     const attempt = async (): Promise<void> => {
       if (++attempts > MAX_ATTEMPTS) return void this.#abandoned.set(id, list.manager.stamp(id));

@@ -2,7 +2,7 @@ import { childOf, ignore, ignoreOnceAborted } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import type { SessionListSnapshot } from '../../shared/snapshots.ts';
 import { within, type Change } from '../changes.ts';
-import type { Connection } from '../connection/connection.ts';
+import type { Connector } from '../connection/connector.ts';
 import type { ListEvent } from '../connection/contract.ts';
 import { offline, type GuardedConnection } from '../connection/guard.ts';
 import { gone } from '../replica/follower.ts';
@@ -22,17 +22,17 @@ export class Engine {
   readonly list: SessionList;
   readonly sessions: ResidentSessions;
 
-  readonly #connection: Connection;
+  readonly #connector: Connector;
   readonly #catchUp: CatchUp;
   readonly #lifetime: AbortController;
 
-  constructor(store: IdentityStore, connection: Connection, { catchUpSessions }: WorkerSettings) {
+  constructor(store: IdentityStore, connector: Connector, { catchUpSessions }: WorkerSettings) {
     const { cache, outbox } = store;
     this.#lifetime = childOf(store.context.signal);
     const context = within(store.context, this.#lifetime.signal);
     this.store = store;
     this.context = context;
-    this.#connection = connection;
+    this.#connector = connector;
     this.list = new SessionList(context, cache);
     this.sessions = new ResidentSessions(context, { cache, outbox, manager: this.list.manager });
     this.#catchUp = new CatchUp(context, catchUpSessions, {
@@ -40,8 +40,8 @@ export class Engine {
       list: this.list,
       sessions: this.sessions,
     });
-    store.context.changes.listen(context.signal, (change) => this.#hear(change));
-    for (const id of outbox.operations.sessionIds()) this.#hear({ topic: 'outbox', id });
+    store.context.bus.listen(context.signal, (change) => this.#hear(change));
+    for (const id of outbox.operations.sessionIds()) this.#hear({ type: 'outbox', id });
 
     // The cache works in order, so no session shows its rows before its title is known.
     // The write commits this owner's epoch, which fences the last one out.
@@ -54,26 +54,26 @@ export class Engine {
    * Why the Host cannot be reached. Undefined when online, and during the first attempt to connect.
    */
   get unreachable(): ErrorInfo | undefined {
-    const { state, error } = this.#connection;
+    const { state, error } = this.#connector;
     if (state === 'needs-auth') return error;
     return state === 'offline' ? NOT_STORED : undefined;
   }
 
   /** This identity's Host, for a call that is never queued. Only the first attempt is waited for. */
-  async requireHost(): Promise<GuardedConnection> {
-    const host = await this.#connection.required();
+  async requireConnection(): Promise<GuardedConnection> {
+    const connection = await this.#connector.required();
     if (this.context.signal.aborted) throw offline();
-    return host;
+    return connection;
   }
 
   listSnapshot(): SessionListSnapshot {
     return this.list.view(this.unreachable);
   }
 
-  setHost(host: GuardedConnection | undefined): void {
-    this.list.puller.setHost(host);
-    this.store.outbox.setDestination(host && { host, sessions: this.list.manager });
-    this.sessions.setHost(host);
+  setConnection(connection: GuardedConnection | undefined): void {
+    this.list.puller.setConnection(connection);
+    this.store.outbox.setDestination(connection && { connection, sessions: this.list.manager });
+    this.sessions.setConnection(connection);
   }
 
   receive(event: ListEvent): void {
@@ -93,7 +93,7 @@ export class Engine {
    * open sessions, without interrupting their follows.
    */
   wake(): void {
-    this.#connection.wake();
+    this.#connector.wake();
     // The list shows its own error.
     this.list.puller.refresh().catch(ignore);
     for (const { isRead, replica } of this.sessions.all()) if (isRead) replica.check();
@@ -110,9 +110,9 @@ export class Engine {
   #hear(change: Change): void {
     const { list, sessions } = this;
     const { outbox } = this.store;
-    switch (change.topic) {
+    switch (change.type) {
       case 'transcript':
-      case 'holds': {
+      case 'residence': {
         const session = sessions.get(change.id);
         if (session) this.#catchUp.note(session);
         sessions.review(change.id);

@@ -3,7 +3,7 @@ import { signedOut, takenOver, ThroughlineError, toInfo } from '../../shared/err
 import type { Scope } from '../../shared/protocol.ts';
 import { Retries } from '../../shared/retry.ts';
 import { deadline } from '../../shared/runtime.ts';
-import { ChangeStream } from '../changes.ts';
+import { ChangeBus } from '../changes.ts';
 import type { Credentials } from '../connection/contract.ts';
 import { isDue } from '../outbox/entry.ts';
 import { leaseLocks } from '../storage/lease.ts';
@@ -32,7 +32,7 @@ interface Claim {
 /** Runs an Account for as long as this worker is the account's one owner, across builds too. */
 export class Owner {
   /** The news of every Account that it runs. */
-  readonly changes = new ChangeStream(new AbortController().signal);
+  readonly bus = new ChangeBus(new AbortController().signal);
 
   readonly #platform: Platform;
   readonly #options: WorkerOptions;
@@ -78,10 +78,10 @@ export class Owner {
       const count = unsent ?? 'unknown, as the outbox cannot be read';
       throw new ThroughlineError('unsent-prompts', `Prompts that have not been sent: ${count}.`);
     }
-    const changes = discardUnsent
+    const due = discardUnsent
       ? []
       : account.stores.flatMap(({ outbox }) => outbox.operations.all().filter(isDue));
-    if (changes.some(({ record }) => record.kind !== 'create')) {
+    if (due.some(({ record }) => record.kind !== 'create')) {
       throw new ThroughlineError('unsent-prompts', 'A rename or a deletion has not been sent.');
     }
     account.signal.throwIfAborted();
@@ -102,7 +102,7 @@ export class Owner {
       throw new ThroughlineError('storage', message);
     } finally {
       // A timer, so that the caller's reply is posted before its tab is sent away.
-      runtime.after(0, () => this.changes.emit({ topic: 'ended', reason: 'signed-out' }));
+      runtime.after(0, () => this.bus.emit({ type: 'ended', reason: 'signed-out' }));
     }
   }
 
@@ -118,17 +118,17 @@ export class Owner {
       if (signal.aborted) return;
       lifetime.abort(takenOver());
       this.#claim = undefined;
-      this.changes.emit({ topic: 'ended', reason: 'displaced' });
+      this.bus.emit({ type: 'ended', reason: 'displaced' });
     };
 
     const locks = this.#platform.locks ?? leaseLocks(disk, LEASE, runtime);
     const request = { signal: lifetime.signal, steal, onStolen: displaced };
-    const holding = locks.hold(ownerLock(account), request);
+    const holding = locks.acquire(ownerLock(account), request);
     // Without `steal`, this worker waits for another tab's worker to end. It does not wait for the
     // service worker: stealing the guest lock makes that leave.
     const eviction =
       !steal &&
-      this.#platform.locks?.hold(guestLock(account), { signal: lifetime.signal, steal: true });
+      this.#platform.locks?.acquire(guestLock(account), { signal: lifetime.signal, steal: true });
     await Promise.all([holding, eviction]);
     if (confirm) await abortable(confirm(), signal);
     signal.throwIfAborted();
@@ -136,7 +136,7 @@ export class Owner {
     const started = new Account(account, settings, {
       ...this.#platform,
       signal,
-      changes: new ChangeStream(signal, this.changes),
+      bus: new ChangeBus(signal, this.bus),
       retries: new Retries(runtime),
       epoch: runtime.uuid(),
       onFenced: displaced,

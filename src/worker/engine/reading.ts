@@ -34,7 +34,7 @@ export class Reading {
     const applies = (): boolean =>
       place.identity === (account.identity ?? place.identity) || place.identity === undefined;
     // If its rows cannot be had, the window shows the newest ones.
-    this.#viewport.resume(place, applies, () => engine.requireHost()).catch(ignore);
+    this.#viewport.resume(place, applies, () => engine.requireConnection()).catch(ignore);
   }
 
   snapshot(): SessionSnapshot {
@@ -49,8 +49,8 @@ export class Reading {
     try {
       await move(this.#viewport);
     } catch (error) {
-      if (this.#account.connection.state !== 'connecting' || signal.aborted) throw error;
-      await this.engine.requireHost();
+      if (this.#account.connector.state !== 'connecting' || signal.aborted) throw error;
+      await this.engine.requireConnection();
       await move(this.#viewport);
     }
   }

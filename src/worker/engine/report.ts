@@ -10,9 +10,9 @@ export async function report(account: Account): Promise<Omit<Report, 'worker' | 
   const { stored, bytes, budgetBytes } = await store.cache.report();
   return {
     stored,
-    resident: sessions.all().map(({ id, holds, replica: { ranges } }) => ({
+    resident: sessions.all().map(({ id, reasons, replica: { ranges } }) => ({
       id,
-      holds,
+      holds: reasons,
       following: ranges.live,
       rowsInMemory: ranges.spans.reduce((sum, { rows }) => sum + rows.length, 0),
       freshFrom: freshEdge(ranges),
@@ -24,15 +24,15 @@ export async function report(account: Account): Promise<Omit<Report, 'worker' | 
     }),
     storage: { mode: account.status().storage, bytes, budgetBytes },
     failures: account.context.retries.failures,
-    connectionEvents: account.connection.log,
+    connectionEvents: account.connector.log,
   };
 }
 
 /** What stops every prompt of a session, if anything. */
-function obstacleFor({ connection, engine }: Account, sessionId: string): string | undefined {
+function obstacleFor({ connector, engine }: Account, sessionId: string): string | undefined {
   const { outbox } = engine.store;
-  if (connection.state === 'needs-auth') return 'It waits for you to sign in.';
-  if (connection.state !== 'online') return 'It waits for a connection.';
+  if (connector.state === 'needs-auth') return 'It waits for you to sign in.';
+  if (connector.state !== 'online') return 'It waits for a connection.';
   if (outbox.store.failing) return 'It waits until the outbox can be written.';
   if (errandIn(outbox.operations.lane(sessionId), 'create'))
     return 'It waits for the Host to create its session.';

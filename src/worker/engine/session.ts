@@ -19,7 +19,8 @@ const STOP_MEMORY_MS = 3000;
 const BETWEEN_TURNS_MS = 10_000;
 const MAX_QUEUE_CHECK_MS = 600_000;
 
-export type Hold = 'tab' | 'lingering' | 'outbox' | 'catch-up' | 'download' | 'call';
+/** Why a session is in memory. */
+export type Reason = 'tab' | 'lingering' | 'outbox' | 'catch-up' | 'download' | 'call';
 
 export interface SessionParts {
   readonly cache: Cache;
@@ -29,7 +30,7 @@ export interface SessionParts {
 
 /**
  * A session that the worker has in memory: its replica, its tabs' windows, and its links to the
- * outbox and the list. It lives for as long as something holds it.
+ * outbox and the list. It lives for as long as it has a `Reason` to.
  */
 export class ResidentSession {
   readonly id: string;
@@ -46,10 +47,10 @@ export class ResidentSession {
   readonly #parts: SessionParts;
   readonly #lifetime: AbortController;
   readonly #viewports = new Set<Viewport>();
-  readonly #holds = new Set<{ readonly hold: Hold }>();
+  readonly #reasons = new Set<{ readonly reason: Reason }>();
   #cancelLinger: (() => void) | undefined;
   #cancelQueueCheck: (() => void) | undefined;
-  #host: GuardedConnection | undefined;
+  #connection: GuardedConnection | undefined;
   #follow: Follow | undefined;
   #erased = false;
   #stop: { readonly turn: string | undefined; readonly done: Promise<void> } | undefined;
@@ -64,17 +65,17 @@ export class ResidentSession {
     onAbort(this.#lifetime.signal, () => this.#cancelQueueCheck?.());
   }
 
-  get holds(): Hold[] {
-    const holds = new Set(Array.from(this.#holds, ({ hold }) => hold));
-    if (this.#viewports.size > 0) holds.add('tab');
-    if (this.#cancelLinger) holds.add('lingering');
-    if (this.#parts.outbox.isOnItsWay(this.id)) holds.add('outbox');
-    if (this.downloading) holds.add('download');
-    return [...holds];
+  get reasons(): Reason[] {
+    const reasons = new Set(Array.from(this.#reasons, ({ reason }) => reason));
+    if (this.#viewports.size > 0) reasons.add('tab');
+    if (this.#cancelLinger) reasons.add('lingering');
+    if (this.#parts.outbox.isOnItsWay(this.id)) reasons.add('outbox');
+    if (this.downloading) reasons.add('download');
+    return [...reasons];
   }
 
-  get isHeld(): boolean {
-    return this.#viewports.size > 0 || this.holds.length > 0;
+  get isNeeded(): boolean {
+    return this.#viewports.size > 0 || this.reasons.length > 0;
   }
 
   /** Whether a tab has it open, or has just left it. */
@@ -86,7 +87,9 @@ export class ResidentSession {
   get downloading(): boolean {
     const { replica } = this;
     const { inMemory, full } = this.#parts.cache;
-    return replica.keepWanted && !replica.whole && this.#host !== undefined && !inMemory && !full;
+    return (
+      replica.keepWanted && !replica.whole && this.#connection !== undefined && !inMemory && !full
+    );
   }
 
   /** The rows that have been read from the Host under the present follow. */
@@ -95,14 +98,14 @@ export class ResidentSession {
     return between(ranges.spans.at(-1)?.rows ?? [], freshEdge(ranges) ?? END);
   }
 
-  /** Returns a function that lets go. */
-  hold(hold: Hold): () => void {
-    const entry = { hold };
-    this.#holds.add(entry);
-    this.#holdsChanged();
+  /** Returns a function that withdraws the reason. */
+  keepFor(reason: Reason): () => void {
+    const entry = { reason };
+    this.#reasons.add(entry);
+    this.#reasonsChanged();
     return () => {
-      this.#holds.delete(entry);
-      this.#holdsChanged();
+      this.#reasons.delete(entry);
+      this.#reasonsChanged();
     };
   }
 
@@ -112,7 +115,7 @@ export class ResidentSession {
     this.#parts.cache.open.add(this.id);
     this.replica.markOpened();
     if (this.replica.isGone) this.replica.check();
-    this.#holdsChanged();
+    this.#reasonsChanged();
     return viewport;
   }
 
@@ -124,19 +127,19 @@ export class ResidentSession {
     this.#cancelLinger?.();
     this.#cancelLinger = this.#context.runtime.after(LINGER_MS, () => {
       this.#cancelLinger = undefined;
-      this.#holdsChanged();
+      this.#reasonsChanged();
     });
-    this.#holdsChanged();
+    this.#reasonsChanged();
   }
 
   /** Stops the turn that ran when the row `seen` was the newest. A later turn goes on. */
-  stop(host: GuardedConnection, seen: string | undefined): Promise<void> {
+  stop(connection: GuardedConnection, seen: string | undefined): Promise<void> {
     const rows = this.replica.ranges.spans.at(-1)?.rows ?? [];
     const turn = rows.findLast(({ role }) => role === 'user')?.key;
     if (seen !== undefined && turn !== undefined && turn > seen) return Promise.resolve();
     // On a Host that cannot check `seen`, a second stop for one turn might reach the next.
     if (this.#stop && this.#stop.turn === turn) return this.#stop.done;
-    const stop = { turn, done: host.stop(this.#parts.manager.ref(this.id), seen) };
+    const stop = { turn, done: connection.stop(this.#parts.manager.ref(this.id), seen) };
     const forget = (): void => {
       if (this.#stop === stop) this.#stop = undefined;
     };
@@ -146,14 +149,14 @@ export class ResidentSession {
   }
 
   /** Brings its parts in line with each other. Any change to one of them leads here. */
-  review(host: GuardedConnection | undefined): void {
+  review(connection: GuardedConnection | undefined): void {
     const { id, replica } = this;
     const { outbox, manager } = this.#parts;
     const creation = outbox.operations.lane(id)[0]?.record.kind === 'create';
     if (creation) replica.assumeEmpty();
-    if (!this.#host && !replica.follow) this.stampAtFollow = manager.stamp(id);
-    this.#host = creation ? undefined : host;
-    replica.setHost(this.#host, manager.ref(id));
+    if (!this.#connection && !replica.follow) this.stampAtFollow = manager.stamp(id);
+    this.#connection = creation ? undefined : connection;
+    replica.setConnection(this.#connection, manager.ref(id));
 
     if (replica.isGone && !this.#erased) replica.erase();
     this.#erased = replica.isGone;
@@ -209,7 +212,7 @@ export class ResidentSession {
     });
   }
 
-  #holdsChanged(): void {
-    this.#context.changes.emit({ topic: 'holds', id: this.id });
+  #reasonsChanged(): void {
+    this.#context.bus.emit({ type: 'residence', id: this.id });
   }
 }

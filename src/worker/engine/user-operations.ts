@@ -34,9 +34,9 @@ export async function create(
   const id = account.settings.adapter.clientSessionIds ? runtime.uuid() : undefined;
   const store = await account.storeOf(identity);
   try {
-    if (id === undefined || account.connection.host) {
+    if (id === undefined || account.connector.connection) {
       const engine = await connected(account, identity);
-      const summary = await (await engine.requireHost()).create({ id, title, options });
+      const summary = await (await engine.requireConnection()).create({ id, title, options });
       engine.list.puller.created(summary);
       return summary.id;
     }
@@ -109,11 +109,11 @@ export async function readFile(
   const stored = pending ?? (await store.cache.readFile(sessionId, key));
   if (stored) return inert(stored, part.mediaType);
   const engine = await connected(account, store.identity);
-  const host = await engine.requireHost();
-  if (!host.download || part.ref === undefined) {
+  const connection = await engine.requireConnection();
+  if (!connection.download || part.ref === undefined) {
     throw new ThroughlineError('unsupported', 'The Host does not have the bytes of this file.');
   }
-  const data = await host.download(engine.list.manager.ref(sessionId), part, {
+  const data = await connection.download(engine.list.manager.ref(sessionId), part, {
     signal,
     progress: ignore,
   });
@@ -126,14 +126,14 @@ function keyOf({ id, ref }: FilePart): string {
 }
 
 async function requireSupport(
-  { connection }: Account,
+  { connector }: Account,
   { outbox }: IdentityStore,
   feature: keyof typeof CANNOT,
 ): Promise<void> {
   if (!outbox.supports[feature]) await outbox.isKnown();
   // On a first visit nothing is stored, so only the Host can say. If it cannot be reached, the
   // feature counts as unsupported.
-  if (!outbox.supports[feature]) await connection.required().catch(ignore);
+  if (!outbox.supports[feature]) await connector.required().catch(ignore);
   if (outbox.supports[feature]) return;
   throw new ThroughlineError('unsupported', `This Host is not known to ${CANNOT[feature]}.`);
 }

@@ -4,7 +4,7 @@ import { PAGE_ROWS } from '../../shared/limits.ts';
 import type { Place } from '../../shared/protocol.ts';
 import type { Context } from '../changes.ts';
 import type { Want } from '../replica/plan.ts';
-import { holdsAll } from '../replica/ranges.ts';
+import { isUnbroken } from '../replica/ranges.ts';
 import type { Replica } from '../replica/replica.ts';
 import type { RangeQuery } from '../storage/ranges.ts';
 import {
@@ -65,7 +65,7 @@ export class Viewport {
     if (arrived) this.window = atLatestPage(this.window, ranges);
     this.window = (this.window && settled(this.window, ranges)) ?? latestWindow(ranges);
     if (!this.window) return undefined;
-    if (!this.#lookingAhead && this.#unreadEdges().length > 0) {
+    if (!this.#lookingAhead && this.#unloadedEdges().length > 0) {
       this.#lookingAhead = true;
       void this.#lookAhead().finally(() => (this.#lookingAhead = false));
     }
@@ -89,7 +89,7 @@ export class Viewport {
         await this.#replica.load(query, signal);
         if (!applies()) return;
         const whole = (): Window | undefined =>
-          !pinned || holdsAll(this.#replica.ranges, place) ? resumed() : undefined;
+          !pinned || isUnbroken(this.#replica.ranges, place) ? resumed() : undefined;
         this.window = whole();
         if (this.window || !pinned) return;
         // Some of its rows were never stored, or have been evicted.
@@ -163,7 +163,7 @@ export class Viewport {
     try {
       await move(moving.signal);
       this.#moved();
-      if (this.#unreadEdges().length > 0) await this.#lookAhead();
+      if (this.#unloadedEdges().length > 0) await this.#lookAhead();
     } catch (error) {
       if (!superseded.aborted) throw error;
     } finally {
@@ -190,21 +190,21 @@ export class Viewport {
 
   /** Reads past the window's edges, where it is not known yet whether stored rows lie beyond a gap. */
   async #lookAhead(): Promise<void> {
-    await Promise.all(this.#unreadEdges().map((query) => this.#replica.load(query)));
+    await Promise.all(this.#unloadedEdges().map((query) => this.#replica.load(query)));
   }
 
-  #unreadEdges(): RangeQuery[] {
+  #unloadedEdges(): RangeQuery[] {
     const { window } = this;
     const { ranges, restored } = this.#replica;
     if (!window || !restored || this.#lifetime.signal.aborted) return [];
     const edges = { older: beyondOlder(window, ranges), newer: beyondNewer(window, ranges) };
     return (['older', 'newer'] as const).flatMap((direction) => {
       const edge = edges[direction];
-      return edge.type === 'unread' ? [{ direction, key: edge.key, minRows: 1 }] : [];
+      return edge.type === 'unloaded' ? [{ direction, key: edge.key, minRows: 1 }] : [];
     });
   }
 
   #moved(): void {
-    this.#context.changes.emit({ topic: 'transcript', id: this.#id });
+    this.#context.bus.emit({ type: 'transcript', id: this.#id });
   }
 }

@@ -1,7 +1,7 @@
 import { hasCode, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import type { Prompt, Row } from '../../shared/model.ts';
 import { filesOf } from '../../shared/prompts.ts';
-import type { ChangeStream } from '../changes.ts';
+import type { ChangeBus } from '../changes.ts';
 import type { Delivery, Route, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Files, StoredPrompt } from '../storage/outbox-store.ts';
@@ -21,7 +21,7 @@ const DROPPED: ErrorInfo = {
 
 /** A session that is followed and has caught up, until `signal` aborts. */
 export interface Channel {
-  readonly host: GuardedConnection;
+  readonly connection: GuardedConnection;
   readonly signal: AbortSignal;
   ref(): SessionRef;
   /** The rows that have been read from the Host under this follow. */
@@ -32,12 +32,12 @@ export interface Channel {
 export class Courier {
   readonly #operations: Operations;
   readonly #uploads: Uploads;
-  readonly #changes: ChangeStream;
+  readonly #bus: ChangeBus;
 
-  constructor(operations: Operations, uploads: Uploads, changes: ChangeStream) {
+  constructor(operations: Operations, uploads: Uploads, bus: ChangeBus) {
     this.#uploads = uploads;
     this.#operations = operations;
-    this.#changes = changes;
+    this.#bus = bus;
   }
 
   /** Rejects if the next step should wait a while. */
@@ -80,12 +80,13 @@ export class Courier {
 
   async #sendFirst(entry: PromptEntry, channel: Channel): Promise<void> {
     const { record } = entry;
-    const { host } = channel;
+    const { connection } = channel;
     const hasFiles = filesOf(record.parts).length > 0;
-    if ((hasFiles && !host.takesFiles) || (record.replaces && !host.replaces)) unsupported();
-    if (hasFiles && (await this.#uploads.next(entry, host, channel.ref()))) return;
+    if ((hasFiles && !connection.takesFiles) || (record.replaces && !connection.replaces))
+      unsupported();
+    if (hasFiles && (await this.#uploads.next(entry, connection, channel.ref()))) return;
     const files = hasFiles ? await this.#uploads.read(entry) : undefined;
-    const route = await host.route(channel.ref());
+    const route = await connection.route(channel.ref());
     if (entry.record !== record) return;
     const attempt = { ...inState(record, 'sending'), route };
     if (!(await this.#operations.commit(entry, attempt))) return;
@@ -123,7 +124,7 @@ export class Courier {
     if (found) return this.learn(entry, found);
     if (state === 'uncertain' || state === 'lost') return;
 
-    if (state !== 'sending' && route && channel.host.lookup) return this.learn(entry, 'lost');
+    if (state !== 'sending' && route && channel.connection.lookup) return this.learn(entry, 'lost');
     if (route?.deduplicates) return this.#resend(entry, channel, route);
     this.#doubt(entry, channel, UNCONFIRMED);
   }
@@ -179,7 +180,12 @@ export class Courier {
     if (files) this.#uploads.sending(entry.record.sessionId, files);
     entry.attempted = true;
     entry.checkedUnder = channel.signal;
-    const delivery = await channel.host.send(channel.ref(), promptOf(entry.record), route, files);
+    const delivery = await channel.connection.send(
+      channel.ref(),
+      promptOf(entry.record),
+      route,
+      files,
+    );
     entry.failures = 0;
     this.#noteAcceptance(entry);
     return delivery;
@@ -196,7 +202,7 @@ export class Courier {
 
   /** Emits `accepted`, which engages the session, but only for a prompt that this worker sent. */
   #noteAcceptance(entry: PromptEntry): void {
-    if (entry.attempted) this.#changes.emit({ topic: 'accepted', id: entry.record.sessionId });
+    if (entry.attempted) this.#bus.emit({ type: 'accepted', id: entry.record.sessionId });
   }
 }
 
@@ -205,7 +211,7 @@ async function lookUp(
   channel: Channel,
   route: Route,
 ): Promise<Delivery | undefined> {
-  return channel.host.lookup?.(channel.ref(), promptOf(entry.record), route);
+  return channel.connection.lookup?.(channel.ref(), promptOf(entry.record), route);
 }
 
 export function promptOf({ id, parts, options, replaces }: Prompt): Prompt {

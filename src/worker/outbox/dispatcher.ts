@@ -11,7 +11,7 @@ import type { Uploads } from './uploads.ts';
 
 /** The way to this identity's Host. */
 export interface Destination {
-  readonly host: GuardedConnection;
+  readonly connection: GuardedConnection;
   readonly sessions: { ref(sessionId: string): SessionRef };
 }
 
@@ -38,7 +38,7 @@ export class Dispatcher {
     this.#context = context;
     this.#operations = operations;
     this.#provisionalRows = provisionalRows;
-    this.#courier = new Courier(operations, uploads, context.changes);
+    this.#courier = new Courier(operations, uploads, context.bus);
   }
 
   setDestination(destination: Destination | undefined): void {
@@ -77,7 +77,7 @@ export class Dispatcher {
 
   /** Asks the Host again about the prompts that it was last known to have in its queue. */
   checkQueued(sessionId: string): void {
-    if (!this.destination?.host.lookup) return;
+    if (!this.destination?.connection.lookup) return;
     for (const entry of promptsIn(this.#operations.lane(sessionId))) {
       if (entry.record.state === 'queued') entry.checkedUnder = undefined;
     }
@@ -124,7 +124,8 @@ export class Dispatcher {
     if (!step) return undefined;
     if (step.type === 'errand') {
       const session = destination.sessions.ref(sessionId);
-      return () => runErrand(step.entry, destination.host, session, operations, this.#context);
+      return () =>
+        runErrand(step.entry, destination.connection, session, operations, this.#context);
     }
     const { type, entry } = step;
     // The row may have arrived before the entry was in the outbox, as when the disk was slow or a

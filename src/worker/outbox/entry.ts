@@ -92,7 +92,7 @@ export function isDue(entry: OutboxEntry): entry is OutboxEntry<Errand> {
  * Whether later prompts must wait for this entry. An uncertain prompt whose row was seen does not
  * block them: it has arrived, and its row hides it, so the user could not resolve it.
  */
-function holdsThoseBehind(entry: OutboxEntry): boolean {
+function blocksThoseBehind(entry: OutboxEntry): boolean {
   // An operation of an unknown kind is from a later release. Prompts behind it wait for that one.
   if (!isPrompt(entry)) return !KINDS.includes(entry.record.kind);
   const { record, rowSeen } = entry;
@@ -104,9 +104,9 @@ function holdsThoseBehind(entry: OutboxEntry): boolean {
 export function isOnItsWay(lane: Lane): boolean {
   if (errandIn(lane, 'delete')) return false;
   const first = lane.find(
-    (entry) => holdsThoseBehind(entry) || (isPrompt(entry) && entry.record.state === 'waiting'),
+    (entry) => blocksThoseBehind(entry) || (isPrompt(entry) && entry.record.state === 'waiting'),
   );
-  const leaves = first !== undefined && !holdsThoseBehind(first);
+  const leaves = first !== undefined && !blocksThoseBehind(first);
   return leaves || lane.some((entry) => isPrompt(entry) && isWithHost(entry));
 }
 
@@ -128,7 +128,7 @@ export function nextStep(lane: Lane, follow: AbortSignal | undefined): Step | un
         return follow && { type: 'look-up', entry };
       }
     }
-    held ||= holdsThoseBehind(entry);
+    held ||= blocksThoseBehind(entry);
   }
   return undefined;
 }
@@ -142,7 +142,7 @@ export function reasonFor(entry: OutboxEntry, lane: Lane, obstacle?: string): st
   if (state !== 'waiting') return `It waits for you. ${error?.message ?? ''}`.trim();
   if (isPrompt(entry) && isHeld(entry.record)) return 'A tab is editing it.';
   if (entry.upload) return 'Its files are being uploaded.';
-  const blocked = isPrompt(entry) && lane.slice(0, lane.indexOf(entry)).some(holdsThoseBehind);
+  const blocked = isPrompt(entry) && lane.slice(0, lane.indexOf(entry)).some(blocksThoseBehind);
   if (blocked) return 'An earlier prompt of its session waits for you.';
   return obstacle ?? error?.message ?? 'It is about to leave.';
 }

@@ -15,28 +15,28 @@ const TITLE_SETTLES_MS = 2000;
 /** Carries out a creation, a rename or a deletion. Rejects if it should be tried again later. */
 export async function runErrand(
   entry: OutboxEntry<Errand>,
-  host: GuardedConnection,
+  connection: GuardedConnection,
   session: SessionRef,
   operations: Operations,
-  { changes, runtime }: Context,
+  { bus, runtime }: Context,
 ): Promise<void> {
   const { kind, sessionId: id, title, options } = entry.record;
   // Committing proves that this worker still owns the outbox, and that it is this identity's.
   if (!(await operations.commit(entry, inState(entry.record, 'sending')))) return;
   try {
     if (kind === 'create') {
-      changes.emit({ topic: 'created', summary: await host.create({ id, title, options }) });
+      bus.emit({ type: 'created', summary: await connection.create({ id, title, options }) });
       return operations.note(entry, undefined);
     }
     if (kind === 'rename') {
-      await (host.rename ?? unsupported)(session, title!);
+      await (connection.rename ?? unsupported)(session, title!);
       operations.note(entry, inState(entry.record, 'accepted'));
       return void runtime.after(TITLE_SETTLES_MS, () => operations.note(entry, undefined));
     }
-    await (host.delete ?? unsupported)(session).catch((error: unknown) => {
+    await (connection.delete ?? unsupported)(session).catch((error: unknown) => {
       if (!hasCode(error, 'gone')) throw error;
     });
-    changes.emit({ topic: 'list-event', event: { type: 'deleted', id } });
+    bus.emit({ type: 'list-event', event: { type: 'deleted', id } });
     // In order, so that the deletion is the last to leave the disk.
     const lane = operations.lane(id).filter((other) => other !== entry);
     for (const each of [...lane, entry]) operations.note(each, undefined);

@@ -52,7 +52,7 @@ export class Holds {
     const { signal } = watching;
     this.#watched.set(hold, watching);
     const ended =
-      this.#locks?.hold(hold, { signal }) ??
+      this.#locks?.acquire(hold, { signal }) ??
       (tab
         ? new Promise<void>((resolve) => void onAbort(tab, resolve))
         : sleep(this.#context.runtime, SILENCE_LIMIT_MS, signal));

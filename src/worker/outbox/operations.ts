@@ -3,7 +3,7 @@ import { ThroughlineError, toInfo, type ErrorInfo } from '../../shared/errors.ts
 import { LIMITS } from '../../shared/limits.ts';
 import type { PendingPrompt } from '../../shared/model.ts';
 import type { Intake } from '../../shared/protocol.ts';
-import type { ChangeStream } from '../changes.ts';
+import type { ChangeBus } from '../changes.ts';
 import { isQuotaError } from '../storage/database.ts';
 import {
   firstReleaseSees,
@@ -40,7 +40,7 @@ const NONE: readonly never[] = [];
  */
 export class Operations {
   readonly #store: OutboxStore;
-  readonly #changes: ChangeStream;
+  readonly #bus: ChangeBus;
   readonly #writes = new Queue();
   readonly #byId = new Map<string, OutboxEntry>();
   readonly #lanes = new Map<string, Lane>();
@@ -58,9 +58,9 @@ export class Operations {
   #loaded = false;
   #lastOrder = 0;
 
-  constructor(store: OutboxStore, changes: ChangeStream) {
+  constructor(store: OutboxStore, bus: ChangeBus) {
     this.#store = store;
-    this.#changes = changes;
+    this.#bus = bus;
   }
 
   /** Whether the stored operations have been read. */
@@ -298,7 +298,7 @@ export class Operations {
 
   changed(sessionId: string): void {
     this.#views.delete(sessionId);
-    this.#changes.emit({ topic: 'outbox', id: sessionId });
+    this.#bus.emit({ type: 'outbox', id: sessionId });
   }
 }
 

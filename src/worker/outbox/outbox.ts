@@ -55,17 +55,17 @@ export class Outbox {
   #stopping = false;
 
   constructor(context: Context, { store, locks, provisionalRows }: OutboxOptions) {
-    const { changes, signal } = context;
-    const operations = new Operations(store, changes);
-    const uploads = new Uploads(store, operations, changes);
+    const { bus, signal } = context;
+    const operations = new Operations(store, bus);
+    const uploads = new Uploads(store, operations, bus);
     this.store = store;
     this.operations = operations;
     this.dispatcher = new Dispatcher(context, operations, uploads, provisionalRows);
     this.holds = new Holds(operations, context, locks);
     this.#context = context;
-    changes.listen(signal, (change) => {
-      if (change.topic === 'outbox') this.#changed(change.id);
-      else if (change.topic === 'storage' && change.database === 'outbox' && !store.failing) {
+    bus.listen(signal, (change) => {
+      if (change.type === 'outbox') this.#changed(change.id);
+      else if (change.type === 'storage' && change.database === 'outbox' && !store.failing) {
         operations.saveAgain();
         this.#storedSupports = undefined;
         this.#saveSupports();
@@ -91,7 +91,7 @@ export class Outbox {
 
   /** Reads the stored operations, trying for as long as it takes. */
   load(): Promise<void> {
-    const { retries, signal, changes } = this.#context;
+    const { retries, signal, bus } = this.#context;
     return retries.run('Reading the outbox', { signal }, async () => {
       try {
         const { operations, supports } = await this.store.load();
@@ -105,7 +105,7 @@ export class Outbox {
           else if (!isUnsent(entry)) this.operations.note(entry, undefined);
         }
         this.#loaded.resolve();
-        changes.emit({ topic: 'supports' });
+        bus.emit({ type: 'supports' });
       } finally {
         this.#firstLoad.resolve();
       }
@@ -124,7 +124,7 @@ export class Outbox {
   }
 
   setDestination(destination: Destination | undefined): void {
-    if (destination) this.#supports = supportsOf(destination.host);
+    if (destination) this.#supports = supportsOf(destination.connection);
     void this.#firstLoad.promise.then(() => this.#saveSupports());
     this.dispatcher.setDestination(destination);
   }
@@ -181,12 +181,12 @@ export class Outbox {
     if (!this.supports.withdraw || !record.route) throw tooLate();
     if (!destination) throw offline();
     const session = destination.sessions.ref(record.sessionId);
-    const { host } = destination;
-    const withdrawn = await host.withdraw!(session, promptOf(record), record.route).catch(
+    const { connection } = destination;
+    const withdrawn = await connection.withdraw!(session, promptOf(record), record.route).catch(
       (error: unknown) => {
         // It may have left the queue, and then no event would ever tell of it.
         entry.checkedUnder = undefined;
-        if (host.lookup) this.dispatcher.carry(record.sessionId);
+        if (connection.lookup) this.dispatcher.carry(record.sessionId);
         else if (entry.record === record)
           this.operations.note(entry, inState(record, 'uncertain', toInfo(error)));
         throw error;

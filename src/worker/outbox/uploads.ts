@@ -2,7 +2,7 @@ import { abortable, childOf } from '../../shared/async.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import type { PromptFile } from '../../shared/model.ts';
 import { filesOf, totalSize } from '../../shared/prompts.ts';
-import type { ChangeStream } from '../changes.ts';
+import type { ChangeBus } from '../changes.ts';
 import type { SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Files, OutboxStore } from '../storage/outbox-store.ts';
@@ -13,12 +13,12 @@ import type { Operations } from './operations.ts';
 export class Uploads {
   readonly #store: OutboxStore;
   readonly #operations: Operations;
-  readonly #changes: ChangeStream;
+  readonly #bus: ChangeBus;
 
-  constructor(store: OutboxStore, operations: Operations, changes: ChangeStream) {
+  constructor(store: OutboxStore, operations: Operations, bus: ChangeBus) {
     this.#store = store;
     this.#operations = operations;
-    this.#changes = changes;
+    this.#bus = bus;
   }
 
   async read({ record }: PromptEntry): Promise<Files> {
@@ -28,13 +28,17 @@ export class Uploads {
   }
 
   /** Uploads the next file that the Host lacks. Resolves false if there is none. */
-  async next(entry: PromptEntry, host: GuardedConnection, session: SessionRef): Promise<boolean> {
+  async next(
+    entry: PromptEntry,
+    connection: GuardedConnection,
+    session: SessionRef,
+  ): Promise<boolean> {
     const files = filesOf(entry.record.parts);
     const file = files.find(({ ref }) => ref === undefined);
-    if (!file || !host.upload) return false;
+    if (!file || !connection.upload) return false;
     const done = totalSize(files.filter(({ ref }) => ref !== undefined));
     // An upload ends with the connection. A break in the session's events does not stop it.
-    const stop = childOf(host.signal);
+    const stop = childOf(connection.signal);
     const progress = (bytes: number): void => {
       if (stop.signal.aborted) return;
       entry.upload = { bytes: done + bytes, total: totalSize(files), stop };
@@ -46,13 +50,16 @@ export class Uploads {
       if (!(await this.#operations.commit(entry, { ...entry.record }))) return true;
       const data = await this.#read(file);
       const { signal } = stop;
-      const ref = await abortable(host.upload(session, file, data, { signal, progress }), signal);
+      const ref = await abortable(
+        connection.upload(session, file, data, { signal, progress }),
+        signal,
+      );
       const parts = entry.record.parts.map((part) => (part === file ? { ...file, ref } : part));
       entry.failures = 0;
       this.#operations.note(entry, { ...entry.record, parts });
     } catch (error) {
       // Otherwise its prompt has been discarded or edited, and the next step follows from that.
-      if (!stop.signal.aborted || host.signal.aborted) throw error;
+      if (!stop.signal.aborted || connection.signal.aborted) throw error;
     } finally {
       stop.abort();
       entry.upload = undefined;
@@ -65,7 +72,7 @@ export class Uploads {
    * Offers the files to the cache, since the outbox deletes them once the Host has their prompt.
    */
   sending(id: string, files: Files): void {
-    this.#changes.emit({ topic: 'files-sent', id, files });
+    this.#bus.emit({ type: 'files-sent', id, files });
   }
 
   async #read({ id, name }: PromptFile): Promise<Blob> {

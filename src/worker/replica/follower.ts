@@ -30,7 +30,7 @@ interface FollowerParts {
 
 /** One subscription to a session, from the moment that its newest rows have been read. */
 export interface Follow {
-  readonly host: GuardedConnection;
+  readonly connection: GuardedConnection;
   /** Aborts at the next break. */
   readonly signal: AbortSignal;
   /** Resolves once the waiting requests have been read too. */
@@ -71,7 +71,7 @@ export class Follower {
   }
 
   /** Resolves if the session is gone. Rejects when `signal` aborts. */
-  run(host: GuardedConnection, signal: AbortSignal): Promise<void> {
+  run(connection: GuardedConnection, signal: AbortSignal): Promise<void> {
     const { runtime, retries } = this.#context;
     const wake = (): Promise<void> => (this.#woken = deferred()).promise;
     let quickBreaks = 0;
@@ -79,7 +79,7 @@ export class Follower {
       for (;;) {
         const startedAt = runtime.now();
         this.#justListed = false;
-        const error = await this.#followOnce(host, signal);
+        const error = await this.#followOnce(connection, signal);
         signal.throwIfAborted();
         if (hasCode(error, 'gone') && this.#justListed) continue;
         if (runtime.now() - startedAt >= STABLE_MS) {
@@ -113,7 +113,7 @@ export class Follower {
   }
 
   /** Resolves with the error that ended the follow, or with undefined after a break. */
-  async #followOnce(host: GuardedConnection, parent: AbortSignal): Promise<unknown> {
+  async #followOnce(connection: GuardedConnection, parent: AbortSignal): Promise<unknown> {
     const { history, requests, wants, saver } = this.#parts;
     const following = childOf(parent);
     const { signal } = following;
@@ -149,7 +149,7 @@ export class Follower {
           if (token !== undefined) this.#page = { token, rowEvents };
           // A download ends at the start of history, so no later page would share that write.
           const urgent = !this.follow || wants.asked || proof.from === START;
-          this.follow ??= { host, signal, complete: complete.promise };
+          this.follow ??= { connection, signal, complete: complete.promise };
           this.error = undefined;
           saver.schedule(urgent ? 'page' : 'background');
           wants.pageApplied();
@@ -161,9 +161,9 @@ export class Follower {
 
     const fetchNewest = (): Promise<void> => {
       this.#checkDue = false;
-      const latest = fetch(() => fetchLatest(host, this.ref, history.ranges, this.#since()));
+      const latest = fetch(() => fetchLatest(connection, this.ref, history.ranges, this.#since()));
       requests
-        .pull(() => host.requests(this.ref), signal)
+        .pull(() => connection.requests(this.ref), signal)
         .then(() => {
           saver.schedule('page');
           complete.resolve();
@@ -173,15 +173,15 @@ export class Follower {
     };
 
     try {
-      await abortable(host.follow(this.ref, listener, signal), signal);
+      await abortable(connection.follow(this.ref, listener, signal), signal);
       for (;;) {
         signal.throwIfAborted();
         if (!this.follow || this.#checkDue) {
           await fetchNewest();
           continue;
         }
-        const plan = wants.next(history.ranges, edges, host.pageAt !== undefined);
-        if (plan) await fetch(() => fetchPlanned(host, this.ref, plan));
+        const plan = wants.next(history.ranges, edges, connection.pageAt !== undefined);
+        if (plan) await fetch(() => fetchPlanned(connection, this.ref, plan));
         else await wants.bell.next(signal);
       }
     } catch (error) {
@@ -198,7 +198,7 @@ export class Follower {
       case 'delivery': {
         const { promptId, delivery } = event;
         const { id } = this.ref;
-        return this.#context.changes.emit({ topic: 'delivery', id, promptId, delivery });
+        return this.#context.bus.emit({ type: 'delivery', id, promptId, delivery });
       }
       case 'token':
         // A token is ignored until the newest rows have been read. Otherwise it would claim changes
@@ -236,11 +236,11 @@ export class Follower {
   #echo(rows: readonly Row[]): void {
     const echoes = rows.filter(({ promptId }) => promptId !== undefined);
     const { id } = this.ref;
-    if (echoes.length > 0) this.#context.changes.emit({ topic: 'echo', id, rows: echoes });
+    if (echoes.length > 0) this.#context.bus.emit({ type: 'echo', id, rows: echoes });
   }
 
   #changed(): void {
-    this.#context.changes.emit({ topic: 'transcript', id: this.ref.id });
+    this.#context.bus.emit({ type: 'transcript', id: this.ref.id });
   }
 }
 

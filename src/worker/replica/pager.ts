@@ -17,15 +17,15 @@ export interface Fetched extends Evidence {
 
 /** The newest rows, or only what has changed since `token` if the Host can tell. */
 export async function fetchLatest(
-  host: GuardedConnection,
+  connection: GuardedConnection,
   session: SessionRef,
   { spans, fresh }: Ranges,
   token: string | undefined,
 ): Promise<Fetched> {
-  if (!host.changes || !host.pageAt) return fetchBelow(host, session, undefined);
+  if (!connection.changes || !connection.pageAt) return fetchBelow(connection, session, undefined);
   const head = spans.at(-1);
   const since = head && token;
-  const changes = await host.changes(session, { since, limit: PAGE_ROWS });
+  const changes = await connection.changes(session, { since, limit: PAGE_ROWS });
   const { changedFrom, partial } = changes;
   if (since === undefined && changedFrom !== START) {
     throw unsound('changes that vouch for rows without a token');
@@ -34,27 +34,27 @@ export async function fetchLatest(
   // too few to fill a window. A whole page is then fetched instead.
   const vouched = head ? between(head.rows, fresh.at(-1)?.from ?? END, changedFrom) : [];
   if (!partial && changedFrom !== START && vouched.length === 0) {
-    return fetchLatest(host, session, NOTHING, undefined);
+    return fetchLatest(connection, session, NOTHING, undefined);
   }
   const proof = provenByChanges(changes, head?.until ?? END);
   return { proof, vouchedUntil: changedFrom, token: changes.token };
 }
 
 export async function fetchPlanned(
-  host: GuardedConnection,
+  connection: GuardedConnection,
   session: SessionRef,
   plan: PagePlan,
 ): Promise<Fetched> {
-  if (plan.type === 'cursor') return fetchBelow(host, session, plan.edge);
-  return { proof: provenByKeyPage(await host.pageAt!(session, plan.request), plan.request) };
+  if (plan.type === 'cursor') return fetchBelow(connection, session, plan.edge);
+  return { proof: provenByKeyPage(await connection.pageAt!(session, plan.request), plan.request) };
 }
 
 async function fetchBelow(
-  host: GuardedConnection,
+  connection: GuardedConnection,
   session: SessionRef,
   edge: Edge | undefined,
 ): Promise<Fetched> {
-  const page = await host.page(session, { cursor: edge?.cursor, limit: PAGE_ROWS });
+  const page = await connection.page(session, { cursor: edge?.cursor, limit: PAGE_ROWS });
   if (edge && page.older === edge.cursor) throw unsound('the same page again');
   const proof = provenByPage(page, edge?.from ?? END);
   return {

@@ -61,7 +61,7 @@ export function freshEdge({ fresh, live }: Ranges): string | undefined {
 }
 
 /** Whether one span has all of `bounds`. For bounds that reach `END`, that is the head. */
-export function holdsAll(ranges: Ranges, { from, until }: Interval): boolean {
+export function isUnbroken(ranges: Ranges, { from, until }: Interval): boolean {
   const head = headOf(ranges);
   return ranges.spans.some((span) => span.from <= from && (span === head || until <= span.until));
 }
@@ -81,9 +81,9 @@ export function answers(
 ): boolean {
   const older = direction === 'older';
   const side = older ? { from: START, until: key } : { from: key, until: END };
-  const unread = gapsIn(ranges.loaded, side).at(older ? -1 : 0);
-  if (!unread) return true;
-  const read = older ? { from: unread.until, until: key } : { from: key, until: unread.from };
+  const unloaded = gapsIn(ranges.loaded, side).at(older ? -1 : 0);
+  if (!unloaded) return true;
+  const read = older ? { from: unloaded.until, until: key } : { from: key, until: unloaded.from };
   return read.from <= through && through <= read.until && countWithin(ranges, read) >= minRows;
 }
 

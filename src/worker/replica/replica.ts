@@ -39,7 +39,9 @@ export class Replica {
   readonly #follower: Follower;
   readonly #reads = new Queue();
   #lastRead: Promise<void>;
-  #following: { readonly host: GuardedConnection; readonly stop: AbortController } | undefined;
+  #following:
+    | { readonly connection: GuardedConnection; readonly stop: AbortController }
+    | undefined;
 
   constructor(id: string, context: Context, cache: Cache) {
     const parts = { history: this.#history, requests: this.requests, wants: this.#wants };
@@ -49,7 +51,7 @@ export class Replica {
     this.#saver = new Saver(id, context, cache, parts);
     this.#follower = new Follower(id, context, { ...parts, saver: this.#saver });
     this.#lastRead = this.#read(NEWEST);
-    onAbort(context.signal, () => this.setHost(undefined, this.#follower.ref));
+    onAbort(context.signal, () => this.setConnection(undefined, this.#follower.ref));
   }
 
   get ranges(): Ranges {
@@ -94,12 +96,12 @@ export class Replica {
     return isWhole(this.#saver.stored) && this.covered!.length === 1 && !this.#cache.inMemory;
   }
 
-  /** Follows the session on `host`, or stops following it. */
-  setHost(host: GuardedConnection | undefined, ref: SessionRef): void {
+  /** Follows the session on `connection`, or stops following it. */
+  setConnection(connection: GuardedConnection | undefined, ref: SessionRef): void {
     this.#follower.ref = ref;
-    if (host === this.#following?.host) return;
+    if (connection === this.#following?.connection) return;
     const before = this.#following;
-    const following = host && { host, stop: childOf(host.signal) };
+    const following = connection && { connection, stop: childOf(connection.signal) };
     this.#following = following;
     if (!this.isGone) this.#follower.error = undefined;
     this.#wants.fail(offline());
@@ -107,17 +109,17 @@ export class Replica {
     if (!following) return void this.save();
     // Stored rows first, so that the latest page can meet them.
     this.afterReads(following.stop.signal)
-      .then(() => this.#follower.run(following.host, following.stop.signal))
+      .then(() => this.#follower.run(following.connection, following.stop.signal))
       .catch(ignoreOnceAborted(following.stop.signal));
   }
 
   /** Reads the newest rows and the requests again, or tries again now if the last follow failed. */
   check(): void {
-    const host = this.#following?.host;
+    const connection = this.#following?.connection;
     const { ref } = this.#follower;
     if (!this.isGone) return this.#follower.check();
-    this.setHost(undefined, ref);
-    this.setHost(host, ref);
+    this.setConnection(undefined, ref);
+    this.setConnection(connection, ref);
   }
 
   /** The list has gained this session. It is followed again if the Host has called it gone. */
@@ -245,6 +247,6 @@ export class Replica {
   }
 
   #changed(): void {
-    this.#context.changes.emit({ topic: 'transcript', id: this.#id });
+    this.#context.bus.emit({ type: 'transcript', id: this.#id });
   }
 }

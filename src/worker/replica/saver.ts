@@ -95,7 +95,7 @@ export class Saver {
         : [];
     for (const interval of lacking) this.#history.markUnsaved(interval);
     if (forked || lacking.length > 0) this.schedule('background');
-    this.#context.changes.emit({ topic: 'transcript', id: this.#id });
+    this.#context.bus.emit({ type: 'transcript', id: this.#id });
   }
 
   #flushAfter(delayMs: number): () => void {

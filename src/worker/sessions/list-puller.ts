@@ -7,7 +7,7 @@ import { offline, type GuardedConnection } from '../connection/guard.ts';
 import type { Manager } from './manager.ts';
 import type { RowChange } from './summaries.ts';
 
-type ListHost = Pick<GuardedConnection, 'list' | 'signal'>;
+type ListSource = Pick<GuardedConnection, 'list' | 'signal'>;
 
 /** Keeps the Manager's list equal to the Host's: a baseline, with a journal replayed over it. */
 export class ListPuller {
@@ -19,7 +19,7 @@ export class ListPuller {
   readonly #manager: Manager;
   readonly #context: Context;
   readonly #journal = new Journal<RowChange>();
-  #host: ListHost | undefined;
+  #connection: ListSource | undefined;
   /** Aborting it supersedes the pull in flight, or ends the wait to try again. */
   #pulling: AbortController | undefined;
   /** What callers of `refresh` wait for. If a pull is superseded, the new pull settles it. */
@@ -32,12 +32,12 @@ export class ListPuller {
     this.#context = context;
   }
 
-  setHost(host: ListHost | undefined): void {
-    if (host === this.#host) return;
-    this.#host = host;
+  setConnection(connection: ListSource | undefined): void {
+    if (connection === this.#connection) return;
+    this.#connection = connection;
     this.#deleted.clear();
     this.error = undefined;
-    this.#manager.setConnected(host !== undefined);
+    this.#manager.setConnected(connection !== undefined);
     this.#broke();
   }
 
@@ -64,20 +64,20 @@ export class ListPuller {
     this.live = false;
     this.#manager.eventsMissed();
     this.#pull();
-    this.#context.changes.emit({ topic: 'list' });
+    this.#context.bus.emit({ type: 'list' });
   }
 
   #pull(): void {
-    const host = this.#host;
+    const connection = this.#connection;
     this.#pulling?.abort();
-    if (!host) return this.#answer(offline());
-    const { signal } = (this.#pulling = childOf(host.signal));
+    if (!connection) return this.#answer(offline());
+    const { signal } = (this.#pulling = childOf(connection.signal));
     const attempt = async (): Promise<void> => {
       // Nobody has to wait for a pull, and `error` tells of one that fails.
       (this.#outcome ??= deferred()).promise.catch(ignore);
       try {
         await this.#journal.read(
-          () => host.list(),
+          () => connection.list(),
           (baseline, events) => {
             signal.throwIfAborted();
             this.#manager.applyBaseline(baseline, events);
@@ -98,7 +98,7 @@ export class ListPuller {
   #finish(error: unknown): void {
     this.error = error === undefined ? undefined : toInfo(error);
     this.#answer(error);
-    this.#context.changes.emit({ topic: 'list' });
+    this.#context.bus.emit({ type: 'list' });
   }
 
   #answer(error: unknown): void {

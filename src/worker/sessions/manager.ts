@@ -2,7 +2,7 @@ import type { Json } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
 import type { SessionListRow, SessionState } from '../../shared/snapshots.ts';
 import type { Marks, StoredSummary } from '../../shared/stored/records.ts';
-import type { ChangeStream } from '../changes.ts';
+import type { ChangeBus } from '../changes.ts';
 import type { ListEvent, SessionRef, SessionSummary } from '../connection/contract.ts';
 import { ProjectionStore } from './projections.ts';
 import { SortedRows } from './sorted-rows.ts';
@@ -45,14 +45,14 @@ export class Manager {
   readonly #projections = new Map<string, ProjectionStore>();
   readonly #marks = new Map<string, Marks>();
   readonly #rows = new SortedRows();
-  readonly #changes: ChangeStream;
+  readonly #bus: ChangeBus;
   #connected = false;
   /** From a break in the list's events until the next baseline. */
   #missing = true;
   #disposed = false;
 
-  constructor(changes: ChangeStream) {
-    this.#changes = changes;
+  constructor(bus: ChangeBus) {
+    this.#bus = bus;
   }
 
   rows(): readonly SessionListRow[] {
@@ -285,7 +285,7 @@ export class Manager {
       listed && !this.#overlays.get(id)?.deleted ? this.#present(listed) : undefined,
     );
     if (stored) this.unsaved.add(id);
-    this.#changes.emit({ topic: 'summary', id });
+    this.#bus.emit({ type: 'summary', id });
   }
 
   #present(summary: Summary): SessionListRow {

@@ -24,7 +24,7 @@ export class SessionList {
 
   readonly #cache: Cache;
   readonly #context: Context;
-  #stored: 'unread' | 'found' | 'none' = 'unread';
+  #stored: 'unloaded' | 'found' | 'none' = 'unloaded';
   /** Reads of the stored list in flight. A write before they end would lose its marks. */
   #reading = 0;
   /**
@@ -38,11 +38,11 @@ export class SessionList {
   constructor(context: Context, cache: Cache) {
     this.#cache = cache;
     this.#context = context;
-    this.manager = new Manager(context.changes);
+    this.manager = new Manager(context.bus);
     this.puller = new ListPuller(this.manager, context);
     onAbort(context.signal, () => {
       this.manager.dispose();
-      this.puller.setHost(undefined);
+      this.puller.setConnection(undefined);
       this.#cancelSave?.();
     });
   }
@@ -54,18 +54,18 @@ export class SessionList {
 
   /** Whether it is the Host's list, with this browser's marks on it. */
   get current(): boolean {
-    return this.puller.live && this.#stored !== 'unread' && this.#reading === 0;
+    return this.puller.live && this.#stored !== 'unloaded' && this.#reading === 0;
   }
 
   async restore(): Promise<void> {
     this.#reading++;
     const stored = await this.#cache.readList<Summary>().finally(() => this.#reading--);
     const found = stored?.every((record) => typeof record?.summary?.id === 'string') && stored;
-    if (found || this.#stored === 'unread') this.#stored = found ? 'found' : 'none';
+    if (found || this.#stored === 'unloaded') this.#stored = found ? 'found' : 'none';
     if (found) this.manager.restore(found, this.puller.everPulled);
     this.#inStep = Boolean(found) && !this.puller.everPulled;
     this.#firstRead.resolve();
-    this.#context.changes.emit({ topic: 'list' });
+    this.#context.bus.emit({ type: 'list' });
   }
 
   /** `unreachable` says why the Host cannot be asked, if it cannot. */
@@ -108,7 +108,7 @@ export class SessionList {
   }
 
   get #needsSaving(): boolean {
-    if (this.#stored === 'unread' || this.#reading > 0 || this.#context.signal.aborted)
+    if (this.#stored === 'unloaded' || this.#reading > 0 || this.#context.signal.aborted)
       return false;
     return this.#inStep ? this.manager.unsaved.size > 0 : this.puller.everPulled;
   }

@@ -97,7 +97,7 @@ export class CacheDatabase {
     this.full = true;
     this.#context.runtime.after(FULL_MS, () => {
       this.full = false;
-      this.#context.changes.emit({ topic: 'storage', database: 'cache' });
+      this.#context.bus.emit({ type: 'storage', database: 'cache' });
     });
   }
 
@@ -125,7 +125,7 @@ export class CacheDatabase {
         .write(async (tx) => kept.forEach((usage) => putWishAlone(tx, usage)))
         .catch(ignore);
     }
-    for (const { id } of victims) this.#context.changes.emit({ topic: 'evicted', id });
+    for (const { id } of victims) this.#context.bus.emit({ type: 'evicted', id });
     return victims.length > 0;
   }
 }

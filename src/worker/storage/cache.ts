@@ -9,7 +9,7 @@ import {
   type StoredSummary,
   type Usage,
 } from '../../shared/stored/records.ts';
-import type { ChangeStream } from '../changes.ts';
+import type { ChangeBus } from '../changes.ts';
 import { CacheDatabase } from './cache-database.ts';
 import type { LastAmended } from './chunks.ts';
 import type { Schema, Transaction } from './database.ts';
@@ -69,13 +69,13 @@ interface Written {
 /** The session list and the transcripts, within a budget. All of it can be fetched again. */
 export class Cache extends CacheDatabase {
   readonly #runtime: Runtime;
-  readonly #changes: ChangeStream;
+  readonly #bus: ChangeBus;
   readonly #diskBudgetBytes: number;
 
   constructor(context: StorageContext, schema: Schema, budgetBytes: number) {
     super(context, schema);
     this.#runtime = context.runtime;
-    this.#changes = context.changes;
+    this.#bus = context.bus;
     this.#diskBudgetBytes = budgetBytes;
   }
 
@@ -91,7 +91,7 @@ export class Cache extends CacheDatabase {
 
   /** An id without a value is deleted. With `whole`, so is every id that is not named. */
   writeList(
-    changes: ReadonlyMap<string, StoredSummary<unknown> | undefined>,
+    summaries: ReadonlyMap<string, StoredSummary<unknown> | undefined>,
     whole: boolean,
   ): Promise<void> {
     return this.write(async (tx) => {
@@ -99,7 +99,7 @@ export class Cache extends CacheDatabase {
         tx.delete(under(SUMMARY));
         tx.put(LISTED, true);
       }
-      for (const [id, stored] of changes) {
+      for (const [id, stored] of summaries) {
         if (stored) tx.put(SUMMARY + id, stored);
         else tx.delete(SUMMARY + id);
       }
@@ -197,7 +197,7 @@ export class Cache extends CacheDatabase {
     const total = totalBefore + bytes - (usage?.bytes ?? 0);
     putUsage(tx, { id, bytes, fileBytes, readAt, kept, extent }, total);
     const evicted = total > this.#budgetBytes ? await this.#keepToBudget(tx) : [];
-    for (const victim of evicted) this.#changes.emit({ topic: 'evicted', id: victim.id });
+    for (const victim of evicted) this.#bus.emit({ type: 'evicted', id: victim.id });
     return { extent: evicted.some((victim) => victim.id === id) ? NO_EXTENT : extent, forked };
   }
 

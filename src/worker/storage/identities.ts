@@ -77,7 +77,7 @@ export class Identities {
    * A prompt is written before it is sent, so none is sent for an identity that is not recorded.
    */
   diskFor(store: Ownership): Disk {
-    const { changes, disk, onFenced } = this.#context;
+    const { bus, disk, onFenced } = this.#context;
     return {
       ...disk,
       open: async (schema, onLost) => {
@@ -85,7 +85,7 @@ export class Identities {
         if (store.identity === undefined) {
           store.identity = seen[0];
           // Tabs must hear whose store it is before they are shown what is in it.
-          changes.emit({ topic: 'identity' });
+          bus.emit({ type: 'identity' });
         }
         const name = this.nameOf(schema.name, store.identity);
         const db = await disk.open({ ...schema, name }, onLost);

@@ -19,7 +19,7 @@ interface Lease {
  */
 export function leaseLocks(disk: Disk, schema: Schema, runtime: Runtime): Locks {
   return {
-    async hold(name: string, { signal, steal, onStolen }: LockRequest) {
+    async acquire(name: string, { signal, steal, onStolen }: LockRequest) {
       const db = new ReopeningDatabase({ disk, runtime, signal }, schema);
       const key = digest(name);
       const holder = runtime.uuid();

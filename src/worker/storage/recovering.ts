@@ -20,7 +20,7 @@ export class RecoveringDatabase extends FencedDatabase {
   #failures = 0;
 
   constructor(context: StorageContext, database: keyof typeof PROBE_CHARS, schema: Schema) {
-    const wiped = (): void => context.changes.emit({ topic: 'storage', database });
+    const wiped = (): void => context.bus.emit({ type: 'storage', database });
     // A lost connection is reported as a deletion too. While offline there may be no write to
     // discover that waiting prompts or a kept session are gone.
     super(context, schema, wiped, wiped);
@@ -31,14 +31,14 @@ export class RecoveringDatabase extends FencedDatabase {
   failed(cause: unknown): void {
     if (this.failing || this.#context.signal.aborted) return;
     this.failing = true;
-    this.#context.changes.emit({ topic: 'storage', database: this.#database, cause });
+    this.#context.bus.emit({ type: 'storage', database: this.#database, cause });
     if (!this.#probing) this.#probe(cause).catch(ignoreOnceAborted(this.#context.signal));
   }
 
   worked(): void {
     if (!this.failing) return;
     this.failing = false;
-    this.#context.changes.emit({ topic: 'storage', database: this.#database });
+    this.#context.bus.emit({ type: 'storage', database: this.#database });
   }
 
   async #probe(error: unknown): Promise<void> {

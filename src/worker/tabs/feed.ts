@@ -91,7 +91,7 @@ export class Feed {
 
 function concerns(change: Change, topic: Topic): boolean {
   const sameSession = topic.type === 'session' && 'id' in change && change.id === topic.id;
-  switch (change.topic) {
+  switch (change.type) {
     case 'identity':
     case 'connection':
       return true;
@@ -106,7 +106,7 @@ function concerns(change: Change, topic: Topic): boolean {
     case 'outbox':
       return sameSession || topic.type === 'status';
     case 'transcript':
-    case 'holds':
+    case 'residence':
       return sameSession;
     default:
       return false;

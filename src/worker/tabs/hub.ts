@@ -51,8 +51,8 @@ export class Hub {
     });
     const name = `throughline:worker:${this.#info.id}`;
     const forever = new AbortController().signal;
-    this.#owner.changes.listen(forever, (change) => this.#hear(change));
-    this.#lifeLock = Promise.resolve(locks?.hold(name, { signal: forever }).then(() => name));
+    this.#owner.bus.listen(forever, (change) => this.#hear(change));
+    this.#lifeLock = Promise.resolve(locks?.acquire(name, { signal: forever }).then(() => name));
   }
 
   /**
@@ -111,7 +111,7 @@ export class Hub {
             cancelExpiry = undefined;
             // The lock comes free when the tab dies. The wait rejects if the tab has left before
             // that.
-            locks.hold(tabLock, { signal: lifetime.signal }).then(leave, ignore);
+            locks.acquire(tabLock, { signal: lifetime.signal }).then(leave, ignore);
           }
           tab = await this.#attach(scope, port, lifetime);
           return this.#lifeLock;
@@ -133,8 +133,8 @@ export class Hub {
   }
 
   #hear(change: Change): void {
-    if (change.topic === 'ended') return this.#dismissAll(change.reason);
-    if (change.topic === 'storage' && change.cause) {
+    if (change.type === 'ended') return this.#dismissAll(change.reason);
+    if (change.type === 'storage' && change.cause) {
       this.logError(new Error(`IndexedDB failed: ${toInfo(change.cause).message}`));
     }
     for (const tab of this.#tabs) tab.hear(change);
@@ -159,7 +159,7 @@ export class Hub {
     // It may bring the credentials that the others lack.
     if (account.engine.unreachable) {
       askFirst(this.#tabs, tab);
-      account.connection.wake();
+      account.connector.wake();
     }
     return tab;
   }

@@ -61,7 +61,7 @@ export class Tab {
   }
 
   hear(change: Change): void {
-    if (change.topic === 'identity') {
+    if (change.type === 'identity') {
       const { engine, identity } = this.#account;
       this.#firstIdentity ??= identity;
       for (const [subscription, reading] of this.#readings) {

@@ -125,15 +125,15 @@ export type Beyond =
   /** A gap, and then the row with this key. */
   | { readonly type: 'row'; readonly key: string }
   /** The disk has to be read from this key to tell. */
-  | { readonly type: 'unread'; readonly key: string };
+  | { readonly type: 'unloaded'; readonly key: string };
 
 export function beyondOlder(window: Window, ranges: Ranges): Beyond {
   const span = spanOf(window, ranges);
   if (indexAt(span.rows, window.from) > 0) return { type: 'nothing' };
   const lowerSpans = ranges.spans.filter(({ from }) => from < span.from);
   const key = lowerSpans.findLast(({ rows }) => rows.length > 0)?.rows.at(-1)!.key;
-  const unread = gapsIn(ranges.loaded, { from: key ?? START, until: span.from }).at(-1);
-  if (unread) return { type: 'unread', key: unread.until };
+  const unloaded = gapsIn(ranges.loaded, { from: key ?? START, until: span.from }).at(-1);
+  if (unloaded) return { type: 'unloaded', key: unloaded.until };
   return key === undefined ? { type: 'nothing' } : { type: 'row', key };
 }
 
@@ -142,8 +142,8 @@ export function beyondNewer(window: Window, ranges: Ranges): Beyond {
   const inside = indexAt(span.rows, window.until) < span.rows.length;
   if (inside || window.until === END) return { type: 'nothing' };
   const key = ranges.spans.find(({ from, rows }) => from > span.from && rows[0])?.rows[0]!.key;
-  const unread = gapsIn(ranges.loaded, { from: span.until, until: key ?? END })[0];
-  if (unread) return { type: 'unread', key: unread.from };
+  const unloaded = gapsIn(ranges.loaded, { from: span.until, until: key ?? END })[0];
+  if (unloaded) return { type: 'unloaded', key: unloaded.from };
   return key === undefined ? { type: 'nothing' } : { type: 'row', key };
 }
 

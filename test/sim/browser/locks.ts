@@ -16,7 +16,7 @@ export class LockManager {
   for(process: Process): Locks {
     const { sim } = process;
     return {
-      hold: (name, { signal, steal, ifAvailable, onStolen }) =>
+      acquire: (name, { signal, steal, ifAvailable, onStolen }) =>
         new Promise((resolve, reject) => {
           if (signal.aborted) throw abortError(signal);
           const line = this.#lines.get(name) ?? [];

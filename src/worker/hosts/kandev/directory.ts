@@ -63,8 +63,8 @@ export class KandevList {
       await link.peer.confirm();
       await eachFew(tasks, async (task) => {
         for (const session of await sessionsIn(link, task)) {
-          const unread = !task.workflow_id && !this.#used.get(session.id);
-          const opening = unread ? await openingOf(link, session.id) : undefined;
+          const maybeUsed = !task.workflow_id && !this.#used.get(session.id);
+          const opening = maybeUsed ? await openingOf(link, session.id) : undefined;
           if (opening !== undefined) this.#use(session.id, opening);
           found.push([task, session]);
         }
@@ -168,22 +168,22 @@ export class KandevList {
     return [...this.#unlisted].filter(([, task]) => task === taskId).map(([id]) => ({ type, id }));
   }
 
-  #setSession(broadcast: Broadcast, changes: Partial<KandevSession>): ListEvent[] {
+  #setSession(broadcast: Broadcast, fields: Partial<KandevSession>): ListEvent[] {
     const { session_id: id, task_id } = broadcast;
     const known = this.#sessions.get(id);
     if (known) {
-      const session = { ...known, ...changes };
+      const session = { ...known, ...fields };
       this.#sessions.set(id, session);
       // Every new row repeats what is pending.
-      if (changes.pending_action === known.pending_action) return [];
+      if (fields.pending_action === known.pending_action) return [];
       this.changed.ring();
       return [this.#status(session)];
     }
     const task = this.#tasks.get(task_id);
-    if (changes.state === 'CREATED' && task) {
+    if (fields.state === 'CREATED' && task) {
       this.#tasks.set(task_id, { ...task, session_count: task.session_count + 1 });
       const unset = { name: '', state: '', pending_action: '', queue_incarnation_id: '' };
-      const session = { id, task_id, ...unset, updated_at: '', ...changes };
+      const session = { id, task_id, ...unset, updated_at: '', ...fields };
       this.#sessions.set(id, session);
       return [{ type: 'added', summary: this.#summary(session) }];
     }

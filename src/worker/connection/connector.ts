@@ -20,10 +20,10 @@ const MAX_PATIENCE_MS = 50_000;
 const EVENTS_KEPT = 50;
 
 /** Keeps one connection to the Host for as long as its context lasts. */
-export class Connection {
+export class Connector {
   state: WorkerStatus['connection'] = 'connecting';
   error: ErrorInfo | undefined;
-  host: GuardedConnection | undefined;
+  connection: GuardedConnection | undefined;
   log: Report['connectionEvents'] = [];
 
   readonly #adapter: Adapter;
@@ -58,7 +58,7 @@ export class Connection {
   /** The Host, for a call that is never queued. Only the very first attempt is waited for. */
   async required(): Promise<GuardedConnection> {
     if (this.state === 'connecting') await this.#settled.next(this.#context.signal);
-    if (this.host) return this.host;
+    if (this.connection) return this.connection;
     throw this.error && this.state === 'needs-auth' ? fromInfo(this.error) : offline();
   }
 
@@ -66,7 +66,7 @@ export class Connection {
   async retried(): Promise<GuardedConnection> {
     const attempts = this.#attempts;
     this.wake();
-    while (!this.host) {
+    while (!this.connection) {
       await this.#settled.next(this.#context.signal);
       if (this.#attempts > attempts) break;
     }
@@ -75,7 +75,7 @@ export class Connection {
 
   /** Resolves, once the connection has ended, how long it was up. */
   async #connectOnce(): Promise<number> {
-    const { runtime, changes } = this.#context;
+    const { runtime, bus } = this.#context;
     const lifetime = new AbortController();
     const { signal } = lifetime;
     let onlineAt: number | undefined;
@@ -87,7 +87,7 @@ export class Connection {
       // Calls in flight fail with `offline`, whatever the cause. `needs-auth` would promise that
       // the Host did not act on them, which is not known.
       lifetime.abort(offline());
-      this.host = undefined;
+      this.connection = undefined;
       this.#enter(
         hasCode(cause, 'needs-auth') ? 'needs-auth' : 'offline',
         toInfo(cause, 'offline'),
@@ -102,7 +102,7 @@ export class Connection {
         if (signal.aborted) return;
         watcher.heard();
         if (early) early.push(event);
-        else changes.emit({ topic: 'list-event', event });
+        else bus.emit({ type: 'list-event', event });
       },
       closed: end,
       progress() {
@@ -122,13 +122,13 @@ export class Connection {
         throw new ThroughlineError('invalid', "An adapter's `identity` must be a string.");
       }
       onlineAt = runtime.now();
-      changes.emit({ topic: 'reached', identity: raw.identity });
-      for (const event of early) changes.emit({ topic: 'list-event', event });
+      bus.emit({ type: 'reached', identity: raw.identity });
+      for (const event of early) bus.emit({ type: 'list-event', event });
       early = undefined;
-      const host = guard(raw, signal, runtime, watcher);
-      this.host = host;
+      const connection = guard(raw, signal, runtime, watcher);
+      this.connection = connection;
       this.#enter('online', undefined);
-      await this.#watch(host);
+      await this.#watch(connection);
     } catch (error) {
       end(error);
     }
@@ -140,11 +140,11 @@ export class Connection {
    * Probes the Host until that fails, and then throws. A busy connection is probed too, because
    * some adapters notice only in a probe that the last frame was lost.
    */
-  async #watch(host: GuardedConnection): Promise<never> {
+  async #watch(connection: GuardedConnection): Promise<never> {
     for (;;) {
-      await sleep(this.#context.runtime, PROBE_EVERY_MS, host.signal, this.#woken.promise);
+      await sleep(this.#context.runtime, PROBE_EVERY_MS, connection.signal, this.#woken.promise);
       this.#woken = deferred();
-      const probe = host.probe();
+      const probe = connection.probe();
       for (let answered = false; !answered;) {
         this.#heard = false;
         const startedAt = this.#context.runtime.now();
@@ -174,7 +174,7 @@ export class Connection {
     }
     this.state = state;
     this.error = error;
-    this.#context.changes.emit({ topic: 'connection' });
+    this.#context.bus.emit({ type: 'connection' });
     this.#settled.ring();
   }
 }
