@@ -9,7 +9,8 @@ export function requestBackgroundSync(status: Store<Status>, signal: AbortSignal
   const review = (): void => {
     const { unsent, unsentChanges, connection } = status.getSnapshot();
     const needed = unsent + unsentChanges > 0 && (connection !== 'online' || document.hidden);
-    if (needed && !requested) void request();
+    // The user may have turned Background Sync off. What waits then leaves at the next visit.
+    if (needed && !requested) navigator.serviceWorker.ready.then(register).catch(ignore);
     requested = needed;
   };
   status.subscribe(review);
@@ -21,10 +22,8 @@ export function requestBackgroundSync(status: Store<Status>, signal: AbortSignal
   document.addEventListener('visibilitychange', visibilityChanged, { signal });
 }
 
-async function request(): Promise<void> {
-  const registration: ServiceWorkerRegistration & {
-    sync?: { register(tag: string): Promise<void> };
-  } = await navigator.serviceWorker.ready;
-  // The user may have turned Background Sync off. What waits then leaves at the next visit.
-  await registration.sync?.register(SYNC_TAG).catch(ignore);
+function register({
+  sync,
+}: ServiceWorkerRegistration & { sync?: { register(tag: string): Promise<void> } }): unknown {
+  return sync?.register(SYNC_TAG);
 }

@@ -22,19 +22,17 @@ export function connect(options: ConnectOptions): Sync {
   for (const name of ['fallback', 'credentials'] as const) {
     check(!options[name] || typeof options[name] === 'function', `\`${name}\` must be a function.`);
   }
-  const inBrowser = typeof document !== 'undefined';
   const linkOptions = browserLinkOptions({ ...options, params: jsonCopy(params) });
-  const missing = inBrowser ? missingFeatures() : [];
-  const returning = inBrowser && !linkOptions.registry.startedBlank;
-  const paint = returning ? startFirstPaint(account) : undefined;
+  if (typeof document === 'undefined') return createSync(linkOptions, []).sync;
+
+  const missing = missingFeatures();
+  const paint = linkOptions.registry.startedBlank ? undefined : startFirstPaint(account);
   const { sync, link } = createSync(linkOptions, missing, paint);
-  if (inBrowser) {
-    watchPage(link);
-    if (!missing.includes('background-sync')) requestBackgroundSync(sync.status, link.signal);
-    const start = (): void => link.resume();
-    // A worker that starts meanwhile takes the processor from the first paint.
-    if (paint) sleep(realRuntime, PAINT_LIMIT_MS, link.signal, paint.done).then(start, ignore);
-    else start();
-  }
+  watchPage(link);
+  if (!missing.includes('background-sync')) requestBackgroundSync(sync.status, link.signal);
+  const start = (): void => link.resume();
+  // A worker that starts meanwhile takes the processor from the first paint.
+  if (paint) sleep(realRuntime, PAINT_LIMIT_MS, link.signal, paint.done).then(start, ignore);
+  else start();
   return sync;
 }

@@ -38,18 +38,16 @@ export function offlineShell(scriptUrl: string, options?: RegistrationOptions): 
 
     // Workbox stops watching after the first update that it did not start itself.
     registration?.addEventListener('updatefound', () => {
-      const isUpdate = Boolean(registration?.active);
+      const replaced = registration?.active;
       const incoming = registration?.installing;
       incoming?.addEventListener('statechange', () => {
-        if (isUpdate && incoming.state === 'installed') settle('update-ready');
+        if (replaced && incoming.state === 'installed') settle('update-ready');
       });
     });
     // Offline the check fails, and the next one will do.
     const check = (): void => void workbox?.update().catch(ignore);
     setInterval(check, UPDATE_CHECK_MS);
-    document.addEventListener('visibilitychange', () => {
-      if (!document.hidden) check();
-    });
+    document.addEventListener('visibilitychange', () => document.hidden || check());
 
     await navigator.serviceWorker.ready;
     settle('ready');
