@@ -9,7 +9,7 @@ export async function write(rig, { quick, verbose }) {
   const ROWS = 20_000;
   const { rate } = await interleave(
     CONTENDERS,
-    { rounds: quick ? 5 : 9, verbose },
+    { rounds: quick ? 5 : 21, verbose },
     async (name, round) => {
       // The peers take most of the time, and are far from deciding a target.
       if (['dexie', 'rxdb'].includes(name) && round >= (quick ? 1 : 3)) return {};
@@ -121,7 +121,7 @@ export async function cold(rig, { quick, verbose }) {
   };
   const { sinceStart, sinceNavigation } = await interleave(
     CONTENDERS,
-    { rounds: quick ? 5 : 15, verbose, beforeRound: rig.restart },
+    { rounds: quick ? 9 : 45, verbose, beforeRound: rig.restart },
     trial,
   );
 
