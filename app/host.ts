@@ -2,7 +2,7 @@ import { readLocal, writeLocal } from './local.ts';
 import { ownName } from './root.ts';
 import { createStore } from './store.ts';
 
-interface Host {
+interface HostLabel {
   readonly kind: string;
   /** What to call the agent. */
   readonly agent: string;
@@ -28,7 +28,7 @@ function servedKind(): string {
 
 const kind = servedKind();
 
-export const host = createStore<Host>({
+export const host = createStore<HostLabel>({
   kind,
   agent: readLocal(agentKey(kind)) ?? NAMES[kind] ?? 'Agent',
 });
@@ -39,10 +39,10 @@ export const loginExpired = createStore(false);
 /** No cache answers it, so a visit meets that proxy's login. The server then returns to the app. */
 export const LOGIN_URL = 'host/sign-in';
 
-async function askServer(): Promise<Partial<Host> | null> {
+async function askServer(): Promise<Partial<HostLabel> | null> {
   const response = await fetch('host.json', { cache: 'no-store', redirect: 'manual' });
   loginExpired.set(response.type === 'opaqueredirect' || [401, 403].includes(response.status));
-  return response.json() as Promise<Partial<Host> | null>;
+  return response.json() as Promise<Partial<HostLabel> | null>;
 }
 
 /** Asks the server what it serves now, and reloads if that is another kind of Host. */

@@ -72,7 +72,8 @@ export class Calls {
         return await calls.once(name, input, signal, repeats > 0);
       } catch (error) {
         if (!hasCode(error, 'worker-lost') || repeats === MAX_REPEATS) throw error;
-        // A displaced worker may say so in its reply before it sends the tab away.
+        // A displaced worker may say so in its reply before it sends the tab away. The wait
+        // rejects when that happens, which only ends it early.
         await sleep(this.#runtime, 1000, attachment.signal).catch(ignore);
         onRepeat?.();
       }

@@ -31,7 +31,8 @@ export function connect(options: ConnectOptions): Sync {
   watchPage(link);
   if (!missing.includes('background-sync')) requestBackgroundSync(sync.status, link.signal);
   const start = (): void => link.resume();
-  // A worker that starts meanwhile takes the processor from the first paint.
+  // A worker that starts meanwhile takes the processor from the first paint. The wait rejects
+  // if the link is closed, and then none is wanted.
   if (paint) sleep(realRuntime, PAINT_LIMIT_MS, link.signal, paint.done).then(start, ignore);
   else start();
   return sync;

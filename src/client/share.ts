@@ -3,6 +3,7 @@ type Container = Readonly<Record<string, unknown>>;
 /**
  * A value equal to `after` that reuses whatever `before` already had, so that what has not changed
  * keeps its identity. Items with an `id` are matched by it. An undefined field counts as absent.
+ * Applying a `diff` would do much the same, but `diff` is left out of the tab's entry for its size.
  */
 export function share<T>(before: unknown, after: T): T {
   if (before === after || !isContainer(before) || !isContainer(after)) return after;

@@ -27,7 +27,7 @@ export function webLocks(): Locks | undefined {
           // The platform refuses `steal` or `ifAvailable` together with `signal`.
           locks
             .request(name, steal || ifAvailable ? { steal, ifAvailable } : { signal }, (lock) => {
-              if (!lock) throw new ThroughlineError('busy', 'The lock is held.');
+              if (!lock) throw new ThroughlineError('busy', 'Another worker owns this account.');
               held = true;
               if (signal.aborted) reject(abortError(signal));
               else resolve();

@@ -1,5 +1,6 @@
 import { wrap, type Endpoint, type Remote } from 'comlink';
 
+/** An entry is never collected, because Comlink refers to an endpoint while it has a proxy. */
 const remotes = new WeakMap<Endpoint, unknown>();
 
 /**

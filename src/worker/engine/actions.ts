@@ -63,8 +63,8 @@ export async function answer(
 
 /**
  * Marks the session as kept offline, and waits until all of it is stored. The mark stays if the
- * connection is lost or the tab closes, so the download goes on later. A `repeated` call has been
- * made to an earlier worker too, so the mark that it finds is its own.
+ * connection is lost or the tab closes, so the download goes on later. A `repeated` call was first
+ * sent to an earlier worker, so an existing mark counts as set by this call.
  */
 export function keepOffline(
   engine: Engine,
@@ -76,7 +76,8 @@ export function keepOffline(
   return engine.sessions.during(id, 'call', async (session) => {
     const { replica } = session;
     await replica.afterReads(signal);
-    // The stored mark is unknown then, and taking this one back would overwrite it.
+    // Without the disk it is unknown whether the session was kept already, so undoing this call
+    // could erase an earlier choice.
     if (cache.inMemory) throw notStored();
     const wishedBefore = replica.keepWanted && !repeated;
     cache.full = false;

@@ -204,7 +204,10 @@ export class ResidentSession {
     }
   }
 
-  /** And then ever more rarely, because a Host may pause its queue for as long as it likes. */
+  /**
+   * Asks the Host about queued prompts after `delayMs`, and then at doubling intervals, because a
+   * Host may pause its queue for as long as it likes.
+   */
   #checkQueueAfter(delayMs: number): void {
     this.#cancelQueueCheck = this.#context.runtime.after(delayMs, () => {
       this.#checkQueueAfter(Math.min(2 * delayMs, MAX_QUEUE_CHECK_MS));

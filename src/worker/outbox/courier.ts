@@ -118,7 +118,7 @@ export class Courier {
     // An answer that straddles a break is asked for again.
     if (channel.signal.aborted) return;
     if (found === 'stored') return this.learn(entry, found);
-    // So is one about a prompt that has changed meanwhile.
+    // If the prompt changed during the lookup, the answer is dropped and asked for again.
     if (entry.record !== record) return;
     entry.checkedUnder = channel.signal;
     if (found) return this.learn(entry, found);

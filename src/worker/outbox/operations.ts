@@ -111,7 +111,7 @@ export class Operations {
         entry.record = this.#placed(entry.record, this.#lastOrder + 1);
         this.#insert(entry);
       } else if (isPrompt(stored) && isPrompt(entry) && entry.record.holds?.length) {
-        // An earlier worker saved it after all. That copy counts, but a tab is editing it.
+        // An earlier worker did save it. That copy is used, with the holds of the tabs that edit it.
         const holds = [...new Set([...(stored.record.holds ?? []), ...entry.record.holds])];
         stored.record = { ...stored.record, holds };
         this.#writeBehind(stored.record.id);
@@ -210,7 +210,7 @@ export class Operations {
     return entry.saved ? this.#writes.run(commit) : commit();
   }
 
-  /** Shows `next` (undefined removes the entry) at once, and writes it behind. */
+  /** Applies `next` in memory at once (undefined removes the entry), and saves it afterwards. */
   note<Record extends Operation>(entry: OutboxEntry<Record>, next: Record | undefined): void {
     const { id, sessionId } = entry.record;
     if (this.#byId.get(id) !== entry) return;
@@ -266,8 +266,9 @@ export class Operations {
   }
 
   /**
-   * Gives a record its place in the queue. A creation goes first. A prompt is marked as format 2,
-   * which the first release does not read, if that would send it incomplete or out of order.
+   * Gives a record its place in the queue. A creation goes first. The first release skips records of
+   * format 2, so a prompt gets that format if it has more than text, or waits behind such a record.
+   * After a rollback it would otherwise be sent incomplete or out of order.
    */
   #placed(record: Operation, order: number): Operation {
     if (record.kind) return { ...record, order: record.kind === 'create' ? 0 : order };

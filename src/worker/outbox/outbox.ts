@@ -184,7 +184,8 @@ export class Outbox {
     const { connection } = destination;
     const withdrawn = await connection.withdraw!(session, promptOf(record), record.route).catch(
       (error: unknown) => {
-        // It may have left the queue, and then no event would ever tell of it.
+        // The withdrawal may have worked despite the error, and no event would report that. So the
+        // prompt is looked up, or marked as uncertain.
         entry.checkedUnder = undefined;
         if (connection.lookup) this.dispatcher.carry(record.sessionId);
         else if (entry.record === record)

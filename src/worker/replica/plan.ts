@@ -35,7 +35,7 @@ export function planPage(
   const gap = want.type === 'interval' ? gaps.at(-1) : gaps.find(({ from }) => from === want.key);
   if (!gap) return undefined;
 
-  // The nearest place above the gap from which a cursor leads down. There may be none once memory
+  // The closest cursor above the gap, to page backwards from. There may be none once memory
   // has let go of rows, since those are no longer fresh.
   const edge = edges
     .filter(({ from }) => from >= gap.until)

@@ -51,7 +51,6 @@ async function open(
       done.catch(ignore);
       const range = ([from, until]: KeyRange): IDBKeyRange =>
         IDBKeyRange.bound(from, until, false, true);
-      // A failed write aborts the transaction, and `done` reports it.
       const transaction: Transaction = {
         get: (key) => store.get(key),
         scan: (keyRange, count) => store.getAll(range(keyRange), count),
@@ -64,6 +63,7 @@ async function open(
           const cursor = await store.openCursor(query, 'prev');
           return cursor ? [cursor.value] : [];
         },
+        // A failed write aborts the transaction, and `done` reports it.
         put: (key, value) => void store.put(value, key).catch(ignore),
         delete: (keys) =>
           void store.delete(typeof keys === 'string' ? keys : range(keys)).catch(ignore),

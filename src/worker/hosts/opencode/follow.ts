@@ -152,7 +152,7 @@ export class OpenCodeFollow {
     return rows.length ? { rows, older } : this.page({ cursor: older, limit });
   }
 
-  /** unknown) => A task that fails may have lost a change, so it is reported as a break. */
+  /** A task that fails may have lost a change, so it is reported as a break. */
   #inTurn(task: () => unknown): void {
     this.#queue
       .run(async () => this.#session && !this.#life.signal.aborted && task())
