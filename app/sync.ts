@@ -1,14 +1,31 @@
 import { connect, offlineShell, type Sync, ThroughlineError } from 'throughline';
 import { endCookie, startCookie, takeLinkCode } from './cookie.ts';
 import { host } from './host.ts';
+import { readLocal, writeLocal } from './local.ts';
 import { ownName } from './root.ts';
 import { createStore } from './store.ts';
 
 /** A proxied Host's own password. In memory only: a tab without it is covered by any that has it. */
 let password: string | undefined;
 
+/** Set while a sign-out is under way. If its tab closes meanwhile, the next page ends the sign-in. */
+const SIGNING_OUT_KEY = ownName('throughline-app:signing-out');
+
+/** What a sign-out has left behind. Its dialog has gone by then, so the next screen says it. */
+export const signOutProblem = createStore<string | undefined>(undefined);
+
+async function endSignIn(): Promise<void> {
+  try {
+    await endCookie();
+    writeLocal(SIGNING_OUT_KEY, '');
+  } catch {
+    signOutProblem.set('This browser may still be signed in.');
+  }
+}
+
 async function followLink(): Promise<boolean> {
   const code = takeLinkCode();
+  if (readLocal(SIGNING_OUT_KEY)) await endSignIn();
   // If the server is down, the form asks once it is back.
   return code !== undefined && startCookie(code).catch(() => false);
 }
@@ -62,16 +79,17 @@ async function connects(): Promise<boolean> {
   }
 }
 
-/** What a sign-out has left behind. Its dialog has gone by then, so the next screen says it. */
-export const signOutProblem = createStore<string | undefined>(undefined);
-
 export async function signOut(options: { discardUnsent?: boolean }): Promise<void> {
+  writeLocal(SIGNING_OUT_KEY, 'yes');
   await sync.signOut(options).catch((error: unknown) => {
     // With this code the account is signed out all the same.
-    if (!(error instanceof ThroughlineError && error.code === 'storage')) throw error;
-    signOutProblem.set(error.message);
+    if (error instanceof ThroughlineError && error.code === 'storage') {
+      return signOutProblem.set(error.message);
+    }
+    writeLocal(SIGNING_OUT_KEY, '');
+    throw error;
   });
-  await endCookie().catch(() => signOutProblem.set('This browser may still be signed in.'));
+  await endSignIn();
 }
 
 /** Runs in every tab, whichever of them signed out. */

@@ -96,6 +96,28 @@ test.describe('with a token', () => {
     await expect(other.status).toHaveText('Sign in');
     expect(await stored()).not.toContain('A private draft');
   });
+
+  test('a tab that is closed in the middle of signing out leaves the browser signed out', async ({
+    host,
+    open,
+  }) => {
+    const id = await host.createSession();
+    const app = await open(id);
+    await app.page.getByLabel('Token or password').fill('open-sesame');
+    await app.page.keyboard.press('Enter');
+    await app.turn('Hello');
+    const other = await open(id);
+    await other.online();
+    // The worker erases what it has, but this tab never gets to delete its half of the sign-in.
+    await app.page.evaluate(() => (indexedDB.deleteDatabase = undefined));
+    await button(app, 'Sign out').click();
+    await button(app, 'Sign out and erase').click();
+    await expect(other.status).toHaveText('Signed out');
+    await app.page.close();
+
+    await button(other, 'Start again').click();
+    await expect(other.status).toHaveText('Sign in');
+  });
 });
 
 test('keeps a session offline, with progress and a way to cancel', async ({
