@@ -29,12 +29,18 @@ test('one notification tells every hidden tab’s news, and a click opens its se
   await worker.evaluate(() => {
     Object.defineProperty(WindowClient.prototype, 'visibilityState', { value: 'hidden' });
     WindowClient.prototype.focus = async () => {};
+    const show = self.registration.showNotification.bind(self.registration);
+    self.told = [];
+    self.registration.showNotification = (title, options) =>
+      show(title, options).then(() => self.told.push(options.data.news));
   });
   await host.send(id, '/permission');
   await expect.poll(shown).toEqual(['Notes: The agent waits for your answer.']);
+  await expect.poll(() => worker.evaluate('told')).toEqual(['asks', 'asks']);
   await app.select(id);
   await button(app, 'Allow').click();
   await expect.poll(shown).toEqual(['Notes: The agent has finished.']);
+  await expect.poll(() => worker.evaluate('told.slice(2)')).toEqual(['finished', 'finished']);
 
   await app.page.close();
   await worker.evaluate(async () => {

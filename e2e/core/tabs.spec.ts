@@ -10,16 +10,17 @@ test('five tabs share one socket, and a streamed reply is equal in all', async (
     await tab.recordStreaming();
   }
 
-  await tabs[3].send('/stream 60 25');
+  await tabs[3].send('/stream 100000 25');
   for (const tab of tabs) {
-    await expect(tab.row(words(60))).toHaveCount(1);
+    await expect.poll(async () => (await tab.streamed()).length).toBeGreaterThan(10);
+  }
+  await host.stopTurn(id);
+  for (const tab of tabs) {
+    await tab.idle();
+    const [, reply] = await tab.equalsHost(host, id);
+    expect(reply.text).toBe(words(reply.text.split(' ').length));
     const streamed = (await tab.streamed()).map((text) => text.trim());
-    expect(streamed.length).toBeGreaterThan(1);
-    expect(streamed.filter((text) => !words(60).startsWith(text))).toEqual([]);
-    expect(await tab.transcript()).toEqual([
-      { role: 'user', text: '/stream 60 25' },
-      { role: 'agent', text: words(60) },
-    ]);
+    expect(streamed.filter((text) => !reply.text.startsWith(text))).toEqual([]);
   }
   expect(await host.counts()).toMatchObject({ sockets: 1, follows: 1, sends: 1 });
 });

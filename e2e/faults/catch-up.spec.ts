@@ -1,5 +1,5 @@
-import { words } from '../support/app.ts';
-import { untilStored } from '../support/storage.ts';
+import { stampOf } from '../../src/worker/sessions/summaries.ts';
+import { dumpStorage, untilStored } from '../support/storage.ts';
 import { eventually, expect, hostHas, NO_CATCH_UP, test } from './support/fixtures.ts';
 
 const SIBLING_PROMPT = 'Please review my branch';
@@ -12,6 +12,17 @@ async function atRest(tab, host) {
   await eventually(() => tab.run(() => sync.sessions.getSnapshot().phase)).toBe('live');
   await eventually(() => tab.report()).toMatchObject({ resident: [] });
   await hostHas(host, { follows: 0 });
+}
+
+/** Waits until the disk says that `count` sessions have caught up with the Host, so none is due. */
+async function caughtUp(tab, host, count) {
+  const stamps = new Map((await host.list()).map((summary) => [summary.id, stampOf(summary)]));
+  const current = async () =>
+    Object.values(await dumpStorage(tab.page))
+      .flatMap(({ records = [] }) => records)
+      .filter(({ value }) => value.marks?.caughtUp)
+      .filter(({ value }) => value.marks.caughtUp === stamps.get(value.summary.id)).length;
+  await eventually(current).toBe(count);
 }
 
 for (const catchUp of [true, false]) {
@@ -27,6 +38,7 @@ for (const catchUp of [true, false]) {
     const tab = await openTab();
     await tab.stores(id, [40]);
     await tab.leave();
+    if (catchUp) await caughtUp(tab, host, 2);
     await atRest(tab, host);
 
     await host.seedSiblingPrompt(id, SIBLING_PROMPT, sibling);
@@ -34,6 +46,7 @@ for (const catchUp of [true, false]) {
     const { updatedAt } = (await host.list()).find((summary) => summary.id === id);
     await eventually(() => listRow(tab, id)).toMatchObject({ updatedAt });
     await tab.stores(id, [catchUp ? 197 : 40]);
+    if (catchUp) await caughtUp(tab, host, 2);
     await atRest(tab, host);
 
     const { pages } = await host.counts();
@@ -62,17 +75,20 @@ test('a reply that ends after the user has looked away is whole and unread offli
 }) => {
   const other = await host.createSession();
   const tab = await openTab();
-  // It streams for longer than a session stays followed after its last tab has left.
-  await tab.send('/stream 150 45');
-  await tab.showsRow(expect.stringContaining(words(5)));
+  await tab.streamEndlessly();
   await tab.show(other);
-  await untilStored(tab.page, id, words(150));
+  const resident = async () => (await tab.report()).resident.map((session) => session.id);
+  await eventually(resident).toEqual([other]);
+  await host.stopTurn(id);
+  await eventually(() => listRow(tab, id)).toMatchObject({ running: false });
+  const texts = (await host.transcript(id)).map(({ text }) => text);
+  await untilStored(tab.page, id, texts[1]);
 
   network.down();
   await tab.offline();
   expect(await listRow(tab, id)).toMatchObject({ unread: true, running: false });
   await tab.run((sessionId) => show(sessionId), id);
-  await tab.shows({ phase: 'cached', texts: ['/stream 150 45', words(150)], unread: true });
+  await tab.shows({ phase: 'cached', texts: expect.arrayContaining(texts), unread: true });
   expect(await tab.run(() => session.getSnapshot().rows[1].streaming)).toBeFalsy();
 });
 
@@ -99,6 +115,7 @@ test.describe('at scale @shared-only', () => {
 
     const tab = await signIn(visit);
     await eventually(async () => (await tab.report()).stored).toHaveLength(20);
+    await caughtUp(tab, host, 20);
     await atRest(tab, host);
     expect(await tab.run(() => sync.sessions.getSnapshot().rows.length)).toBe(10_000);
     expect(follows).toBe(20);

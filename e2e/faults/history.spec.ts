@@ -1,5 +1,13 @@
 import { words } from '../support/app.ts';
-import { countSockets, expect, hostHas, NO_CATCH_UP, seeded, test } from './support/fixtures.ts';
+import {
+  countSockets,
+  expect,
+  hostHas,
+  NO_CATCH_UP,
+  seeded,
+  stopUnseen,
+  test,
+} from './support/fixtures.ts';
 
 for (const liveRow of [false, true]) {
   const when = liveRow ? ', with a live row before the fetch' : '';
@@ -139,19 +147,16 @@ test('a turn that ends while disconnected is whole and idle on reconnect', async
   openTab,
 }) => {
   const tab = await openTab();
-  const stop = network.tap((_, chunk) => chunk.includes(' word10') && (stop(), network.down()));
-  await tab.send('/stream 100 10');
+  await tab.streamEndlessly();
+  network.down();
   await tab.offline();
-  await expect.poll(() => host.list()).toMatchObject([{ running: false }]);
-  await tab.shows({
-    running: false,
-    texts: [expect.anything(), expect.not.stringContaining('word100')],
-  });
+  await stopUnseen(host, tab);
+  await tab.shows({ running: false });
   expect(await tab.run(() => session.getSnapshot().rows[1].streaming), 'it is cut off').toBe(true);
 
   network.up();
 
-  await tab.shows({ running: false, texts: ['/stream 100 10', words(100)] });
+  await tab.online();
   await tab.equalsHost(host);
 });
 

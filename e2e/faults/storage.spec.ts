@@ -1,7 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { words } from '../support/app.ts';
 import { dumpStorage, storedText } from '../support/storage.ts';
-import { eventually, expect, hostHas, runsOf, seeded, test, turns } from './support/fixtures.ts';
+import {
+  eventually,
+  expect,
+  hostHas,
+  NO_CATCH_UP,
+  runsOf,
+  seeded,
+  test,
+  turns,
+} from './support/fixtures.ts';
 
 const CACHE = 'throughline:cache:alice';
 const OUTBOX = 'throughline:outbox:alice';
@@ -213,7 +222,10 @@ test('when the quota is full, old history goes, the outbox stays, and sending wo
   origin,
   visit,
   owner,
+  deploy,
 }) => {
+  // A catch-up could bring an evicted session back.
+  await deploy('page', NO_CATCH_UP);
   // Random text, because the browser compresses what it stores.
   const noise = (bytes) => randomBytes(bytes * 0.75).toString('base64');
   const tab = await visit({ manual: true });

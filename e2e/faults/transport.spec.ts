@@ -1,5 +1,13 @@
 import { words } from '../support/app.ts';
-import { countSockets, eventually, expect, hostHas, test, turns } from './support/fixtures.ts';
+import {
+  countSockets,
+  eventually,
+  expect,
+  hostHas,
+  stopUnseen,
+  test,
+  turns,
+} from './support/fixtures.ts';
 
 test('a socket that goes silent is noticed and replaced, and the running state repaired @shared-only', async ({
   host,
@@ -8,17 +16,16 @@ test('a socket that goes silent is noticed and replaced, and the running state r
 }) => {
   const tab = await openTab();
   const opened = countSockets(network);
-  const stop = network.tap(
-    (_, chunk) => chunk.includes(' word10') && (stop(), network.blackHole()),
-  );
-  await tab.send('/stream 100 10');
-  await eventually(() => host.list()).toMatchObject([{ blank: false, running: false }]);
+  await tab.streamEndlessly();
+  network.blackHole();
+  await stopUnseen(host, tab);
   await tab.shows({ running: true });
 
   // The socket that lost bytes stays open and silent. Only a new one gets through.
   network.up();
 
-  await tab.shows({ running: false, texts: ['/stream 100 10', words(100)] });
+  const [, reply] = await host.transcript((await tab.snapshot()).id);
+  await tab.shows({ running: false, texts: expect.arrayContaining([reply.text]) });
   expect((await tab.report()).connectionEvents).toMatchObject([
     { state: 'online' },
     { state: 'offline', error: { code: 'timeout' } },

@@ -51,11 +51,12 @@ test('a chat that one user queued offline waits for them when the token becomes 
   }
   await tab.run(() => start({ account: 'app', token: 'token of ann' }));
   await tab.online();
+  // The open connection stays Ann's. Every attempt after it, however early, is Ben's.
+  await tab.run(() => (window.token = 'token of ben'));
   network.down();
   await tab.offline();
   const ofAnn = await chat('Private to Ann');
 
-  await tab.run(() => (window.token = 'token of ben'));
   network.up();
 
   await tab.status({ connection: 'online', unsent: 0, unsentElsewhere: 1 });

@@ -275,9 +275,9 @@ test('100 frames attach, 99 leave at once, and what they held is released', asyn
 });
 
 test('a session opened and left 1,000 times leaves nothing behind', async ({ host, openTab }) => {
-  const tab = await openTab();
   const other = await host.createSession();
   await host.seed(other, 3);
+  const tab = await openTab();
   // Its catch-up is over before anything is counted.
   await tab.stores(other, [3]);
   await hostHas(host, { follows: 1 });

@@ -17,6 +17,17 @@ export const PLAIN_NAME = 'throughline.test';
 /** The label of the test page's build whose worker does not catch up. */
 export const NO_CATCH_UP = 'no-catch-up';
 
+/** Stops a session's streaming turn once the Host has more of its reply than `tab` shows. */
+export async function stopUnseen(host, tab) {
+  const { id } = await tab.snapshot();
+  const lead = async () =>
+    (await host.transcript(id))[1].text.length - (await tab.snapshot()).texts[1].length;
+  // More than could be on its way to the tab at that moment.
+  await eventually(lead).toBeGreaterThan(300);
+  await host.stopTurn(id);
+  await eventually(() => host.list()).toMatchObject([{ running: false }]);
+}
+
 export const test = browserTest.extend({
   launchOptions: [
     ({ launchOptions }, use) =>

@@ -63,6 +63,15 @@ export class Tab {
     await this.shows({ texts: expect.arrayContaining([`You said: ${text}`]), running: false });
   }
 
+  /** Starts a turn that streams until it is stopped, and waits for its first words. */
+  async streamEndlessly() {
+    await this.send('/stream 100000 10');
+    await this.shows({
+      running: true,
+      texts: [expect.anything(), expect.stringContaining('word5')],
+    });
+  }
+
   report() {
     return this.run(() => sync.inspect());
   }

@@ -89,6 +89,7 @@ export function controlsOf({ context: { db, limits }, actions, broadcaster, sche
           ORDER BY seq`;
         return queued.map(({ body }) => JSON.parse(body).parts[0].text);
       }),
+    stopTurn: (id) => actions.stop(user, id, undefined),
     holdTurns: () => void (limits.runningTurns = 0),
     async releaseTurns() {
       limits.runningTurns = runningTurns;

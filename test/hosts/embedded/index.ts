@@ -16,6 +16,7 @@
 //   addRow(id, { role, parts, sender? })     any row, valid or not; resolves the row's id
 //   seedSiblingPrompt(id, text, fromId)      a user row with a sender, and no turn
 //   editRow(id, rowId, text), deleteRow(id, rowId)
+//   stopTurn(id)                             ends the running turn, as another client could
 //   holdTurns(), releaseTurns()              prompts are accepted, but the session stays blank
 //   holdPages(), releasePages()              pages are read at once, and their replies kept
 //   dropFrames(count = 1, stream = 'session' | 'list')   the next events never leave
