@@ -1,4 +1,3 @@
-import { words } from '../support/app.ts';
 import {
   countSockets,
   eventually,
