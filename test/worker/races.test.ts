@@ -279,6 +279,42 @@ test('a session that is added while the Host’s “no such session” is on its
   expect(session.now.phase).toBe('live');
 });
 
+test.each(['has come', 'is on its way'])(
+  'a session that only a new list shows is not gone, if the Host’s “no such session” %s',
+  async (when) => {
+    const browser = new Browser();
+    const { host } = browser;
+    const tab = await browser.tab();
+    const follow = host.hold('follow');
+    const session = await tab.open('new');
+    if (when === 'has come') follow.fail('gone');
+    await browser.wait();
+    host.summaries = [summary('new')];
+    host.emitList({ type: 'break' });
+    await browser.wait();
+    follow.fail('gone');
+    await browser.wait();
+    expect(session.now.phase).toBe('live');
+  },
+);
+
+test('a prompt’s row counts although it was read, far up, before the outbox could be', async () => {
+  const { browser, host, tab, session } = await opened(undefined, { host: { keyed: true } });
+  host.hold('send');
+  const { id } = await browser.outcome(session.send('one'));
+  await browser.outcome(session.send('two'));
+  browser.diskFault = (database) => database === 'outbox' && new Error('Broken');
+  browser.killWorker();
+  host.store([row(1, { role: 'user', promptId: id }), ...rows(2, 500)]);
+  await browser.wait(3000);
+  await browser.outcome(session.jumpTo(row(1).key), 1000);
+  expect(session.now).toMatchObject({ hasOlder: false, hasNewer: true });
+  browser.diskFault = undefined;
+  await browser.wait(30_000);
+  expect(host.sent).toEqual(['one', 'two']);
+  expect(tab.listRow().unsent).toBe(0);
+});
+
 test('a prompt’s row counts although a newer page has overtaken its event', async () => {
   const { browser, host, tab, session } = await opened((puppet) => (puppet.delivery = 'queued'));
   const { id } = await browser.outcome(session.send('one'));

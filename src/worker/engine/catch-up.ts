@@ -200,11 +200,13 @@ export class CatchUp {
  * Whether enough has been fetched: the fresh rows reach the start of history, a user's prompt or
  * the rows stored before, or there are `MAX_ROWS` of them.
  */
-function reachesBack({ replica, freshRows }: ResidentSession): boolean {
+function reachesBack({ replica }: ResidentSession): boolean {
   const edge = freshEdge(replica.ranges) ?? START;
-  if (edge === START || freshRows.length >= MAX_ROWS) return true;
-  if (freshRows.some(({ role }) => role === 'user')) return true;
-  const older = between(replica.ranges.spans.at(-1)!.rows, START, edge);
+  if (edge === START) return true;
+  const { rows } = replica.ranges.spans.at(-1)!;
+  const fresh = between(rows, edge);
+  if (fresh.length >= MAX_ROWS || fresh.some(({ role }) => role === 'user')) return true;
+  const older = between(rows, START, edge);
   const meets = older.length > 0 || (replica.covered?.at(-1)?.from ?? edge) < edge;
   // A reply that was stored while it streamed is not whole until it has been read again.
   return meets && !older.some(({ streaming }) => streaming);

@@ -140,6 +140,10 @@ export class Engine {
         list.saveSoon();
         return this.#catchUp.reviewSoon();
       case 'list':
+        // A pulled list may have gained sessions whose `added` events were missed.
+        for (const { id, replica } of list.puller.live ? sessions.all() : []) {
+          if (list.manager.summary(id)) replica.listed();
+        }
         list.saveSoon();
         return this.#catchUp.checkStored();
       case 'storage':

@@ -1,13 +1,11 @@
 import { Bell, childOf, onAbort } from '../../shared/async.ts';
-import { END, type Interval } from '../../shared/intervals.ts';
+import type { Interval } from '../../shared/intervals.ts';
 import { LINGER_MS } from '../../shared/limits.ts';
-import type { Row } from '../../shared/model.ts';
-import { between } from '../../shared/span.ts';
 import { within, type Context } from '../changes.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 import type { Follow } from '../replica/follower.ts';
-import { freshEdge } from '../replica/ranges.ts';
+import { freshRows } from '../replica/ranges.ts';
 import { Replica } from '../replica/replica.ts';
 import type { Manager } from '../sessions/manager.ts';
 import type { Cache } from '../storage/cache.ts';
@@ -92,12 +90,6 @@ export class ResidentSession {
     );
   }
 
-  /** The rows that have been read from the Host under the present follow. */
-  get freshRows(): readonly Row[] {
-    const { ranges } = this.replica;
-    return between(ranges.spans.at(-1)?.rows ?? [], freshEdge(ranges) ?? END);
-  }
-
   /** Returns a function that withdraws the reason. */
   keepFor(reason: Reason): () => void {
     const entry = { reason };
@@ -175,7 +167,7 @@ export class ResidentSession {
         outbox.dispatcher.open(id, {
           ...follow,
           ref: () => manager.ref(id),
-          freshRows: () => this.freshRows,
+          freshRows: () => freshRows(replica.ranges),
         });
     }
     this.#watchQueue();

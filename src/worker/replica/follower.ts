@@ -60,7 +60,7 @@ export class Follower {
   #rowEvents = 0;
   #woken = deferred();
   #checkDue = false;
-  /** The list has gained the session while the present follow was still being asked for. */
+  /** The list has shown the session while the present follow was still being asked for. */
   #justListed = false;
 
   constructor(id: string, context: Context, parts: FollowerParts) {

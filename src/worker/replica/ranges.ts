@@ -70,6 +70,11 @@ function rowsWithin({ spans }: Ranges, bounds: Interval): readonly Row[] {
   return clip(spans, bounds).flatMap(({ rows }) => rows);
 }
 
+/** The rows that are known to equal the Host's, wherever they lie. */
+export function freshRows(ranges: Ranges): readonly Row[] {
+  return ranges.live ? ranges.fresh.flatMap((bounds) => rowsWithin(ranges, bounds)) : [];
+}
+
 export function countWithin({ spans }: Ranges, { from, until }: Interval): number {
   return spans.reduce((sum, { rows }) => sum + indexAt(rows, until) - indexAt(rows, from), 0);
 }

@@ -122,7 +122,7 @@ export class Replica {
     this.setConnection(connection, ref);
   }
 
-  /** The list has gained this session. It is followed again if the Host has called it gone. */
+  /** The list has just shown this session. It is followed again if the Host has called it gone. */
   listed(): void {
     if (this.isGone) this.check();
     else this.#follower.listed();
