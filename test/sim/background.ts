@@ -29,6 +29,10 @@ export async function sendWithNoTab(world: World): Promise<void> {
 
   const serviceWorker = browser.fireSync();
   await until(world, INVARIANT, () => serviceWorker.alive && { detail: 'the event never ends' });
-  if (typed.saved && typed.runs === 0) sim.fail(INVARIANT, `${typed.text} has not run`, session.id);
+  // A reload or a kill that the storm set off can come this late, and cut the event short.
+  const disturbed = browser.tabs.length > 0 || !serviceWorker.finished;
+  if (typed.saved && typed.runs === 0 && !disturbed) {
+    sim.fail(INVARIANT, `${typed.text} has not run`, session.id);
+  }
   await settle(world);
 }

@@ -76,8 +76,10 @@ function watch(tab: TabProcess, opened: Opened): void {
 
 /** A new worker cannot restore a window that the disk cannot give, while the Host fails too. */
 async function excuseIfUnstored({ world, sync }: TabProcess, opened: Opened): Promise<void> {
-  if (!world.sim.stormy) return;
-  const readable = sync.status.getSnapshot().storage === 'disk';
+  const { connection, storage } = sync.status.getSnapshot();
+  // A socket that went silent in the storm fails some seconds after it.
+  if (!world.sim.stormy && connection === 'online') return;
+  const readable = storage === 'disk';
   const stored = (await storedRows(world, world.host)).get(opened.session.id);
   if (!readable || !stored?.some(({ id }) => id === opened.anchor)) opened.anchor = undefined;
 }

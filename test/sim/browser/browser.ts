@@ -20,6 +20,8 @@ export class WorkerProcess extends Process {
   hub: Hub;
   /** Set once it has owned the account. */
   witnesses: Witnesses;
+  /** Of the service worker: it was not killed before its event was over. */
+  finished = false;
   /** It ends with the last of them. */
   readonly clients = new Set<TabProcess>();
 }
@@ -117,7 +119,10 @@ export class Browser {
       void sendWhatWaits(platform, options)
         // A rejection asks the browser for another event.
         .catch((error) => worker.sim.trace?.(`${worker.name} gives up: ${error.message}`))
-        .then(() => worker.kill());
+        .then(() => {
+          worker.finished = worker.alive;
+          worker.kill();
+        });
     });
     return worker;
   }
