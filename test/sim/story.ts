@@ -33,7 +33,7 @@ export async function runSeed(seed: number, traced: boolean): Promise<Outcome> {
     if (early) await absence(world);
     await readEverything(world);
     if (world.hosts.length > 1) await visitOthers(world);
-    checkAllFound(world);
+    await checkAllFound(world);
     if (traits.endsOffline && !early) await absence(world);
   });
   return { world, failure: sim.failure, trace };
@@ -135,9 +135,15 @@ async function visitOthers(world: World): Promise<void> {
   }
 }
 
-function checkAllFound({ sim, prompts }: World): void {
-  for (const typed of prompts.typed.values()) {
-    if (!isOwed(typed) || typed.found) continue;
+async function checkAllFound(world: World): Promise<void> {
+  const { sim, prompts } = world;
+  const missing = () => [...prompts.typed.values()].filter((it) => isOwed(it) && !it.found);
+  if (missing().length > 0) {
+    // What a displaced worker saved last shows once the owner has read the epoch, within 5 s.
+    await sim.sleep(6000);
+    await readEverything(world);
+  }
+  for (const typed of missing()) {
     const detail = `${typed.text} was saved, has not run, and shows under no identity`;
     sim.fail('no prompt is lost', detail, typed.sessionId);
   }
