@@ -81,14 +81,14 @@ test('a reply that ends after the user has looked away is whole and unread offli
   await eventually(resident).toEqual([other]);
   await host.stopTurn(id);
   await eventually(() => listRow(tab, id)).toMatchObject({ running: false });
-  const texts = (await host.transcript(id)).map(({ text }) => text);
+  const texts = (await host.rows(id)).map(({ parts }) => parts.map(({ text }) => text).join(''));
   await untilStored(tab.page, id, texts[1]);
 
   network.down();
   await tab.offline();
   expect(await listRow(tab, id)).toMatchObject({ unread: true, running: false });
   await tab.run((sessionId) => show(sessionId), id);
-  await tab.shows({ phase: 'cached', texts: expect.arrayContaining(texts), unread: true });
+  await tab.shows({ phase: 'cached', texts, unread: true });
   expect(await tab.run(() => session.getSnapshot().rows[1].streaming)).toBeFalsy();
 });
 

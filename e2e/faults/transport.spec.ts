@@ -23,8 +23,7 @@ test('a socket that goes silent is noticed and replaced, and the running state r
   // The socket that lost bytes stays open and silent. Only a new one gets through.
   network.up();
 
-  const [, reply] = await host.transcript((await tab.snapshot()).id);
-  await tab.shows({ running: false, texts: expect.arrayContaining([reply.text]) });
+  await tab.equalsHost(host);
   expect((await tab.report()).connectionEvents).toMatchObject([
     { state: 'online' },
     { state: 'offline', error: { code: 'timeout' } },

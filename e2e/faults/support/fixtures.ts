@@ -25,7 +25,7 @@ export async function stopUnseen(host, tab) {
   // More than could be on its way to the tab at that moment.
   await eventually(lead).toBeGreaterThan(300);
   await host.stopTurn(id);
-  await eventually(() => host.list()).toMatchObject([{ running: false }]);
+  await eventually(() => host.list()).toMatchObject([{ blank: false, running: false }]);
 }
 
 export const test = browserTest.extend({
