@@ -166,6 +166,24 @@ test('what was stored before any identity was known goes to the first one seen, 
   expect([draw(session.now.rows), texts(session)]).toEqual(['501..503', []]);
 });
 
+test.each([true, false])(
+  'a hold from before any identity was known stays with its prompt (Web Locks: %s)',
+  async (webLocks) => {
+    const { browser, host, session } = await opened((puppet) => puppet.goOffline(), { webLocks });
+    const { id } = await browser.outcome(session.send('for A'));
+    const release = await browser.outcome(session.hold(id));
+    await answerAs(browser, 'A');
+    await answerAs(browser, 'B');
+    browser.killWorker();
+    await browser.wait(60_000);
+    await answerAs(browser, 'A');
+    expect(sentTo(host)).toEqual([]);
+    release();
+    await browser.wait(1000);
+    expect(sentTo(host)).toEqual([['A', 'for A']]);
+  },
+);
+
 test('signing out counts and wipes every identity, and no other account', async () => {
   const { browser } = await withWaitingPrompt();
   await answerAs(browser, 'B');

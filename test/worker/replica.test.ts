@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { deferred } from '../../src/shared/async.ts';
 import { opened } from '../support/browser.ts';
 import { draw, keyOf, row, rows } from '../support/puppet-host.ts';
 
@@ -100,6 +101,21 @@ describe('a window that has jumped', () => {
     browser.killWorker();
     await browser.wait(2000);
     expect(shown(session)).toEqual(['950..1049', true, 'live']);
+  });
+
+  test('gets its place back from a slow disk when the Host fails a new worker', async () => {
+    const { browser, host, session } = await having(5000, { keyed: true });
+    await browser.outcome(session.jumpTo(keyOf(1000)), 1000);
+    const disk = deferred();
+    browser.diskFault = (database) => (database === 'cache' ? disk.promise : undefined);
+    host.hold('follow');
+    browser.killWorker();
+    await browser.wait(1500);
+    host.goOffline();
+    await browser.wait();
+    disk.resolve();
+    await browser.wait(1000);
+    expect(shown(session)).toEqual(['950..1049', true, 'cached']);
   });
 
   test('moves no other tab, and a later jump wins over an earlier one', async () => {

@@ -143,3 +143,28 @@ function inert(data: Blob, mediaType = data.type): Blob {
   const type = INERT_TYPE.test(mediaType) ? mediaType : 'application/octet-stream';
   return data.slice(0, data.size, type);
 }
+
+/**
+ * A hold that was taken before any identity was known names none, so a later worker may be asked to
+ * renew it in the wrong store. It then tries the others.
+ */
+export async function hold(
+  account: Account,
+  store: IdentityStore,
+  input: Input<'hold'>,
+  tab: AbortSignal,
+  call: AbortSignal,
+): Promise<void> {
+  const takeIn = ({ outbox }: IdentityStore): Promise<void> => outbox.hold(input, tab, call);
+  try {
+    await takeIn(store);
+  } catch (error) {
+    if (!input.again || !hasCode(error, 'not-pending')) throw error;
+    await Promise.any(account.stores.map(takeIn)).catch(() => Promise.reject(error));
+  }
+}
+
+/** Every store is told, for the same reason. Only one of them knows the hold. */
+export function release(account: Account, input: Input<'release'>): void {
+  for (const { outbox } of account.stores) outbox.holds.release(input.promptId, input.hold);
+}

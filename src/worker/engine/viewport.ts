@@ -92,9 +92,11 @@ export class Viewport {
           !pinned || isUnbroken(this.#replica.ranges, place) ? resumed() : undefined;
         this.window = whole();
         if (this.window || !pinned) return;
-        // Some of its rows were never stored, or have been evicted.
+        // Some of its rows were never stored, or have been evicted, or the disk is slow. If the Host
+        // fails, what the disk has of them is worth waiting for.
         await connected()
           .then(() => this.#showWhen(whole, () => ({ type: 'interval', from, until }), signal))
+          .catch(() => this.#replica.afterReads(signal))
           .finally(() => (this.window ??= resumed()));
       } finally {
         this.resuming = false;

@@ -52,9 +52,8 @@ const handlers: Handlers = {
   discard: async ({ promptId }, { account, identity }) =>
     (await account.storeOf(identity)).outbox.discard(promptId),
   hold: async (input, { account, identity, tabSignal, signal }) =>
-    (await account.storeOf(identity)).outbox.hold(input, tabSignal, signal),
-  release: async ({ promptId, hold }, { account, identity }) =>
-    (await account.storeOf(identity)).outbox.holds.release(promptId, hold),
+    operations.hold(account, await account.storeOf(identity), input, tabSignal, signal),
+  release: async (input, { account }) => operations.release(account, input),
   stop: async ({ sessionId, seen }, { account, identity }) =>
     actions.stop(await actions.connected(account, identity), sessionId, seen),
   answer: async ({ sessionId, requestId, answer }, { account, identity }) =>

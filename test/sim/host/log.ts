@@ -78,7 +78,6 @@ export class Log {
   /** A crash takes the newest rows without a word, and their keys are used again. */
   truncate(length: number): void {
     const [first] = this.rows.splice(Math.max(0, length));
-    this.forked ||= first !== undefined;
     if (first) this.#changed.push(first.key);
     this.#head = Math.ceil(Number(this.rows.at(-1)?.key ?? 0) / STRIDE) * STRIDE;
   }
@@ -86,7 +85,6 @@ export class Log {
   /** Goes back to its first `length` rows, and grows other rows on the keys of those that it lost. */
   restore(length: number): { lost: HostRow[]; grown: HostRow[] } {
     const lost = this.rows.splice(length);
-    this.forked = true;
     this.#restores++;
     this.#changed = [];
     return { lost, grown: lost.map(({ key }) => this.#insert(Number(key))) };
@@ -141,6 +139,7 @@ export class Log {
     };
     if (key <= this.#highestEver) this.elusive.add(row.id);
     this.#highestEver = Math.max(this.#highestEver, key);
+    this.forked ||= this.#usedKeys.has(key);
     this.#usedKeys.add(key);
     this.#changed.push(row.key);
     this.rows.splice(this.rows.findLastIndex((other) => other.key < row.key) + 1, 0, row);
