@@ -9,7 +9,7 @@ import {
 } from '../../src/worker/hosts/embedded/protocol.ts';
 import { batches } from '../stores/store.ts';
 import { logging, type NodeContext } from './context.ts';
-import { diff } from './edits.ts';
+import { editsBetween } from './edits.ts';
 import { userTag, type Hint, type Hints } from './hints.ts';
 import { Loop } from './loop.ts';
 import { readProgress, type Progress } from './records/progress.ts';
@@ -205,7 +205,7 @@ function report(watched: Watched, progress: Progress): void {
     events.push({
       type: 'row',
       row,
-      edits: known && diff({ ...known, version: row.version }, row),
+      edits: known && editsBetween({ ...known, version: row.version }, row),
     });
   }
   const now = performance.now();

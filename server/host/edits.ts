@@ -13,7 +13,7 @@ type Fields = Record<string, unknown>;
  * The edits that turn `before`, which is JSON, into what `after` is as JSON. They share nothing
  * with `after`, so whoever gave it may go on changing it.
  */
-export function diff(before: unknown, after: unknown, path: Path = []): Edit[] {
+export function editsBetween(before: unknown, after: unknown, path: Path = []): Edit[] {
   if (before === after) return [];
   if (typeof before === 'string' && typeof after === 'string') {
     // Several times as fast as `startsWith` on long text.
@@ -21,17 +21,17 @@ export function diff(before: unknown, after: unknown, path: Path = []): Edit[] {
     if (start === before) return [{ path, add: toJson(growth) as string }];
   } else if (Array.isArray(before) && Array.isArray(after) && after.length >= before.length) {
     const edits = Array.from(after, (item, i) =>
-      diff(before[i], item ?? null, [...path, i]),
+      editsBetween(before[i], item ?? null, [...path, i]),
     ).flat();
     if (edits.length <= MAX_EDITS) return edits;
   } else if (isFields(before) && isFields(after)) {
     const edits = [...new Set([...Object.keys(before), ...Object.keys(after)])].flatMap((name) =>
-      diff(own(before, name), own(after, name), [...path, name]),
+      editsBetween(own(before, name), own(after, name), [...path, name]),
     );
     if (edits.length <= MAX_EDITS || path.length === 0) return edits;
   }
   const set = toJson(after, path.length);
-  if (set === undefined && typeof path.at(-1) === 'number') return diff(before, null, path);
+  if (set === undefined && typeof path.at(-1) === 'number') return editsBetween(before, null, path);
   return set === before ? [] : [{ path, set }];
 }
 

@@ -93,7 +93,8 @@ function database(db: Libsql.Database, lock: Libsql.Database): SqlDatabase {
       const { text, values } = statementOf(DIALECT, strings, given);
       if (statements.size > STATEMENTS_KEPT) statements.clear();
       const statement = statements.get(text) ?? db.prepare(text);
-      // One that has failed keeps failing, so it is put back only after it has worked.
+      // A prepared statement that has failed keeps failing, so it is cached only after it has
+      // worked.
       statements.delete(text);
       const rows = statement.all(values) as Row[];
       statements.set(text, statement);

@@ -7,7 +7,7 @@ export function browserPlatform(): Platform {
   return { runtime: realRuntime, disk: indexedDb, locks: webLocks(), savesData };
 }
 
-/** Only Chromium tells. */
+/** Only Chromium has `navigator.connection.saveData`. */
 function savesData(): boolean {
   return (navigator as { connection?: { saveData?: boolean } }).connection?.saveData === true;
 }

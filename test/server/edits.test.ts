@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { diff, merged } from '../../server/host/edits.ts';
+import { editsBetween, merged } from '../../server/host/edits.ts';
 import { edited } from '../../src/worker/hosts/embedded/protocol.ts';
 
 // Few names and letters, so that one value often extends another.
@@ -22,9 +22,9 @@ test('edits, merged or not, lead to the same value and change none on the way', 
       const untouched = JSON.stringify(rows);
       let all = [];
       for (let i = 1; i < rows.length; i++) {
-        const edits = JSON.parse(JSON.stringify(diff(rows[i - 1], rows[i])));
+        const edits = JSON.parse(JSON.stringify(editsBetween(rows[i - 1], rows[i])));
         all = merged(all, edits);
-        expect(diff(edited(rows[i - 1], edits), rows[i])).toEqual([]);
+        expect(editsBetween(edited(rows[i - 1], edits), rows[i])).toEqual([]);
         expect(sorted(edited(rows[0], all))).toBe(sorted(rows[i]));
       }
       expect(JSON.stringify(rows)).toBe(untouched);
@@ -45,12 +45,14 @@ function sorted(value) {
 test('what JSON leaves out or changes is treated as JSON would', () => {
   const after = { gone: undefined, when: new Date(0), list: [undefined, () => {}, NaN] };
   const before = { gone: 1, list: [1, 2] };
-  expect(edited(before, diff(before, after))).toStrictEqual(JSON.parse(JSON.stringify(after)));
+  expect(edited(before, editsBetween(before, after))).toStrictEqual(
+    JSON.parse(JSON.stringify(after)),
+  );
 });
 
 test('a table that fills at once is one edit, since each edit copies the table', () => {
   const rows = Array.from({ length: 20_000 }, (_, id) => ({ id }));
   const byName = Object.fromEntries(rows.map((row) => [`row ${row.id}`, row]));
-  const edits = diff({ rows: [], byName: {} }, { rows, byName });
+  const edits = editsBetween({ rows: [], byName: {} }, { rows, byName });
   expect(edits.map(({ path }) => path)).toEqual([['rows'], ['byName']]);
 });

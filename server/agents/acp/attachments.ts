@@ -34,7 +34,7 @@ export class Attachments {
       const block = bytes.length <= room ? embed(part, bytes, uri, agent) : undefined;
       if (block) room -= bytes.length;
       const { name, mediaType: mimeType } = part;
-      // Agents pass on only the path of the copy, which has lost such a name.
+      // Agents show the model only the copy's path, which keeps no characters outside ASCII.
       if (/\P{ASCII}/u.test(name))
         blocks.push({ type: 'text', text: `The next file is named ${JSON.stringify(name)}.` });
       blocks.push(block ?? { type: 'resource_link', uri, name, mimeType, size: bytes.length });

@@ -58,7 +58,7 @@ export class Conversation implements SessionOwner {
         await open.prompt(blocks, signal);
       });
     } catch (error) {
-      // The Host says that it was stopped.
+      // After a stop, the Host writes its own notice, so the agent's error is dropped.
       if (!signal.aborted) throw error;
     } finally {
       this.#inTurn = false;
@@ -182,7 +182,7 @@ export class Conversation implements SessionOwner {
     try {
       await this.session.remember(memory);
     } catch (error) {
-      // The next turn must try again.
+      // Without this, the next turn would see no change and not save it again.
       if (this.#memory === memory) this.#memory = before;
       throw error;
     }

@@ -11,6 +11,6 @@ const Memory = v.object({
 export type Memory = v.InferOutput<typeof Memory>;
 
 export function recall({ memory }: RunnerSession): Memory {
-  // Version 1 of the database held the id alone.
+  // A session migrated from a format 1 database has the id alone.
   return typeof memory === 'string' ? { id: memory } : v.parse(Memory, memory ?? {});
 }

@@ -81,7 +81,7 @@ export class AcpToolCall {
     this.#write();
   }
 
-  /** ACP has no state for either, so the agent's own word for it is overruled. */
+  /** ACP has no state for a denied or stopped call, so this overrides the agent's status. */
   #mark(verdict: 'denied' | 'stopped' | undefined): void {
     if (verdict === this.#verdict) return;
     this.#refused = verdict === 'denied' ? this.#previews() : undefined;

@@ -113,7 +113,7 @@ export async function commitPieces(
   sql: SqlTransaction['sql'],
   writes: readonly Write[],
 ): Promise<Map<number, Progress>> {
-  // No session has the revision -1.
+  // A write without a revision gets -1, which matches no session, so it is left out.
   const values = writes.flatMap(({ session, lease, rev = -1, pieces = [] }) =>
     pieces.map(({ id, version, edits }) => [
       session.num,

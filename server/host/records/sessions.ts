@@ -126,12 +126,12 @@ export async function readSummaries(
       (SELECT count(*) FROM requests WHERE session = num AND answer IS NULL) AS asks
     FROM sessions WHERE num IN ${nums} ORDER BY num`;
   return listed.map((row) => ({
-    ...keyOf(row),
+    ...sessionKeyOf(row),
     summary: row.deleted ? undefined : toSummary(row),
   }));
 }
 
-export function keyOf({ num, owner, id }: SessionKey): SessionKey {
+export function sessionKeyOf({ num, owner, id }: SessionKey): SessionKey {
   return { num, owner, id };
 }
 

@@ -62,7 +62,7 @@ export class Committer {
     this.#light.wake();
   }
 
-  /** Takes what waits, and gives back the writes that are only pieces. */
+  /** Takes the waiting writes. Returns those that are only pieces, and queues the others apart. */
   #sort(): Group {
     const light: Group = new Map();
     for (const writer of this.#waiting) {

@@ -9,7 +9,7 @@ import {
   type RowPiece,
 } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { RowWriter } from '../agent.ts';
-import { diff, merged, toJson, weight } from '../edits.ts';
+import { editsBetween, merged, toJson, weight } from '../edits.ts';
 import type { UnplacedRow } from '../records/commit.ts';
 import { stoppedIfOpen } from '../records/leases.ts';
 
@@ -167,7 +167,8 @@ export class RowDraft implements RowWriter {
     }
     let edits: Edit[] = [{ path: pathTo(slot), set: toJson(placeholder('malformed')) }];
     try {
-      if (slot === 'data' || (value as Part).type) edits = diff(before, value, pathTo(slot));
+      if (slot === 'data' || (value as Part).type)
+        edits = editsBetween(before, value, pathTo(slot));
     } catch {
       // It is not JSON, such as a value that holds itself. The placeholder says so.
     }
@@ -199,7 +200,7 @@ export class RowDraft implements RowWriter {
       this.#overflow.set(slot, overflow);
       overflow.setPart(0, { type: after.type, text: rest.slice(fits.length) });
       if (!this.#row.streaming) overflow.end();
-      edits = diff(before, { type: after.type, text: kept + fits }, pathTo(slot));
+      edits = editsBetween(before, { type: after.type, text: kept + fits }, pathTo(slot));
     }
     this.#row = edited(this.#row, edits);
     this.#edits = merged(this.#edits, edits);

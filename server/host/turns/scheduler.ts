@@ -5,7 +5,7 @@ import type { Broadcaster } from '../broadcaster.ts';
 import type { Hint, Hints } from '../hints.ts';
 import { Loop } from '../loop.ts';
 import { unattended } from '../records/leases.ts';
-import { keyOf, type AgentState, type SessionKey } from '../records/sessions.ts';
+import { sessionKeyOf, type AgentState, type SessionKey } from '../records/sessions.ts';
 import { Committer } from './committer.ts';
 import { Heartbeat } from './heartbeat.ts';
 import { HeldSession, type Holder } from './held-session.ts';
@@ -47,7 +47,7 @@ export class Scheduler implements Holder {
   }
 
   attend(session: SessionKey, state?: AgentState): HeldSession {
-    const held = this.#held.get(session.num) ?? new HeldSession(this, keyOf(session));
+    const held = this.#held.get(session.num) ?? new HeldSession(this, sessionKeyOf(session));
     held.state ??= state;
     this.#held.set(session.num, held);
     return held;

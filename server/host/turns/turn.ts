@@ -140,7 +140,7 @@ export class RunningTurn {
     }
   }
 
-  /** Resolves what to say if the agent fails. */
+  /** Resolves the notice to show if the agent fails, and undefined otherwise. */
   async #attempt(act: (turn: Turn) => Promise<void> | undefined): Promise<NoticePart | undefined> {
     const { onError } = this.#held.holder.context;
     const { id, parts, options } = this.#prompt;

@@ -97,7 +97,8 @@ export class SessionStream extends EventStream {
     if (event.type === 'remove') this.#versions.delete(event.id);
     if (event.type !== 'token') return this.queue(() => event);
     if (!this.#wantsEdits) return;
-    // It goes behind every change that it stands for, unless a newer token has come by then.
+    // A token is queued behind the changes that it covers, and dropped if a newer one comes before
+    // it is sent.
     this.#token = event.token;
     this.queue(() => (this.#token === event.token ? event : undefined));
   }

@@ -5,7 +5,7 @@ import type { JsonObject, Row } from '../model.ts';
 import { apply, type Patch } from '../patch.ts';
 import type { Span } from '../span.ts';
 
-/** Format 1. It only grows. */
+/** Fields may be added but never changed or removed, so that every release can read it. */
 export interface IdentityRecord {
   /**
    * The first identity seen. Its cache and outbox have no suffix in their names, and keep what was
@@ -55,7 +55,7 @@ export interface Usage {
   readonly readAt: number;
   /** The wish to keep it offline. */
   readonly kept: boolean;
-  /** Absent if the last writer was older than this field. It is then counted from the chunks. */
+  /** Absent if a release without this field wrote last. It is then counted from the chunks. */
   readonly extent?: Extent;
 }
 

@@ -145,8 +145,8 @@ function inert(data: Blob, mediaType = data.type): Blob {
 }
 
 /**
- * A hold that was taken before any identity was known names none, so a later worker may be asked to
- * renew it in the wrong store. It then tries the others.
+ * Takes or renews a hold. One that was taken before any identity was known names none, so a later
+ * worker may look for it in the wrong store. A renewal that is refused therefore tries every store.
  */
 export async function hold(
   account: Account,
@@ -164,7 +164,7 @@ export async function hold(
   }
 }
 
-/** Every store is told, for the same reason. Only one of them knows the hold. */
+/** Tells every store, since the call may not name the identity whose store has the hold. */
 export function release(account: Account, input: Input<'release'>): void {
   for (const { outbox } of account.stores) outbox.holds.release(input.promptId, input.hold);
 }

@@ -25,7 +25,7 @@ import {
 export class Viewport {
   /** Undefined until there is something to show. */
   window: Window | undefined;
-  /** It waits for the stored rows that its tab showed on an earlier worker. */
+  /** Whether it is waiting for the rows that its tab showed on an earlier worker. */
   resuming = false;
 
   readonly #id: string;
@@ -92,8 +92,8 @@ export class Viewport {
           !pinned || isUnbroken(this.#replica.ranges, place) ? resumed() : undefined;
         this.window = whole();
         if (this.window || !pinned) return;
-        // Some of its rows were never stored, or have been evicted, or the disk is slow. If the Host
-        // fails, what the disk has of them is worth waiting for.
+        // Some of its rows were never stored, or have been evicted, or the disk is slow. Ask the
+        // Host. If that fails, wait for the disk and show whichever of the rows it has.
         await connected()
           .then(() => this.#showWhen(whole, () => ({ type: 'interval', from, until }), signal))
           .catch(() => this.#replica.afterReads(signal))

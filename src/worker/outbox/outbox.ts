@@ -206,7 +206,7 @@ export class Outbox {
     // Waits for the outbox to be read: to fail would end the hold while the user is still editing.
     if (again && !this.operations.get(id)) await abortable(this.#loaded.promise, call);
     const entry = await this.#prompt(id);
-    // Its release may have overtaken it.
+    // The tab may have released the hold, and cancelled this call, during the waits above.
     call.throwIfAborted();
     if (isWithHost(entry) || (again && !entry.record.holds?.includes(hold))) throw tooLate();
     this.holds.take(entry, hold, tab);

@@ -58,7 +58,7 @@ export class Uploads {
       entry.failures = 0;
       this.#operations.note(entry, { ...entry.record, parts });
     } catch (error) {
-      // Otherwise its prompt has been discarded or edited, and the next step follows from that.
+      // An upload that was stopped because its prompt was discarded or edited has not failed.
       if (!stop.signal.aborted || connection.signal.aborted) throw error;
     } finally {
       stop.abort();

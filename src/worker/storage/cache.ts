@@ -135,7 +135,7 @@ export class Cache extends CacheDatabase {
     return this.read((tx) => tx.get<Blob>(fileKey(id, key)));
   }
 
-  /** They count towards their session's history, and go with it. */
+  /** Files count towards the size of their session's history, and are evicted with it. */
   writeFiles(id: string, files: ReadonlyMap<string, Blob>): Promise<unknown> {
     return this.writeIfRoom((tx) => this.#putHistory(tx, id, { edits: [], files, opened: true }));
   }

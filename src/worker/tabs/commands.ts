@@ -15,7 +15,7 @@ export interface CommandContext {
   readonly identity: string | undefined;
   /** The tab has made this call to an earlier worker too. */
   readonly repeated: boolean;
-  /** It is repeated, and the tab showed no identity yet. */
+  /** The call is repeated, and was first made before the tab showed any identity. */
   readonly repeatedBlind: boolean;
   /** Aborts when the tab cancels the call, or leaves. */
   readonly signal: AbortSignal;

@@ -57,7 +57,8 @@ export function connection(rpc: Rpc, feed: FrameSorter, handshake: Handshake): H
     try {
       await rpc.call('session.prompt', { sessionId: session.id, mode, content }, prompt.id);
     } catch (error) {
-      // That is how the Host refuses a subagent's session, which is reached through its parent.
+      // The Host answers `agent-busy` for a subagent's session, which is reached through its
+      // parent.
       const child = refusedWith(error, 'agent-busy') && (await childAddress(session));
       if (!child) throw error;
       if (child.mode !== 'continuable') {

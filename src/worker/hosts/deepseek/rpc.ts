@@ -74,7 +74,7 @@ export class Rpc {
     const { result } = parse(Reply, reply, 'reply');
     if (result.ok) return result.value;
     const { code, message } = result.error;
-    // Another Host lacks the session too.
+    // A different Host at this address would lack the session too, so check who answered.
     if (CODES.get(code) === 'gone') await this.peer.confirm();
     throw new ThroughlineError(CODES.get(code) ?? 'rejected', message, { cause: code });
   }
@@ -151,7 +151,8 @@ export class Rpc {
     const response = await this.#request(method, json, headers);
     if (response.ok) return readJson(response);
     if (response.status !== 403) {
-      // Others prove nothing: a proxy may answer 409 to the repeat of a prompt that it forwarded.
+      // Only these statuses prove a refusal. A proxy may answer 409 to the repeat of a prompt that
+      // it has forwarded.
       const refused = [400, 404, 413].includes(response.status);
       throw await statusError(response, refused ? 'rejected' : 'host-error');
     }

@@ -110,7 +110,7 @@ class FileLine {
     });
   }
 
-  /** What came just before the last reply. */
+  /** The binary frame that came just before the last reply. */
   takeBytes(): Blob {
     const bytes = new Blob([this.#bytes]);
     this.#bytes = new ArrayBuffer(0);

@@ -161,7 +161,7 @@ function connection(
       (await ask(schemas.Receipt, 'lookup', { session: id, prompt: prompt.id })).delivery,
     stop: ({ id }, seen) => channel.request('stop', { session: id, seen }).then(ignore),
     requests: async ({ id }) =>
-      schemas.readable(
+      schemas.readableEntries(
         schemas.Request,
         await ask(v.array(v.unknown()), 'requests', { session: id }),
       ),

@@ -20,14 +20,14 @@ export class RememberedList {
       const known = Object.fromEntries([...groups].map(([name, { digest }]) => [name, digest]));
       const answer = await channel.request('list', { known });
       // A Host that knows no groups sends the whole list.
-      if (Array.isArray(answer)) return schemas.readable(schemas.Summary, answer);
+      if (Array.isArray(answer)) return schemas.readableEntries(schemas.Summary, answer);
       const changes = parse(schemas.ListChanges, answer, 'answer to list');
       const filled = (summary: SessionSummary): SessionSummary =>
         withProjections(summary, (index) => changes.values[Number(index)] ?? null);
       for (const [name, { digest, sessions }] of Object.entries(changes.groups)) {
         groups.set(name, {
           digest,
-          sessions: schemas.readable(schemas.Summary, sessions).map(filled),
+          sessions: schemas.readableEntries(schemas.Summary, sessions).map(filled),
         });
       }
       [this.#identity, this.#groups, more] = [identity, new Map(groups), changes.more];

@@ -203,7 +203,7 @@ export function toPage({ rows, older }: v.InferOutput<typeof RawPage>): Page {
 }
 
 /** One unreadable entry does not hide the others. */
-export function readable<Schema extends v.GenericSchema>(
+export function readableEntries<Schema extends v.GenericSchema>(
   schema: Schema,
   entries: readonly unknown[],
 ): v.InferOutput<Schema>[] {

@@ -88,7 +88,7 @@ export async function openApi(
 
   function frame(value: unknown): void {
     const { success, output } = v.safeParse(Frame, value);
-    // If it held rows, the next revision shows the loss.
+    // An unreadable frame is skipped. If it held rows, the next revision shows the loss.
     if (!success) return;
     if (output.type === 'notification') listener.notification(output.action, output.payload);
     else if (output.type === 'response') replies.resolve(output.id, output.payload);

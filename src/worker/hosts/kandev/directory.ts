@@ -102,7 +102,7 @@ export class KandevList {
     if (session) this.#emit(this.#status(session));
   }
 
-  /** Says whether that was news. */
+  /** Records that a chat is in use, with its opening line. Returns whether anything changed. */
   #use(sessionId: string, opening: string): boolean {
     const known = this.#used.get(sessionId);
     if (known || known === opening) return false;

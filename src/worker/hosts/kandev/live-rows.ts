@@ -83,7 +83,7 @@ export class LiveRows {
 
   #upsert(message: KandevMessage): void {
     const key = keyOf(message);
-    // Only a page shows where it belongs.
+    // Without a key, only reading the page again can place this message.
     if (!key) return this.#end('reset');
     if (key > this.#newestKey) {
       this.#settle();

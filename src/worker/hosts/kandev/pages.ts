@@ -63,7 +63,8 @@ export class Pages {
       const messages = [...lower.messages.toReversed(), ...upper.messages];
       return { messages, hasOlder: lower.more, hasNewer: upper.more };
     } catch (error) {
-      // An unknown id fails like any other fault, and any other will show again in the scan.
+      // Kandev's error for an unknown id looks like any other. The caller falls back to a scan,
+      // which meets a real fault again.
       if (hasCode(error, 'host-error', 'rejected')) return undefined;
       throw error;
     }
@@ -98,7 +99,8 @@ export function toPage({ messages, more }: MessageBatch, rowOf = toRow): Page {
   for (const message of messages.toReversed()) {
     const own = keyOf(message);
     const previous = rows.at(-1)?.key;
-    // What comes before it is on the next page, and so it will be too.
+    // It has no key, and the message that would place it is on the next older page. That page will
+    // show it.
     if (!own && !previous && more) continue;
     const key = own ?? `${previous ?? ''}!`;
     rows.push(rowOf({ ...message, id: message.id || key }, key));

@@ -126,7 +126,7 @@ export class KandevPrompts {
     if (seen !== undefined && (await this.#turnBeganAfter(ref.id, seen))) return;
     await Promise.all([
       this.#link.call('agent.cancel', { session_id: ref.id }),
-      // Cancelling leaves them open, and the agent waiting for them.
+      // Cancelling leaves permission requests open, and the agent waiting for them.
       this.#requests.withdraw(session, 'permission'),
     ]);
     // An agent that still ran would take a dismissed question as leave to go on.

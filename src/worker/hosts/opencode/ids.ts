@@ -3,7 +3,7 @@
 
 const STAMP_PERIOD_MS = 2 ** 36;
 
-export function stampOf(id: string | undefined): string | undefined {
+export function stampInId(id: string | undefined): string | undefined {
   return /^[a-z]+_([\da-f]{12})/.exec(id ?? '')?.[1];
 }
 

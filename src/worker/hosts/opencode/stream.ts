@@ -2,7 +2,7 @@ import { createParser } from 'eventsource-parser';
 import * as v from 'valibot';
 import { Bell } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
-import { stampOf } from './ids.ts';
+import { stampInId } from './ids.ts';
 
 /** OpenCode sends a heartbeat every ten seconds. */
 const OVERDUE_MS = 12_000;
@@ -42,7 +42,7 @@ export class HostEvents {
     }
     try {
       const event = v.parse(Event, JSON.parse(this.#received.shift()!));
-      this.stamp = stampOf(event.id) ?? this.stamp;
+      this.stamp = stampInId(event.id) ?? this.stamp;
       return event;
     } catch {
       return undefined;
