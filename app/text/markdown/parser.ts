@@ -134,7 +134,7 @@ const TAG_WEIGHT = 4;
 /** Roughly how much work it is to show these blocks. Eight characters of prose weigh 1. */
 export function weigh(tokens: readonly Token[]): number {
   let weight = 0;
-  for (const { type, nesting, content } of tokens) {
+  for (const { type, nesting, level, content } of tokens) {
     const times = (marks: RegExp): number => content.match(marks)?.length ?? 0;
     if (type === 'fence' || type === 'code_block') {
       weight += 25 * TAG_WEIGHT;
@@ -147,7 +147,8 @@ export function weigh(tokens: readonly Token[]): number {
     } else if (type === 'footnote_reference_open') {
       weight += 4 * TAG_WEIGHT;
     } else if (nesting >= 0) {
-      weight += TAG_WEIGHT;
+      // The deeper a tag lies, the longer it takes to style and to paint.
+      weight += TAG_WEIGHT + Math.floor(level / 4) * 2;
     }
   }
   return weight;
