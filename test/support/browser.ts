@@ -22,7 +22,7 @@ const never = () => new Promise(() => {});
 
 export class Browser {
   host;
-  /** `(database, mode) => error | promise | undefined`: fails or delays a transaction. */
+  /** `(database, mode, fullName) => error | promise | undefined`: fails or delays a transaction. */
   diskFault;
   /** Every batch that a tab was sent. */
   batches = [];
@@ -259,7 +259,7 @@ export class Browser {
       open: async (schema) => {
         const db = await tracked(() => indexedDb.open(schema));
         const transact = async (mode, work) => {
-          const error = await this.diskFault?.(schema.name.split(':')[1], mode);
+          const error = await this.diskFault?.(schema.name.split(':')[1], mode, schema.name);
           if (error) throw error;
           return tracked(() => db.transact(mode, work));
         };

@@ -184,6 +184,21 @@ test.each([true, false])(
   },
 );
 
+test('a hold is renewed though the outbox of the identity that shows cannot be read', async () => {
+  const { browser, host, session } = await opened((puppet) => puppet.goOffline(), {
+    webLocks: false,
+  });
+  const { id } = await browser.outcome(session.send('for A'));
+  await browser.outcome(session.hold(id));
+  await answerAs(browser, 'A');
+  await answerAs(browser, 'B');
+  browser.diskFault = (_, __, name) => (/outbox.*B/s.test(name) ? new Error('Broken') : undefined);
+  browser.killWorker();
+  await browser.wait(300_000);
+  await answerAs(browser, 'A');
+  expect([sentTo(host), session.now.pending[0]?.held]).toEqual([[], true]);
+});
+
 test('signing out counts and wipes every identity, and no other account', async () => {
   const { browser } = await withWaitingPrompt();
   await answerAs(browser, 'B');

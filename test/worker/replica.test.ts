@@ -103,20 +103,27 @@ describe('a window that has jumped', () => {
     expect(shown(session)).toEqual(['950..1049', true, 'live']);
   });
 
-  test('gets its place back from a slow disk when the Host fails a new worker', async () => {
-    const { browser, host, session } = await having(5000, { keyed: true });
-    await browser.outcome(session.jumpTo(keyOf(1000)), 1000);
-    const disk = deferred();
-    browser.diskFault = (database) => (database === 'cache' ? disk.promise : undefined);
-    host.hold('follow');
-    browser.killWorker();
-    await browser.wait(1500);
-    host.goOffline();
-    await browser.wait();
-    disk.resolve();
-    await browser.wait(1000);
-    expect(shown(session)).toEqual(['950..1049', true, 'cached']);
-  });
+  test.each([
+    ['goes offline', ({ host }) => host.goOffline(), 'cached'],
+    ['refuses', ({ follow }) => follow.fail('host-error'), 'live'],
+    ['is away for a while', ({ host, browser }) => (host.goOffline(), browser.reconnect()), 'live'],
+  ])(
+    'gets its place back on a new worker whose disk is slow and whose Host %s',
+    async (_, fail, phase) => {
+      const { browser, host, session } = await having(5000, { keyed: true });
+      await browser.outcome(session.jumpTo(keyOf(1000)), 1000);
+      const disk = deferred();
+      browser.diskFault = (database) => (database === 'cache' ? disk.promise : undefined);
+      const follow = host.hold('follow');
+      browser.killWorker();
+      await browser.wait(1500);
+      await fail({ browser, host, follow });
+      await browser.wait(2000);
+      disk.resolve();
+      await browser.wait(1000);
+      expect(shown(session)).toEqual(['950..1049', true, phase]);
+    },
+  );
 
   test('moves no other tab, and a later jump wins over an earlier one', async () => {
     const { browser, host, session } = await having(5000, { keyed: true });

@@ -1,4 +1,4 @@
-import { ignore, ignoreOnceAborted } from '../../shared/async.ts';
+import { deferred, ignore, ignoreOnceAborted } from '../../shared/async.ts';
 import type { WorkerStatus } from '../../shared/snapshots.ts';
 import { forIdentity } from '../../shared/stored/keys.ts';
 import type { Change } from '../changes.ts';
@@ -31,6 +31,7 @@ export class Account {
   readonly #caches = new Set<Cache>();
   /** Resolves once the record of identities is read, or once that has failed for the first time. */
   readonly #firstRead: Promise<unknown>;
+  readonly #allOpen = deferred();
 
   constructor(name: string, settings: WorkerSettings, context: AccountContext) {
     this.name = name;
@@ -85,6 +86,12 @@ export class Account {
     const found = this.#claim(identity, this.engine.store.identity === undefined);
     this.#review();
     return found;
+  }
+
+  /** Waits for the record of identities to be read, however long that takes. */
+  async allStores(): Promise<IdentityStore[]> {
+    await this.#allOpen.promise;
+    return this.stores;
   }
 
   /** The store that an operation has been through, if the account has more than one. */
@@ -182,6 +189,7 @@ export class Account {
     const review = async (): Promise<void> => {
       await this.#identities.read();
       this.#openAllSeen();
+      this.#allOpen.resolve();
       bus.emit({ type: 'identity' });
       // A guest changes nothing about what the tabs will show, and drops no store.
       if (this.context.guest) return;

@@ -1,6 +1,6 @@
 // What a tab puts into the outbox, and the files that come back out of it.
 
-import { ignore } from '../../shared/async.ts';
+import { abortable, ignore } from '../../shared/async.ts';
 import { hasCode, ThroughlineError } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import type { CreateOptions, FilePart } from '../../shared/model.ts';
@@ -145,23 +145,21 @@ function inert(data: Blob, mediaType = data.type): Blob {
 }
 
 /**
- * Takes or renews a hold. One that was taken before any identity was known names none, so a later
- * worker may look for it in the wrong store. A renewal that is refused therefore tries every store.
+ * Every store is asked, because a hold that was taken before any identity was known names none. It
+ * fails with `not-pending`, which ends the hold in its tab, only if all of them say so.
  */
-export async function hold(
+export async function renewHold(
   account: Account,
-  store: IdentityStore,
   input: Input<'hold'>,
   tab: AbortSignal,
   call: AbortSignal,
 ): Promise<void> {
-  const takeIn = ({ outbox }: IdentityStore): Promise<void> => outbox.hold(input, tab, call);
-  try {
-    await takeIn(store);
-  } catch (error) {
-    if (!input.again || !hasCode(error, 'not-pending')) throw error;
-    await Promise.any(account.stores.map(takeIn)).catch(() => Promise.reject(error));
-  }
+  const stores = await abortable(account.allStores(), call);
+  await Promise.any(stores.map(({ outbox }) => outbox.hold(input, tab, call))).catch(
+    ({ errors }: AggregateError) => {
+      throw errors.find((error) => !hasCode(error, 'not-pending')) ?? errors[0];
+    },
+  );
 }
 
 /** Tells every store, since the call may not name the identity whose store has the hold. */

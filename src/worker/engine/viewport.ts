@@ -1,4 +1,4 @@
-import { childOf, onAbort } from '../../shared/async.ts';
+import { childOf, ignore, onAbort } from '../../shared/async.ts';
 import { END, START, type Interval } from '../../shared/intervals.ts';
 import { PAGE_ROWS } from '../../shared/limits.ts';
 import type { Place } from '../../shared/protocol.ts';
@@ -91,13 +91,18 @@ export class Viewport {
         const whole = (): Window | undefined =>
           !pinned || isUnbroken(this.#replica.ranges, place) ? resumed() : undefined;
         this.window = whole();
-        if (this.window || !pinned) return;
-        // Some of its rows were never stored, or have been evicted, or the disk is slow. Ask the
-        // Host. If that fails, wait for the disk and show whichever of the rows it has.
-        await connected()
-          .then(() => this.#showWhen(whole, () => ({ type: 'interval', from, until }), signal))
-          .catch(() => this.#replica.afterReads(signal))
-          .finally(() => (this.window ??= resumed()));
+        // Some of its rows were never stored, or have been evicted, or the disk is slow. It makes do
+        // with fewer only if the Host fails after the disk has answered.
+        while (pinned && !this.window) {
+          const diskHasAnswered = !this.#replica.loading;
+          await connected()
+            .then(() => this.#showWhen(whole, () => ({ type: 'interval', from, until }), signal))
+            .catch(ignore);
+          if (this.window || diskHasAnswered) break;
+          await this.#replica.afterReads(signal);
+          this.window = whole();
+        }
+        this.window ??= resumed();
       } finally {
         this.resuming = false;
       }

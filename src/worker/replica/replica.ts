@@ -39,6 +39,7 @@ export class Replica {
   readonly #follower: Follower;
   readonly #reads = new Queue();
   #lastRead: Promise<void>;
+  #unfinishedReads = 0;
   #following:
     | { readonly connection: GuardedConnection; readonly stop: AbortController }
     | undefined;
@@ -73,6 +74,11 @@ export class Replica {
   /** Whether the Host is being asked for something that a caller waits for. */
   get busy(): boolean {
     return this.#following !== undefined && !this.error && (!this.follow || this.#wants.asked);
+  }
+
+  /** Whether the disk has yet to answer a read. */
+  get loading(): boolean {
+    return this.#unfinishedReads > 0;
   }
 
   get keepWanted(): boolean {
@@ -229,7 +235,10 @@ export class Replica {
       const saver = this.#saver;
       // The cache works in order, so the read then sees every change so far.
       void this.save();
-      const found = await this.#history.load(() => this.#cache.readHistory(this.#id, query));
+      const loading = this.#history.load(() => this.#cache.readHistory(this.#id, query));
+      const answered = (): number => this.#unfinishedReads--;
+      loading.then(answered, answered);
+      const found = await loading;
       if (this.isGone) return;
       if (!this.#cache.inMemory) saver.keepWanted ??= found.kept;
       saver.stored ??= found.extent;
@@ -237,6 +246,7 @@ export class Replica {
       this.requests.restore(found.requests);
       if (found.miscounted) void saver.flush({ recount: true });
     };
+    this.#unfinishedReads++;
     return this.#reads
       .run(read)
       .catch(ignoreOnceAborted(this.#context.signal))

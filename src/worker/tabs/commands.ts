@@ -52,7 +52,9 @@ const handlers: Handlers = {
   discard: async ({ promptId }, { account, identity }) =>
     (await account.storeOf(identity)).outbox.discard(promptId),
   hold: async (input, { account, identity, tabSignal, signal }) =>
-    operations.hold(account, await account.storeOf(identity), input, tabSignal, signal),
+    input.again
+      ? operations.renewHold(account, input, tabSignal, signal)
+      : (await account.storeOf(identity)).outbox.hold(input, tabSignal, signal),
   release: async (input, { account }) => operations.release(account, input),
   stop: async ({ sessionId, seen }, { account, identity }) =>
     actions.stop(await actions.connected(account, identity), sessionId, seen),
