@@ -33,6 +33,17 @@ async function answerAs(browser, identity) {
   await browser.reconnect();
 }
 
+/** Has a prompt that was held before any identity was known. It has gone to A, and B shows now. */
+async function withEarlyHold(webLocks) {
+  const context = await opened((puppet) => puppet.goOffline(), { webLocks });
+  const { browser, session } = context;
+  const { id } = await browser.outcome(session.send('for A'));
+  const release = await browser.outcome(session.hold(id));
+  await answerAs(browser, 'A');
+  await answerAs(browser, 'B');
+  return { ...context, release };
+}
+
 describe('when another Host or user answers', () => {
   test('it gets nothing of the first, erases nothing, and the first resumes whole', async () => {
     const { browser, host, tab, session } = await withWaitingPrompt();
@@ -169,11 +180,7 @@ test('what was stored before any identity was known goes to the first one seen, 
 test.each([true, false])(
   'a hold from before any identity was known stays with its prompt (Web Locks: %s)',
   async (webLocks) => {
-    const { browser, host, session } = await opened((puppet) => puppet.goOffline(), { webLocks });
-    const { id } = await browser.outcome(session.send('for A'));
-    const release = await browser.outcome(session.hold(id));
-    await answerAs(browser, 'A');
-    await answerAs(browser, 'B');
+    const { browser, host, release } = await withEarlyHold(webLocks);
     browser.killWorker();
     await browser.wait(60_000);
     await answerAs(browser, 'A');
@@ -185,13 +192,7 @@ test.each([true, false])(
 );
 
 test('a hold is renewed though the outbox of the identity that shows cannot be read', async () => {
-  const { browser, host, session } = await opened((puppet) => puppet.goOffline(), {
-    webLocks: false,
-  });
-  const { id } = await browser.outcome(session.send('for A'));
-  await browser.outcome(session.hold(id));
-  await answerAs(browser, 'A');
-  await answerAs(browser, 'B');
+  const { browser, host, session } = await withEarlyHold(false);
   browser.diskFault = (_, __, name) => (/outbox.*B/s.test(name) ? new Error('Broken') : undefined);
   browser.killWorker();
   await browser.wait(300_000);
