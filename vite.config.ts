@@ -12,7 +12,7 @@ export const alias = [
   { find: /^throughline\/(worker|testing)$/, replacement: path('src/$1/index.ts') },
   { find: /^throughline\/service-worker$/, replacement: path('src/worker/service-worker.ts') },
   { find: /^throughline\/server$/, replacement: path('server/index.ts') },
-  { find: /^throughline\/hosts\/(\w+)$/, replacement: path('src/worker/hosts/$1/index.ts') },
+  { find: /^throughline\/hosts\/([\w-]+)$/, replacement: path('src/worker/hosts/$1/index.ts') },
 ];
 
 /** In the page too, so that it holds behind any server. Vite's dev server needs inline scripts. */

@@ -70,6 +70,14 @@ export interface PlanPart {
   }[];
 }
 
+/** A value for the app's own use. */
+export interface DataPart {
+  readonly type: 'data';
+  readonly name: string;
+  readonly id?: string;
+  readonly data: Json;
+}
+
 export type Part =
   | TextPart
   | ToolPart
@@ -78,8 +86,7 @@ export type Part =
   | { readonly type: 'reasoning'; readonly text: string }
   /** A page or a document that the agent cites or links to. */
   | { readonly type: 'source'; readonly url?: string; readonly title?: string }
-  /** A value that an agent streams for the app's own use. */
-  | { readonly type: 'data'; readonly name: string; readonly id?: string; readonly data: Json }
+  | DataPart
   /** Something the Host says about the session, such as an agent's crash. */
   | {
       readonly type: 'notice';
@@ -130,12 +137,17 @@ export interface Row extends HostRow {
 }
 
 export interface Prompt {
-  /** A UUID, minted by the tab. */
+  /** The caller's own, or a UUID that the tab minted. */
   readonly id: string;
   readonly parts: readonly PromptPart[];
   /** Host-specific, such as a model's name. */
   readonly options?: JsonObject;
   readonly replaces?: Replacement;
+  /**
+   * What `parts` have no place for, such as the metadata of an AI SDK message. The engine only
+   * carries it, and only to a Host that `takesMessages`.
+   */
+  readonly data?: JsonObject;
 }
 
 /** The Host drops an earlier prompt and all that follows it, and runs this one in its place. */
@@ -191,11 +203,33 @@ export type PendingRequest =
       }[];
     }
   | { readonly type: 'question'; readonly id: string; readonly questions: readonly Question[] }
+  /** A call of a tool that runs in the page. `toolId` is the `id` of its tool part. */
+  | {
+      readonly type: 'tool';
+      readonly id: string;
+      readonly toolId: string;
+      readonly name: string;
+      readonly input?: Json;
+    }
   | (CustomPart & { readonly id: string });
+
+/** How a turn goes on after an answer. A Host that has no use for these ignores them. */
+interface Continuation {
+  /** Stand in for the prompt's `options` from here on. */
+  readonly options?: JsonObject;
+  /** Host-specific, as a prompt's `data` is. */
+  readonly data?: JsonObject;
+}
 
 export type Answer =
   /** `reason` reaches an agent that can be told why. */
-  | { readonly type: 'permission'; readonly optionId: string; readonly reason?: string }
+  | ({
+      readonly type: 'permission';
+      readonly optionId: string;
+      readonly reason?: string;
+    } & Continuation)
+  /** What a tool returned, or with `error`, why it failed. */
+  | ({ readonly type: 'tool'; readonly result?: Json; readonly error?: string } & Continuation)
   /** The chosen labels, or free text, by question id. */
   | { readonly type: 'question'; readonly answers: Readonly<Record<string, readonly string[]>> }
   | CustomPart;

@@ -15,6 +15,7 @@ import type {
   Prompt,
   PromptFile,
 } from '../../shared/model.ts';
+import type { SearchHit } from '../../shared/snapshots.ts';
 
 /** Asks a tab for a token. Call it on every `connect`, and never store or log the result. */
 export type Credentials = () => Promise<string | undefined>;
@@ -28,6 +29,12 @@ export interface Adapter {
    * since a break can swallow that report.
    */
   readonly provisionalRows?: boolean;
+  /**
+   * For a Host that is asked for its news, and where each request costs money. It is then probed
+   * this often while a tab is in view, when one comes into view or the network returns, and never
+   * while all tabs are hidden.
+   */
+  readonly pollEveryMs?: number;
   /**
    * Opens one connection, and resolves once list events flow. Aborting `signal` closes it, also
    * while it opens. Throws `needs-auth`, `incompatible-host` or `offline`.
@@ -56,6 +63,15 @@ export interface HostConnection {
   readonly takesFiles?: boolean;
   /** Whether `send` takes prompts with `replaces`. The dropped rows are reported as removed. */
   readonly replaces?: boolean;
+  /** Whether `send` takes prompts with `data`, with data parts, and with files given by a link. */
+  readonly takesMessages?: boolean;
+  /**
+   * The identity that a new request would reach now, since a connection can outlive the cookie that
+   * opened it. Called when a page loads or returns to the foreground. Throws `needs-auth` for nobody.
+   */
+  identify?(): Promise<string | undefined>;
+  /** Told whenever a tab comes into view or gets the focus, and when the last one is hidden. */
+  looking?(inView: boolean): void;
   /** Resolves if the Host is alive on every channel that carries events. */
   probe(): Promise<void>;
   /** Every session, subagents included, in any order. */
@@ -116,10 +132,20 @@ export interface HostConnection {
   answer(session: SessionRef, requestId: string, answer: Answer): Promise<void>;
   /** Takes a prompt out of the Host's queue. Resolves false if it has begun, or is not there. */
   withdraw?(session: SessionRef, prompt: Prompt, route: Route): Promise<boolean>;
-  /** It may be repeated. Throws `rejected` for a title that the Host will not have. */
-  rename?(session: SessionRef, title: string): Promise<void>;
-  /** It may be repeated, so `gone` counts as success. */
-  delete?(session: SessionRef): Promise<void>;
+  /**
+   * It may be repeated, with the same `operationId`. Throws `rejected` for a title that the Host
+   * will not have.
+   */
+  rename?(session: SessionRef, title: string, operationId?: string): Promise<void>;
+  /**
+   * It may be repeated, so `gone` counts as success. A Host that can tell throws `rejected` if the
+   * session has a prompt that the user did not know of.
+   */
+  delete?(session: SessionRef, known?: KnownState): Promise<void>;
+  /** Raises the user's `readUpTo` on all their devices. It never lowers it, and may be repeated. */
+  markRead?(session: SessionRef, upTo: number): Promise<void>;
+  /** Searches all of the user's rows, by the matcher in `shared/words.ts`. */
+  search?(request: SearchRequest, signal: AbortSignal): Promise<HostHits>;
   /**
    * For a Host that takes files ahead of their prompt. The result is stored as the part's `ref`
    * before the prompt's first attempt. It may be repeated for the same file, and may then resume.
@@ -130,6 +156,27 @@ export interface HostConnection {
   download?(session: SessionRef, file: FilePart, transfer: Transfer): Promise<Blob>;
   /** A Host-specific request. */
   call?(method: string, params: Json | undefined): Promise<Json | undefined>;
+}
+
+/** What a user knew of a session when they deleted it. */
+export interface KnownState {
+  /** The `updatedAt` of the newest summary that they had. */
+  readonly updatedAt: number;
+  /** Their own prompts, which that summary may not reflect yet. */
+  readonly promptIds: readonly string[];
+}
+
+export interface SearchRequest {
+  readonly query: string;
+  readonly limit: number;
+  readonly sessionId?: string;
+}
+
+export interface HostHits {
+  /** Newest first. */
+  readonly hits: readonly SearchHit[];
+  /** False if it stopped at the limit. */
+  readonly complete: boolean;
 }
 
 export interface Transfer {
@@ -153,6 +200,10 @@ export interface SessionSummary {
   readonly needsAnswer?: boolean;
   /** Epoch milliseconds on the Host's clock. */
   readonly updatedAt: number;
+  /** From a Host with `markRead`: the `updatedAt` at which its agent last finished or asked. */
+  readonly repliedAt?: number;
+  /** From such a Host: the `updatedAt` up to which the user has read, on any device. */
+  readonly readUpTo?: number;
   readonly parentId?: string;
   /** How the session is reached, such as through its parent. It comes back in `SessionRef`. */
   readonly address?: Json;
@@ -192,6 +243,8 @@ export type SessionEvent =
   | RowEvent
   | { readonly type: 'request'; readonly request: PendingRequest }
   | { readonly type: 'request-closed'; readonly id: string }
+  /** For the tabs that show the session now, after the rows that came before it. It is not stored. */
+  | { readonly type: 'transient'; readonly value: Json }
   /** News of a sent prompt. Report `stored` after its row. `lost` means that the Host dropped it. */
   | { readonly type: 'delivery'; readonly promptId: string; readonly delivery: Delivery | 'lost' }
   /**

@@ -218,6 +218,8 @@ export class Follower {
         this.#rowEvents++;
         history.hear(event);
         break;
+      case 'transient':
+        return;
       default:
         requests.receive(event);
     }

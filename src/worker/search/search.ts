@@ -8,7 +8,7 @@ import type { SearchResult } from '../../shared/snapshots.ts';
 import { decodeChunk, type ChunkRecord } from '../../shared/stored/records.ts';
 import type { Cache } from '../storage/cache.ts';
 import { chunksWithin, readAmendments } from '../storage/chunks.ts';
-import { excerpt, hasAll, textOf, wordsOf } from './words.ts';
+import { excerpt, hasAll, textOf, wordsOf } from '../../shared/words.ts';
 
 /** Each read is a transaction of its own, so a write waits for one of these at most. */
 const MAX_CHUNKS_PER_READ = 32;

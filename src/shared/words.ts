@@ -1,6 +1,6 @@
 // What a query matches: its words in any order, whatever their case and accents.
 
-import type { Json, Part, Row } from '../../shared/model.ts';
+import type { Json, Part, Row } from './model.ts';
 
 const SNIPPET_BEFORE = 40;
 const SNIPPET_CHARS = 160;
