@@ -1,8 +1,25 @@
 export const FORMAT = 2;
 
+/** Takes the tables from format 2 to 3. A new database is made by `schema` and then this. */
+export const FROM_FORMAT_2 = `
+  ALTER TABLE sessions ADD COLUMN bytes BIGINT NOT NULL DEFAULT 0;
+  ALTER TABLE sessions ADD COLUMN replied_at BIGINT NOT NULL DEFAULT 0;
+  ALTER TABLE sessions ADD COLUMN read_up_to BIGINT NOT NULL DEFAULT 0;
+  ALTER TABLE sessions ADD COLUMN renames TEXT;
+  ALTER TABLE prompts ADD COLUMN bytes BIGINT NOT NULL DEFAULT 0;
+  ALTER TABLE prompts ADD COLUMN accepted_at BIGINT NOT NULL DEFAULT 0;
+  ALTER TABLE prompts ADD COLUMN outcome TEXT;
+  ALTER TABLE requests ADD COLUMN row_id TEXT;
+  UPDATE sessions SET bytes = coalesce((SELECT sum(bytes) FROM rows WHERE session = num), 0);
+  CREATE INDEX unswept_sessions ON sessions (updated_at) WHERE deleted = 2;
+  CREATE INDEX session_bytes ON sessions (owner, bytes) WHERE bytes > 0;
+  DROP INDEX prompts_by_owner;
+  CREATE INDEX prompts_to_run ON prompts (owner, bytes) WHERE state <> 'done' AND state <> 'waiting';
+`;
+
 /**
- * The tables, which docs/protocol.md describes. Text from users and agents is stored as JSON, since
- * neither database keeps a NUL or half a surrogate pair.
+ * The tables of format 2. docs/protocol.md describes them. Text from users and agents is stored as
+ * JSON, since neither database keeps a NUL or half a surrogate pair.
  */
 export function schema({ serialKey, bytes }: { serialKey: string; bytes: string }): string {
   return `

@@ -127,11 +127,11 @@ export async function commitPieces(
   const written = await sql<{ session: number }>`
     WITH given (session, lease, rev, row_id, version, edits) AS (${values}),
     held AS (
-      UPDATE sessions SET rev = sessions.rev + 1 FROM given
+      UPDATE throughline.sessions SET rev = sessions.rev + 1 FROM given
       WHERE num = given.session AND sessions.rev = given.rev
         AND sessions.lease = given.lease
       RETURNING num)
-    INSERT INTO pieces (session, rev, row_id, version, edits)
+    INSERT INTO throughline.pieces (session, rev, row_id, version, edits)
     SELECT session, rev + 1, row_id, version, edits FROM given WHERE session IN (SELECT num FROM held)
     RETURNING session`;
   const nums = new Set(written.map(({ session }) => session));
