@@ -3,7 +3,7 @@ import type pg from 'pg';
 import { ignore } from '../../src/shared/async.ts';
 import { toInfo } from '../../src/shared/errors.ts';
 import { postgresCluster } from './postgres-cluster.ts';
-import { checkFormat, FORMAT, schema } from './schema.ts';
+import { checkFormat, FORMAT, FROM_FORMAT_2, schema } from './schema.ts';
 import {
   statementOf,
   type SqlDatabase,
@@ -148,10 +148,12 @@ async function migrate(tx: SqlTransaction, client: pg.PoolClient): Promise<strin
     );
     // A streaming session is updated with every commit, which is cheap only if its page has room.
     await tx.sql`ALTER TABLE sessions SET (fillfactor = 50)`;
-    await tx.sql`INSERT INTO host VALUES (${randomUUID()}, ${FORMAT})`;
+    await tx.sql`INSERT INTO host VALUES (${randomUUID()}, 2)`;
   }
   const [host] = await tx.sql<{ id: string; format: number }>`SELECT * FROM host`;
   if (!host) throw new Error('its table throughline.host is empty');
   checkFormat(host.format);
+  if (host.format < FORMAT)
+    await client.query(`${FROM_FORMAT_2} UPDATE host SET format = ${FORMAT}`);
   return host.id;
 }

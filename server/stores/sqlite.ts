@@ -5,7 +5,7 @@ import type Libsql from 'libsql';
 import { Queue } from '../../src/shared/async.ts';
 import { toInfo } from '../../src/shared/errors.ts';
 import { makeDataFolder } from '../data-folder.ts';
-import { checkFormat, FORMAT, schema } from './schema.ts';
+import { checkFormat, FORMAT, FROM_FORMAT_2, schema } from './schema.ts';
 import { fromFormat1 } from './sqlite-format-1.ts';
 import {
   statementOf,
@@ -77,8 +77,10 @@ function migrate(db: Libsql.Database): void {
   // Otherwise deleted text stays in the file until its pages are used again.
   db.exec('PRAGMA secure_delete = ON');
   const create = `${schema({ serialKey: 'INTEGER PRIMARY KEY', bytes: 'BLOB' })}
-    INSERT INTO host VALUES ('${randomUUID()}', ${FORMAT});`;
-  const steps = [create, fromFormat1(create)][format] ?? '';
+    INSERT INTO host VALUES ('${randomUUID()}', 2);`;
+  const toFormat2 = [create, fromFormat1(create)][format] ?? '';
+  const steps =
+    format < FORMAT ? `${toFormat2} ${FROM_FORMAT_2} UPDATE host SET format = ${FORMAT};` : '';
   // Writing the format again finds a read-only file now, and not at the first prompt.
   db.exec(`BEGIN; ${steps} PRAGMA user_version = ${FORMAT}; COMMIT`);
 }

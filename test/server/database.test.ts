@@ -121,10 +121,10 @@ test('the text of a deleted session is gone from the file', async () => {
 
 test('a newer format, or a file that is no database, is refused and left as it is', async () => {
   const [newer, other] = [folderWith(FORMAT_1), scratch()];
-  new Libsql(join(newer, 'host.db')).exec('PRAGMA user_version = 3');
+  new Libsql(join(newer, 'host.db')).exec('PRAGMA user_version = 99');
   writeFileSync(join(other, 'host.db'), 'a shopping list\n'.repeat(100));
   for (const [folder, cause] of [
-    [newer, 'a newer release wrote it, in format 3'],
+    [newer, 'a newer release wrote it, in format 99'],
     [other, `${join(other, 'host.db')} is damaged`],
   ]) {
     const before = readFileSync(join(folder, 'host.db'));

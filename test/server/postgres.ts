@@ -77,6 +77,8 @@ export async function startPostgres({ durable = false } = {}) {
   process.on('exit', killAtExit);
   return {
     url: urlOf('postgres'),
+    folder,
+    account: account(),
     query,
     kill,
     async createDatabase() {

@@ -89,8 +89,8 @@ onPostgres((newPlace) => {
 
   test('a newer format is refused', async () => {
     const place = await newPlace();
-    await (await opened(place)).write(({ sql }) => sql`UPDATE host SET format = 3`);
-    await expect(opened(place)).rejects.toThrow('a newer release wrote it, in format 3');
+    await (await opened(place)).write(({ sql }) => sql`UPDATE host SET format = 99`);
+    await expect(opened(place)).rejects.toThrow('a newer release wrote it, in format 99');
   });
 
   test('a database that could not hold every script is refused', async () => {
