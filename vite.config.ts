@@ -11,6 +11,7 @@ export const alias = [
   { find: /^throughline\/(react|ai-sdk)$/, replacement: path('src/client/$1/index.ts') },
   { find: /^throughline\/(worker|testing)$/, replacement: path('src/$1/index.ts') },
   { find: /^throughline\/service-worker$/, replacement: path('src/worker/service-worker.ts') },
+  { find: /^throughline\/chat$/, replacement: path('src/client/ai-sdk/vanilla.ts') },
   { find: /^throughline\/server$/, replacement: path('server/index.ts') },
   { find: /^throughline\/hosts\/([\w-]+)$/, replacement: path('src/worker/hosts/$1/index.ts') },
 ];
