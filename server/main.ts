@@ -3,7 +3,6 @@ import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { toInfo } from '../src/shared/errors.ts';
 import { Gate } from './http/gate.ts';
-import { isLoopback } from './http/guard.ts';
 import { startServer, type Backend } from './http/server.ts';
 import { HELP, readOptions, type Embedded, type CommandOptions, type Upstream } from './options.ts';
 import { keptToken } from './token.ts';
@@ -38,10 +37,10 @@ async function embed(
   ];
 }
 
-async function proxy(host: Upstream, { bind, token }: CommandOptions): Promise<Opened> {
+async function proxy(host: Upstream): Promise<Opened> {
   const { checkUpstream } = await import('./upstream.ts');
   const { proxyTo } = await import('./http/proxy.ts');
-  const description = await checkUpstream(host, !token && !isLoopback(bind));
+  const description = await checkUpstream(host);
   return [proxyTo(host.kind, host.url), `Host: ${description}`];
 }
 
@@ -51,7 +50,7 @@ async function serve(options: CommandOptions): Promise<void> {
     token && new Gate('chosen' in token ? token.chosen : keptToken(token.keptIn), allowOrigins);
   const [backend, description] = await (host.kind === 'embedded'
     ? embed(host, options, gate)
-    : proxy(host, options));
+    : proxy(host));
   const appFolder = fileURLToPath(new URL('../app', import.meta.url));
   const server = await startServer({ ...options, appFolder, backend, gate });
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {

@@ -14,17 +14,19 @@ Serves the Throughline app, with the embedded Host or in front of another.
 
   --port N            port to listen on; 0 picks a free one (default 4870)
   --host ADDRESS      address to listen on (default 127.0.0.1); beyond
-                      loopback it needs a token, or a Host with its own login
+                      loopback it needs a token
   --allow-origin URL  let pages of this origin connect, and answer to its
                       name; may be repeated
   --token TOKEN       what clients must give to connect; or set
                       THROUGHLINE_TOKEN, which process lists do not show
-                      (default with --agent: one kept in the data folder)
+                      (default: one kept in the data folder, except
+                      with the scripted agent)
   --no-token          let anyone on this machine connect
+  --data DIR          where the token and the embedded Host's sessions are
+                      kept (default .throughline)
 
 The embedded Host:
-  --data DIR          where sessions are kept (default .throughline)
-  --postgres URL      keep them in PostgreSQL instead; or set
+  --postgres URL      keep sessions in PostgreSQL instead; or set
                       THROUGHLINE_POSTGRES, which process lists do not show
   --agent "COMMAND"   an Agent Client Protocol agent, such as "opencode acp"
                       (default: a scripted agent that needs no key)
@@ -39,7 +41,7 @@ Another Host:
   -v, --version       show the version`;
 
 const PROXIED = ['kandev', 'deepseek', 'opencode'] as const;
-const EMBEDDED_ONLY = ['data', 'postgres', 'agent', 'cwd'] as const;
+const EMBEDDED_ONLY = ['postgres', 'agent', 'cwd'] as const;
 
 const FLAGS = {
   port: { type: 'string' },
@@ -98,7 +100,7 @@ export function readOptions(
     throw new Error(`--no-token is for loopback only, and cannot go with --host ${bind}.`);
   }
   const token = readToken(flags, env, host);
-  if (host.kind === 'embedded' && !token && !isLoopback(bind)) {
+  if (!token && !isLoopback(bind)) {
     throw new Error(`--host ${bind} opens the agent to other machines, so it needs --token.`);
   }
   const allowOrigins = (flags['allow-origin'] ?? []).map((u) => readUrl('allow-origin', u).origin);
@@ -131,7 +133,7 @@ function readToken(
   const chosen = cleanToken(flags.token ?? env.THROUGHLINE_TOKEN ?? '');
   if (chosen) return { chosen };
   if (flags.token ?? env.THROUGHLINE_TOKEN) throw new Error('The token is blank. Choose another.');
-  return host.kind === 'embedded' && flags.agent ? { keptIn: host.data } : undefined;
+  return host.kind === 'embedded' && host.agent.scripted ? undefined : { keptIn: readData(flags) };
 }
 
 function readUpstream(flags: Flags): Upstream | undefined {
@@ -152,8 +154,6 @@ function readEmbedded(flags: Flags, given: NodeJS.ProcessEnv): Embedded {
   const { THROUGHLINE_TOKEN: _, THROUGHLINE_POSTGRES, ...env } = given;
   const postgres = (flags.postgres ?? THROUGHLINE_POSTGRES)?.trim() || undefined;
   if (postgres) delete env.PGPASSWORD;
-  // Codex would otherwise start in a mode that edits files without asking.
-  env.INITIAL_AGENT_MODE ??= 'read-only';
   if (postgres && !/^postgres(ql)?:\/\//.test(postgres)) {
     const source = flags.postgres ? '--postgres' : 'THROUGHLINE_POSTGRES';
     throw new Error(`${source} takes a URL such as postgres://user@localhost/chats.`);
@@ -164,10 +164,14 @@ function readEmbedded(flags: Flags, given: NodeJS.ProcessEnv): Embedded {
   }
   return {
     kind: 'embedded',
-    data: readPath('data', flags.data ?? '.throughline'),
+    data: readData(flags),
     agent: { ...readAgent(flags.agent), cwd, env },
     postgres,
   };
+}
+
+function readData(flags: Flags): string {
+  return readPath('data', flags.data ?? '.throughline');
 }
 
 function readAgent(command: string | undefined): Omit<Embedded['agent'], 'cwd' | 'env'> {

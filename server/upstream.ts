@@ -15,15 +15,10 @@ const HOSTS: Record<Upstream['kind'], { name: string; adapter: (url: string) => 
   opencode: { name: 'OpenCode', adapter: (url) => opencode({ url }) },
 };
 
-/**
- * Resolves words for the Host. Throws if the app could never use it, or must not be allowed to.
- * `exposed` is whether other machines can reach the proxy without a token.
- */
-export async function checkUpstream(upstream: Upstream, exposed: boolean): Promise<string> {
+/** Resolves words for the Host. Throws if the app could never use it. */
+export async function checkUpstream(upstream: Upstream): Promise<string> {
   const { name } = HOSTS[upstream.kind];
-  if (await needsLogin(upstream)) return `${name}, which needs a login`;
-  if (!exposed) return name;
-  throw new Error(`${name} asks for no login, so --host would open it to anyone. Add --token.`);
+  return (await needsLogin(upstream)) ? `${name}, which needs a login` : name;
 }
 
 /** Connects once as the app will, but without credentials. */

@@ -22,7 +22,7 @@ export const test = browserTest.extend({
   command: [
     async ({ hostKind, host }, use) => {
       if (['embedded', 'cluster'].includes(hostKind)) return use(host);
-      const command = await startCommand([`--${hostKind}`, host.url]);
+      const command = await startCommand([`--${hostKind}`, host.url, '--no-token']);
       await use(command);
       await command.stop();
     },

@@ -88,7 +88,7 @@ test('a server with a password asks for it, and stores it nowhere', async ({ con
   const locked = await start({ password });
   let command;
   try {
-    command = await startCommand(['--opencode', locked.url]);
+    command = await startCommand(['--opencode', locked.url, '--no-token']);
     const tab = await App.open(context, command.url);
     const signIn = async (secret) => {
       await tab.page.getByLabel('Token or password').fill(secret);

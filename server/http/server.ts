@@ -50,11 +50,13 @@ export async function startServer(options: ServerOptions): Promise<Server> {
 
   async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     response.setHeader('x-content-type-options', 'nosniff');
-    const reason = refusal(request.headers, options);
+    // The app's files are served whatever the origin, so that it can say why the Host refuses it.
+    const ofApp = !/^\/host(\/|(\.json)?(\?|$))/.test(request.url ?? '');
+    const reason = refusal(ofApp ? { host: request.headers.host } : request.headers, options);
     if (reason) return sendText(response, 403, reason);
+    if (ofApp) return app(request, response);
     if (shareAcrossOrigins(request, response)) return;
-    if (pathOf(request) === '/host.json') return sendJson(response, backend.about);
-    if (!stripPrefix(request)) return app(request, response);
+    if (!stripPrefix(request)) return sendJson(response, backend.about);
     if (isBlindCrossSite(request.headers)) return sendText(response, 403, 'Not from other sites.');
     if (pathOf(request) === '/sign-in') return signIn(request, response, gate);
     if (await admits(request)) backend.request(request, response);

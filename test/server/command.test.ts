@@ -95,10 +95,14 @@ test('with an agent it makes a token, and prints a link that does not hold it', 
   expect(await (await connect(`${base}/host`, token)).connection.list()).toEqual([]);
 });
 
-test('only a real agent is guarded by default, and --no-token wins over the variable', () => {
+test('all but the scripted agent is guarded by default, and --no-token wins over the variable', () => {
   const tokenOf = (args, env = {}) => readOptions(args, env).token;
   expect(tokenOf([])).toBeUndefined();
   expect(tokenOf(['--agent', 'a', '--host', '::'])).toEqual({ keptIn: resolve('.throughline') });
+  for (const flag of ['--kandev', '--deepseek', '--opencode']) {
+    expect(tokenOf([flag, 'http://a.test'])).toEqual({ keptIn: resolve('.throughline') });
+    expect(tokenOf([flag, 'http://a.test', '--data', 'd'])).toEqual({ keptIn: resolve('d') });
+  }
   expect(tokenOf(['--agent', 'a'], { THROUGHLINE_TOKEN: '' })).toHaveProperty('keptIn');
   expect(tokenOf(['--agent', 'a', '--no-token'], { THROUGHLINE_TOKEN: 't' })).toBeUndefined();
 });
@@ -186,7 +190,7 @@ test.each([
   [['--data=~/x'], `did not expand the ~ in --data. Write ${homedir()}/x`],
   [['--cwd=~'], 'did not expand the ~ in --cwd'],
   [['--agent', '~/bin/agent acp'], 'did not expand the ~ in --agent'],
-  [['--deepseek', 'http://a.test', '--data', 'd'], '--data is for the embedded Host'],
+  [['--deepseek', 'http://a.test', '--cwd', 'd'], '--cwd is for the embedded Host'],
   [['--opencode', 'http://me:pw@a.test'], 'Leave the password out'],
 ])('%j is refused', (args, message) => {
   expect(() => readOptions(args, {})).toThrow(message);
@@ -205,31 +209,32 @@ test('the agent gets its arguments without a shell, and none of the server’s s
     label: 'agent',
     argv: [resolve('bin/agent'), '--key', 'a b', '$HOME;'],
     cwd: resolve('.'),
-    env: { INITIAL_AGENT_MODE: 'read-only', OTHER: '1' },
+    env: { OTHER: '1' },
   });
 });
 
 test.each(['kandev', 'deepseek', 'opencode'])(
   'a wrong URL for %s names the cause',
   async (kind) => {
-    const check = (port) => checkUpstream({ kind, url: `http://127.0.0.1:${port}` }, false);
+    const check = (port) => checkUpstream({ kind, url: `http://127.0.0.1:${port}` });
     await expect(check(await freePort())).rejects.toThrow('Is it running?');
     const site = await serve((_, response) => response.end('<html>'));
     await expect(check(site)).rejects.toMatchObject({ cause: { code: 'incompatible-host' } });
   },
 );
 
-test('a Host that needs a login may be served beyond loopback', async () => {
+test('a Host that needs a login is told from a wrong one', async () => {
   const port = await serve((_, response) => response.writeHead(401).end());
   const upstream = { kind: 'opencode', url: `http://127.0.0.1:${port}` };
-  expect(await checkUpstream(upstream, true)).toBe('OpenCode, which needs a login');
+  expect(await checkUpstream(upstream)).toBe('OpenCode, which needs a login');
   // The release that the adapter speaks has no login.
-  await expect(checkUpstream({ ...upstream, kind: 'deepseek' }, false)).rejects.toThrow(
-    'later versions',
-  );
+  await expect(checkUpstream({ ...upstream, kind: 'deepseek' })).rejects.toThrow('later versions');
 });
 
-test('Codex starts in the mode that asks, unless the environment names another', () => {
-  const modeWith = (env) => readOptions(['--agent', 'node'], env).host.agent.env.INITIAL_AGENT_MODE;
-  expect([modeWith({}), modeWith({ INITIAL_AGENT_MODE: 'agent' })]).toEqual(['read-only', 'agent']);
+test('an agent that fails for want of a newer Node says so', async () => {
+  const script = join(scratch(), 'agent.mjs');
+  writeFileSync(script, "import { fromTheFuture } from 'node:zlib'; fromTheFuture();");
+  const { stderr } = await run(['--port', '0', '--agent', `"${process.execPath}" "${script}"`])
+    .exit;
+  expect(stderr).toContain(`needs a newer Node than ${process.version}`);
 });

@@ -111,9 +111,13 @@ test('beyond loopback any address passes, but no foreign name', () => {
 test('the guard covers the app, the Host and upgrades', async () => {
   const host = await startHost();
   for (const headers of [{ host: 'rebound.test' }, { origin: 'http://other.test' }]) {
-    for (const path of ['/', '/host.json', '/host/info']) {
+    for (const path of ['/host.json', '/host/info']) {
       expect((await http(host.url, path, { headers })).status).toBe(403);
     }
+    // Behind a proxy whose origin was not allowed, the app must load to say so. No other site can read it.
+    const page = await http(host.url, '/', { headers });
+    expect(page.status).toBe(headers.host ? 403 : 200);
+    expect(page.headers).not.toHaveProperty('access-control-allow-origin');
     await expect(rawSocket(host.hostUrl, { headers })).rejects.toThrow('403');
   }
 });
