@@ -16,6 +16,8 @@ beforeAll(async () => {
   env.OPENCODE_CONFIG_CONTENT = JSON.stringify({
     ...JSON.parse(env.OPENCODE_CONFIG_CONTENT),
     command,
+    // As installed, it would ask before nothing.
+    permission: undefined,
   });
   host = await start({ agent: { argv: [binary, 'acp'], cwd, env } });
 });

@@ -5,7 +5,14 @@ import { expect, test } from 'vitest';
 import { END, eventually, startPuppet, text } from './puppet.ts';
 
 const ALL = { image: true, audio: true, embeddedContext: true };
-const IMAGE = ['a.png', 'image/png', Buffer.from([1])];
+const PNG = Buffer.from(
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==',
+  'base64',
+);
+const WAV = Buffer.from('RIFF\0\0\0\0WAVEfmt ');
+const HEIC = Buffer.from('\0\0\0\x18ftypheic\0\0\0\0mif1heic');
+const pngOf = (size) => Buffer.concat([PNG], size);
+const IMAGE = ['a.png', 'image/png', PNG];
 const NOTES = ['notes.txt', 'text/plain', Buffer.from('\uFEFFé\r\n')];
 
 async function send(promptCapabilities, files) {
@@ -22,27 +29,43 @@ async function send(promptCapabilities, files) {
 test('a file is in the prompt if the agent takes its kind and size, and linked if not', async () => {
   const { blocks } = await send(ALL, [
     IMAGE,
-    ['a.wav', 'audio/wav', Buffer.from([2])],
+    ['a.wav', 'audio/wav', WAV],
     NOTES,
     ['wide.txt', '', Buffer.from('\uFEFFé\r\n', 'utf16le')],
     ['a.pdf', 'application/pdf', Buffer.from([0xff])],
-    ['large.png', 'image/png', Buffer.alloc(4_000_000)],
+    ['large.png', 'image/png', pngOf(4_000_000)],
     ['long.log', 'text/plain', Buffer.alloc(300_000, 'x')],
   ]);
   expect(blocks).toMatchObject([
-    { type: 'image', mimeType: 'image/png', data: 'AQ==' },
-    { type: 'audio', data: 'Ag==' },
+    { type: 'image', mimeType: 'image/png', data: PNG.toString('base64') },
+    { type: 'audio', data: WAV.toString('base64') },
     { type: 'resource', resource: { text: 'é\r\n' } },
-    { type: 'resource', resource: { text: 'é\r\n' } },
-    ...['a.pdf', 'large.png', 'long.log'].map((name) => ({ type: 'resource_link', name })),
+    ...['wide.txt', 'a.pdf', 'large.png', 'long.log'].map((name) => ({
+      type: 'resource_link',
+      name,
+    })),
+  ]);
+});
+
+test('the bytes decide a file’s type, whatever its name and the browser say', async () => {
+  const { blocks } = await send(ALL, [
+    ['b.png', 'image/png', HEIC],
+    ['c.jpg', 'image/jpeg', PNG],
+    ['d', '', PNG],
+    ['e.png', 'image/png', Buffer.from('Not found')],
+    ['f.mp3', 'audio/mpeg', Buffer.from([0xc0, 0])],
+  ]);
+  expect(blocks).toMatchObject([
+    { type: 'resource_link', mimeType: 'image/heic' },
+    { type: 'image', mimeType: 'image/png' },
+    { type: 'image', mimeType: 'image/png' },
+    { type: 'resource', resource: { mimeType: 'text/plain', text: 'Not found' } },
+    { type: 'resource_link', mimeType: 'application/octet-stream' },
   ]);
 });
 
 test('many images do not make one prompt too large', async () => {
-  const { blocks } = await send(
-    ALL,
-    Array(5).fill(['a.png', 'image/png', Buffer.alloc(3_000_000)]),
-  );
+  const { blocks } = await send(ALL, Array(5).fill(['a.png', 'image/png', pngOf(3_000_000)]));
   expect(blocks.map(({ type }) => type)).toEqual([...Array(4).fill('image'), 'resource_link']);
 });
 

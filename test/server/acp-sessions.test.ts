@@ -166,3 +166,41 @@ test('a choice that the agent no longer takes is told', async () => {
   await session.play(END);
   expect(session.texts()).toEqual(['Model is now "new", not "old". The agent failed: Retired']);
 });
+
+test('a deleted session is deleted in the agent, also if nothing has opened it since a restart', async () => {
+  const agentCapabilities = { sessionCapabilities: { resume: {}, close: {}, delete: {} } };
+  const puppet = startPuppet({
+    initialize: [{ result: { protocolVersion: 1, agentCapabilities } }],
+  });
+  const open = puppet.open();
+  await open.play(END);
+  puppet.runner.forget(open.key, open.memory);
+  await eventually(() => puppet.received('session/delete')[0]);
+  puppet.runner.forget('unopened', { id: 'old' });
+  await eventually(() => puppet.received('session/delete')[1]);
+  expect(sessionIds(puppet.received('session/delete'))).toEqual([open.memory.id, 'old']);
+  await eventually(() => !puppet.received('initialize').some(({ pid }) => isRunning(pid)));
+
+  await puppet.open().play(END);
+  await puppet.runner.close();
+  expect(puppet.received('session/delete')).toHaveLength(2);
+});
+
+test('a question and its answer stay in the transcript', async () => {
+  const properties = { colour: { type: 'string', title: 'Colour', enum: ['Red', 'Blue'] } };
+  const params = {
+    mode: 'form',
+    message: 'Which?',
+    requestedSchema: { type: 'object', properties },
+  };
+  const session = startPuppet().open();
+  const turn = session.play(
+    say('Before'),
+    { method: 'elicitation/create', params },
+    say('After'),
+    END,
+  );
+  await choose(session, 1);
+  await turn;
+  expect(session.texts()).toEqual(['Before', 'Which?\nColour\nAnswer: Blue', 'After']);
+});

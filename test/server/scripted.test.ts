@@ -51,7 +51,7 @@ test('a question is answered', async () => {
   const turn = session.turn('/question');
   (await asked(session)).answer({ type: 'question', answers: { choice: ['B'] } });
   await turn;
-  expect(session.texts()).toEqual(['You chose B']);
+  expect(session.texts()).toEqual(['Which one?\nAnswer: B', 'You chose B']);
 });
 
 test('a mode chosen before the first prompt holds, also in another process', async () => {

@@ -1,9 +1,11 @@
+import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type * as acp from '@agentclientprotocol/sdk';
+import { fileTypeFromBuffer } from 'file-type';
 import { ignore } from '../../../src/shared/async.ts';
 import type { PromptFile, PromptPart } from '../../../src/shared/model.ts';
 import type { RunnerSession } from '../../host/agent.ts';
@@ -31,9 +33,10 @@ export class Attachments {
       if (part.type !== 'file') continue;
       const bytes = await session.file(part);
       const uri = await this.#save(part, bytes);
-      const block = bytes.length <= room ? embed(part, bytes, uri, agent) : undefined;
+      const mimeType = await typeOf(bytes, part.mediaType);
+      const block = bytes.length <= room ? embed(mimeType, bytes, uri, agent) : undefined;
       if (block) room -= bytes.length;
-      const { name, mediaType: mimeType } = part;
+      const { name } = part;
       // Agents show the model only the copy's path, which keeps no characters outside ASCII.
       if (/\P{ASCII}/u.test(name))
         blocks.push({ type: 'text', text: `The next file is named ${JSON.stringify(name)}.` });
@@ -64,15 +67,35 @@ export class Attachments {
   }
 }
 
+/** A browser goes by a file's name, and a provider by its bytes. Text has no signature to go by. */
+async function typeOf(bytes: Uint8Array, claimed: string): Promise<string> {
+  const isBinary = !isText(bytes);
+  // Some signatures are a few letters, with which a text can begin too.
+  const found = isBinary ? await fileTypeFromBuffer(bytes) : undefined;
+  // The mark that opens UTF-16 text reads as the start of an MP3.
+  if (found?.mime === 'audio/mpeg' && !claimed.startsWith('audio/'))
+    return 'application/octet-stream';
+  if (found || !isMedia(claimed)) return found?.mime ?? claimed;
+  return isBinary ? 'application/octet-stream' : 'text/plain';
+}
+
+function isMedia(mimeType: string): boolean {
+  return IMAGE_TYPES.has(mimeType) || mimeType.startsWith('audio/');
+}
+
+function isText(bytes: Uint8Array): boolean {
+  return isUtf8(bytes) && !bytes.includes(0);
+}
+
 function embed(
-  { mediaType: mimeType }: PromptFile,
+  mimeType: string,
   bytes: Uint8Array,
   uri: string,
   agent: acp.InitializeResponse,
 ): acp.ContentBlock | undefined {
   const can = agent.agentCapabilities?.promptCapabilities ?? {};
-  const type = IMAGE_TYPES.has(mimeType) ? 'image' : mimeType.startsWith('audio/') && 'audio';
-  if (type) {
+  if (isMedia(mimeType)) {
+    const type = mimeType.startsWith('audio/') ? 'audio' : 'image';
     if (!can[type] || bytes.length > MEDIA_BYTES) return undefined;
     const data = Buffer.from(bytes).toString('base64');
     // Gemini CLI drops an image block from a prompt that also has a link or a resource.
@@ -81,20 +104,8 @@ function embed(
       ? { type: 'resource', resource: { uri, mimeType, blob: data } }
       : { type, mimeType, data };
   }
-  const text = can.embeddedContext && bytes.length <= TEXT_BYTES ? decode(bytes) : undefined;
-  return text === undefined ? undefined : { type: 'resource', resource: { uri, mimeType, text } };
-}
-
-/** Undefined if the bytes are not text. */
-function decode(bytes: Uint8Array): string | undefined {
-  const mark = Buffer.from(bytes.subarray(0, 2)).toString('hex');
-  const encoding = mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : 'utf-8';
-  try {
-    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    return text.includes('\0') ? undefined : text;
-  } catch {
-    return undefined;
-  }
+  if (!can.embeddedContext || bytes.length > TEXT_BYTES || !isText(bytes)) return undefined;
+  return { type: 'resource', resource: { uri, mimeType, text: new TextDecoder().decode(bytes) } };
 }
 
 /** Agents put the path into shell commands, and do not all decode a URL. The extension is kept. */

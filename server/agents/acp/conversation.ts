@@ -5,6 +5,7 @@ import type { Json, Setting } from '../../../src/shared/model.ts';
 import type { RunnerSession, Turn } from '../../host/agent.ts';
 import { Attachments } from './attachments.ts';
 import { recall, type Memory } from './memory.ts';
+import { isUnattended, startingMode } from './modes.ts';
 import { loadMethod, OpenSession, type SessionOwner } from './open-session.ts';
 import type { Peer } from './peer.ts';
 
@@ -23,6 +24,7 @@ class LoadFailure extends ThroughlineError {}
 export class Conversation implements SessionOwner {
   session: RunnerSession;
   readonly #peer: () => Peer;
+  readonly #initialMode: string | undefined;
   /** Opening, configuring and closing happen one at a time. */
   readonly #steps = new Queue();
   readonly #attachments = new Attachments();
@@ -32,10 +34,11 @@ export class Conversation implements SessionOwner {
   #inTurn = false;
   #forgotten = false;
 
-  constructor(session: RunnerSession, peer: () => Peer) {
+  constructor(session: RunnerSession, peer: () => Peer, initialMode: string | undefined) {
+    this.#initialMode = initialMode;
     this.session = session;
     this.#peer = peer;
-    this.#memory = recall(session);
+    this.#memory = recall(session.memory);
   }
 
   async ready({ signal }: Turn): Promise<void> {
@@ -82,12 +85,16 @@ export class Conversation implements SessionOwner {
     });
   }
 
+  /** The agent's id for the session, if it has one. */
+  get agentId(): string | undefined {
+    return this.#memory.id ?? this.#open?.id;
+  }
+
   /** The session is deleted, or the server is stopping. */
-  forget(): Promise<void> {
+  async forget(): Promise<void> {
     this.#forgotten = true;
     clearTimeout(this.#idle);
-    void this.#open?.close();
-    return this.#attachments.remove();
+    await Promise.all([this.#open?.close(), this.#attachments.remove()]);
   }
 
   touch(): void {
@@ -146,6 +153,10 @@ export class Conversation implements SessionOwner {
         }));
       if (!loaded) await open.create();
       await this.#restoreSettings(open);
+      await this.#startAsking(open).catch((error) => {
+        void open.close();
+        throw error;
+      });
       this.#open = open;
       if (this.#forgotten) void open.close();
       this.touch();
@@ -167,10 +178,20 @@ export class Conversation implements SessionOwner {
     }
   }
 
+  async #startAsking(open: OpenSession): Promise<void> {
+    const mode = open.settings.find(({ category }) => category === 'mode');
+    if (!mode) return;
+    const { settings, startedAsking } = this.#memory;
+    if (settings?.[mode.id] === mode.value && (startedAsking || !isUnattended(mode.value))) return;
+    const wanted = startingMode(mode, this.#initialMode);
+    if (wanted !== mode.value) await open.choose(mode.id, wanted);
+  }
+
   async #publish(settings: readonly Setting[]): Promise<void> {
     this.session.project('settings', settings as unknown as Json);
     await this.#remember({
       settings: Object.fromEntries(settings.map(({ id, value }) => [id, value])),
+      startedAsking: true,
     });
   }
 

@@ -1,6 +1,8 @@
-import { ThroughlineError } from '../../../src/shared/errors.ts';
+import { ThroughlineError, toInfo } from '../../../src/shared/errors.ts';
+import type { Json } from '../../../src/shared/model.ts';
 import type { Runner, RunnerSession } from '../../host/agent.ts';
 import { Conversation } from './conversation.ts';
+import { recall } from './memory.ts';
 import { Peer } from './peer.ts';
 import type { AgentCommand } from './process.ts';
 
@@ -13,6 +15,7 @@ export type { AgentCommand };
 export function acp(command: AgentCommand): Runner {
   const conversations = new Map<string, Conversation>();
   const peers = new Set<Peer>();
+  const initialMode = command.env?.INITIAL_AGENT_MODE?.trim();
   let closed = false;
 
   function usablePeer(): Peer {
@@ -26,10 +29,22 @@ export function acp(command: AgentCommand): Runner {
   }
 
   function conversationOf(session: RunnerSession): Conversation {
-    const conversation = conversations.get(session.key) ?? new Conversation(session, usablePeer);
+    const conversation =
+      conversations.get(session.key) ?? new Conversation(session, usablePeer, initialMode);
     conversations.set(session.key, conversation);
     conversation.session = session;
     return conversation;
+  }
+
+  /** An agent keeps a transcript of its own, which must not outlive ours. */
+  async function erase(conversation: Conversation | undefined, memory?: Json): Promise<void> {
+    const id = conversation?.agentId ?? recall(memory).id;
+    if (id === undefined || command.scripted) return conversation?.forget();
+    const peer = usablePeer();
+    await peer.keepAlive(async () => {
+      await conversation?.forget();
+      await peer.deleteSession(id);
+    });
   }
 
   return {
@@ -46,8 +61,12 @@ export function acp(command: AgentCommand): Runner {
       } else await conversationOf(session).configure(id, value);
       return undefined;
     },
-    forget(key) {
-      void conversations.get(key)?.forget();
+    forget(key: string, memory?: Json) {
+      erase(conversations.get(key), memory).catch((error) => {
+        console.error(
+          `throughline: the agent may have kept a deleted session: ${toInfo(error).message}`,
+        );
+      });
       conversations.delete(key);
     },
     async close() {

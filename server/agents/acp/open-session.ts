@@ -231,7 +231,9 @@ export class OpenSession implements SessionListener {
     request: acp.CreateElicitationRequest,
     withdrawn: AbortSignal,
   ): Promise<acp.CreateElicitationResponse> {
-    return this.#asking(withdrawn, (signal) => askForm(this.#owner.session, request, signal));
+    return this.#asking(withdrawn, (signal) =>
+      askForm(this.#owner.session, this.recorder, request, signal),
+    );
   }
 
   #record(update: acp.SessionUpdate): void {

@@ -1,7 +1,7 @@
 import * as acp from '@agentclientprotocol/sdk';
 import { abortable, ignore } from '../../../src/shared/async.ts';
 import { ThroughlineError, toInfo } from '../../../src/shared/errors.ts';
-import { explain } from './failures.ts';
+import { explain, isNotFound } from './failures.ts';
 import { startProcess, type AgentCommand, type AgentProcess } from './process.ts';
 
 /** How long the agent has for any request but a prompt. */
@@ -149,6 +149,14 @@ export class Peer {
     if (!(await this.capabilities()).sessionCapabilities?.close) return;
     // If this fails, the memory goes with the process.
     await this.ask((agent) => agent.request('session/close', { sessionId })).catch(ignore);
+  }
+
+  /** Has the agent erase what it stored for a session, if it can. */
+  async deleteSession(sessionId: string): Promise<void> {
+    if (!(await this.capabilities()).sessionCapabilities?.delete) return;
+    await this.ask((agent) => agent.request('session/delete', { sessionId })).catch((error) => {
+      if (!isNotFound((error as Error).cause)) throw error;
+    });
   }
 
   cancel(sessionId: string): void {

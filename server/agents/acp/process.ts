@@ -5,10 +5,13 @@ import { stripVTControlCharacters } from 'node:util';
 import * as acp from '@agentclientprotocol/sdk';
 import { deferred, ignore } from '../../../src/shared/async.ts';
 import { ThroughlineError } from '../../../src/shared/errors.ts';
+import { ASKING_ENV } from './modes.ts';
 import { isUnreadableUpdate } from './unreadable.ts';
 
 const BABBLE_LINES = 100;
 const QUOTE_CHARS = 500;
+/** Enough for a crash's message to be there beside its stack. */
+const STDERR_CHARS = 4000;
 const LINGER_MS = 2000;
 
 export interface AgentCommand {
@@ -33,7 +36,8 @@ export type Babble = (line: string, sessionId: string | undefined) => void;
 export function startProcess(command: AgentCommand, babble: Babble): AgentProcess {
   const [file = '', ...args] = command.argv;
   const ownGroup = process.platform !== 'win32';
-  const child = spawn(file, args, { cwd: command.cwd, env: command.env, detached: ownGroup });
+  const env = { ...ASKING_ENV, ...(command.env ?? process.env) };
+  const child = spawn(file, args, { cwd: command.cwd, env, detached: ownGroup });
   if (!child.stdin) {
     // No pipes could be made. The error event that follows says no more than this.
     child.on('error', ignore);
@@ -53,7 +57,7 @@ export function startProcess(command: AgentCommand, babble: Babble): AgentProces
   // A broken pipe means that it has exited, and the exit gives the better reason.
   child.stdin.on('error', ignore);
   child.stderr.setEncoding('utf8').on('data', (text: string) => {
-    stderr = (stderr + text).slice(-QUOTE_CHARS);
+    stderr = (stderr + text).slice(-STDERR_CHARS);
   });
   child.on('error', ({ code, message }: NodeJS.ErrnoException) => {
     end(notStarted(file, code === 'ENOENT' ? 'there is no such command' : message));
@@ -62,7 +66,8 @@ export function startProcess(command: AgentCommand, babble: Babble): AgentProces
     const report = (): void => {
       const how = signal ? `was killed by ${signal}` : `exited with code ${code}`;
       const words = stripVTControlCharacters(stderr).trim();
-      end(`The agent ${how}.${words && ` Its last words:\n${words}`}`);
+      const quoted = words && ` Its last words:\n${words.slice(-QUOTE_CHARS)}`;
+      end(`The agent ${how}.${nodeAdvice(words)}${quoted}`);
     };
     // Its last output is still on the way, but a child of its own may hold the pipes open for good.
     kill();
@@ -94,6 +99,15 @@ export function startProcess(command: AgentCommand, babble: Babble): AgentProces
     write: (message) => void child.stdin.write(`${JSON.stringify(message)}\n`),
   });
   return { stream: { readable, writable }, ended: ended.promise, end };
+}
+
+/** Node signs a crash with its version. These errors are how a program meets one that is too old. */
+function nodeAdvice(lastWords: string): string {
+  const version = /^Node\.js (v\S+)$/m.exec(lastWords)?.[1];
+  const tooOld = /SyntaxError|ERR_UNKNOWN_BUILTIN_MODULE|is not (a function|defined)/.test(
+    lastWords,
+  );
+  return version && tooOld ? ` It probably needs a newer Node than ${version}.` : '';
 }
 
 function notStarted(file: string, why: string): string {

@@ -4,6 +4,7 @@ import type * as acp from '@agentclientprotocol/sdk';
 import * as v from 'valibot';
 import type { Question } from '../../../src/shared/model.ts';
 import type { RunnerSession } from '../../host/agent.ts';
+import type { Recorder } from './recorder.ts';
 
 const SKIP = 'Skip';
 
@@ -43,6 +44,7 @@ type FormValues = Record<string, acp.ElicitationContentValue>;
 
 export async function askForm(
   session: RunnerSession,
+  recorder: Recorder,
   request: acp.CreateElicitationRequest,
   signal: AbortSignal,
 ): Promise<acp.CreateElicitationResponse> {
@@ -57,7 +59,13 @@ export async function askForm(
     if (answer?.type !== 'question') return { action: 'cancel' };
     const contents = fields.map((field) => toContent(field, answer.answers[field.id] ?? []));
     const unfit = fields.find((_, index) => !contents[index]);
-    if (!unfit) return { action: 'accept', content: Object.assign({}, ...contents) };
+    if (!unfit) {
+      // A request goes once it is answered, so this is the only record of both.
+      for (const { id, text } of questions) {
+        recorder.notice('info', `${text}\nAnswer: ${(answer.answers[id] ?? []).join(', ')}`);
+      }
+      return { action: 'accept', content: Object.assign({}, ...contents) };
+    }
     lead = `The answer for "${unfit.title ?? unfit.id}" does not fit.\n${request.message}`;
   }
 }

@@ -1,10 +1,7 @@
 import type * as acp from '@agentclientprotocol/sdk';
 import * as v from 'valibot';
 import type { Setting } from '../../../src/shared/model.ts';
-
-/** ACP does not say which modes act without asking, so they are known by their ids. */
-const UNATTENDED =
-  /bypass|yolo|full.?access|accept.?edits|auto|^agent$|workspace.?write|danger|skip.?perm/i;
+import { isUnattended } from './modes.ts';
 
 /** Gemini CLI offers its models in this form, which has since left the protocol. */
 const ModelOffer = v.object({
@@ -114,6 +111,6 @@ function fromOption(option: acp.SessionConfigOption & { type: 'select' }): Setti
 }
 
 function toChoice({ value, name, description }: acp.SessionConfigSelectOption, isMode: boolean) {
-  const unattended = (isMode && UNATTENDED.test(value)) || undefined;
+  const unattended = (isMode && isUnattended(value)) || undefined;
   return { value, name, description: description ?? undefined, unattended };
 }

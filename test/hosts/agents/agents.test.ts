@@ -1,6 +1,7 @@
 // The embedded Host in front of Claude Code, Codex and Gemini CLI.
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { connect, textOf, until } from '../../server/support.ts';
 import { start } from '../embedded/index.ts';
@@ -8,7 +9,7 @@ import { AFTER, BEFORE, FILE, PLAN } from './model.ts';
 import { AGENTS, setUp } from './setup.ts';
 
 const UNATTENDED = {
-  'claude-code': ['auto', 'acceptEdits'],
+  'claude-code': ['acceptEdits', 'auto'],
   codex: ['workspace-write', 'agent', 'agent-full-access'],
   gemini: ['autoEdit', 'yolo'],
 };
@@ -109,7 +110,7 @@ describe.each(Object.keys(AGENTS))('%s', (name) => {
     const unattended = options.filter((option) => option.unattended).map(({ value }) => value);
     // Claude Code does not offer this one to root.
     expect(unattended.filter((value) => value !== 'bypassPermissions')).toEqual(UNATTENDED[name]);
-    const value = UNATTENDED[name][1];
+    const value = UNATTENDED[name][0];
     await before.call('configure', { id, value });
     await before.turn('Please remember me');
     await until(async () => (await before.projection('commands'))?.length);
@@ -177,6 +178,17 @@ describe.each(Object.keys(AGENTS))('%s', (name) => {
         { oldText, newText: 'nothing' },
       ]);
       await session.idle();
+    });
+
+    test('a deleted session’s transcript goes from the agent’s folder, after a restart too', async () => {
+      const folder = join(agent.command.env.HOME, '.claude/projects');
+      const isKept = () => spawnSync('grep', ['-rq', 'Please keep quiet', folder]).status === 0;
+      const session = await open();
+      await session.turn('Please keep quiet');
+      await until(isKept);
+      await host.restart();
+      await host.deleteSession(session.id);
+      await until(() => !isKept());
     });
 
     test('a deleted session’s process ends', async () => {

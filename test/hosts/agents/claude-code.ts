@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import { NODE, nodeIn } from './node.ts';
 
 function message(block, deltas, stop_reason) {
   const usage = { input_tokens: 1, output_tokens: 1 };
@@ -22,7 +23,7 @@ function message(block, deltas, stop_reason) {
 }
 
 export const claudeCode = {
-  packages: { '@agentclientprotocol/claude-agent-acp': '0.49.0' },
+  packages: { '@agentclientprotocol/claude-agent-acp': '0.117.1', ...NODE },
 
   /** Anthropic's Messages API. */
   api: {
@@ -66,12 +67,16 @@ export const claudeCode = {
     },
     propose: (plan) => [
       { name: 'EnterPlanMode', input: {} },
-      { name: 'ExitPlanMode', input: { plan } },
+      (request) => {
+        const file_path = /[^\s"]+\/plans\/[\w-]+\.md/.exec(JSON.stringify(request))[0];
+        return { name: 'Write', input: { file_path, content: plan } };
+      },
+      { name: 'ExitPlanMode', input: {} },
     ],
   }),
 
   launch: ({ modules, modelUrl }) => ({
-    argv: [process.execPath, join(modules, '.bin', 'claude-agent-acp')],
+    argv: [nodeIn(modules), join(modules, '.bin', 'claude-agent-acp')],
     env: {
       ANTHROPIC_BASE_URL: modelUrl,
       ANTHROPIC_API_KEY: 'unused',

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import { NODE, nodeIn } from './node.ts';
 
 function response(started, deltas, item) {
   const id = `resp_${randomUUID()}`;
@@ -28,7 +29,7 @@ wire_api = "responses"
 `;
 
 export const codex = {
-  packages: { '@agentclientprotocol/codex-acp': '2.13.0', '@openai/codex': '0.172.0' },
+  packages: { '@agentclientprotocol/codex-acp': '2.14.1', '@openai/codex': '0.177.4', ...NODE },
 
   /** OpenAI's Responses API. */
   api: {
@@ -60,14 +61,13 @@ export const codex = {
   }),
 
   launch: ({ modules, modelUrl, home }) => ({
-    argv: [process.execPath, join(modules, '.bin', 'codex-acp')],
+    argv: [nodeIn(modules), join(modules, '.bin', 'codex-acp')],
     env: {
       CODEX_HOME: join(home, '.codex'),
       CODEX_PATH: join(
         modules,
         '@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex',
       ),
-      INITIAL_AGENT_MODE: 'read-only',
     },
     files: { '.codex/config.toml': config(modelUrl) },
   }),

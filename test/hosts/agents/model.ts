@@ -19,7 +19,10 @@ const SUMMARY = `I removed the second check from \`${FILE}\`.
 | --- | --- | --- |
 | logs in | fails | passes |`;
 
-/** What the model does for a prompt, a step for each of its calls: a tool call, or words. */
+/**
+ * What the model does for a prompt, a step for each of its calls: a tool call, words, or a function
+ * of the request that gives one.
+ */
 function stepsFor(prompt, tools) {
   const [, verb, rest] = /^Please (\w+) ?(.*)/s.exec(prompt) ?? [];
   const edit = () => tools.edit(FILE, BEFORE, AFTER);
@@ -61,7 +64,8 @@ export async function startModel(api, tools, script = stepsFor) {
     const since = items.slice(at + 1);
     if (since.some(({ text }) => text?.includes('<task-notification>'))) return ['It has ended.'];
     const steps = script(items[at]?.text.trim() ?? '', tools);
-    return steps[Math.min(since.filter(({ result }) => result).length, steps.length - 1)];
+    const step = steps[Math.min(since.filter(({ result }) => result).length, steps.length - 1)];
+    return typeof step === 'function' ? step(body) : step;
   }
 
   async function answer(request, response) {
