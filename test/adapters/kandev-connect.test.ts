@@ -70,3 +70,11 @@ test('once the cookie is another user’s, their 404 is no deletion and the conn
   await expect(host.page({ id: 's' }, { limit: 1 })).rejects.toMatchObject({ code: 'offline' });
   await expect(host.probe()).rejects.toThrow('Another Host or user');
 });
+
+test('it says who a new request would reach, whoever opened its socket', async () => {
+  let user = 'u';
+  const host = await connectTo(undefined, undefined, () => user);
+  expect(await host.identify()).toBe(host.identity);
+  user = 'someone else';
+  expect(await host.identify()).toBe(host.identity.replace('"u"', '"someone else"'));
+});

@@ -42,16 +42,21 @@ export class PinnedHost {
     return (this.#identity = this.#identityOf(revealed));
   }
 
+  /** The identity that a new request reaches. */
+  async current(): Promise<string> {
+    return this.#identityOf(await this.#reveal());
+  }
+
   /**
    * Asks who answers now, and throws `offline` unless it is the same. Call it before a call that
    * changes something, and before believing a list or a deletion.
    */
   async confirm(): Promise<void> {
-    const revealed = await this.#reveal().catch((cause: unknown) => {
+    const identity = await this.current().catch((cause: unknown) => {
       if (hasCode(cause, 'needs-auth', 'aborted')) throw cause;
       throw new ThroughlineError('offline', toInfo(cause).message, { cause });
     });
-    this.#replaced ||= this.#identityOf(revealed) !== this.#identity;
+    this.#replaced ||= identity !== this.#identity;
     this.assertSame();
   }
 

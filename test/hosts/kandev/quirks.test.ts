@@ -62,6 +62,32 @@ describe('on real Kandev', () => {
     expect(await Promise.all(prompts.map(host.runs))).toEqual(prompts.map(() => 1));
   }
 
+  test('a search finds rows in any session by all its words, newest first, up to its limit', async () => {
+    const client = await connect(host.url);
+    const chats = [await open(client), await open(client)];
+    for (const [index, text] of ['A Zeppelin over Köln', 'The zeppelin has landed'].entries()) {
+      await chats[index].send(text);
+      await chats[index].said(`You said: ${text}`);
+    }
+    await client.list();
+    const search = (query, more?) =>
+      client.search({ query, limit: 20, ...more }, client.link.signal);
+    const row = chats[0].rows().find(({ role }) => role === 'user');
+    expect(await search('koln ZEPPELIN')).toMatchObject({
+      complete: true,
+      hits: [
+        { sessionId: chats[0].id, role: 'agent' },
+        { rowId: row.id, key: row.key, snippet: 'A Zeppelin over Köln' },
+      ],
+    });
+    expect(await search('zeppelin', { limit: 1 })).toMatchObject({
+      complete: false,
+      hits: [{ sessionId: chats[1].id }],
+    });
+    expect((await search('zeppelin', { sessionId: chats[1].id })).hits).toHaveLength(2);
+    expect(await search('zepp_lin')).toEqual({ hits: [], complete: true });
+  });
+
   describe('prompts', () => {
     test('sent back to back, from the agent’s start on, each run once and in order', async () => {
       const chat = await open(await connect(host.url));

@@ -78,6 +78,7 @@ export function connection(rpc: Rpc, feed: FrameSorter, handshake: Handshake): H
   return {
     identity,
     takesFiles,
+    identify: () => rpc.peer.current(),
 
     async probe() {
       for (const { sessionId, running, projections } of await liveness.probe()) {

@@ -52,6 +52,12 @@ export class KandevList {
     return { id, address: address ?? this.#sessions.get(id)?.task_id };
   }
 
+  get newestFirst(): string[] {
+    return [...this.#sessions.values()]
+      .sort((a, b) => epochMs(b.updated_at) - epochMs(a.updated_at))
+      .map(({ id }) => id);
+  }
+
   isRunning(sessionId: string): boolean {
     return this.#sessions.get(sessionId)?.state === 'RUNNING';
   }

@@ -15,6 +15,7 @@ import { openApi } from './api.ts';
 import { Pages } from './pages.ts';
 import { KandevPrompts } from './prompts.ts';
 import { RequestRows, waitingAmong } from './requests.ts';
+import { search } from './search.ts';
 import { readSession } from './sessions.ts';
 import { ShellOutputs } from './shell-outputs.ts';
 
@@ -66,6 +67,7 @@ async function connect(
   return {
     identity: link.identity,
     takesFiles: true,
+    identify: () => link.peer.current(),
     async probe() {
       link.peer.assertSame();
       await link.call('health.check');
@@ -94,6 +96,7 @@ async function connect(
     },
     upload: async (session, ...file) => upload(link, (await read(session)).task_id, ...file),
     download: (_session, file, transfer) => download(link, file, transfer),
+    search: (request, searching) => search(link, pages, directory.newestFirst, request, searching),
     call: (action, payload) => link.call(action, payload) as Promise<Json | undefined>,
   };
 }

@@ -75,6 +75,10 @@ export class OpenCodeConnection implements HostConnection {
     }
   }
 
+  identify(): Promise<string> {
+    return this.#link.api.peer.current();
+  }
+
   async probe(): Promise<void> {
     const { api, stream, signal } = this.#link;
     await Promise.all([api.json(HEALTH_PATH), stream.alive(signal)]);
