@@ -2,13 +2,10 @@
 
 import { abortable, childOf } from '../../../src/shared/async.ts';
 import type { JsonObject } from '../../../src/shared/model.ts';
-import type { UIMessage } from '../../../src/shared/ui-messages/index.ts';
-import type { Runner, RunnerSession, Turn } from '../../host/agent.ts';
-import { readChunk } from './chunks.ts';
+import { Assembler, type UIMessage } from '../../../src/shared/ui-messages/index.ts';
+import type { Runner, Turn } from '../../host/agent.ts';
 import { messagesFor } from './history.ts';
 import { readOutput } from './output.ts';
-import { Reply } from './reply.ts';
-import type { ToolCall } from './tool-calls.ts';
 
 export type { UIMessage };
 
@@ -40,7 +37,9 @@ export function functionRunner(agent: AgentFunction): Runner {
     takesFiles: true,
     replaces: true,
     async run(turn) {
-      const reply = new Reply(turn.session, `${turn.prompt.id}-reply`);
+      const addRow = turn.session.addRow.bind(turn.session);
+      const sink = { addRow, reopen: addRow, tell() {} };
+      const reply = new Assembler(sink, `${turn.prompt.id}-reply`);
       const over = childOf(turn.signal);
       try {
         // A stop ends the turn at once, also if the function pays no heed to its signal.
@@ -49,53 +48,30 @@ export function functionRunner(agent: AgentFunction): Runner {
         if (!turn.signal.aborted) throw error;
       } finally {
         over.abort();
-        reply.close();
+        reply.stop();
       }
     },
   };
 }
 
-async function converse(agent: AgentFunction, turn: Turn, reply: Reply): Promise<void> {
+async function converse(agent: AgentFunction, turn: Turn, reply: Assembler): Promise<void> {
   const { session, prompt, signal } = turn;
-  const history = await session.rows();
   const text = prompt.parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n');
   const options = { ...session.options, ...prompt.options };
   const context = { text, user: session.user, sessionId: session.id, options, signal };
 
   while (!signal.aborted) {
-    const messages = await messagesFor([...history, ...reply.rows], session);
+    const messages = await messagesFor(await session.rows(), session);
     if (signal.aborted) return;
-    await readOutput(await agent({ ...context, messages }), signal, (piece) => {
-      if (typeof piece === 'string') return reply.write(piece);
-      const chunk = readChunk(piece);
-      if (chunk) reply.apply(chunk);
+    await readOutput(await agent({ ...context, messages }), signal, (piece) =>
+      typeof piece === 'string' ? reply.write(piece) : reply.apply(piece),
+    );
+    const requests = reply.waiting.filter(({ request }) => request.type === 'permission');
+    if (requests.length === 0 || signal.aborted) return;
+    const asking = requests.map(async ({ request }) => {
+      const answer = await session.ask(request, signal);
+      if (answer && !signal.aborted) reply.answer(request, answer);
     });
-    const calls = reply.awaitingApproval;
-    if (calls.length === 0 || signal.aborted) return;
-    await Promise.all(calls.map((call) => askApproval(session, call, reply, signal)));
+    await Promise.all(asking);
   }
-}
-
-async function askApproval(
-  session: RunnerSession,
-  { toolCallId, toolName, title, input, approval }: ToolCall,
-  reply: Reply,
-  signal: AbortSignal,
-): Promise<void> {
-  const why = approval?.requestReason;
-  const request = {
-    type: 'permission',
-    toolId: toolCallId,
-    title: `${title ?? toolName}${why ? `: ${why}` : ''}`,
-    detail: JSON.stringify(input, undefined, 2),
-    options: [
-      { id: 'allow', label: 'Allow', allows: true, lasting: false },
-      { id: 'deny', label: 'Deny', allows: false, lasting: false },
-    ],
-  } as const;
-  const answer = await session.ask(request, signal);
-  if (signal.aborted || !approval) return;
-  const { optionId, reason } = (answer ?? {}) as { optionId?: string; reason?: string };
-  const approved = optionId === 'allow';
-  reply.apply({ type: 'tool-approval-response', approvalId: approval.id, approved, reason });
 }

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { ignore, onAbort } from '../../../src/shared/async.ts';
-import { brokenStream } from './chunks.ts';
+import { brokenStream } from '../../../src/shared/ui-messages/chunks.ts';
 
 /** An agent that never waits for anything must still let the process serve others, and its stop. */
 const PIECES_BETWEEN_PAUSES = 256;

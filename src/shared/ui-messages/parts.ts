@@ -1,8 +1,9 @@
-import type { HostRow, JsonObject, Part, ToolPart } from '../model.ts';
-import { readPartialJson } from './partial-json.ts';
-import type { UIExtras, UIPart } from './types.ts';
+// Reads a row's parts as UI parts.
 
-type Fields = Record<string, unknown>;
+import type { HostRow, JsonObject, Part, ToolPart } from '../model.ts';
+import { arranged, isObject } from './fields.ts';
+import { readPartialJson } from './partial-json.ts';
+import type { AnyPart, MessageRow, PartExtras, UIExtras, UIPart } from './types.ts';
 
 const STOPPED = 'The turn ended before this call had finished.';
 
@@ -19,29 +20,52 @@ export function extrasOf({ data }: Pick<HostRow, 'data'>): UIExtras | undefined 
 }
 
 /** What one row, of any Host, adds to its message. */
-export function toUIParts(row: Omit<HostRow, 'key' | 'time'>): UIPart[] {
+export function toUIParts(row: MessageRow): UIPart[] {
   const extras = extrasOf(row);
-  const steps = Array.from({ length: extras?.steps ?? 0 }, () => ({ type: 'step-start' }));
   const state = row.role === 'user' ? undefined : row.streaming ? 'streaming' : 'done';
-  const parts =
-    row.parts.length === 0
-      ? [extras?.part]
-      : row.parts.map((part, index) => toUIPart(part, `${row.id}/${index}`, state, extras?.part));
-  return [...steps, ...parts.flatMap((part) => (part ? withoutUndefined(part) : []))] as UIPart[];
+  const read = (index: number, own?: PartExtras): JsonObject | undefined => {
+    const part = row.parts[index];
+    const fields = part && fieldsOf(part, own?.part, `${row.id}/${index}`, state);
+    return (
+      fields && (part.type === 'tool' ? asCall(part, fields, own) : arranged(fields, own?.keys))
+    );
+  };
+
+  let parts: (JsonObject | undefined)[];
+  if (row.role === 'user' || row.role === 'system') {
+    // A prompt's extras come from a client, and may be any JSON.
+    const entries: PartExtras[] = Array.isArray(extras?.parts) ? extras.parts.filter(isObject) : [];
+    let shown = 0;
+    parts = entries.map((entry) => (entry.keys ? read(shown++, entry) : entry.part));
+    while (shown < row.parts.length) parts.push(read(shown++));
+  } else {
+    const own = row.parts.length > 0 ? row.parts.map((_, at) => read(at, extras)) : [extras?.part];
+    parts = [...stepsOf(extras), ...own];
+  }
+  return parts.filter((part) => typeof part?.type === 'string') as UIPart[];
 }
 
-function toUIPart(
+export function stepsOf(extras: UIExtras | undefined): readonly AnyPart[] {
+  const steps = extras?.steps ?? 0;
+  if (typeof steps !== 'number') return steps;
+  return Array.from({ length: steps }, () => ({ type: 'step-start' }));
+}
+
+/** The UI part's fields. The undefined ones hold their places in the order that the SDK has. */
+export function fieldsOf(
   part: Part,
-  fallbackId: string,
-  state: string | undefined,
   rest: JsonObject | undefined,
-): Fields | undefined {
+  fallbackId?: string,
+  state?: string,
+): JsonObject | undefined {
   switch (part.type) {
     case 'text':
-    case 'reasoning':
-      return { type: part.type, text: part.text, state, ...rest };
+    case 'reasoning': {
+      const { type, text } = part;
+      return { type, id: undefined, text, providerMetadata: undefined, state, ...rest };
+    }
     case 'tool':
-      return toUITool(part, part.id ?? fallbackId, rest);
+      return toolFields(part, part.id ?? fallbackId, rest);
     case 'file': {
       const { name: filename, mediaType = 'application/octet-stream', url = '' } = part;
       return { type: 'file', mediaType, url, filename, ...rest };
@@ -67,39 +91,45 @@ function toUIPart(
   }
 }
 
-function toUITool(part: ToolPart, toolCallId: string, rest: JsonObject | undefined): Fields {
-  const tool: Fields = { toolCallId, title: part.title, input: part.input, ...rest };
-  if (!rest) {
-    tool.type = 'dynamic-tool';
-    tool.state = TOOL_STATES[part.state] ?? 'input-available';
-    if (part.state === 'denied') tool.approval = { id: toolCallId, approved: false };
-  }
-  tool.type ??= `tool-${part.name}`;
-  if (tool.type === 'dynamic-tool') tool.toolName = part.name;
+function toolFields(
+  { name, state: shownState, title, input, output, result = output }: ToolPart,
+  toolCallId: string | undefined,
+  rest: JsonObject = {
+    type: 'dynamic-tool',
+    state: TOOL_STATES[shownState] ?? 'input-available',
+    approval: shownState === 'denied' ? { id: toolCallId, approved: false } : undefined,
+  },
+): JsonObject {
+  const { type, state } = rest;
+  return {
+    type: `tool-${name}`,
+    toolName: type === 'dynamic-tool' ? name : undefined,
+    toolCallId,
+    state,
+    title,
+    input,
+    output: state === 'output-available' ? result : undefined,
+    errorText: state === 'output-error' ? (output ?? '') : undefined,
+    ...rest,
+  };
+}
 
-  if (tool.state === 'input-streaming') {
-    // The SDK leaves a half-written call out of a model's history, so it can stay as it is.
-    const { rawInput, inputEncoding } = tool;
-    if (typeof rawInput !== 'string') return tool;
-    return { ...tool, input: inputEncoding === 'text' ? rawInput : readPartialJson(rawInput) };
+function asCall(part: ToolPart, call: JsonObject, extras: PartExtras | undefined): JsonObject {
+  const { state, input, rawInput, inputEncoding } = call;
+  // The SDK leaves a half-written call out of a model's history, so it can stay as it is.
+  if (state !== 'input-streaming' && part.state === 'stopped') return arranged(stopped(call));
+  if (state !== 'input-streaming' || input !== undefined || typeof rawInput !== 'string') {
+    return arranged(call, extras?.keys);
   }
-  if (part.state === 'stopped') return stopped(tool);
-  if (tool.state === 'output-error') tool.errorText = part.output ?? '';
-  if (tool.state === 'output-available') {
-    tool.output = part.result === undefined ? part.output : part.result;
-  }
-  return tool;
+  const soFar = inputEncoding === 'text' ? rawInput : readPartialJson(rawInput);
+  return arranged({ ...call, input: soFar }, extras?.keys);
 }
 
 /** Models refuse a history in which a call has no result, so a stopped call is given one. */
-function stopped(unfinished: Fields): Fields {
-  const tool: Fields = { ...unfinished, preliminary: undefined };
-  const approval = tool.approval as { approved?: boolean } | undefined;
-  if (!approval || approval.approved) return { ...tool, state: 'output-error', errorText: STOPPED };
+function stopped(unfinished: JsonObject): JsonObject {
+  const call = { ...unfinished, output: undefined, preliminary: undefined };
+  const approval = unfinished.approval as { approved?: boolean } | undefined;
+  if (!approval || approval.approved) return { ...call, state: 'output-error', errorText: STOPPED };
   const reason = approval.approved === undefined ? { reason: STOPPED } : {};
-  return { ...tool, state: 'output-denied', approval: { ...approval, ...reason, approved: false } };
-}
-
-function withoutUndefined(fields: Fields): Fields {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+  return { ...call, state: 'output-denied', approval: { ...approval, ...reason, approved: false } };
 }
