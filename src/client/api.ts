@@ -44,8 +44,11 @@ export interface Sync {
   readonly sessions: Store<SessionListSnapshot>;
   /** Cheap and pure. Subscribing is what opens the session. */
   session(id: string): Session;
-  /** Resolves the new session's id. Offline it fails, unless the Host takes client-chosen ids. */
-  create(options?: CreateOptions & Abortable): Promise<string>;
+  /**
+   * Resolves the new session's id. Working offline, and giving an `id`, need a Host that takes
+   * client-chosen ids. Repeating an `id` changes nothing.
+   */
+  create(options?: CreateOptions & { readonly id?: string } & Abortable): Promise<string>;
   /** Pulls the list again. While disconnected, it first tries to connect, with fresh credentials. */
   refresh(options?: Abortable): Promise<void>;
   /** A Host-specific request over the one connection. */
@@ -78,9 +81,22 @@ export interface NewFile {
 export type PromptInput = string | readonly (PromptPart | NewFile | FilePart)[];
 
 export interface SendOptions extends Abortable {
+  /** The prompt's id, unique in its session. Repeating it changes nothing. */
+  readonly id?: string;
   readonly options?: JsonObject;
+  /** Goes along to a Host that `supports.messages`, and to no other. */
+  readonly data?: JsonObject;
   /** The id of an earlier prompt's row. The Host drops that row and all after it, and runs this. */
   readonly replaces?: string;
+}
+
+export interface RetryOptions extends Omit<SendOptions, 'id' | 'replaces'> {
+  readonly edit?: PromptInput;
+  /**
+   * A replacement keeps the aim that it was written with, unless this gives another. `null` sends
+   * it as a new prompt. A row's id drops that row and all after it, as this tab shows them now.
+   */
+  readonly replaces?: string | null;
 }
 
 export interface SendResult {
@@ -125,15 +141,19 @@ export interface Session extends Store<SessionSnapshot> {
   markRead(options?: Abortable): Promise<void>;
   /** Stops the turn that this tab shows. If a later one has begun, it does nothing. */
   stop(options?: Abortable): Promise<void>;
+  /** Hears the values that the Host tells without storing them. It counts as a subscriber. */
+  onTransient(listener: (value: Json) => void): () => void;
+  /**
+   * Resolves true for one caller among all tabs, which should then answer the request. If that one
+   * aborts `signal`, or its tab ends, the next gets true. Resolves false once the request has closed.
+   */
+  claim(requestId: string, options?: Abortable): Promise<boolean>;
   answer(requestId: string, answer: Answer, options?: Abortable): Promise<void>;
   /**
    * Sends an uncertain, rejected or lost prompt again. With `edit`, which a waiting prompt takes
    * too, new text takes its place in the order, under a new id, and with `options` if given.
    */
-  retry(
-    promptId: string,
-    options?: { readonly edit?: PromptInput } & Omit<SendOptions, 'replaces'>,
-  ): Promise<void>;
+  retry(promptId: string, options?: RetryOptions): Promise<void>;
   /** Drops a prompt that the Host does not have, or withdraws a queued one where the Host allows. */
   discard(promptId: string, options?: Abortable): Promise<void>;
   /**

@@ -3,6 +3,8 @@ import type { Store } from './api.ts';
 /** A value with listeners. `onWatched` hears of the first to come and of the last to leave. */
 export class Cell<T> implements Store<T> {
   #value: T;
+  /** Called with each new value, before the listeners are. */
+  onChange: ((value: T) => void) | undefined;
   readonly #listeners = new Set<{ readonly notify: () => void }>();
   readonly #onWatched: ((watched: boolean) => void) | undefined;
 
@@ -22,6 +24,7 @@ export class Cell<T> implements Store<T> {
   set(value: T): void {
     if (value === this.#value) return;
     this.#value = value;
+    this.onChange?.(value);
     for (const { notify } of Array.from(this.#listeners)) {
       try {
         notify();

@@ -66,7 +66,7 @@ export function startFirstPaint(account: string): FirstPaint {
 }
 
 async function hasOperations(records: IDBObjectStore): Promise<boolean> {
-  const counts = [keys.PROMPT, keys.CREATION, keys.OPERATION].map((prefix) =>
+  const counts = [keys.QUEUED, keys.PROMPT, keys.CREATION, keys.OPERATION].map((prefix) =>
     resultOf(records.count(under(prefix))),
   );
   return (await Promise.all(counts)).some(Boolean);

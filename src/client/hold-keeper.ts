@@ -16,10 +16,14 @@ export class HoldKeeper {
     this.#options = options;
   }
 
-  async take(promptId: string, signal: AbortSignal | undefined): Promise<() => void> {
+  async take(
+    sessionId: string,
+    promptId: string,
+    signal: AbortSignal | undefined,
+  ): Promise<() => void> {
     const { runtime, locks } = this.#options;
     const calls = this.#calls.fixed();
-    const input = { promptId, hold: `throughline:hold:${runtime.uuid()}` };
+    const input = { sessionId, promptId, hold: `throughline:hold:${runtime.uuid()}` };
     const holding = new AbortController();
     const tell = (again?: true): Promise<void> =>
       calls.repeating('hold', { ...input, again }, holding.signal);

@@ -1,6 +1,8 @@
 export { connect } from './connect.ts';
+export { connectOnce } from './connections.ts';
 export { offlineShell } from './shell.ts';
 export { ThroughlineError } from '../shared/errors.ts';
+export { matcher } from '../shared/words.ts';
 
 export type { ConnectOptions, NewFile, PromptInput, Session, Store, Sync } from './api.ts';
 export type { Shell } from './shell.ts';

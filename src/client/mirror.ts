@@ -1,4 +1,5 @@
 import { ignore } from '../shared/async.ts';
+import type { Json } from '../shared/model.ts';
 import { apply } from '../shared/patch.ts';
 import type { Batch, Topic } from '../shared/protocol.ts';
 import type { Attachment } from './link/link.ts';
@@ -11,6 +12,7 @@ export interface Subscriber<T> {
    * build on, so that rows keep their identity from one worker to the next.
    */
   receive(value: T, first: boolean): T | undefined;
+  transient?(value: Json): void;
 }
 
 interface Subscription {
@@ -49,7 +51,7 @@ export class Mirror {
     }
   }
 
-  apply({ patches }: Batch): void {
+  apply({ patches, transients = [] }: Batch): void {
     for (const [number, patch] of patches) {
       const subscription = this.#subscriptions.get(number);
       if (!subscription) continue;
@@ -63,6 +65,9 @@ export class Mirror {
       if (!due || !this.#attachment) continue;
       subscription.due = undefined;
       subscription.value = subscriber.receive(value, due === 'first') ?? value;
+    }
+    for (const [number, value] of transients) {
+      if (this.#attachment) this.#subscriptions.get(number)?.subscriber.transient?.(value);
     }
   }
 

@@ -46,6 +46,8 @@ export function prepare(
   return Promise.all(blobs).then(assemble);
 }
 
+/** A file part with a `url` and no way to its bytes is a link, and stays as it is. */
 function isFile(part: unknown): part is NewFile | FilePart {
-  return (part as { type?: unknown } | null | undefined)?.type === 'file';
+  const { type, url, id, ref, data } = (part ?? {}) as Partial<NewFile & FilePart>;
+  return type === 'file' && (typeof url !== 'string' || (data ?? id ?? ref) !== undefined);
 }

@@ -1,7 +1,6 @@
 import { check } from '../shared/errors.ts';
 import type { FilePart, Prompt, Replacement } from '../shared/model.ts';
 import type { Input } from '../shared/protocol.ts';
-import type { SessionSnapshot } from '../shared/snapshots.ts';
 import type {
   Abortable,
   LoadOlderOptions,
@@ -10,53 +9,49 @@ import type {
   SendOptions,
   SendResult,
   Session,
-  Store,
 } from './api.ts';
 import type { Calls } from './calls.ts';
+import { claimRequest, type ClaimTools } from './claim.ts';
 import type { HoldKeeper } from './hold-keeper.ts';
 import { jsonCopy } from './json-copy.ts';
 import { workerLost } from './link/dialer.ts';
 import { prepare } from './prompt-input.ts';
+import type { Stores } from './stores.ts';
 import type { CallOrder } from './call-order.ts';
 
 const DEFAULT_MAX_PAGES = 10;
 
-export interface SessionTools {
-  readonly calls: Calls;
+export interface SessionTools extends ClaimTools {
+  readonly stores: Stores;
   readonly holds: HoldKeeper;
   readonly order: CallOrder;
   /** How often each session's window has been moved. All handles of a session share its window. */
   readonly jumps: Map<string, number>;
   readonly uuid: () => string;
-  readonly isOpen: (sessionId: string) => boolean;
 }
 
-export function createSession(
-  sessionId: string,
-  store: Store<SessionSnapshot>,
-  { calls, holds, order, jumps, uuid, isOpen }: SessionTools,
-): Session {
-  const newestSeen = (): string | undefined => store.getSnapshot().rows.at(-1)?.key;
+export function createSession(sessionId: string, tools: SessionTools): Session {
+  const { stores, calls, holds, order, jumps, uuid } = tools;
+  const store = stores.session(sessionId);
 
   function replacement(rowId: string): Replacement {
     const row = store.getSnapshot().rows.find(({ id }) => id === rowId);
     check(row?.role === 'user', "`replaces` is the id of a prompt's row that this tab shows.");
-    return { rowId, seen: newestSeen()! };
+    return { rowId, seen: stores.newestKnown(sessionId)! };
   }
 
   async function send(
     input: PromptInput,
-    { options, replaces, signal }: SendOptions = {},
+    { id = uuid(), options, data, replaces, signal }: SendOptions = {},
   ): Promise<SendResult> {
     const fixed = calls.fixed();
-    const id = uuid();
     const rest = {
-      options: jsonCopy(options),
+      ...jsonCopy({ id, options, data }),
       ...(replaces !== undefined && { replaces: replacement(replaces) }),
     };
     const prepared = prepare(input, uuid, (part) => file(part, { signal }));
     return order.take(sessionId, prepared, signal, ({ parts, files }) =>
-      save(fixed, { id, parts, ...rest }, files, signal),
+      save(fixed, { parts, ...rest }, files, signal),
     );
   }
 
@@ -130,10 +125,13 @@ export function createSession(
     jumpToLatest: (options) => jump(undefined, options),
     markRead: (options) => calls.repeating('markRead', { sessionId }, options?.signal),
     stop(options) {
-      const seen = isOpen(sessionId) ? (store.getSnapshot().newestKey ?? newestSeen()) : undefined;
+      const { newestKey, rows } = store.getSnapshot();
+      const seen = stores.isOpen(sessionId) ? (newestKey ?? rows.at(-1)?.key) : undefined;
       return calls.once('stop', { sessionId, seen }, options?.signal);
     },
-    hold: (promptId, options) => holds.take(promptId, options?.signal),
+    hold: (promptId, options) => holds.take(sessionId, promptId, options?.signal),
+    claim: (requestId, options) =>
+      claimRequest({ id: uuid(), sessionId, requestId }, tools, options?.signal),
     async answer(requestId, answer, options) {
       await calls.once(
         'answer',
@@ -141,16 +139,16 @@ export function createSession(
         options?.signal,
       );
     },
-    async retry(promptId, { edit, options, signal } = {}) {
+    async retry(promptId, { edit, options, data, replaces, signal } = {}) {
       const fixed = calls.fixed();
-      const seen = newestSeen();
+      const aim = replaces === undefined || replaces === null ? replaces : replacement(replaces);
       const prepared =
         edit === undefined ? undefined : prepare(edit, uuid, (part) => file(part, { signal }));
       const { parts, files } = (prepared instanceof Promise ? await prepared : prepared) ?? {};
-      const input = { promptId, newId: uuid(), edit: parts, files, seen };
-      await fixed.once('retry', { ...input, options: jsonCopy(options) }, signal);
+      const input = { sessionId, promptId, newId: uuid(), edit: parts, files, replaces: aim };
+      await fixed.once('retry', { ...input, ...jsonCopy({ options, data }) }, signal);
     },
-    discard: (promptId, options) => calls.once('discard', { promptId }, options?.signal),
+    discard: (promptId, options) => calls.once('discard', { sessionId, promptId }, options?.signal),
     keepOffline: (options) =>
       calls.repeating('keepOffline', { sessionId, keep: true }, options?.signal),
     stopKeepingOffline: (options) =>

@@ -11,25 +11,31 @@ import {
   type Status,
   type WorkerStatus,
 } from '../shared/snapshots.ts';
-import type { Store } from './api.ts';
+import type { Session } from './api.ts';
 import { Cell } from './cell.ts';
 import type { FirstPaint } from './first-paint.ts';
 import { Mirror } from './mirror.ts';
 import { share } from './share.ts';
 import { TopicStore } from './topic-store.ts';
 
+export type SessionStore = Pick<Session, 'subscribe' | 'getSnapshot' | 'onTransient'>;
+
 /** Everything that a tab shows, and what becomes of it when the worker changes. */
 export class Stores {
   readonly mirror = new Mirror();
   readonly status: Cell<Status>;
-  readonly list: TopicStore<SessionListSnapshot> = new TopicStore(this.mirror, {
-    initial: { phase: 'loading', rows: [] },
-    topic: () => ({ type: 'sessions' }),
-    released: () => this.#ended && this.list.failed(this.#ended, false),
-  });
+  readonly list: TopicStore<SessionListSnapshot> = new TopicStore<SessionListSnapshot>(
+    this.mirror,
+    {
+      initial: { phase: 'loading', rows: [] },
+      topic: () => ({ type: 'sessions' }),
+      released: () => this.#ended && this.list.failed(this.#ended, false),
+    },
+  );
   readonly #sessions = new Map<string, TopicStore<SessionSnapshot>>();
   /** What sessions showed when they were left a moment ago, so that going back shows it at once. */
   readonly #justLeft = new Map<string, SessionSnapshot>();
+  readonly #newestKnown = new Map<string, string | undefined>();
   readonly #runtime: Runtime;
   #ended: ThroughlineError | undefined;
   /** Until a worker has answered, or the link has ended. */
@@ -67,7 +73,7 @@ export class Stores {
   }
 
   /** Holds nothing until it is subscribed to. All handles of one id share a window. */
-  session(id: string): Store<SessionSnapshot> {
+  session(id: string): SessionStore {
     const initial: SessionSnapshot = {
       id,
       phase: 'loading',
@@ -83,17 +89,25 @@ export class Stores {
       requests: [],
       keptOffline: false,
     };
+    const open = (): TopicStore<SessionSnapshot> =>
+      this.#sessions.get(id) ?? this.#openSession(initial);
     return {
       getSnapshot: () => this.#sessions.get(id)?.cell.value ?? this.#justLeft.get(id) ?? initial,
-      subscribe: (listener) => {
-        const store = this.#sessions.get(id) ?? this.#openSession(initial);
-        return store.cell.subscribe(listener);
-      },
+      subscribe: (listener) => open().cell.subscribe(listener),
+      onTransient: (listener) => open().onTransient(listener),
     };
   }
 
   isOpen(id: string): boolean {
     return this.#sessions.has(id);
+  }
+
+  /**
+   * The key of the newest row that the user knows of. For a window that has jumped away, that is
+   * the newest one when it left: what has come since was never shown.
+   */
+  newestKnown(id: string): string | undefined {
+    return this.#newestKnown.get(id) ?? this.#justLeft.get(id)?.rows.at(-1)?.key;
   }
 
   /** The prompts that are shown, and are not on disk. */
@@ -141,10 +155,15 @@ export class Stores {
         place: shown === early ? undefined : this.#placeOf(shown),
       }),
       released: (shown) => {
+        this.#newestKnown.delete(id);
         this.#sessions.delete(id);
         this.#remember(shown);
       },
     });
+    store.cell.onChange = ({ hasNewer, newestKey, rows }) => {
+      const known = hasNewer ? (this.#newestKnown.get(id) ?? newestKey) : rows.at(-1)?.key;
+      this.#newestKnown.set(id, known);
+    };
     if (early) store.cell.set(early);
     else {
       void this.#paint?.read(id).then((paint) => {

@@ -1,5 +1,6 @@
 import { ignore } from '../shared/async.ts';
 import { check, hasCode, signedOut, ThroughlineError } from '../shared/errors.ts';
+import { promptOf } from '../shared/prompts.ts';
 import type { Status } from '../shared/snapshots.ts';
 import type { Store, Sync } from './api.ts';
 import { Calls } from './calls.ts';
@@ -23,9 +24,10 @@ export function createSync(
     attached(attachment) {
       stores.mirror.attach(attachment);
       // Only the memory of the last worker held these. If this fails too, the tab still shows them.
-      for (const { sessionId, id, parts, options: sendOptions, replaces } of stores.unsaved()) {
-        const prompt = { id, parts, options: sendOptions, replaces };
-        calls.repeating('send', { sessionId, prompt, intake: 'recovered' }).catch(ignore);
+      for (const { sessionId, ...pending } of stores.unsaved()) {
+        calls
+          .repeating('send', { sessionId, prompt: promptOf(pending), intake: 'recovered' })
+          .catch(ignore);
       }
       holds.takeAgain();
     },
@@ -36,12 +38,14 @@ export function createSync(
   const calls = new Calls(link, runtime, () => stores.status.value.identity);
   const holds = new HoldKeeper(link, calls, options);
   const tools = {
+    link,
+    options,
+    stores,
     calls,
     holds,
     order: new CallOrder(),
     jumps: new Map<string, number>(),
     uuid: () => runtime.uuid(),
-    isOpen: (id: string) => stores.isOpen(id),
   };
 
   const sync: Sync = {
@@ -49,14 +53,14 @@ export function createSync(
     sessions: readOnly(stores.list.cell),
     session(id) {
       check(typeof id === 'string' && id !== '', 'A session id is a string that is not empty.');
-      return createSession(id, stores.session(id), tools);
+      return createSession(id, tools);
     },
     async create(request = {}) {
       const sound = typeof request === 'object' && typeof (request.title ?? '') === 'string';
       check(sound, "`create` takes an object such as { title: 'A title' }.");
       return calls.once(
         'create',
-        jsonCopy({ title: request.title, options: request.options }),
+        jsonCopy({ id: request.id, title: request.title, options: request.options }),
         request.signal,
       );
     },

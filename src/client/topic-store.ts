@@ -1,4 +1,6 @@
+import { ignore } from '../shared/async.ts';
 import { toInfo } from '../shared/errors.ts';
+import type { Json } from '../shared/model.ts';
 import type { Topic } from '../shared/protocol.ts';
 import type { SessionListSnapshot, SessionSnapshot } from '../shared/snapshots.ts';
 import { Cell } from './cell.ts';
@@ -17,6 +19,8 @@ export interface TopicOptions<T> {
 /** The list or one session, subscribed to for as long as it has listeners. */
 export class TopicStore<T extends Phased> {
   readonly cell: Cell<T>;
+  /** The last transient value, boxed so that an equal one is news too. */
+  readonly #transient = new Cell<[Json]>([null]);
   readonly #mirror: Mirror;
   readonly #options: TopicOptions<T>;
   #unsubscribe: (() => void) | undefined;
@@ -31,6 +35,15 @@ export class TopicStore<T extends Phased> {
       // StrictMode, and a change of listener, subscribe again at once.
       else queueMicrotask(() => this.#closeIfUnwatched());
     });
+  }
+
+  /** The listener counts as a subscriber, since only those are told. */
+  onTransient(listener: (value: Json) => void): () => void {
+    const stops = [
+      this.cell.subscribe(ignore),
+      this.#transient.subscribe(() => listener(this.#transient.value[0])),
+    ];
+    return () => stops.forEach((stop) => stop());
   }
 
   /** The worker is gone. What is shown stays, but is no longer live. */
@@ -58,6 +71,7 @@ export class TopicStore<T extends Phased> {
   #open(): void {
     this.#unsubscribe ??= this.#mirror.subscribe<T>({
       topic: () => this.#options.topic(this.cell.value),
+      transient: (value) => this.#transient.set([value]),
       receive: (value, first) => {
         const shown = this.cell.value;
         if (first) this.#inherited = shown.phase === 'cached';

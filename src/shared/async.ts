@@ -57,16 +57,26 @@ export function deferred<T = void>(): Deferred<T> {
 
 /** Lets loops sleep until something that they depend on may have changed. */
 export class Bell {
-  #next: Deferred<void> | undefined;
+  readonly #waiting = new Set<() => void>();
 
+  /** A wait that `signal` ends leaves nothing behind, however long the bell stays silent. */
   next(signal?: AbortSignal): Promise<void> {
-    this.#next ??= deferred();
-    return abortable(this.#next.promise, signal);
+    return new Promise((resolve, reject) => {
+      const wake = (): void => {
+        stopListening();
+        resolve();
+      };
+      this.#waiting.add(wake);
+      const stopListening = onAbort(signal, () => {
+        this.#waiting.delete(wake);
+        reject(abortError(signal!));
+      });
+    });
   }
 
   ring(): void {
-    this.#next?.resolve();
-    this.#next = undefined;
+    for (const wake of this.#waiting) wake();
+    this.#waiting.clear();
   }
 }
 

@@ -8,6 +8,8 @@ export const LIMITS = {
   /** All the strings of one row, in UTF-16 code units. */
   rowChars: 8 * 1024 * 1024,
   sessions: 20_000,
+  /** An id that the caller gives to a session or a prompt. */
+  idChars: 200,
   queryChars: 1000,
   hits: 1000,
 } as const;

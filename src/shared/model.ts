@@ -109,7 +109,14 @@ export interface PromptFile extends FilePart {
   readonly size: number;
 }
 
-export type PromptPart = TextPart | PromptFile | CustomPart;
+/** A file that lies elsewhere, so that a prompt carries only its link. */
+export interface LinkedFile extends FilePart {
+  readonly id?: undefined;
+  readonly url: string;
+}
+
+/** Linked files and data parts go only to a Host that `takesMessages`. */
+export type PromptPart = TextPart | PromptFile | DataPart | CustomPart;
 
 /** One transcript entry, as an adapter reports it. */
 export interface HostRow {
@@ -188,6 +195,8 @@ export type PendingRequest =
       readonly type: 'permission';
       readonly id: string;
       readonly title: string;
+      /** With `data: { defer: true }` an answer is only recorded, and the next prompt carries it. */
+      readonly deferrable?: boolean;
       /** The `id` of the tool part that it is about. */
       readonly toolId?: string;
       /** The call's input as plain text, for a reader that knows no `previews`. */
@@ -208,6 +217,8 @@ export type PendingRequest =
       readonly type: 'tool';
       readonly id: string;
       readonly toolId: string;
+      /** As for a permission. */
+      readonly deferrable?: boolean;
       readonly name: string;
       readonly input?: Json;
     }
@@ -233,6 +244,14 @@ export type Answer =
   /** The chosen labels, or free text, by question id. */
   | { readonly type: 'question'; readonly answers: Readonly<Record<string, readonly string[]>> }
   | CustomPart;
+
+/** What a user knew of a session when they deleted it. */
+export interface KnownState {
+  /** The `updatedAt` of the newest summary that they had. */
+  readonly updatedAt: number;
+  /** The prompts that they had sent or seen, which that summary may not reflect yet. */
+  readonly promptIds: readonly string[];
+}
 
 export interface CreateOptions {
   readonly title?: string;

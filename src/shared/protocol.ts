@@ -11,12 +11,13 @@ import type {
   JsonObject,
   Prompt,
   PromptPart,
+  Replacement,
 } from './model.ts';
 import type { Patch } from './patch.ts';
 import type { Report, SearchResult } from './snapshots.ts';
 
 /** Part of the worker's name, so that tabs never reach a worker that speaks another version. */
-export const PROTOCOL_VERSION = 2;
+export const PROTOCOL_VERSION = 3;
 
 /** Of the Background Sync event that tabs ask for and the service worker answers. */
 export const SYNC_TAG = 'throughline';
@@ -60,7 +61,11 @@ export interface NominatorApi {
 export interface WorkerApi {
   identify(): WorkerInfo;
   /** `tabLock` is held by the tab for as long as it lives. Resolves the worker's own such lock. */
-  attach(scope: Scope, tabLock: string | undefined): Promise<Result<string | undefined>>;
+  attach(
+    scope: Scope,
+    tabLock: string | undefined,
+    inView: boolean,
+  ): Promise<Result<string | undefined>>;
   subscribe(subscription: number, topic: Topic): void;
   unsubscribe(subscription: number): void;
   /**
@@ -78,6 +83,8 @@ export interface WorkerApi {
   ping(): void;
   /** A hint that the network is back, or that the tab has returned to the foreground. */
   wake(): void;
+  /** The tab has come into view or got the focus, or has been hidden. */
+  look(inView: boolean): void;
   detach(): void;
 }
 
@@ -95,6 +102,8 @@ export interface Batch {
   /** Counts from 1 for each attachment. A subscription's first patch is a whole snapshot. */
   readonly number: number;
   readonly patches: readonly (readonly [subscription: number, patch: Patch])[];
+  /** Values that are told once, after the patches, and are part of no snapshot. */
+  readonly transients?: readonly (readonly [subscription: number, value: Json])[];
 }
 
 /**
@@ -109,8 +118,15 @@ export interface SearchQuery {
   readonly limit: number;
 }
 
+/** One caller's wish to be the one that answers a request. */
+export interface Claim {
+  readonly id: string;
+  readonly sessionId: string;
+  readonly requestId: string;
+}
+
 export interface Commands {
-  create(input: CreateOptions): string;
+  create(input: CreateOptions & { id?: string }): string;
   refresh(input: undefined): void;
   call(input: { method: string; params?: Json }): Json | undefined;
   inspect(input: undefined): Report;
@@ -124,19 +140,21 @@ export interface Commands {
   }): boolean;
   errand(input: { kind: 'rename' | 'delete'; id: string; sessionId: string; title?: string }): void;
   file(input: { sessionId: string; part: FilePart }): Blob;
-  /** For a prompt that replaces another, `seen` updates the newest row that the user has seen. */
+  /** What is absent stays as it is. `replaces: null` makes a plain prompt of a replacement. */
   retry(input: {
+    sessionId: string;
     promptId: string;
     newId: string;
     edit?: readonly PromptPart[];
     options?: Prompt['options'];
+    data?: Prompt['data'];
     files?: ReadonlyMap<string, Blob>;
-    seen?: string;
+    replaces?: Replacement | null;
   }): void;
-  discard(input: { promptId: string }): void;
+  discard(input: { sessionId: string; promptId: string }): void;
   /** `hold` names a lock that the tab keeps for as long as the hold is to last. */
-  hold(input: { promptId: string; hold: string; again?: boolean }): void;
-  release(input: { promptId: string; hold: string }): void;
+  hold(input: { sessionId: string; promptId: string; hold: string; again?: boolean }): void;
+  release(input: { sessionId: string; promptId: string; hold: string }): void;
   loadOlder(input: { sessionId: string }): void;
   loadNewer(input: { sessionId: string }): void;
   /** Moves the window to the rows around `key`, or to the newest rows if there is no key. */
@@ -146,6 +164,10 @@ export interface Commands {
   /** `seen` is the key of the newest row that the tab showed. */
   stop(input: { sessionId: string; seen?: string }): void;
   answer(input: { sessionId: string; requestId: string; answer: Answer }): void;
+  /** Stands in line for a request. It resolves when the request closes: cancel it to leave sooner. */
+  joinLine(input: Claim): void;
+  /** Resolves true once that claim is the first in line, or false once the request has closed. */
+  awaitTurn(input: Claim): boolean;
   keepOffline(input: { sessionId: string; keep: boolean }): void;
 }
 

@@ -16,10 +16,19 @@ const FAILURES_KEPT = 50;
 /** A connection or a follow that ends sooner than this has failed, and the next one waits longer. */
 export const STABLE_MS = 2000;
 
+/** How to spare a Host whose requests cost money. */
+export interface Polling {
+  readonly everyMs: number;
+  /** Resolves once a tab is in view, or something is on its way to the Host. */
+  wanted(signal: AbortSignal): Promise<void>;
+}
+
 export interface RetryOptions {
   readonly signal: AbortSignal;
   /** Asked after each failure. The wait is cut short when what it returns resolves. */
   readonly wake?: () => Promise<unknown>;
+  /** Waits then grow to its interval, and last until the Host is wanted. */
+  readonly polling?: Polling;
   /** For work that has failed already: why, and how often. A wait then comes first. */
   readonly after?: { readonly error: unknown; readonly failures: number };
 }
@@ -36,18 +45,19 @@ export class Retries {
   /** `what` names the work in the record. An attempt that calls `progressed` resets the wait. */
   async run<T>(
     what: string,
-    { signal, wake, after }: RetryOptions,
+    { signal, wake, polling, after }: RetryOptions,
     attempt: (progressed: () => void) => Promise<T>,
   ): Promise<T> {
     const runtime = this.#runtime;
     let failures = after?.failures ?? 0;
     const progressed = (): void => void (failures = 0);
-    const pause = (error: unknown): Promise<void> => {
+    const pause = async (error: unknown): Promise<void> => {
       const failure = { time: runtime.now(), what, error: toInfo(error) };
       // Only the latest of each kind, or a night offline would push all the others out.
       const others = this.failures.filter((other) => other.what !== what);
       this.failures = [...others, failure].slice(-FAILURES_KEPT);
-      return sleep(runtime, backoffMs(runtime, failures++), signal, wake?.());
+      await sleep(runtime, backoffMs(runtime, failures++, polling?.everyMs), signal, wake?.());
+      if (polling) await polling.wanted(signal);
     };
     if (after) await pause(after.error);
     while (!signal.aborted) {

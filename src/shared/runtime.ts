@@ -76,7 +76,7 @@ export async function unlessStalled<T>(
   }
 }
 
-/** Doubles from about 200 ms to about 10 s, with jitter so that clients do not return in step. */
-export function backoffMs(runtime: Runtime, failures: number): number {
-  return Math.min(10_000, 250 * 2 ** failures) * (0.6 + 0.4 * runtime.random());
+/** Doubles from about 200 ms to about `longestMs`, with jitter so that clients do not return in step. */
+export function backoffMs(runtime: Runtime, failures: number, longestMs = 10_000): number {
+  return Math.min(longestMs, 250 * 2 ** failures) * (0.6 + 0.4 * runtime.random());
 }

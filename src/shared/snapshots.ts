@@ -8,6 +8,8 @@ export interface Supports {
   readonly withdraw: boolean;
   readonly files: boolean;
   readonly replace: boolean;
+  /** Prompts with `data`, data parts and linked files. */
+  readonly messages: boolean;
 }
 
 export const SUPPORTS_NOTHING: Supports = {
@@ -16,6 +18,7 @@ export const SUPPORTS_NOTHING: Supports = {
   withdraw: false,
   files: false,
   replace: false,
+  messages: false,
 };
 
 export interface WorkerStatus {

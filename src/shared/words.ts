@@ -32,6 +32,12 @@ export function hasAll(text: string, words: readonly string[]): boolean {
   return words.every((word) => folded.includes(word));
 }
 
+/** Tells whether a text, such as a title, has all the words of `query`, as `search` would. */
+export function matcher(query: string): (text: string) => boolean {
+  const words = wordsOf(query);
+  return (text) => hasAll(text, words);
+}
+
 /** All that a reader of the row can see. */
 export function textOf({ parts }: Row): string {
   return parts.flatMap(textsOf).filter(Boolean).join('\n');

@@ -3,7 +3,7 @@
 // are the listeners.
 
 import { onAbort } from '../shared/async.ts';
-import type { Row } from '../shared/model.ts';
+import type { Json, Row } from '../shared/model.ts';
 import type { Dismissal } from '../shared/protocol.ts';
 import type { Retries } from '../shared/retry.ts';
 import type { Runtime } from '../shared/runtime.ts';
@@ -24,6 +24,8 @@ export type Change =
   | { readonly type: 'summary'; readonly id: string }
   /** A session's rows, requests or phase, or a window on it. */
   | { readonly type: 'transcript'; readonly id: string }
+  /** For the tabs that show the session now. */
+  | { readonly type: 'transient'; readonly id: string; readonly value: Json }
   /** The Host has reported these rows, each of which shows a prompt. */
   | { readonly type: 'echo'; readonly id: string; readonly rows: readonly Row[] }
   | {

@@ -20,14 +20,20 @@ export { ThroughlineError } from '../shared/errors.ts';
 export type {
   Answer,
   CreateOptions,
+  DataPart,
   FilePart,
   HostRow,
   Json,
   JsonObject,
+  LinkedFile,
   Part,
   PendingRequest,
   Preview,
   Prompt,
   PromptFile,
+  PromptPart,
+  Replacement,
+  ToolPart,
 } from '../shared/model.ts';
+export type { SearchHit } from '../shared/snapshots.ts';
 export type * from './connection/contract.ts';

@@ -15,3 +15,5 @@ export function startBackgroundSync(options: WorkerOptions): void {
     if (sync.tag === SYNC_TAG) sync.waitUntil(sendWhatWaits(browserPlatform(), options));
   });
 }
+
+export { keepPageOffline, type OfflinePageOptions } from './offline-page.ts';

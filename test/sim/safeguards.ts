@@ -124,9 +124,9 @@ export const safeguards: Record<string, Wrappers> = {
   'holding a prompt that is being edited': { isHeld: () => () => false },
   'asking the Host to withdraw a queued prompt': {
     'Outbox.discard': (discard) =>
-      async function (id) {
-        const entry = this.operations.get(id);
-        if (entry?.record.state !== 'queued') return discard.call(this, id);
+      async function (sessionId, id) {
+        const entry = this.operations.get(sessionId, id);
+        if (entry?.record.state !== 'queued') return discard.call(this, sessionId, id);
         return this.operations.note(entry, undefined);
       },
   },

@@ -48,7 +48,7 @@ export class World {
     let removed = false;
     for (const [key, value] of writes) {
       if (key.startsWith('summary:') && value) this.#checkSummary(value);
-      if (!/^(prompt|operation):/.test(key) || value?.kind) continue;
+      if (!key.startsWith('queued:') || value?.kind) continue;
       if (value) onDisk.set(database + key, value);
       else removed = onDisk.delete(database + key) || removed;
     }

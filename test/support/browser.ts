@@ -111,6 +111,7 @@ export class Browser {
       open: (id = 's') => this.#open(sync, id),
       startWorker: () => link.resume(),
       wake: () => void link.attachment.remote.wake(),
+      look: (inView) => link.look(inView),
       hearStorageEvent: () => link.recheck(),
       freeze: () => void (life.frozen = true),
       thaw: () => thaw(life),

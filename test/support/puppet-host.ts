@@ -48,6 +48,7 @@ export class PuppetHost {
   /** Whom the next connection reaches. */
   identity;
   tokens = [];
+  looks = [];
   calls = [];
   follows = new Set();
   /** Ids that it confirms to be gone. */
@@ -131,7 +132,15 @@ export class PuppetHost {
   }
 
   adapter(credentials, dead) {
-    const { lookup = true, keyed, vouches, beyondChat, ...flags } = this.#options;
+    const {
+      lookup = true,
+      keyed,
+      vouches,
+      beyondChat,
+      identifies = true,
+      takesMessages,
+      ...flags
+    } = this.#options;
     return {
       ...flags,
       connect: async (listener, connection) => {
@@ -144,6 +153,9 @@ export class PuppetHost {
         signal.addEventListener('abort', () => this.#listeners.delete(listener));
         const methods = {
           identity: this.identity,
+          takesMessages,
+          looking: (inView) => this.looks.push(inView),
+          ...(identifies && { identify: () => this.#reply({ method: 'identify' }, this.identity) }),
           ...this.#methods(signal),
           ...((keyed || vouches) && { pageAt: (ref, request) => this.#pageAt(ref, request) }),
           ...(vouches && { changes: (ref, request) => this.#changes(ref, request) }),
@@ -233,11 +245,11 @@ export class PuppetHost {
     return {
       takesFiles: true,
       replaces: true,
-      rename: async ({ id }, title) => {
-        await this.#reply({ method: 'rename', id, title });
+      rename: async ({ id }, title, operationId) => {
+        await this.#reply({ method: 'rename', id, title, operationId });
         this.update(id, { title });
       },
-      delete: ({ id }) => this.#reply({ method: 'delete', id }),
+      delete: ({ id }, known) => this.#reply({ method: 'delete', id, known }),
       withdraw: (_, prompt) => this.#reply({ method: 'withdraw' }, this.found.delete(prompt.id)),
       upload: (_, file, data, transfer) => {
         transfer.progress(1);

@@ -102,7 +102,7 @@ test('an outbox of a later release opens, and keeps what this one does not know'
     };
   };
   const records = [
-    ['format', 2],
+    ['format', 9],
     ['later:record', true],
     ['prompt:a', prompt('a', 1, 'waiting')],
     ['prompt:b', prompt('b', 2, 'scheduled')],
@@ -114,7 +114,7 @@ test('an outbox of a later release opens, and keeps what this one does not know'
     ['uncertain', 'b'],
   ]);
   expect(Object.fromEntries(await browser.records('outbox'))).toMatchObject({
-    format: 2,
+    format: 9,
     'later:record': true,
     'prompt:a': { later: 'field' },
     'prompt:b': { state: 'scheduled' },

@@ -126,24 +126,6 @@ test('a deletion takes its unsent prompts and their files with it, also when its
   expect(new Set(await keys(browser))).toEqual(new Set(['epoch', 'format', 'receipt', 'supports']));
 });
 
-test('the first release finds nothing that it would misread, or send out of order', async () => {
-  const { browser, host, session } = await capable((puppet) =>
-    puppet.store([row(1, { role: 'user' })]),
-  );
-  host.goOffline();
-  const prompts = [['plain'], ['again', { replaces: 'r1' }], ['behind'], [withFile()]];
-  for (const prompt of prompts) await browser.outcome(session.send(...prompt));
-  await browser.outcome(session.rename('New'));
-  const seen = [...(await browser.records('outbox'))].filter(([key]) =>
-    /^(prompt|creation):/.test(key),
-  );
-  expect(seen.map(([, { parts }]) => parts[0].text)).toEqual(['plain']);
-  await browser.restartOffline();
-  await browser.reconnect();
-  expect(host.sent).toEqual(['plain', 'again', 'behind', 'look']);
-  expect(host.callsTo('send')[1].prompt.replaces).toEqual({ rowId: 'r1', seen: row(1).key });
-});
-
 test('an operation of a later release is left alone, and holds the prompts behind it', async () => {
   const { browser, host } = await capable();
   browser.quit();
@@ -249,7 +231,7 @@ test('a queued prompt is withdrawn, or it is said to be too late', async () => {
   expect(session.now.pending).toMatchObject([{ id: first.id }]);
 });
 
-test('a replacement that is refused keeps its text, and a retry says what has been seen since', async () => {
+test('a refused replacement keeps its text and its aim, until the user gives another', async () => {
   const { browser, host, session } = await capable((puppet) =>
     puppet.store([row(1, { role: 'user' }), row(2)]),
   );
@@ -259,11 +241,13 @@ test('a replacement that is refused keeps its text, and a retry says what has be
   host.upsert(row(3));
   await browser.wait();
   expect(session.now.pending).toMatchObject([{ state: 'rejected', replaces: { rowId: 'r1' } }]);
-  await browser.outcome(session.retry(id));
-  expect(host.callsTo('send').map(({ prompt }) => prompt.replaces.seen)).toEqual([
-    row(2).key,
-    row(3).key,
-  ]);
+  for (const how of [{}, { edit: 'edited' }, { replaces: 'r1' }, { replaces: null }]) {
+    host.hold('send').fail('rejected');
+    await browser.outcome(session.retry(session.now.pending[0].id, how));
+  }
+  const aims = host.callsTo('send').map(({ prompt }) => prompt.replaces?.seen);
+  expect(aims).toEqual([...[2, 2, 2, 3].map((number) => row(number).key), undefined]);
+  expect(host.callsTo('send')[1].prompt.id).toBe(id);
 });
 
 test('a prompt whose file has to be fetched is not overtaken', async () => {
@@ -329,7 +313,7 @@ test('an edit that adds a file hides the prompts behind it from the first releas
     session.retry(id, { edit: [{ type: 'text', text: 'one' }, withFile()[1]] }),
   );
   expect(
-    [...(await browser.records('outbox')).keys()].filter((k) => k.startsWith('prompt:')),
+    [...(await browser.records('outbox')).keys()].filter((k) => k.startsWith('queued:')),
   ).toEqual([]);
 });
 

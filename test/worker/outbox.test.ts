@@ -9,7 +9,7 @@ const failing = (name) => (database) =>
 
 async function storedPrompts(browser) {
   const records = [...(await browser.records('outbox'))];
-  return records.filter(([key]) => key.startsWith('prompt:')).map(([, prompt]) => prompt);
+  return records.filter(([key]) => key.startsWith('queued:')).map(([, prompt]) => prompt);
 }
 
 /** Sends a prompt that the Host takes, and whose reply never comes. */

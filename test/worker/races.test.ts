@@ -206,7 +206,7 @@ test('a send that is repeated before its tab knows an identity stays with the fi
   tab.startWorker();
   await browser.wait(1000);
   const keys = [...(await browser.records('outbox')).keys()];
-  expect(keys).toContainEqual(expect.stringMatching(/^prompt:/));
+  expect(keys).toContainEqual(expect.stringMatching(/^queued:/));
 
   host.identity = 'B';
   host.refusing = undefined;

@@ -10,6 +10,9 @@ import type { Link, LinkOptions } from './link.ts';
 import { Registry } from './registry.ts';
 import { sharedDialer } from './shared-dialer.ts';
 
+/** Going back to a tab shows it and focuses it, which should count as one return. */
+const ONE_RETURN_MS = 500;
+
 export function missingFeatures(): Status['missing'] {
   const present: Record<string, boolean> = {
     'shared-worker': typeof SharedWorker !== 'undefined',
@@ -46,7 +49,19 @@ export function watchPage(link: Link): void {
   addEventListener('pageshow', ({ persisted }) => persisted && link.resume(), options);
   addEventListener('online', wake, options);
   addEventListener('offline', wake, options);
-  document.addEventListener('visibilitychange', () => document.hidden || wake(), options);
+  let shownAt = -Infinity;
+  const visibilityChanged = (): void => {
+    link.look(!document.hidden);
+    if (document.hidden) return;
+    shownAt = performance.now();
+    wake();
+  };
+  const focused = (): void => {
+    if (!document.hidden && performance.now() - shownAt > ONE_RETURN_MS) link.look(true);
+  };
+  link.look(!document.hidden);
+  document.addEventListener('visibilitychange', visibilityChanged, options);
+  addEventListener('focus', focused, options);
   // An old worker that is frozen, or not the leader, would not say that another build has come.
   const recheck = (): void => link.recheck();
   addEventListener('storage', recheck);

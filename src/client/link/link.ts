@@ -66,6 +66,7 @@ export class Link {
   readonly #lifetime = new AbortController();
   #running: AbortController | undefined;
   #everServed = false;
+  #inView = true;
 
   constructor(options: LinkOptions, events: LinkEvents) {
     this.#options = options;
@@ -88,6 +89,13 @@ export class Link {
     this.#running = childOf(this.signal);
     const { signal } = this.#running;
     this.#run(signal).catch(ignoreOnceAborted(signal));
+  }
+
+  /** Tells the worker that the tab has come into view or got the focus, or has been hidden. */
+  look(inView: boolean): void {
+    this.#inView = inView;
+    // The next worker is told when the tab attaches.
+    this.attachment?.remote.look(inView).catch(ignore);
   }
 
   /** A page in the back-forward cache would keep its locks, and with them its sessions open. */
@@ -204,8 +212,9 @@ export class Link {
       };
       expose(api, endpoint);
 
+      const inView = this.#inView;
       const workerLock = fromResult(
-        await abortable<Result<string | undefined>>(remote.attach(scope, tabLock), signal),
+        await abortable<Result<string | undefined>>(remote.attach(scope, tabLock, inView), signal),
       );
       signal.throwIfAborted();
       // No browser reports a closed port, but the worker's lock comes free when it dies. The wait
@@ -218,6 +227,7 @@ export class Link {
         this.attachment = undefined;
         this.#events.detached(undefined);
       });
+      if (inView !== this.#inView) this.look(this.#inView);
       this.#events.attached(this.attachment);
       this.attached.ring();
       await abortable(new Promise(ignore), signal);

@@ -23,7 +23,15 @@ export function under(prefix: string): KeyRange {
 
 export const IDENTITIES = 'identities';
 
-// In the outbox, each followed by an id.
+/** In the outbox, followed by `operationKey`. */
+export const QUEUED = 'queued:';
+
+/** An operation's id is unique only within its session. */
+export function operationKey({ sessionId, id }: { sessionId: string; id: string }): string {
+  return JSON.stringify([sessionId, id]);
+}
+
+// Where formats 1 and 2 of the outbox have their operations, each followed by an id.
 export const PROMPT = 'prompt:';
 export const CREATION = 'creation:';
 export const OPERATION = 'operation:';

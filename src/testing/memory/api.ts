@@ -1,5 +1,5 @@
 import type { Sync } from '../../client/api.ts';
-import type { Answer, HostRow, PendingRequest, Prompt } from '../../shared/model.ts';
+import type { Answer, HostRow, Json, PendingRequest, Prompt } from '../../shared/model.ts';
 import type { Adapter } from '../../worker/connection/contract.ts';
 
 /** Answers one prompt. The pieces that it yields stream into one row; a throw becomes a notice. */
@@ -11,6 +11,8 @@ export type MemoryAgent = (turn: {
   /** Aborts when the user stops the turn. */
   readonly signal: AbortSignal;
   readonly ask: (request: PendingRequest) => Promise<Answer>;
+  /** Tells the tabs that show the session a value that is not stored. */
+  readonly tell: (value: Json) => void;
 }) => Iterable<string> | AsyncIterable<string>;
 
 export interface MemoryHostOptions {
@@ -35,6 +37,8 @@ export interface MemoryHost {
   remove(sessionId: string, rowId: string): void;
   /** Resolves the first answer that a client gives. */
   ask(sessionId: string, request: PendingRequest): Promise<Answer>;
+  /** Tells the tabs that show the session a value that is not stored. */
+  tell(sessionId: string, value: Json): void;
   /** Going offline ends every connection, and refuses new ones. Turns go on. */
   setOnline(online: boolean): void;
 }

@@ -47,6 +47,7 @@ export function memoryHost({ agent = echo }: MemoryHostOptions = {}): MemoryHost
       return action();
     };
     return {
+      takesMessages: true,
       probe: () => call(() => undefined),
       list: () => call(() => [...sessions.values()].map(({ summary }) => summary)),
       create: (request) => call(() => find(create(request)).summary),
@@ -95,6 +96,7 @@ export function memoryHost({ agent = echo }: MemoryHostOptions = {}): MemoryHost
     edit: (id, rowId, content) => find(id).transcript.edit(rowId, content),
     remove: (id, rowId) => find(id).transcript.remove(rowId),
     ask: (id, request) => find(id).ask(request),
+    tell: (id, value) => find(id).tell(value),
     setOnline(next) {
       online = next;
       if (online) return tabs.wake();

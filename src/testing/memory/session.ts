@@ -1,6 +1,6 @@
 import { abortable, childOf, deferred, Queue } from '../../shared/async.ts';
 import { ThroughlineError, toInfo } from '../../shared/errors.ts';
-import type { Answer, HostRow, PendingRequest, Prompt } from '../../shared/model.ts';
+import type { Answer, HostRow, Json, PendingRequest, Prompt } from '../../shared/model.ts';
 import type { Delivery, SessionEvent, SessionSummary } from '../../worker/connection/contract.ts';
 import { textOf } from '../text.ts';
 import type { MemoryAgent } from './api.ts';
@@ -68,6 +68,10 @@ export class MemorySession {
     return abortable(promise, signal).finally(() => this.#close(waiting));
   }
 
+  tell(value: Json): void {
+    this.#emit({ type: 'transient', value: structuredClone(value) });
+  }
+
   answer(requestId: string, answer: Answer): void {
     const waiting = this.#waiting.get(requestId);
     if (!waiting) throw new ThroughlineError('not-pending', 'The request no longer waits.');
@@ -84,7 +88,8 @@ export class MemorySession {
   async #run(prompt: Prompt): Promise<void> {
     if (this.#life.signal.aborted) return;
     const turn = (this.#turn = childOf(this.#life.signal));
-    this.transcript.append({ role: 'user', parts: prompt.parts, promptId: prompt.id });
+    const data = prompt.data?.ui !== undefined && { data: { ui: prompt.data.ui } };
+    this.transcript.append({ role: 'user', parts: prompt.parts, promptId: prompt.id, ...data });
     this.deliveries.set(prompt.id, 'stored');
     this.#emit({ type: 'delivery', promptId: prompt.id, delivery: 'stored' });
     this.#update({ running: true });
@@ -99,6 +104,7 @@ export class MemorySession {
         text: textOf(prompt),
         signal,
         ask,
+        tell: (value) => this.tell(value),
       })) {
         if (signal.aborted) return;
         reply = reply

@@ -1,4 +1,4 @@
-import { abortable, Bell, deferred, onAbort } from '../../shared/async.ts';
+import { abortable, Bell, childOf, deferred, ignore, onAbort } from '../../shared/async.ts';
 import {
   fromInfo,
   hasCode,
@@ -6,12 +6,14 @@ import {
   toInfo,
   type ErrorInfo,
 } from '../../shared/errors.ts';
-import { STABLE_MS } from '../../shared/retry.ts';
+import { STABLE_MS, type Polling } from '../../shared/retry.ts';
 import { deadline, sleep } from '../../shared/runtime.ts';
 import type { Report, WorkerStatus } from '../../shared/snapshots.ts';
 import type { Context } from '../changes.ts';
-import type { Adapter, HostListener, ListEvent } from './contract.ts';
+import type { Adapter, HostConnection, HostListener, ListEvent } from './contract.ts';
+import type { Demand } from './demand.ts';
 import { guard, offline, type GuardedConnection } from './guard.ts';
+import { IdentityCheck } from './identity-check.ts';
 
 const CONNECT_LIMIT_MS = 20_000;
 const PROBE_EVERY_MS = 5000;
@@ -27,15 +29,22 @@ export class Connector {
   log: Report['connectionEvents'] = [];
 
   readonly #adapter: Adapter;
+  readonly #demand: Demand;
+  readonly #polling: Polling | undefined;
   readonly #context: Context;
   readonly #settled = new Bell();
   /** Resolved by `wake`. A call during an attempt also cuts short the wait after that attempt. */
   #woken = deferred();
   #attempts = 0;
+  /** A page has come since the present attempt began, perhaps with another cookie. */
+  #doubted = false;
   #heard = false;
   #patienceMs = MIN_PATIENCE_MS;
 
-  constructor(adapter: Adapter, context: Context) {
+  constructor(adapter: Adapter, demand: Demand, context: Context) {
+    const everyMs = adapter.pollEveryMs;
+    this.#polling = everyMs ? { everyMs, wanted: (signal) => demand.wanted(signal) } : undefined;
+    this.#demand = demand;
     this.#adapter = adapter;
     this.#context = context;
   }
@@ -44,10 +53,14 @@ export class Connector {
   run(): Promise<never> {
     const { retries, signal } = this.#context;
     const wake = (): Promise<void> => this.#woken.promise;
-    return retries.run('Connecting', { signal, wake }, async (progressed) => {
-      if ((await this.#connectOnce()) >= STABLE_MS) progressed();
-      throw fromInfo(this.error ?? toInfo(offline()));
-    });
+    return retries.run(
+      'Connecting',
+      { signal, wake, polling: this.#polling },
+      async (progressed) => {
+        if ((await this.#connectOnce()) >= STABLE_MS) progressed();
+        throw fromInfo(this.error ?? toInfo(offline()));
+      },
+    );
   }
 
   /** Probes now if connected, and tries again now if not. */
@@ -55,9 +68,24 @@ export class Connector {
     this.#woken.resolve();
   }
 
+  /** A tab has come into view or got the focus, or the last one has been hidden. */
+  look(inView: boolean): void {
+    if (!inView && !this.#demand.inView) return;
+    this.#demand.inView = inView;
+    this.#demand.changed.ring();
+    this.connection?.looking?.(inView);
+  }
+
+  /** Finds out afresh who answers, and connects again if that is someone else. */
+  checkIdentity(): void {
+    this.#doubted = true;
+    this.connection?.identityCheck.start();
+  }
+
   /** The Host, for a call that is never queued. Only the very first attempt is waited for. */
   async required(): Promise<GuardedConnection> {
     if (this.state === 'connecting') await this.#settled.next(this.#context.signal);
+    while (this.connection?.identityCheck.pending) await this.connection.identityCheck.pending;
     if (this.connection) return this.connection;
     throw this.error && this.state === 'needs-auth' ? fromInfo(this.error) : offline();
   }
@@ -67,7 +95,7 @@ export class Connector {
     const attempts = this.#attempts;
     this.wake();
     while (!this.connection) {
-      await this.#settled.next(this.#context.signal);
+      await this.#demand.during(this.#settled.next(this.#context.signal));
       if (this.#attempts > attempts) break;
     }
     return this.required();
@@ -80,6 +108,7 @@ export class Connector {
     const { signal } = lifetime;
     let onlineAt: number | undefined;
     this.#attempts++;
+    this.#doubted = false;
     this.#woken = deferred();
 
     const end = (cause: unknown): void => {
@@ -112,8 +141,7 @@ export class Connector {
     };
 
     try {
-      const opening = abortable(this.#adapter.connect(listener, signal), signal);
-      const raw = await deadline(runtime, opening, CONNECT_LIMIT_MS, 'The Host');
+      const raw = await this.#open(listener, signal);
       signal.throwIfAborted();
       if (this.#adapter.provisionalRows && !raw.lookup) {
         throw new ThroughlineError('invalid', 'An adapter with `provisionalRows` needs `lookup`.');
@@ -125,15 +153,51 @@ export class Connector {
       bus.emit({ type: 'reached', identity: raw.identity });
       for (const event of early) bus.emit({ type: 'list-event', event });
       early = undefined;
-      const connection = guard(raw, signal, runtime, watcher);
+      const guarded = guard(raw, signal, runtime, watcher);
+      const ask = (): Promise<string | undefined> =>
+        guarded.identify?.() ?? this.#identifyByConnecting(signal);
+      const identityCheck = new IdentityCheck(raw.identity, ask, (cause) => {
+        if (!signal.aborted) this.wake();
+        end(cause);
+      });
+      const connection = { ...guarded, identityCheck, polling: this.#polling };
       this.connection = connection;
+      if (this.#doubted) identityCheck.start();
+      connection.looking?.(this.#demand.inView);
       this.#enter('online', undefined);
-      await this.#watch(connection);
+      await (this.#polling ? this.#poll(connection, this.#polling) : this.#watch(connection));
     } catch (error) {
       end(error);
     }
     stopListening();
     return onlineAt === undefined ? 0 : runtime.now() - onlineAt;
+  }
+
+  #open(listener: HostListener, signal: AbortSignal): Promise<HostConnection> {
+    const opening = abortable(this.#adapter.connect(listener, signal), signal);
+    return deadline(this.#context.runtime, opening, CONNECT_LIMIT_MS, 'The Host');
+  }
+
+  /** For an adapter without `identify`: a second connection is opened, only to see whom it reaches. */
+  async #identifyByConnecting(signal: AbortSignal): Promise<string | undefined> {
+    const brief = childOf(signal);
+    try {
+      return (await this.#open({ list: ignore, closed: ignore, progress: ignore }, brief.signal))
+        .identity;
+    } finally {
+      brief.abort();
+    }
+  }
+
+  /** Asks for news while a tab is in view, until that fails. Silence says nothing of such a Host. */
+  async #poll(connection: GuardedConnection, { everyMs }: Polling): Promise<never> {
+    const { signal } = connection;
+    for (;;) {
+      await sleep(this.#context.runtime, everyMs, signal, this.#woken.promise);
+      while (!this.#demand.inView) await this.#demand.changed.next(signal);
+      this.#woken = deferred();
+      await connection.probe();
+    }
   }
 
   /**

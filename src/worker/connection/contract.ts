@@ -11,11 +11,14 @@ import type {
   FilePart,
   HostRow,
   Json,
+  KnownState,
   PendingRequest,
   Prompt,
   PromptFile,
 } from '../../shared/model.ts';
 import type { SearchHit } from '../../shared/snapshots.ts';
+
+export type { KnownState };
 
 /** Asks a tab for a token. Call it on every `connect`, and never store or log the result. */
 export type Credentials = () => Promise<string | undefined>;
@@ -32,7 +35,7 @@ export interface Adapter {
   /**
    * For a Host that is asked for its news, and where each request costs money. It is then probed
    * this often while a tab is in view, when one comes into view or the network returns, and never
-   * while all tabs are hidden.
+   * while all tabs are hidden. The probe is what asks for news, and reports them as events.
    */
   readonly pollEveryMs?: number;
   /**
@@ -68,9 +71,10 @@ export interface HostConnection {
   /**
    * The identity that a new request would reach now, since a connection can outlive the cookie that
    * opened it. Called when a page loads or returns to the foreground. Throws `needs-auth` for nobody.
+   * Without it, the engine finds out by opening a second connection for a moment.
    */
   identify?(): Promise<string | undefined>;
-  /** Told whenever a tab comes into view or gets the focus, and when the last one is hidden. */
+  /** Told on connecting, when a tab comes into view or gets the focus, and when the last is hidden. */
   looking?(inView: boolean): void;
   /** Resolves if the Host is alive on every channel that carries events. */
   probe(): Promise<void>;
@@ -82,11 +86,13 @@ export interface HostConnection {
    * Resolves when the Host has acknowledged: every later change then reaches `listener` in order,
    * or a `break` does. Aborting `signal` unfollows, and a new follow of the same session may start
    * at once. Throws `gone` for a session that the Host confirms it does not have.
+   * `stored` is the newest rows that this browser has, for a Host that may not save all it streams.
    */
   follow(
     session: SessionRef,
     listener: (event: SessionEvent) => void,
     signal: AbortSignal,
+    stored?: readonly HostRow[],
   ): Promise<void>;
   /**
    * The newest rows, or those just below `cursor`. Called only while following. The page reflects
@@ -156,14 +162,6 @@ export interface HostConnection {
   download?(session: SessionRef, file: FilePart, transfer: Transfer): Promise<Blob>;
   /** A Host-specific request. */
   call?(method: string, params: Json | undefined): Promise<Json | undefined>;
-}
-
-/** What a user knew of a session when they deleted it. */
-export interface KnownState {
-  /** The `updatedAt` of the newest summary that they had. */
-  readonly updatedAt: number;
-  /** Their own prompts, which that summary may not reflect yet. */
-  readonly promptIds: readonly string[];
 }
 
 export interface SearchRequest {

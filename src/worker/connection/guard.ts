@@ -2,9 +2,11 @@ import { abortError, onAbort } from '../../shared/async.ts';
 import { hasCode, ThroughlineError, toInfo } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import { totalSize } from '../../shared/prompts.ts';
+import type { Polling } from '../../shared/retry.ts';
 import type { Supports } from '../../shared/snapshots.ts';
 import { unlessStalled, type Runtime } from '../../shared/runtime.ts';
 import type { HostConnection } from './contract.ts';
+import type { IdentityCheck } from './identity-check.ts';
 
 const CALL_LIMIT_MS = 60_000;
 /** A call that carries files gets the time that they take at this speed as well. */
@@ -14,6 +16,9 @@ const SLOWEST_BYTES_PER_SECOND = 5000;
 export interface GuardedConnection extends HostConnection {
   /** Aborts, with `offline`, when the connection ends. */
   readonly signal: AbortSignal;
+  readonly identityCheck: IdentityCheck;
+  /** Set for a Host that is polled. */
+  readonly polling: Polling | undefined;
 }
 
 export interface Watcher {
@@ -35,6 +40,7 @@ export function supportsOf(connection: HostConnection): Supports {
     withdraw: connection.withdraw !== undefined,
     files: connection.takesFiles === true,
     replace: connection.replaces === true,
+    messages: connection.takesMessages === true,
   };
 }
 
@@ -43,7 +49,7 @@ export function guard(
   signal: AbortSignal,
   runtime: Runtime,
   watcher: Watcher,
-): GuardedConnection {
+): Omit<GuardedConnection, 'identityCheck' | 'polling'> {
   function guarded<Args extends unknown[], T>(
     method: (...args: Args) => T | Promise<T>,
     bytesIn: (...args: Args) => number = () => 0,
@@ -78,10 +84,13 @@ export function guard(
     identity: raw.identity,
     takesFiles: raw.takesFiles,
     replaces: raw.replaces,
+    takesMessages: raw.takesMessages,
+    identify: raw.identify && guarded(raw.identify),
+    looking: raw.looking?.bind(raw),
     probe: guarded(raw.probe),
     list: guarded(raw.list),
     create: guarded(raw.create),
-    follow: (session, listener, following) =>
+    follow: (session, listener, following, stored) =>
       follow(
         session,
         (event) => {
@@ -90,6 +99,7 @@ export function guard(
           listener(event);
         },
         following,
+        stored,
       ),
     page: guarded(raw.page),
     pageAt: raw.pageAt && guarded(raw.pageAt),
@@ -103,6 +113,8 @@ export function guard(
     withdraw: raw.withdraw && guarded(raw.withdraw),
     rename: raw.rename && guarded(raw.rename),
     delete: raw.delete && guarded(raw.delete),
+    markRead: raw.markRead && guarded(raw.markRead),
+    search: raw.search && guarded(raw.search),
     upload: raw.upload && guarded(raw.upload, (_session, { size }, ..._rest) => size),
     download:
       raw.download &&

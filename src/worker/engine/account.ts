@@ -3,6 +3,7 @@ import type { WorkerStatus } from '../../shared/snapshots.ts';
 import { forIdentity } from '../../shared/stored/keys.ts';
 import type { Change } from '../changes.ts';
 import { Connector } from '../connection/connector.ts';
+import { Demand } from '../connection/demand.ts';
 import type { Cache } from '../storage/cache.ts';
 import { Identities, UNNAMED } from '../storage/identities.ts';
 import { schemasFor } from '../storage/schemas.ts';
@@ -26,6 +27,7 @@ export class Account {
   readonly connector: Connector;
   engine: Engine;
 
+  readonly #demand = new Demand(() => this.engine.store.outbox.isSending);
   readonly #identities: Identities;
   readonly #stores = new Set<IdentityStore>();
   readonly #caches = new Set<Cache>();
@@ -38,7 +40,7 @@ export class Account {
     this.settings = settings;
     this.context = context;
     this.#identities = new Identities(context, schemasFor(name).identities);
-    this.connector = new Connector(settings.adapter, context);
+    this.connector = new Connector(settings.adapter, this.#demand, context);
     // The stores meet the same failure, and report it.
     this.#firstRead = this.#identities.read().catch(ignore);
     this.engine = new Engine(this.#open(undefined), this.connector, settings);
@@ -95,12 +97,12 @@ export class Account {
   }
 
   /** The store that an operation has been through, if the account has more than one. */
-  async storeThatHad(id: string): Promise<IdentityStore | undefined> {
+  async storeThatHad(sessionId: string, id: string): Promise<IdentityStore | undefined> {
     await this.#firstRead;
     this.#openAllSeen();
     const { stores } = this;
     if (stores.length < 2) return undefined;
-    const had = await Promise.all(stores.map(({ outbox }) => outbox.hasHad(id)));
+    const had = await Promise.all(stores.map(({ outbox }) => outbox.hasHad(sessionId, id)));
     return stores[had.indexOf(true)];
   }
 
@@ -124,6 +126,7 @@ export class Account {
   #hear(change: Change): void {
     if (change.type === 'reached') this.#reached(change.identity ?? UNNAMED);
     else if (change.type === 'list-event') this.engine.receive(change.event);
+    else if (change.type === 'outbox') this.#demand.changed.ring();
     else if (change.type === 'connection') this.engine.setConnection(this.connector.connection);
   }
 

@@ -3,9 +3,10 @@
 import { abortable } from '../../shared/async.ts';
 import { fromInfo, hasCode, ThroughlineError } from '../../shared/errors.ts';
 import type { Answer, Json } from '../../shared/model.ts';
-import type { SearchQuery } from '../../shared/protocol.ts';
+import type { Claim, SearchQuery } from '../../shared/protocol.ts';
 import type { SearchResult } from '../../shared/snapshots.ts';
 import { isWhole } from '../../shared/stored/records.ts';
+import { anotherIdentity } from '../connection/identity-check.ts';
 import { errandIn, refusedIn } from '../outbox/entry.ts';
 import { search } from '../search/search.ts';
 import type { Account } from './account.ts';
@@ -20,7 +21,7 @@ export async function connected(account: Account, identity: string | undefined):
 
 export function showing(account: Account, identity: string | undefined): Engine {
   if (identity === undefined || identity === (account.identity ?? identity)) return account.engine;
-  throw new ThroughlineError('offline', 'Another Host or user has answered.');
+  throw anotherIdentity();
 }
 
 export async function refresh(account: Account): Promise<void> {
@@ -50,15 +51,35 @@ export async function answer(
   requestId: string,
   given: Answer,
 ): Promise<void> {
-  const close = (): void => engine.sessions.get(sessionId)?.replica.closeRequest(requestId);
   const connection = await engine.requireConnection();
-  try {
-    await connection.answer(engine.list.manager.ref(sessionId), requestId, given);
-    close();
-  } catch (error) {
-    if (hasCode(error, 'not-pending')) close();
-    throw error;
-  }
+  const session = engine.sessions.get(sessionId);
+  const answering = async (): Promise<void> => {
+    try {
+      await connection.answer(engine.list.manager.ref(sessionId), requestId, given);
+    } catch (error) {
+      if (hasCode(error, 'not-pending')) session?.replica.closeRequest(requestId);
+      throw error;
+    }
+    session?.replica.closeRequest(requestId);
+  };
+  // The answer keeps its place in line, in case its tab closes while it is on its way.
+  const leave = session?.claims.add(
+    { id: engine.context.runtime.uuid(), sessionId, requestId },
+    'first',
+  );
+  await answering().finally(leave);
+}
+
+export function joinLine(engine: Engine, claim: Claim, signal: AbortSignal): Promise<void> {
+  return engine.sessions.during(claim.sessionId, 'call', async ({ claims }) => {
+    await claims.closed(claim, signal).finally(claims.add(claim, 'last'));
+  });
+}
+
+export function awaitTurn(engine: Engine, claim: Claim, signal: AbortSignal): Promise<boolean> {
+  return engine.sessions.during(claim.sessionId, 'call', ({ claims }) =>
+    claims.turn(claim, signal),
+  );
 }
 
 /**

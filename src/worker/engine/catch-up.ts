@@ -147,6 +147,7 @@ export class CatchUp {
       do {
         while (this.#active >= AT_ONCE) await this.#turn.next(signal);
         await this.#yieldToTabs(signal);
+        if (connection.polling) await connection.polling.wanted(signal);
       } while (this.#active >= AT_ONCE);
       const wanted = this.#kept.has(id) || this.#unlisted.has(id) || this.#recentIds().includes(id);
       if (!wanted || !this.#isDue(id)) return;

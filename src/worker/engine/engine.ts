@@ -3,7 +3,7 @@ import type { ErrorInfo } from '../../shared/errors.ts';
 import type { SessionListSnapshot } from '../../shared/snapshots.ts';
 import { within, type Change } from '../changes.ts';
 import type { Connector } from '../connection/connector.ts';
-import type { ListEvent } from '../connection/contract.ts';
+import type { ListEvent, SessionSummary } from '../connection/contract.ts';
 import { offline, type GuardedConnection } from '../connection/guard.ts';
 import { gone } from '../replica/follower.ts';
 import { SessionList } from '../sessions/session-list.ts';
@@ -88,12 +88,19 @@ export class Engine {
     if (event.type === 'removed') this.#catchUp.checkStored();
   }
 
+  created(summary: SessionSummary): void {
+    this.list.puller.created(summary);
+    if (this.list.manager.summary(summary.id)) this.sessions.get(summary.id)?.replica.created();
+  }
+
   /**
    * A tab is visible again, or the network may be back. Checks the connection, the list and the
    * open sessions, without interrupting their follows.
    */
   wake(): void {
     this.#connector.wake();
+    // The probe of a polled Host is what asks for its news.
+    if (this.#connector.connection?.polling) return;
     // The list shows its own error.
     this.list.puller.refresh().catch(ignore);
     for (const { isRead, replica } of this.sessions.all()) if (isRead) replica.check();
@@ -134,7 +141,7 @@ export class Engine {
       case 'accepted':
         return list.manager.accepted(change.id);
       case 'created':
-        return list.puller.created(change.summary);
+        return this.created(change.summary);
       case 'summary':
         if (sessions.get(change.id)) sessions.review(change.id);
         list.saveSoon();

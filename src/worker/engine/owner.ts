@@ -1,4 +1,4 @@
-import { abortable, childOf } from '../../shared/async.ts';
+import { abortable, childOf, onAbort } from '../../shared/async.ts';
 import { signedOut, takenOver, ThroughlineError, toInfo } from '../../shared/errors.ts';
 import type { Scope } from '../../shared/protocol.ts';
 import { Retries } from '../../shared/retry.ts';
@@ -33,6 +33,9 @@ interface Claim {
 export class Owner {
   /** The news of every Account that it runs. */
   readonly bus = new ChangeBus(new AbortController().signal);
+
+  /** The one that runs now, if any. */
+  account: Account | undefined;
 
   readonly #platform: Platform;
   readonly #options: WorkerOptions;
@@ -141,6 +144,8 @@ export class Owner {
       epoch: runtime.uuid(),
       onFenced: displaced,
     });
+    this.account = started;
+    onAbort(signal, () => this.account === started && (this.account = undefined));
     started.connect();
     return started;
   }

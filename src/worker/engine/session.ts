@@ -9,6 +9,7 @@ import { freshRows } from '../replica/ranges.ts';
 import { Replica } from '../replica/replica.ts';
 import type { Manager } from '../sessions/manager.ts';
 import type { Cache } from '../storage/cache.ts';
+import { Claims } from './claims.ts';
 import { Viewport } from './viewport.ts';
 
 /** After this long the same turn can be stopped again, in case its agent did not listen. */
@@ -33,6 +34,7 @@ export interface SessionParts {
 export class ResidentSession {
   readonly id: string;
   readonly replica: Replica;
+  readonly claims: Claims;
   /** Rings after each review. */
   readonly reviewed = new Bell();
   /**
@@ -60,6 +62,7 @@ export class ResidentSession {
     this.#parts = parts;
     parts.manager.open(id);
     this.replica = new Replica(id, this.#context, parts.cache);
+    this.claims = new Claims(this.replica, this.#lifetime.signal);
     onAbort(this.#lifetime.signal, () => this.#cancelQueueCheck?.());
   }
 
@@ -171,6 +174,7 @@ export class ResidentSession {
         });
     }
     this.#watchQueue();
+    this.claims.changed.ring();
     this.reviewed.ring();
   }
 

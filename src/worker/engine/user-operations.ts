@@ -3,41 +3,54 @@
 import { abortable, ignore } from '../../shared/async.ts';
 import { hasCode, ThroughlineError } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
-import type { CreateOptions, FilePart } from '../../shared/model.ts';
-import { filesOf } from '../../shared/prompts.ts';
+import type { FilePart, PromptPart } from '../../shared/model.ts';
+import { filesOf, needsMessages } from '../../shared/prompts.ts';
 import type { Input } from '../../shared/protocol.ts';
 import type { Supports } from '../../shared/snapshots.ts';
+import type { KnownState } from '../connection/contract.ts';
+import { errandIn, promptsIn } from '../outbox/entry.ts';
 import type { Account } from './account.ts';
 import { connected } from './actions.ts';
+import type { Engine } from './engine.ts';
 import type { IdentityStore } from './identity-store.ts';
 
 const INERT_TYPE =
   /^(image\/(png|jpeg|gif|webp|avif|bmp)|(audio|video)\/[\w.-]+|text\/plain|application\/pdf)$/;
+
+/** How many of a session's newest prompts a deletion names, as its summary may be behind them. */
+const KNOWN_PROMPTS = 20;
 
 const CANNOT: Record<Exclude<keyof Supports, 'withdraw'>, string> = {
   rename: 'rename a session',
   delete: 'delete a session',
   files: 'take files',
   replace: 'replace a prompt',
+  messages: 'take data parts, linked files or an empty prompt',
 };
 
 export async function create(
   account: Account,
   identity: string | undefined,
-  { title, options }: CreateOptions,
+  { id: ownId, title, options }: Input<'create'>,
 ): Promise<string> {
   const { runtime } = account.context;
+  const { clientSessionIds } = account.settings.adapter;
+  if (ownId !== undefined && !clientSessionIds) {
+    throw new ThroughlineError('unsupported', 'This Host chooses the ids of its sessions itself.');
+  }
+  const store = await account.storeOf(identity);
+  if (ownId !== undefined && (await exists(account.engine, store, ownId))) return ownId;
   if (account.engine.list.manager.rows().length >= LIMITS.sessions) {
     const message = `There are ${LIMITS.sessions} sessions, which is the limit.`;
     throw new ThroughlineError('limit', message);
   }
-  const id = account.settings.adapter.clientSessionIds ? runtime.uuid() : undefined;
-  const store = await account.storeOf(identity);
+  const id = clientSessionIds ? (ownId ?? runtime.uuid()) : undefined;
+  if (id !== undefined) account.engine.list.puller.creating(id);
   try {
     if (id === undefined || account.connector.connection) {
       const engine = await connected(account, identity);
       const summary = await (await engine.requireConnection()).create({ id, title, options });
-      engine.list.puller.created(summary);
+      engine.created(summary);
       return summary.id;
     }
   } catch (error) {
@@ -45,7 +58,7 @@ export async function create(
   }
   const creation = {
     kind: 'create',
-    id: id!,
+    id: runtime.uuid(),
     sessionId: id!,
     title,
     options,
@@ -54,6 +67,18 @@ export async function create(
   // If it cannot be saved, it is kept in memory until the disk works again, as prompts are.
   if (!(await store.outbox.add(creation, 'disk'))) await store.outbox.add(creation, 'memory');
   return id!;
+}
+
+/** Whether the session is listed, or waits to be created. */
+async function exists(engine: Engine, store: IdentityStore, id: string): Promise<boolean> {
+  await store.outbox.isKnown();
+  const lane = store.outbox.operations.lane(id);
+  if (errandIn(lane, 'delete'))
+    throw new ThroughlineError('gone', 'This session is being deleted.');
+  if (errandIn(lane, 'create')) return true;
+  if (store !== engine.store) return false;
+  await abortable(engine.list.firstRead, engine.context.signal);
+  return engine.list.manager.summary(id) !== undefined && !engine.sessions.get(id)?.replica.isGone;
 }
 
 export async function send(
@@ -65,7 +90,7 @@ export async function send(
   const sessionTitle = store === engine.store ? engine.list.manager.title(sessionId) : undefined;
   const operation = { ...prompt, sessionId, sessionTitle, writtenAt: context.runtime.now() };
   const { added } = await store.arrivals.run(async () => {
-    if (filesOf(prompt.parts).length > 0) await requireSupport(account, store, 'files');
+    for (const feature of featuresOf(prompt.parts)) await requireSupport(account, store, feature);
     if (prompt.replaces && intake === 'disk') await requireSupport(account, store, 'replace');
     return { added: store.outbox.add(operation, intake, files) };
   });
@@ -77,7 +102,9 @@ export async function retry(
   store: IdentityStore,
   input: Input<'retry'>,
 ): Promise<void> {
-  if (input.files?.size) await requireSupport(account, store, 'files');
+  for (const feature of input.edit ? featuresOf(input.edit) : [])
+    await requireSupport(account, store, feature);
+  if (input.replaces) await requireSupport(account, store, 'replace');
   await store.outbox.retry(input);
 }
 
@@ -86,13 +113,49 @@ export async function renameOrDelete(
   store: IdentityStore,
   errand: Input<'errand'>,
 ): Promise<void> {
+  const known =
+    errand.kind === 'delete' ? knownState(account.engine, store, errand.sessionId) : undefined;
   const { added } = await store.arrivals.run(async () => {
     await requireSupport(account, store, errand.kind);
-    return { added: store.outbox.add({ ...errand, title: errand.title?.trim() }, 'disk') };
+    return {
+      added: store.outbox.add(
+        { ...errand, title: errand.title?.trim(), known: await known },
+        'disk',
+      ),
+    };
   });
   // In memory alone it could vanish with the worker, and no tab would know.
   if (await added) return;
   throw new ThroughlineError('storage', 'The outbox cannot be written, so nothing was changed.');
+}
+
+/** Undefined for a session that is not listed, whose deletion nothing can be compared with. */
+async function knownState(
+  engine: Engine,
+  store: IdentityStore,
+  id: string,
+): Promise<KnownState | undefined> {
+  // If another identity answers first, this one's list is out of reach, and nothing counts as known.
+  await abortable(engine.list.firstRead, engine.context.signal).catch(ignore);
+  if (store !== engine.store || engine.context.signal.aborted)
+    return { updatedAt: 0, promptIds: [] };
+  const summary = engine.list.manager.summary(id);
+  const rows = engine.sessions.get(id)?.replica.ranges.spans.at(-1)?.rows ?? [];
+  const shown = rows.flatMap(({ promptId }) => promptId ?? []).slice(-KNOWN_PROMPTS);
+  const sent = promptsIn(store.outbox.operations.lane(id)).filter(
+    ({ record }) => record.state !== 'waiting',
+  );
+  return (
+    summary && {
+      updatedAt: summary.updatedAt,
+      promptIds: [...shown, ...sent.map(({ record }) => record.id)],
+    }
+  );
+}
+
+function featuresOf(parts: readonly PromptPart[]): ('files' | 'messages')[] {
+  const needs = { files: filesOf(parts).length > 0, messages: needsMessages(parts) };
+  return (['files', 'messages'] as const).filter((feature) => needs[feature]);
 }
 
 /** From the outbox, else the cache, else the Host. */
@@ -164,5 +227,6 @@ export async function renewHold(
 
 /** Tells every store, since the call may not name the identity whose store has the hold. */
 export function release(account: Account, input: Input<'release'>): void {
-  for (const { outbox } of account.stores) outbox.holds.release(input.promptId, input.hold);
+  for (const { outbox } of account.stores)
+    outbox.holds.release({ sessionId: input.sessionId, id: input.promptId }, input.hold);
 }

@@ -1,6 +1,6 @@
 import { hasCode, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import type { Prompt, Row } from '../../shared/model.ts';
-import { filesOf } from '../../shared/prompts.ts';
+import { filesOf, needsMessages, promptOf } from '../../shared/prompts.ts';
 import type { ChangeBus } from '../changes.ts';
 import type { Delivery, Route, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
@@ -82,8 +82,9 @@ export class Courier {
     const { record } = entry;
     const { connection } = channel;
     const hasFiles = filesOf(record.parts).length > 0;
-    if ((hasFiles && !connection.takesFiles) || (record.replaces && !connection.replaces))
-      unsupported();
+    if (hasFiles && !connection.takesFiles) unsupported();
+    if (record.replaces && !connection.replaces) unsupported();
+    if (needsMessages(record.parts) && !connection.takesMessages) unsupported();
     if (hasFiles && (await this.#uploads.next(entry, connection, channel.ref()))) return;
     const files = hasFiles ? await this.#uploads.read(entry) : undefined;
     const route = await connection.route(channel.ref());
@@ -182,7 +183,7 @@ export class Courier {
     entry.checkedUnder = channel.signal;
     const delivery = await channel.connection.send(
       channel.ref(),
-      promptOf(entry.record),
+      promptFor(channel.connection, entry.record),
       route,
       files,
     );
@@ -211,9 +212,13 @@ async function lookUp(
   channel: Channel,
   route: Route,
 ): Promise<Delivery | undefined> {
-  return channel.connection.lookup?.(channel.ref(), promptOf(entry.record), route);
+  return channel.connection.lookup?.(
+    channel.ref(),
+    promptFor(channel.connection, entry.record),
+    route,
+  );
 }
 
-export function promptOf({ id, parts, options, replaces }: Prompt): Prompt {
-  return { id, parts, options, ...(replaces && { replaces }) };
+function promptFor({ takesMessages }: GuardedConnection, record: StoredPrompt): Prompt {
+  return promptOf(takesMessages ? record : { ...record, data: undefined });
 }

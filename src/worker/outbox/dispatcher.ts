@@ -122,16 +122,18 @@ export class Dispatcher {
     const channel = this.#channels.get(sessionId);
     const step = destination && nextStep(operations.lane(sessionId), channel?.signal);
     if (!step) return undefined;
+    // It may have been written by whoever has just signed in, in a page that has just loaded.
+    const checking = destination.connection.identityCheck.pending;
+    if (checking) return () => checking;
     if (step.type === 'errand') {
       const session = destination.sessions.ref(sessionId);
       return () =>
         runErrand(step.entry, destination.connection, session, operations, this.#context);
     }
     const { type, entry } = step;
-    // The row may have arrived before the entry was in the outbox, as when the disk was slow or a
-    // tab recovered the prompt. Then no lookup is needed.
+    // The row may have arrived before the entry was in the outbox, as when the disk was slow, a
+    // tab recovered the prompt, or its caller repeated an id. Then the Host need not be asked.
     const row =
-      type === 'look-up' &&
       !entry.rowSeen &&
       channel!.freshRows().findLast(({ promptId }) => promptId === entry.record.id);
     return row
@@ -139,11 +141,8 @@ export class Dispatcher {
       : () => this.#courier.take(type, entry, channel!);
   }
 
-  /**
-   * The session must match too, because a fork copies another session's rows with their prompt ids.
-   */
   #find(sessionId: string, promptId: string | undefined): PromptEntry | undefined {
-    const entry = promptId === undefined ? undefined : this.#operations.get(promptId);
-    return entry && isPrompt(entry) && entry.record.sessionId === sessionId ? entry : undefined;
+    const entry = promptId === undefined ? undefined : this.#operations.get(sessionId, promptId);
+    return entry && isPrompt(entry) ? entry : undefined;
   }
 }

@@ -2,7 +2,8 @@
 
 import { hasCode, type ErrorInfo } from '../../shared/errors.ts';
 import type { PendingPrompt } from '../../shared/model.ts';
-import { filesOf } from '../../shared/prompts.ts';
+import { promptOf } from '../../shared/prompts.ts';
+import type { Input } from '../../shared/protocol.ts';
 import type { Errand, Operation, StoredPrompt } from '../storage/outbox-store.ts';
 
 export interface OutboxEntry<Record extends Operation = Operation> {
@@ -163,34 +164,34 @@ export function inState<Record extends Operation>(
   return { ...record, state, error, ...(neverArrived && { route: undefined }) };
 }
 
-/** A fresh start for a prompt. Its files are uploaded again, since the Host may have dropped them. */
-export function anew(record: StoredPrompt, id: string, seen: string | undefined): StoredPrompt {
-  const { replaces } = record;
+/**
+ * What the user's retry makes of a prompt. It keeps its id where that is safe or helps: if the first
+ * attempt did nothing, or if the Host deduplicates. Otherwise both could arrive, and two rows would
+ * claim one prompt. A replacement keeps its aim unless it is given another, since the rows that have
+ * come meanwhile are not what the user agreed to drop.
+ */
+export function retried(record: StoredPrompt, retry: Input<'retry'>): StoredPrompt {
+  const { edit, options = record.options, data = record.data, replaces = record.replaces } = retry;
+  const same = !isRewrite(retry);
+  if (same && record.state === 'uncertain' && record.route?.deduplicates) {
+    return { ...inState(record, 'sending'), holds: undefined };
+  }
   return {
     ...inState(record, 'waiting'),
-    id,
+    id: same && record.state === 'rejected' ? record.id : retry.newId,
     holds: undefined,
-    parts: record.parts.map((part) => (part.type === 'file' ? { ...part, ref: undefined } : part)),
-    replaces: replaces && { ...replaces, seen: seen ?? replaces.seen },
+    // Its files are uploaded again, since the Host may have dropped them.
+    parts:
+      edit ??
+      record.parts.map((part) => (part.type === 'file' ? { ...part, ref: undefined } : part)),
+    options,
+    data,
+    replaces: replaces ?? undefined,
   };
 }
 
-/**
- * The user's retry. It keeps its id where that is safe or helps: if the first attempt did nothing,
- * or if the Host deduplicates. Otherwise both could arrive, and two rows would claim one prompt.
- */
-export function retried(record: StoredPrompt, newId: string, seen?: string): StoredPrompt {
-  if (record.state === 'uncertain' && record.route?.deduplicates) {
-    return { ...inState(record, 'sending'), holds: undefined };
-  }
-  return anew(record, record.state === 'rejected' ? record.id : newId, seen);
-}
-
-export function hasMoreThanText({
-  parts,
-  replaces,
-}: Pick<StoredPrompt, 'parts' | 'replaces'>): boolean {
-  return replaces !== undefined || filesOf(parts).length > 0;
+export function isRewrite({ edit, replaces }: Input<'retry'>): boolean {
+  return edit !== undefined || replaces !== undefined;
 }
 
 const views = new WeakMap<StoredPrompt, PendingPrompt>();
@@ -199,15 +200,12 @@ const views = new WeakMap<StoredPrompt, PendingPrompt>();
  * The view is cached by record, so that diffing a long queue skips the prompts that are unchanged.
  */
 export function toPending({ record, saved, upload }: PromptEntry): PendingPrompt {
-  const { id, parts, options, replaces, state, error } = record;
+  const { id, state, error } = record;
   const known = views.get(record);
   if (known?.saved === (saved === true) && !upload && !known.uploaded) return known;
   const view: PendingPrompt = {
-    id,
     renderKey: id,
-    parts,
-    options,
-    replaces,
+    ...promptOf(record),
     state,
     saved: saved === true,
     held: isHeld(record) || undefined,

@@ -20,7 +20,7 @@ export async function runErrand(
   operations: Operations,
   { bus, runtime }: Context,
 ): Promise<void> {
-  const { kind, sessionId: id, title, options } = entry.record;
+  const { kind, sessionId: id, title, options, known } = entry.record;
   // Committing proves that this worker still owns the outbox, and that it is this identity's.
   if (!(await operations.commit(entry, inState(entry.record, 'sending')))) return;
   try {
@@ -29,11 +29,11 @@ export async function runErrand(
       return operations.note(entry, undefined);
     }
     if (kind === 'rename') {
-      await (connection.rename ?? unsupported)(session, title!);
+      await (connection.rename ?? unsupported)(session, title!, entry.record.id);
       operations.note(entry, inState(entry.record, 'accepted'));
       return void runtime.after(TITLE_SETTLES_MS, () => operations.note(entry, undefined));
     }
-    await (connection.delete ?? unsupported)(session).catch((error: unknown) => {
+    await (connection.delete ?? unsupported)(session, known).catch((error: unknown) => {
       if (!hasCode(error, 'gone')) throw error;
     });
     bus.emit({ type: 'list-event', event: { type: 'deleted', id } });

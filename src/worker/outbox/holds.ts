@@ -24,29 +24,29 @@ export class Holds {
 
   /** Without Web Locks, the hold ends when `tab` aborts. */
   take(entry: PromptEntry, hold: string, tab: AbortSignal): void {
-    const { id, holds = [] } = entry.record;
+    const { holds = [] } = entry.record;
     if (!holds.includes(hold))
       this.#operations.note(entry, { ...entry.record, holds: [...holds, hold] });
-    this.#watch(id, hold, tab);
+    this.#watch(entry.record, hold, tab);
   }
 
   /** Without Web Locks, a tab that is still there takes its hold again when it attaches. */
   restore({ record }: PromptEntry): void {
     for (const hold of record.holds ?? []) {
-      if (!this.#watched.has(hold)) this.#watch(record.id, hold, undefined);
+      if (!this.#watched.has(hold)) this.#watch(record, hold, undefined);
     }
   }
 
-  release(promptId: string, hold: string): void {
+  release({ sessionId, id }: { sessionId: string; id: string }, hold: string): void {
     this.#watched.get(hold)?.abort();
     this.#watched.delete(hold);
-    const entry = this.#operations.get(promptId);
+    const entry = this.#operations.get(sessionId, id);
     if (!entry || !isPrompt(entry) || !entry.record.holds?.includes(hold)) return;
     const holds = entry.record.holds.filter((other) => other !== hold);
     this.#operations.note(entry, { ...entry.record, holds });
   }
 
-  #watch(promptId: string, hold: string, tab: AbortSignal | undefined): void {
+  #watch(prompt: PromptEntry['record'], hold: string, tab: AbortSignal | undefined): void {
     this.#watched.get(hold)?.abort();
     const watching = childOf(this.#context.signal);
     const { signal } = watching;
@@ -57,6 +57,6 @@ export class Holds {
         ? new Promise<void>((resolve) => void onAbort(tab, resolve))
         : sleep(this.#context.runtime, SILENCE_LIMIT_MS, signal));
     // It rejects when the hold has been released, or is watched anew.
-    ended.then(() => signal.aborted || this.release(promptId, hold), ignore);
+    ended.then(() => signal.aborted || this.release(prompt, hold), ignore);
   }
 }

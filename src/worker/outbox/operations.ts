@@ -3,10 +3,10 @@ import { ThroughlineError, toInfo, type ErrorInfo } from '../../shared/errors.ts
 import { LIMITS } from '../../shared/limits.ts';
 import type { PendingPrompt } from '../../shared/model.ts';
 import type { Intake } from '../../shared/protocol.ts';
+import { operationKey } from '../../shared/stored/keys.ts';
 import type { ChangeBus } from '../changes.ts';
 import { isQuotaError } from '../storage/database.ts';
 import {
-  firstReleaseSees,
   type Errand,
   type Files,
   type Operation,
@@ -14,7 +14,6 @@ import {
   type StoredPrompt,
 } from '../storage/outbox-store.ts';
 import {
-  hasMoreThanText,
   inState,
   isPrompt,
   promptsIn,
@@ -42,7 +41,7 @@ export class Operations {
   readonly #store: OutboxStore;
   readonly #bus: ChangeBus;
   readonly #writes = new Queue();
-  readonly #byId = new Map<string, OutboxEntry>();
+  readonly #byKey = new Map<string, OutboxEntry>();
   readonly #lanes = new Map<string, Lane>();
   readonly #views = new Map<string, readonly PendingPrompt[]>();
   /**
@@ -68,16 +67,21 @@ export class Operations {
     return this.#loaded;
   }
 
-  async hasHad(id: string): Promise<boolean> {
-    return this.#byId.has(id) || this.#unreceipted.has(id) || this.#store.hasReceipt(id);
+  async hasHad(sessionId: string, id: string): Promise<boolean> {
+    const key = operationKey({ sessionId, id });
+    return this.#byKey.has(key) || this.#unreceipted.has(key) || this.#store.hasReceipt(key);
   }
 
-  get(id: string): OutboxEntry | undefined {
-    return this.#byId.get(id);
+  get(sessionId: string, id: string): OutboxEntry | undefined {
+    return this.#byKey.get(operationKey({ sessionId, id }));
+  }
+
+  has(entry: OutboxEntry): boolean {
+    return this.#byKey.get(operationKey(entry.record)) === entry;
   }
 
   all(): OutboxEntry[] {
-    return Array.from(this.#byId.values());
+    return Array.from(this.#byKey.values());
   }
 
   sessionIds(): string[] {
@@ -101,20 +105,20 @@ export class Operations {
     const unsaved = this.all();
     for (const entry of unsaved) this.#remove(entry);
     for (const record of records) {
-      if (!this.#unreceipted.has(record.id))
+      if (!this.#unreceipted.has(operationKey(record)))
         this.#insert({ record: readable(record), saved: true, failures: 0 });
     }
-    for (const id of this.#unreceipted.keys()) this.#writeBehind(id);
+    for (const key of this.#unreceipted.keys()) this.#writeBehind(key);
     for (const entry of unsaved) {
-      const stored = this.#byId.get(entry.record.id);
+      const stored = this.#byKey.get(operationKey(entry.record));
       if (!stored) {
-        entry.record = this.#placed(entry.record, this.#lastOrder + 1);
+        entry.record = placed(entry.record, this.#lastOrder + 1);
         this.#insert(entry);
       } else if (isPrompt(stored) && isPrompt(entry) && entry.record.holds?.length) {
         // An earlier worker did save it. That copy is used, with the holds of the tabs that edit it.
         const holds = [...new Set([...(stored.record.holds ?? []), ...entry.record.holds])];
         stored.record = { ...stored.record, holds };
-        this.#writeBehind(stored.record.id);
+        this.#writeBehind(operationKey(stored.record));
       }
     }
     this.#loaded = true;
@@ -124,19 +128,24 @@ export class Operations {
 
   /** Resolves false if it cannot be saved, and was not taken. With files, that is an error. */
   add(operation: NewOperation, intake: Intake, files?: Files): Promise<boolean> {
-    const { id, sessionId, kind } = operation;
+    const { sessionId, kind } = operation;
+    const key = operationKey(operation);
     const add = async (): Promise<boolean> => {
-      if (this.#byId.has(id) || this.#unreceipted.has(id)) return true;
-      if (this.#byId.size >= LIMITS.pendingPrompts && intake !== 'recovered' && kind !== 'delete') {
+      if (this.#byKey.has(key) || this.#unreceipted.has(key)) return true;
+      if (
+        this.#byKey.size >= LIMITS.pendingPrompts &&
+        intake !== 'recovered' &&
+        kind !== 'delete'
+      ) {
         throw new ThroughlineError(
           'limit',
           `${LIMITS.pendingPrompts} prompts are waiting already, which is the limit.`,
         );
       }
       const state = intake === 'recovered' ? 'uncertain' : 'waiting';
-      const order = this.#places.get(id) ?? ++this.#lastOrder;
-      this.#places.delete(id);
-      const record = this.#placed({ ...operation, order, state }, order);
+      const order = this.#places.get(key) ?? ++this.#lastOrder;
+      this.#places.delete(key);
+      const record = placed({ ...operation, order, state }, order);
       // A deletion rejects the session's waiting prompts. If the Host refuses to delete, they show
       // again with their text, but are not sent.
       const doomed = (): OutboxEntry[] =>
@@ -158,7 +167,7 @@ export class Operations {
         } catch (cause) {
           if (files?.size) throw unwritable(cause);
           // The store has reported the failure. The tab sends the prompt again, to be kept in memory.
-          if (this.#loaded) this.#places.set(id, order);
+          if (this.#loaded) this.#places.set(key, order);
           return false;
         }
       }
@@ -182,11 +191,11 @@ export class Operations {
     files?: Files,
   ): Promise<boolean> {
     const seen = entry.record;
-    const unchanged = (): boolean => this.#byId.get(seen.id) === entry && entry.record === seen;
+    const unchanged = (): boolean => this.has(entry) && entry.record === seen;
     const commit = async (): Promise<boolean> => {
       if (!unchanged()) return false;
       const sameId = next?.id === seen.id;
-      const successor = next && !sameId ? this.#placed(next, seen.order) : undefined;
+      const successor = next && !sameId ? { ...next, foundAt: undefined } : undefined;
       if (entry.saved) {
         await this.#store.replace(seen, successor ?? next, files).catch((cause: unknown) => {
           throw unwritable(cause);
@@ -197,13 +206,8 @@ export class Operations {
       if (sameId) entry.record = next;
       else this.#remove(entry);
       // An earlier worker may have saved it, and that copy must not be sent once it can be read.
-      if (!sameId && !this.#loaded) this.#unreceipted.set(seen.id, seen);
+      if (!sameId && !this.#loaded) this.#unreceipted.set(operationKey(seen), seen);
       if (successor) this.#insert({ record: successor, saved: entry.saved === true, failures: 0 });
-      if (successor && firstReleaseSees(seen) && !firstReleaseSees(successor)) {
-        const behind = this.lane(seen.sessionId).filter(({ record }) => record.order > seen.order);
-        for (const other of behind)
-          this.note(other, this.#placed(other.record, other.record.order));
-      }
       this.changed(seen.sessionId);
       return true;
     };
@@ -212,12 +216,13 @@ export class Operations {
 
   /** Applies `next` in memory at once (undefined removes the entry), and saves it afterwards. */
   note<Record extends Operation>(entry: OutboxEntry<Record>, next: Record | undefined): void {
-    const { id, sessionId } = entry.record;
-    if (this.#byId.get(id) !== entry) return;
+    const { sessionId } = entry.record;
+    const key = operationKey(entry.record);
+    if (!this.has(entry)) return;
     if (next) entry.record = next;
     else this.#remove(entry);
-    if (entry.saved && !next) this.#unreceipted.set(id, entry.record);
-    if (entry.saved) this.#writeBehind(id);
+    if (entry.saved && !next) this.#unreceipted.set(key, entry.record);
+    if (entry.saved) this.#writeBehind(key);
     this.changed(sessionId);
   }
 
@@ -227,8 +232,8 @@ export class Operations {
   }
 
   saveAgain(): void {
-    for (const [id, { saved }] of this.#byId) if (saved) this.#writeBehind(id);
-    for (const id of this.#unreceipted.keys()) this.#writeBehind(id);
+    for (const [key, { saved }] of this.#byKey) if (saved) this.#writeBehind(key);
+    for (const key of this.#unreceipted.keys()) this.#writeBehind(key);
     if (!this.#store.failing) this.#saveUnsavedSoon();
   }
 
@@ -238,7 +243,7 @@ export class Operations {
   }
 
   async #saveUnsaved(): Promise<void> {
-    for (const entry of this.#byId.values()) {
+    for (const entry of this.#byKey.values()) {
       if (entry.saved) continue;
       // From now on its commits queue behind this write. Otherwise it could be sent meanwhile, and
       // the disk would say `waiting` of a prompt that has left.
@@ -253,45 +258,31 @@ export class Operations {
     }
   }
 
-  #writeBehind(id: string): void {
+  #writeBehind(key: string): void {
     const write = async (): Promise<void> => {
-      const entry = this.#byId.get(id);
-      const record = entry?.record ?? this.#unreceipted.get(id);
+      const entry = this.#byKey.get(key);
+      const record = entry?.record ?? this.#unreceipted.get(key);
       if (!record || entry?.saved === false) return;
       await this.#store.replace(record, entry?.record);
-      if (!entry) this.#unreceipted.delete(id);
+      if (!entry) this.#unreceipted.delete(key);
     };
     // The store reports a failure, and its recovery leads to `saveAgain`.
     this.#writes.run(write).catch(ignore);
   }
 
-  /**
-   * Gives a record its place in the queue. A creation goes first. The first release skips records of
-   * format 2, so a prompt gets that format if it has more than text, or waits behind such a record.
-   * After a rollback it would otherwise be sent incomplete or out of order.
-   */
-  #placed(record: Operation, order: number): Operation {
-    if (record.kind) return { ...record, order: record.kind === 'create' ? 0 : order };
-    const behindHidden = this.lane(record.sessionId).some(
-      ({ record: other }) =>
-        other.order < order && other.kind !== 'rename' && !firstReleaseSees(other),
-    );
-    return { ...record, order, ...((behindHidden || hasMoreThanText(record)) && { format: 2 }) };
-  }
-
   #insert(entry: OutboxEntry): void {
-    const { id, sessionId, order } = entry.record;
+    const { sessionId, order } = entry.record;
     const lane = this.lane(sessionId);
     const index = lane.findLastIndex(({ record }) => record.order <= order) + 1;
-    this.#byId.set(id, entry);
+    this.#byKey.set(operationKey(entry.record), entry);
     this.#lanes.set(sessionId, lane.toSpliced(index, 0, entry));
     this.#lastOrder = Math.max(this.#lastOrder, order);
   }
 
   #remove(entry: OutboxEntry): void {
-    const { id, sessionId } = entry.record;
+    const { sessionId } = entry.record;
     const rest = this.lane(sessionId).filter((other) => other !== entry);
-    this.#byId.delete(id);
+    this.#byKey.delete(operationKey(entry.record));
     entry.upload?.stop.abort();
     if (rest.length > 0) this.#lanes.set(sessionId, rest);
     else this.#lanes.delete(sessionId);
@@ -301,6 +292,11 @@ export class Operations {
     this.#views.delete(sessionId);
     this.#bus.emit({ type: 'outbox', id: sessionId });
   }
+}
+
+/** A creation goes first in its session. */
+function placed(record: Operation, order: number): Operation {
+  return { ...record, order: record.kind === 'create' ? 0 : order };
 }
 
 function unwritable(cause: unknown): ThroughlineError {

@@ -2,21 +2,21 @@ import { abortable, deferred, ignore } from '../../shared/async.ts';
 import { ThroughlineError, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import type { Locks } from '../../shared/locks.ts';
 import { equal } from '../../shared/patch.ts';
+import { promptOf } from '../../shared/prompts.ts';
 import type { Input, Intake } from '../../shared/protocol.ts';
 import { unlessStalled } from '../../shared/runtime.ts';
 import { SUPPORTS_NOTHING, type Supports } from '../../shared/snapshots.ts';
 import type { Context } from '../changes.ts';
 import { offline, supportsOf } from '../connection/guard.ts';
 import type { Files, Operation, OutboxStore } from '../storage/outbox-store.ts';
-import { promptOf } from './courier.ts';
 import { Dispatcher, type Destination } from './dispatcher.ts';
 import {
-  anew,
   errandIn,
   inState,
   isDue,
   isOnItsWay,
   isPrompt,
+  isRewrite,
   isUnsent,
   isWithHost,
   promptsIn,
@@ -84,9 +84,15 @@ export class Outbox {
     });
   }
 
+  /** Whether anything will move without the user. */
+  get isSending(): boolean {
+    const { operations } = this;
+    return this.unsent.errands > 0 || operations.sessionIds().some((id) => this.isOnItsWay(id));
+  }
+
   /** As this identity's Host last said. */
   get supports(): Supports {
-    return this.#supports ?? this.#storedSupports ?? SUPPORTS_NOTHING;
+    return this.#supports ?? { ...SUPPORTS_NOTHING, ...this.#storedSupports };
   }
 
   /** Reads the stored operations, trying for as long as it takes. */
@@ -118,9 +124,9 @@ export class Outbox {
   }
 
   /** Whether that operation is here, or has been. */
-  async hasHad(id: string): Promise<boolean> {
+  async hasHad(sessionId: string, id: string): Promise<boolean> {
     if (!(await this.isKnown())) throw unreadable();
-    return this.operations.hasHad(id).catch(() => Promise.reject(unreadable()));
+    return this.operations.hasHad(sessionId, id).catch(() => Promise.reject(unreadable()));
   }
 
   setDestination(destination: Destination | undefined): void {
@@ -139,7 +145,7 @@ export class Outbox {
     const { id, sessionId, kind } = operation;
     await this.#inTime(this.#firstLoad.promise);
     const lane = operations.lane(sessionId);
-    if (errandIn(lane, 'delete') && !operations.get(id) && intake !== 'recovered') {
+    if (errandIn(lane, 'delete') && !operations.get(sessionId, id) && intake !== 'recovered') {
       if (kind === 'delete') return true;
       throw new ThroughlineError('gone', 'This session has been deleted.');
     }
@@ -153,28 +159,25 @@ export class Outbox {
     return true;
   }
 
-  async retry({ promptId, newId, edit, options, files, seen }: Input<'retry'>): Promise<void> {
-    const entry = await this.#prompt(promptId);
+  async retry(input: Input<'retry'>): Promise<void> {
+    const entry = await this.#prompt(input.sessionId, input.promptId);
     const { record } = entry;
-    if (!edit && record.state === 'waiting') {
-      for (const hold of record.holds ?? []) this.holds.release(promptId, hold);
+    if (!isRewrite(input) && record.state === 'waiting') {
+      for (const hold of record.holds ?? []) this.holds.release(record, hold);
       return;
     }
     // If the Host refused to create the session, that is why the prompt failed. Retry that too.
     const creation = refusedIn(this.operations.lane(record.sessionId), 'create');
     if (creation) this.operations.note(creation, inState(creation.record, 'waiting'));
     entry.failures = 0;
-    const next = edit
-      ? { ...anew(record, newId, seen), parts: edit, options: options ?? record.options }
-      : retried(record, newId, seen);
-    await this.#decide(entry, next, files);
+    await this.#decide(entry, retried(record, input), input.files);
   }
 
   /** Drops a prompt, taking it out of the Host's queue if need be, or dismisses a refused errand. */
-  async discard(id: string): Promise<void> {
-    const known = this.operations.get(id);
+  async discard(sessionId: string, id: string): Promise<void> {
+    const known = this.operations.get(sessionId, id);
     if (known?.record.state === 'rejected') return this.#decide(known, undefined);
-    const entry = await this.#prompt(id);
+    const entry = await this.#prompt(sessionId, id);
     const { record } = entry;
     if (record.state !== 'queued') return this.#decide(entry, undefined);
     const { destination } = this.dispatcher;
@@ -199,13 +202,13 @@ export class Outbox {
 
   /** Resolves once the hold is on disk, if the disk works. */
   async hold(
-    { promptId: id, hold, again }: Input<'hold'>,
+    { sessionId, promptId: id, hold, again }: Input<'hold'>,
     tab: AbortSignal,
     call: AbortSignal,
   ): Promise<void> {
     // Waits for the outbox to be read: to fail would end the hold while the user is still editing.
-    if (again && !this.operations.get(id)) await abortable(this.#loaded.promise, call);
-    const entry = await this.#prompt(id);
+    if (again && !this.operations.get(sessionId, id)) await abortable(this.#loaded.promise, call);
+    const entry = await this.#prompt(sessionId, id);
     // The tab may have released the hold, and cancelled this call, during the waits above.
     call.throwIfAborted();
     if (isWithHost(entry) || (again && !entry.record.holds?.includes(hold))) throw tooLate();
@@ -253,9 +256,9 @@ export class Outbox {
     this.store.setSupports(supports).catch(ignore);
   }
 
-  async #prompt(id: string): Promise<PromptEntry> {
-    if (!this.operations.get(id)) await this.#inTime(this.#firstLoad.promise);
-    const entry = this.operations.get(id);
+  async #prompt(sessionId: string, id: string): Promise<PromptEntry> {
+    if (!this.operations.get(sessionId, id)) await this.#inTime(this.#firstLoad.promise);
+    const entry = this.operations.get(sessionId, id);
     if (entry && isPrompt(entry)) return entry;
     throw this.operations.loaded ? tooLate() : unreadable();
   }
@@ -268,11 +271,7 @@ export class Outbox {
     // An upload replaces the record as it goes, which makes a commit fail. Try again for as long as
     // the prompt is in the same state, and not with the Host.
     const { state } = entry.record;
-    while (
-      !isWithHost(entry) &&
-      entry.record.state === state &&
-      this.operations.get(entry.record.id) === entry
-    ) {
+    while (!isWithHost(entry) && entry.record.state === state && this.operations.has(entry)) {
       if (await this.#inTime(this.operations.commit(entry, next, files))) return;
     }
     throw tooLate();

@@ -74,25 +74,30 @@ export class Follower {
   run(connection: GuardedConnection, signal: AbortSignal): Promise<void> {
     const { runtime, retries } = this.#context;
     const wake = (): Promise<void> => (this.#woken = deferred()).promise;
+    const { polling } = connection;
     let quickBreaks = 0;
-    return retries.run(`Following ${this.ref.id}`, { signal, wake }, async (progressed) => {
-      for (;;) {
-        const startedAt = runtime.now();
-        this.#justListed = false;
-        const error = await this.#followOnce(connection, signal);
-        signal.throwIfAborted();
-        if (hasCode(error, 'gone') && this.#justListed) continue;
-        if (runtime.now() - startedAt >= STABLE_MS) {
-          quickBreaks = 0;
-          progressed();
+    return retries.run(
+      `Following ${this.ref.id}`,
+      { signal, wake, polling },
+      async (progressed) => {
+        for (;;) {
+          const startedAt = runtime.now();
+          this.#justListed = false;
+          const error = await this.#followOnce(connection, signal);
+          signal.throwIfAborted();
+          if (hasCode(error, 'gone') && this.#justListed) continue;
+          if (runtime.now() - startedAt >= STABLE_MS) {
+            quickBreaks = 0;
+            progressed();
+          }
+          const free = quickBreaks++ < FREE_BREAKS;
+          if (free && (error === undefined || hasCode(error, 'bad-cursor'))) continue;
+          if (error !== undefined) this.fail(error);
+          if (hasCode(error, 'gone')) return;
+          throw error ?? new ThroughlineError('host-error', 'The stream of events keeps breaking.');
         }
-        const free = quickBreaks++ < FREE_BREAKS;
-        if (free && (error === undefined || hasCode(error, 'bad-cursor'))) continue;
-        if (error !== undefined) this.fail(error);
-        if (hasCode(error, 'gone')) return;
-        throw error ?? new ThroughlineError('host-error', 'The stream of events keeps breaking.');
-      }
-    });
+      },
+    );
   }
 
   /** Reads the newest rows and the requests again, with no break. It also ends a wait to retry. */
@@ -173,7 +178,8 @@ export class Follower {
     };
 
     try {
-      await abortable(connection.follow(this.ref, listener, signal), signal);
+      const stored = history.ranges.spans.at(-1)?.rows;
+      await abortable(connection.follow(this.ref, listener, signal, stored), signal);
       for (;;) {
         signal.throwIfAborted();
         if (!this.follow || this.#checkDue) {
@@ -219,7 +225,7 @@ export class Follower {
         history.hear(event);
         break;
       case 'transient':
-        return;
+        return this.#context.bus.emit({ type: 'transient', id: this.ref.id, value: event.value });
       default:
         requests.receive(event);
     }

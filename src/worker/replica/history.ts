@@ -3,6 +3,7 @@ import {
   ALL,
   covers,
   END,
+  gapsIn,
   intersect,
   justAbove,
   lower,
@@ -12,6 +13,7 @@ import {
 } from '../../shared/intervals.ts';
 import { Journal } from '../../shared/journal.ts';
 import type { Row } from '../../shared/model.ts';
+import { equal } from '../../shared/patch.ts';
 import { between, clip, disagrees, newer, type Span } from '../../shared/span.ts';
 import type { RangeEdit, StoredRows } from '../storage/ranges.ts';
 import {
@@ -55,6 +57,8 @@ export class History {
   /** Live events for rows that are not in memory, by id. The disk may have those rows. */
   readonly #passedOver = new Map<string, LiveEvent>();
   #mustErase = false;
+  /** Whether the disk has all that memory has, but for what is marked as unsaved. */
+  #mirrored = true;
   /**
    * Rises whenever what is on disk stops being valid. A read that began before that is discarded.
    */
@@ -142,6 +146,11 @@ export class History {
     if (this.ranges.spans.length > 0) return;
     const spans = [{ from: START, until: justAbove(START), rows: [] }];
     this.ranges = { ...NOTHING, spans, loaded: [ALL] };
+    this.#mirrored = false;
+  }
+
+  evicted(): void {
+    this.#mirrored = false;
   }
 
   /** The disk may have lost what was written to it, and may hold what could not be read before. */
@@ -188,12 +197,14 @@ export class History {
   }
 
   #prove(proof: Span, vouchedUntil: string): void {
-    const { spans, fresh } = this.ranges;
+    const { spans, fresh, loaded } = this.ranges;
     const forked = spans.some(({ rows }) => disagrees(rows, proof));
     const vouched = { from: START, until: lower(vouchedUntil, spans.at(-1)?.until ?? START) };
     const standing = proof.until !== END ? fresh : intersect(fresh, vouched);
     this.ranges = withProof({ ...this.ranges, fresh: standing }, proof);
     if (forked) return this.dropUnproven();
+    const known = this.#mirrored && gapsIn(loaded, proof).length === 0;
+    if (known && equal(spans, this.ranges.spans)) return;
     // An empty answer about the newest rows says that rows stored above `proof.from` are gone. To
     // write that, the save must include a row, so it starts at the last row below.
     const last = between(this.ranges.spans.at(-1)!.rows, START, proof.from).at(-1);

@@ -200,6 +200,14 @@ export class Replica {
     this.#follower.error = undefined;
   }
 
+  /** The Host has just created the session, so a `gone` from before no longer holds. */
+  created(): void {
+    if (!this.isGone) return this.#follower.listed();
+    this.check();
+    this.assumeEmpty();
+    this.#changed();
+  }
+
   markGone(error: unknown): void {
     this.#following?.stop.abort();
     this.#follower.fail(error);
@@ -216,6 +224,7 @@ export class Replica {
   }
 
   evicted(): void {
+    this.#history.evicted();
     this.#saver.stored = NO_EXTENT;
     this.#saver.savedRequests = [];
     this.#changed();

@@ -9,7 +9,14 @@ export class WaitingRequests {
   list: readonly PendingRequest[] = [];
   /** Whether the list has come from the Host. Until then it is what was stored, if anything. */
   heard = false;
+  /** The signal of the follow during which the list was last pulled. */
+  #pulledUnder: AbortSignal | undefined;
   readonly #journal = new Journal<RequestEvent>();
+
+  /** Whether the list has been pulled since the last break. */
+  get current(): boolean {
+    return this.#pulledUnder?.aborted === false;
+  }
 
   restore(stored: readonly PendingRequest[]): void {
     if (!this.heard) this.list = stored;
@@ -25,6 +32,7 @@ export class WaitingRequests {
     return this.#journal.read(request, (baseline, events) => {
       signal.throwIfAborted();
       this.list = events.reduce(changed, baseline);
+      this.#pulledUnder = signal;
       this.heard = true;
     });
   }

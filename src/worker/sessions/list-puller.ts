@@ -7,7 +7,7 @@ import { offline, type GuardedConnection } from '../connection/guard.ts';
 import type { Manager } from './manager.ts';
 import type { RowChange } from './summaries.ts';
 
-type ListSource = Pick<GuardedConnection, 'list' | 'signal'>;
+type ListSource = Pick<GuardedConnection, 'list' | 'signal' | 'polling'>;
 
 /** Keeps the Manager's list equal to the Host's: a baseline, with a journal replayed over it. */
 export class ListPuller {
@@ -37,7 +37,7 @@ export class ListPuller {
     this.#connection = connection;
     this.#deleted.clear();
     this.error = undefined;
-    this.#manager.setConnected(connection !== undefined);
+    this.#manager.setConnected(connection !== undefined, connection?.polling !== undefined);
     this.#broke();
   }
 
@@ -52,6 +52,11 @@ export class ListPuller {
     if (event.type === 'deleted') this.#deleted.add(event.id);
     if (event.type !== 'projection') this.#journal.record(event);
     this.#manager.apply(event);
+  }
+
+  /** A session is about to be created, perhaps under the id of one that was deleted. */
+  creating(id: string): void {
+    this.#deleted.delete(id);
   }
 
   /** The reply to a `create`. Whatever events have said of that session is at least as new. */
@@ -91,7 +96,7 @@ export class ListPuller {
       }
     };
     this.#context.retries
-      .run('Pulling the list', { signal }, attempt)
+      .run('Pulling the list', { signal, polling: connection.polling }, attempt)
       .catch(ignoreOnceAborted(signal));
   }
 

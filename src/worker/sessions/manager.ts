@@ -49,6 +49,8 @@ export class Manager {
   #connected = false;
   /** From a break in the list's events until the next baseline. */
   #missing = true;
+  /** A whole turn can fit between two polls, so events are always missed. */
+  #polled = false;
   #disposed = false;
 
   constructor(bus: ChangeBus) {
@@ -197,7 +199,8 @@ export class Manager {
       this.#forgetUnlessRetained(id);
   }
 
-  setConnected(connected: boolean): void {
+  setConnected(connected: boolean, polled = false): void {
+    this.#polled = polled;
     this.#connected = connected;
     if (connected) for (const store of this.#projections.values()) store.resetSequences();
     for (const { id, running } of this.#summaries.values()) if (running) this.#touch(id, false);
@@ -259,7 +262,7 @@ export class Manager {
     if (!summary) this.#marks.delete(id);
     // This also clears `caughtUp`: a turn can end without changing `updatedAt`, and then the stamp
     // would not show that there are new rows.
-    else if (before && callsForReading(before, summary, this.#missing)) {
+    else if (before && callsForReading(before, summary, this.#missing || this.#polled)) {
       this.#marks.set(id, { unread: true });
     }
     this.#touch(id, true);

@@ -1,24 +1,29 @@
 // The outbox's format only grows: a release keeps the fields, and the records, that it does not know.
-//
-// The first release sends whatever it finds under `prompt:` and `creation:`. What it would misread
-// is therefore kept under `operation:`, where it does not look.
+// An operation stays under the key at which it was found, so nothing is ever migrated.
 
 import { ignoreOnceAborted } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
-import type { CreateOptions, Json, PendingPrompt, Prompt } from '../../shared/model.ts';
+import type { CreateOptions, Json, KnownState, PendingPrompt, Prompt } from '../../shared/model.ts';
 import { filesOf, totalSize } from '../../shared/prompts.ts';
 import type { Supports } from '../../shared/snapshots.ts';
-import { CREATION, OPERATION, PROMPT, under } from '../../shared/stored/keys.ts';
+import {
+  CREATION,
+  OPERATION,
+  operationKey,
+  PROMPT,
+  QUEUED,
+  under,
+} from '../../shared/stored/keys.ts';
 import type { Need } from './cache-database.ts';
 import type { Cache } from './cache.ts';
-import { isQuotaError, type Schema, type Transaction, type Work } from './database.ts';
+import { isQuotaError, type Schema, type Work } from './database.ts';
 import { RecoveringDatabase, type StorageContext } from './recovering.ts';
 
 const FILE = 'file:';
 const RECEIPT = 'receipt:';
 const SUPPORTS = 'supports';
 const FORMAT = 'format';
-const OUTBOX_FORMAT = 2;
+const OUTBOX_FORMAT = 3;
 /** Longer than a tab could stay frozen in the middle of a `send`. */
 const RECEIPT_LIFE_MS = 30 * 24 * 60 * 60 * 1000;
 
@@ -31,24 +36,23 @@ interface Queued {
   /** For its list row, should the Host delete the session. */
   readonly sessionTitle?: string;
   readonly writtenAt?: number;
+  /** Its key, if an earlier format stored it. */
+  readonly foundAt?: string;
 }
 
 export interface StoredPrompt extends Prompt, Queued {
   readonly kind?: undefined;
-  /**
-   * Set to hide it from the first release, which would misread a prompt with more than text, and
-   * would send this one ahead of any hidden operation before it.
-   */
-  readonly format?: number;
   /** The route of the attempt that may have reached the Host. */
   readonly route?: { readonly name: string; readonly deduplicates: boolean; readonly data?: Json };
   /** The tabs' holds on it, each named as the lock that its tab keeps. */
   readonly holds?: readonly string[];
 }
 
-/** Done to a session as a whole. Each can be repeated without harm. A creation's id is its session's. */
+/** Done to a session as a whole. Each can be repeated without harm. */
 export interface Errand extends CreateOptions, Queued {
   readonly kind: 'create' | 'rename' | 'delete';
+  /** For a deletion. */
+  readonly known?: KnownState;
 }
 
 export type Operation = StoredPrompt | Errand;
@@ -58,12 +62,9 @@ export type Files = ReadonlyMap<string, Blob>;
 
 /** Left by an operation that has gone, so that a tab's repeated call does not bring it back. */
 interface Receipt {
+  /** The operation's key. */
   readonly id: string;
   readonly at: number;
-}
-
-export function firstReleaseSees(operation: Operation): boolean {
-  return operation.kind === 'create' || (!operation.kind && operation.format === undefined);
 }
 
 /** The outbox's own database. A method that rejects has written nothing. */
@@ -89,22 +90,27 @@ export class OutboxStore {
    */
   async load(): Promise<{ operations: Operation[]; supports: Supports | undefined }> {
     const stored = await this.#write(async (tx) => {
-      const [format = 0, supports, prompts, creations, others, receipts] = await Promise.all([
-        tx.get<number>(FORMAT),
-        tx.get<Supports>(SUPPORTS),
-        tx.scan<StoredPrompt>(under(PROMPT)),
-        tx.scan<Partial<Errand> & { id: string; createdAt: number }>(under(CREATION)),
-        tx.scan<Operation>(under(OPERATION)),
-        tx.scan<Receipt>(under(RECEIPT)),
-      ]);
+      const [format = 0, supports, queued, prompts, creations, others, receipts] =
+        await Promise.all([
+          tx.get<number>(FORMAT),
+          tx.get<Supports>(SUPPORTS),
+          tx.scan<Operation>(under(QUEUED)),
+          tx.scan<StoredPrompt>(under(PROMPT)),
+          tx.scan<Partial<Errand> & { id: string; createdAt: number }>(under(CREATION)),
+          tx.scan<Operation>(under(OPERATION)),
+          tx.scan<Receipt>(under(RECEIPT)),
+        ]);
       if (format < OUTBOX_FORMAT) tx.put(FORMAT, OUTBOX_FORMAT);
       const oldest = this.#context.runtime.now() - RECEIPT_LIFE_MS;
       for (const { id, at } of receipts) if (at < oldest) tx.delete(RECEIPT + id);
-      const errands = creations.map(({ createdAt, ...creation }): Errand => {
-        const queued = { sessionId: creation.id, order: 0, writtenAt: createdAt };
-        return { state: 'waiting', ...creation, ...queued, kind: 'create' };
+      const errands = creations.map((creation): Errand => {
+        const place = { sessionId: creation.id, order: 0, writtenAt: creation.createdAt };
+        return { state: 'waiting', ...creation, ...place, kind: 'create' };
       });
-      return { operations: [...errands, ...prompts, ...others], supports };
+      const found = (prefix: string, records: readonly Operation[]): Operation[] =>
+        records.map((record) => ({ ...record, foundAt: prefix + record.id }));
+      const earlier = [found(CREATION, errands), found(PROMPT, prompts), found(OPERATION, others)];
+      return { operations: [...earlier.flat(), ...queued], supports };
     });
     this.#db.watch().catch(ignoreOnceAborted(this.#context.signal));
     return stored;
@@ -116,8 +122,8 @@ export class OutboxStore {
    */
   add(operation: Operation, files?: Files, changed: readonly Operation[] = []): Promise<boolean> {
     return this.#write(async (tx) => {
-      if (await tx.get(RECEIPT + operation.id)) return false;
-      for (const each of [operation, ...changed]) put(tx, each);
+      if (await tx.get(RECEIPT + operationKey(operation))) return false;
+      for (const each of [operation, ...changed]) tx.put(keyOf(each), each);
       for (const [id, data] of files ?? []) tx.put(FILE + id, data);
       return true;
     }, files);
@@ -129,20 +135,19 @@ export class OutboxStore {
    */
   replace(before: Operation, next: Operation | undefined, files?: Files): Promise<void> {
     return this.#write(async (tx) => {
-      if (next) put(tx, next);
+      if (next) tx.put(keyOf(next), next);
       if (next?.id === before.id) return;
       for (const [id, data] of files ?? []) tx.put(FILE + id, data);
       const kept = fileIds(next);
       for (const id of fileIds(before)) if (!kept.includes(id)) tx.delete(FILE + id);
       tx.delete(keyOf(before));
-      if (!before.kind && !firstReleaseSees(before)) tx.delete(PROMPT + before.id);
-      const receipt: Receipt = { id: before.id, at: this.#context.runtime.now() };
-      tx.put(RECEIPT + before.id, receipt);
+      const receipt: Receipt = { id: operationKey(before), at: this.#context.runtime.now() };
+      tx.put(RECEIPT + receipt.id, receipt);
     }, files);
   }
 
-  async hasReceipt(id: string): Promise<boolean> {
-    return (await this.#db.read((tx) => tx.get(RECEIPT + id))) !== undefined;
+  async hasReceipt(key: string): Promise<boolean> {
+    return (await this.#db.read((tx) => tx.get(RECEIPT + key))) !== undefined;
   }
 
   file(id: string): Promise<Blob | undefined> {
@@ -184,15 +189,7 @@ export class OutboxStore {
 }
 
 function keyOf(operation: Operation): string {
-  if (!firstReleaseSees(operation)) return OPERATION + operation.id;
-  return (operation.kind ? CREATION : PROMPT) + operation.id;
-}
-
-function put(tx: Transaction, operation: Operation): void {
-  const created = operation.kind === 'create' && { createdAt: operation.writtenAt };
-  // It may still be stored under `prompt:`, from before an edit to an earlier prompt hid it.
-  if (!operation.kind && !firstReleaseSees(operation)) tx.delete(PROMPT + operation.id);
-  tx.put(keyOf(operation), { ...operation, ...created });
+  return operation.foundAt ?? QUEUED + operationKey(operation);
 }
 
 function fileIds(operation: Operation | undefined): string[] {

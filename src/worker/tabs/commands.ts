@@ -42,15 +42,23 @@ const handlers: Handlers = {
   inspect: async (_, context) => ({ ...(await report(context.account)), ...context.describe() }),
   signOut: ({ discardUnsent }, context) => context.signOut(discardUnsent),
   send: async (input, context) =>
-    operations.send(context.account, await storeFor(input.prompt.id, context), input),
+    operations.send(
+      context.account,
+      await storeFor(input.sessionId, input.prompt.id, context),
+      input,
+    ),
   retry: async (input, { account, identity }) =>
     operations.retry(account, await account.storeOf(identity), input),
   errand: async (input, context) =>
-    operations.renameOrDelete(context.account, await storeFor(input.id, context), input),
+    operations.renameOrDelete(
+      context.account,
+      await storeFor(input.sessionId, input.id, context),
+      input,
+    ),
   file: async (input, { account, identity, signal }) =>
     operations.readFile(account, await account.storeOf(identity), input, signal),
-  discard: async ({ promptId }, { account, identity }) =>
-    (await account.storeOf(identity)).outbox.discard(promptId),
+  discard: async ({ sessionId, promptId }, { account, identity }) =>
+    (await account.storeOf(identity)).outbox.discard(sessionId, promptId),
   hold: async (input, { account, identity, tabSignal, signal }) =>
     input.again
       ? operations.renewHold(account, input, tabSignal, signal)
@@ -60,6 +68,10 @@ const handlers: Handlers = {
     actions.stop(await actions.connected(account, identity), sessionId, seen),
   answer: async ({ sessionId, requestId, answer }, { account, identity }) =>
     actions.answer(await actions.connected(account, identity), sessionId, requestId, answer),
+  joinLine: async (claim, { account, identity, signal }) =>
+    actions.joinLine(actions.showing(account, identity), claim, signal),
+  awaitTurn: async (claim, { account, identity, signal }) =>
+    actions.awaitTurn(actions.showing(account, identity), claim, signal),
   async keepOffline({ sessionId, keep }, { account, identity, repeated, signal }) {
     const engine = actions.showing(account, identity);
     if (keep) await actions.keepOffline(engine, sessionId, repeated, signal);
@@ -79,11 +91,12 @@ const handlers: Handlers = {
 
 /** An earlier worker may have given the operation to another identity than this one would. */
 function storeFor(
+  sessionId: string,
   id: string,
   { account, identity, repeatedBlind }: CommandContext,
 ): Promise<IdentityStore> {
   if (!repeatedBlind) return account.storeOf(identity);
-  return account.storeThatHad(id).then((store) => store ?? account.storeOf(identity));
+  return account.storeThatHad(sessionId, id).then((store) => store ?? account.storeOf(identity));
 }
 
 async function move(

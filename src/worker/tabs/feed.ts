@@ -1,7 +1,11 @@
 import { Bell, ignoreOnceAborted } from '../../shared/async.ts';
+import type { Json } from '../../shared/model.ts';
 import { diff, type Patch } from '../../shared/patch.ts';
 import type { Batch, Topic } from '../../shared/protocol.ts';
 import type { Change } from '../changes.ts';
+
+/** A frozen tab is kept no more than this many transient values, the newest. */
+const MAX_TRANSIENTS = 10_000;
 
 interface Subscription {
   readonly topic: Topic;
@@ -19,6 +23,7 @@ export class Feed {
   readonly #signal: AbortSignal;
   readonly #sources = new Map<number, Subscription>();
   readonly #posted = new Bell();
+  #transients: [subscription: number, value: Json][] = [];
   #number = 0;
   #stale = false;
   #busy = false;
@@ -38,8 +43,10 @@ export class Feed {
   }
 
   hear(change: Change): void {
-    for (const source of this.#sources.values()) {
+    for (const [subscription, source] of this.#sources) {
       if (!concerns(change, source.topic)) continue;
+      if (change.type === 'transient') this.#transients.push([subscription, change.value]);
+      if (this.#transients.length > MAX_TRANSIENTS) this.#transients.shift();
       source.stale = true;
       this.#schedule();
     }
@@ -65,8 +72,14 @@ export class Feed {
       while (this.#stale && !this.#signal.aborted) {
         this.#stale = false;
         const patches = this.#collect();
+        const transients = this.#transients.splice(0);
         const acknowledged =
-          patches.length > 0 && this.#deliver({ number: ++this.#number, patches });
+          patches.length + transients.length > 0 &&
+          this.#deliver({
+            number: ++this.#number,
+            patches,
+            ...(transients.length > 0 && { transients }),
+          });
         this.#posted.ring();
         if (acknowledged) await acknowledged;
       }
@@ -105,6 +118,7 @@ function concerns(change: Change, topic: Topic): boolean {
       return sameSession || topic.type === 'sessions';
     case 'outbox':
       return sameSession || topic.type === 'status';
+    case 'transient':
     case 'transcript':
     case 'residence':
       return sameSession;

@@ -94,13 +94,14 @@ export class Hub {
       cancelExpiry?.();
       if (tab) this.#tabs.delete(tab);
       tab = undefined;
+      this.#tellIfAllHidden();
       port.close();
     });
     expectPing();
 
     const api: WorkerApi = {
       identify: () => this.#info,
-      attach: (scope, tabLock) =>
+      attach: (scope, tabLock, inView) =>
         toResult(async () => {
           // A worker that has lost the election must refuse a late tab, or it would steal the
           // account back.
@@ -113,7 +114,10 @@ export class Hub {
             // that.
             locks.acquire(tabLock, { signal: lifetime.signal }).then(leave, ignore);
           }
+          // An account that starts after this page has loaded connects with this page's cookie.
+          this.#owner.account?.connector.checkIdentity();
           tab = await this.#attach(scope, port, lifetime);
+          this.#look(tab, inView);
           return this.#lifeLock;
         }),
       subscribe: (subscription, topic) => tab?.subscribe(subscription, topic),
@@ -127,9 +131,24 @@ export class Hub {
         if (cancelExpiry) expectPing();
       },
       wake: () => tab?.wake(),
+      look: (inView) => {
+        if (tab) this.#look(tab, inView);
+        if (inView) this.#owner.account?.connector.checkIdentity();
+      },
       detach: leave,
     };
     expose(api, port);
+  }
+
+  #look(tab: Tab, inView: boolean): void {
+    tab.inView = inView;
+    if (inView) this.#owner.account?.connector.look(true);
+    else this.#tellIfAllHidden();
+  }
+
+  #tellIfAllHidden(): void {
+    if (!Array.from(this.#tabs).some(({ inView }) => inView))
+      this.#owner.account?.connector.look(false);
   }
 
   #hear(change: Change): void {

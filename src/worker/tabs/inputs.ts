@@ -4,13 +4,17 @@
 import { check, ThroughlineError } from '../../shared/errors.ts';
 import { END } from '../../shared/intervals.ts';
 import { LIMITS } from '../../shared/limits.ts';
-import type { PromptPart } from '../../shared/model.ts';
-import { filesOf } from '../../shared/prompts.ts';
+import type { Prompt, PromptPart } from '../../shared/model.ts';
+import { filesOf, isEmpty } from '../../shared/prompts.ts';
 import type { Commands, Input } from '../../shared/protocol.ts';
 
 export const INPUT_CHECKS: { [Name in keyof Commands]?: (input: Input<Name>) => void } = {
-  send: ({ prompt }) => checkPrompt(prompt.parts),
-  retry: ({ edit }) => edit === undefined || checkPrompt(edit),
+  create: ({ id }) => id === undefined || checkId(id),
+  send({ prompt }) {
+    checkId(prompt.id);
+    checkPrompt(prompt.parts, prompt.data);
+  },
+  retry: ({ edit, data }) => (edit === undefined ? checkData(data) : checkPrompt(edit, data)),
   errand({ kind, title }) {
     const titled = typeof title === 'string' && title.trim() !== '';
     check(kind !== 'rename' || titled, 'A title is a string that is not empty.');
@@ -40,17 +44,25 @@ export const INPUT_CHECKS: { [Name in keyof Commands]?: (input: Input<Name>) => 
   },
 };
 
-function checkPrompt(parts: readonly PromptPart[]): void {
+function checkId(id: string): void {
+  check(typeof id === 'string' && id !== '', '`id` must be a string that is not empty.');
+  checkLimit('The id', id.length, 'characters', LIMITS.idChars);
+}
+
+function checkData(data: Prompt['data']): void {
+  const isObject = typeof data === 'object' && data !== null && !Array.isArray(data);
+  check(data === undefined || isObject, '`data` must be an object.');
+}
+
+function checkPrompt(parts: readonly PromptPart[], data: Prompt['data']): void {
+  checkData(data);
   check(
     Array.isArray(parts) && parts.every(isPart),
     "A prompt is a string, or a list of parts such as { type: 'text', text }.",
   );
   const content = parts.map((part) => (part.type === 'text' ? part.text : JSON.stringify(part)));
-  check(
-    content.some((text) => text.trim() !== ''),
-    'The prompt is empty.',
-  );
-  const bytes = new TextEncoder().encode(content.join('')).length;
+  check(data !== undefined || !isEmpty(parts), 'The prompt is empty.');
+  const bytes = new TextEncoder().encode(content.join('') + (JSON.stringify(data) ?? '')).length;
   checkLimit('The prompt', bytes, 'bytes', LIMITS.promptBytes);
   const files = filesOf(parts);
   checkLimit('The prompt', files.length, 'files', LIMITS.promptFiles);

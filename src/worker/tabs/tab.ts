@@ -23,6 +23,7 @@ export type TabContext = Pick<CommandContext, 'account' | 'askFirst' | 'describe
 export class Tab {
   readonly id: string;
   readonly remote: Remote<TabApi>;
+  inView = false;
   readonly #feed: Feed;
   readonly #context: TabContext;
   readonly #account: Account;

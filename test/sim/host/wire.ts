@@ -37,13 +37,14 @@ export function modelAdapter(
       const admitted = token === world.token || (token === undefined && traits.backgroundSync);
       if (!admitted) throw new ThroughlineError('needs-auth', 'The token has expired.');
       sim.trace?.(`${worker.name} connects to ${host.name}`);
-      return new Wire(host, worker, worker.witnesses.reached(host), listener, signal).connection();
+      return new Wire(world, worker, worker.witnesses.reached(host), listener, signal).connection();
     },
   };
 }
 
 /** One connection: the adapter's end, the network, and the faults between them. */
 export class Wire {
+  readonly #world: World;
   readonly #host: ModelHost;
   readonly #process: Process;
   readonly #witness: Witness;
@@ -57,12 +58,14 @@ export class Wire {
   #losingList = false;
 
   constructor(
-    host: ModelHost,
+    world: World,
     process: Process,
     witness: Witness,
     listener: HostListener,
     signal: AbortSignal,
   ) {
+    const { host } = world;
+    this.#world = world;
     this.#host = host;
     this.#process = process;
     this.#witness = witness;
@@ -140,6 +143,10 @@ export class Wire {
     };
     return {
       identity: traits.identities > 0 ? `identity of ${host.name}` : undefined,
+      identify: () => {
+        const { name } = this.#world.host;
+        return this.#call('', 'identify', () => `identity of ${name}`);
+      },
       ...(traits.operations && this.#operations()),
       probe: () => this.#call('', '', () => {}),
       list: () => this.#call('', 'list', () => host.listed.map(({ summary }) => summary)),
