@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { appendFileSync, chmodSync, statSync } from 'node:fs';
+import { appendFileSync, chmodSync, statfsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type Libsql from 'libsql';
 import { Queue } from '../../src/shared/async.ts';
@@ -7,6 +7,7 @@ import { toInfo } from '../../src/shared/errors.ts';
 import { makeDataFolder } from '../data-folder.ts';
 import { checkFormat, FORMAT, FROM_FORMAT_2, schema } from './schema.ts';
 import { fromFormat1 } from './sqlite-format-1.ts';
+import { zeroGaps } from './sqlite-scrub.ts';
 import {
   statementOf,
   type SqlDatabase,
@@ -16,6 +17,8 @@ import {
 } from './store.ts';
 
 const STATEMENTS_KEPT = 300;
+/** The database does not grow into this much of its disk, since deleting needs room for its log. */
+const RESERVE_MIB = 32;
 
 const DIALECT: Dialect = {
   scalar(value, bind) {
@@ -48,7 +51,7 @@ async function open(folder: string): Promise<SqlDatabase> {
     makePrivate(folder);
     db = new Connection(file);
     migrate(db);
-    return database(db, lock);
+    return database(db, lock, file);
   } catch (cause) {
     db?.close();
     lock?.close();
@@ -74,6 +77,8 @@ function migrate(db: Libsql.Database): void {
   const format = stored?.user_version ?? 0;
   checkFormat(format);
   db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
+  // On macOS a plain fsync leaves a commit in the drive's cache.
+  db.exec('PRAGMA fullfsync = ON');
   // Otherwise deleted text stays in the file until its pages are used again.
   db.exec('PRAGMA secure_delete = ON');
   const create = `${schema({ serialKey: 'INTEGER PRIMARY KEY', bytes: 'BLOB' })}
@@ -85,7 +90,7 @@ function migrate(db: Libsql.Database): void {
   db.exec(`BEGIN; ${steps} PRAGMA user_version = ${FORMAT}; COMMIT`);
 }
 
-function database(db: Libsql.Database, lock: Libsql.Database): SqlDatabase {
+function database(db: Libsql.Database, lock: Libsql.Database, file: string): SqlDatabase {
   const statements = new Map<string, Libsql.Statement>();
   const turns = new Queue();
   let closed = false;
@@ -121,11 +126,42 @@ function database(db: Libsql.Database, lock: Libsql.Database): SqlDatabase {
     });
   }
 
+  const [{ page_size: pageBytes }] = db.prepare('PRAGMA page_size').all() as [
+    { page_size: number },
+  ];
+
+  function keepReserve(): void {
+    const { bavail, bsize } = statfsSync(file);
+    const room = statSync(file).size + bavail * bsize - RESERVE_MIB * 2 ** 20;
+    db.exec(
+      `PRAGMA max_page_count = ${Math.min(2 ** 32 - 2, Math.max(1, Math.floor(room / pageBytes)))}`,
+    );
+  }
+
+  function write<T>(work: (tx: SqlTransaction) => Promise<T>): Promise<T> {
+    return transaction(() => {
+      keepReserve();
+      return work(tx);
+    }).catch((cause) => {
+      if ((cause as { code?: string }).code !== 'SQLITE_FULL') throw cause;
+      const message = `The disk of ${file} is full, but for ${RESERVE_MIB} MiB that are kept for deleting sessions.`;
+      throw new Error(message, { cause });
+    });
+  }
+
+  /** The log keeps old versions of pages until it is cut. Another program's read prevents that. */
+  async function emptyLog(): Promise<void> {
+    const [result] = db.prepare('PRAGMA wal_checkpoint(TRUNCATE)').all() as { busy: number }[];
+    if (result?.busy)
+      throw new Error(`Another program is reading ${file}, so its log was not emptied.`);
+  }
+
   const [{ id }] = db.prepare('SELECT id FROM host').all() as [{ id: string }];
   return {
     id,
     read: transaction,
-    write: transaction,
+    write,
+    scrub: () => zeroGaps(write).then(() => turns.run(emptyLog)),
     close: () =>
       turns.run(async () => {
         closed = true;

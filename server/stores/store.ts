@@ -4,7 +4,13 @@
 /** Where a Host keeps its data: `sqlite(folder)` or `postgres(url)`. */
 export interface HostStore {
   /** Creates or migrates the tables. Rejects with one line that says what to mend. */
-  open(options: { readonly leaseMs: number }): Promise<SqlDatabase>;
+  open(options: StoreOptions): Promise<SqlDatabase>;
+}
+
+export interface StoreOptions {
+  readonly leaseMs: number;
+  /** Hears of trouble that the store deals with by itself. */
+  readonly onError?: (error: unknown, what: string) => void;
 }
 
 export interface SqlDatabase {
@@ -19,14 +25,17 @@ export interface SqlDatabase {
   /**
    * As a `write` of one statement, in one round trip where that takes three. Only a database that
    * is reached over a network has it, and that one must take an `UPDATE` inside `WITH`.
+   * The statement names its tables in full, as `throughline.sessions`.
    */
   readonly writeAtOnce?: SqlTransaction['sql'];
+  /** For a store whose files are the Host's own: leaves in them no trace of what was deleted. */
+  scrub?(): Promise<void>;
   close(): Promise<void>;
 }
 
 export interface SqlTransaction {
   /** A template tag. Values are bound, never spliced. */
-  readonly sql: <Row = never>(text: TemplateStringsArray, ...values: Value[]) => Promise<Row[]>;
+  readonly sql: <Row = never>(text: readonly string[], ...values: Value[]) => Promise<Row[]>;
   /** Waits for any other transaction that has locked this name. */
   lock(name: string): Promise<void>;
 }
@@ -57,7 +66,7 @@ type Bind = (parameter: Scalar | readonly Scalar[]) => number;
 
 export function statementOf(
   dialect: Dialect,
-  strings: TemplateStringsArray,
+  strings: readonly string[],
   given: readonly Value[],
 ): { text: string; values: unknown[] } {
   const values: unknown[] = [];

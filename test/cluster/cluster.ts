@@ -6,6 +6,7 @@ import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { startNeighbour, startPooler } from '../data/pooler.ts';
 import { startPostgres } from '../server/postgres.ts';
 import { Random } from '../sim/random.ts';
 import { bundled } from '../support/bundled.ts';
@@ -54,13 +55,17 @@ class Node {
   }
 }
 
-export async function start({ leaseMs = 5000, seed = 1, script } = {}) {
+/** If `pooled`, the nodes share PgBouncer with another app, which is `cluster.neighbour`. */
+export async function start({ leaseMs = 5000, seed = 1, script, pooled = false } = {}) {
   const scratch = await mkdtemp(join(tmpdir(), 'throughline-cluster-'));
   const log = join(scratch, 'turns.jsonl');
   await writeFile(log, '');
   const server = await startPostgres();
   const database = await server.createDatabase();
-  const config = { database, log, leaseMs, appFolder: path('../../dist/app') };
+  const pooler = pooled ? await startPooler(server) : undefined;
+  const neighbour = pooler && (await startNeighbour(pooler.urlOf(database)));
+  const urls = { database: pooler?.urlOf(database) ?? database, listenUrl: database };
+  const config = { ...urls, log, leaseMs, appFolder: path('../../dist/app') };
   script ??= await nodeScript();
   const nodes = ['a', 'b', 'c'].map((name) => new Node(script, { ...config, name }));
   const random = new Random(seed);
@@ -71,6 +76,7 @@ export async function start({ leaseMs = 5000, seed = 1, script } = {}) {
     url,
     nodes,
     database,
+    neighbour,
     restartDatabase: () => server.restart(),
     /** Each turn that an agent was given, in order, as `{ node, session, text }`. */
     async turns() {
@@ -93,6 +99,8 @@ export async function start({ leaseMs = 5000, seed = 1, script } = {}) {
     async stop() {
       await cluster.kill();
       await balancer.close();
+      await neighbour?.stop();
+      await pooler?.stop();
       await server.stop();
       await rm(scratch, { recursive: true });
     },

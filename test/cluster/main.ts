@@ -7,6 +7,7 @@ const USAGE = `Usage: npm run soak:host -- [options]
   --seed N     the first seed (default 1)
   --seeds N    how many to run (default 5)
   --rounds N   how often each fault strikes in one seed (default 10)
+  --pooled     go through PgBouncer, beside another app
   --no-fence   take the fence out, to see the soak fail`;
 
 const number = (fallback) => ({ type: 'string', default: fallback });
@@ -16,6 +17,7 @@ const { values } = parseArgs({
     seed: number('1'),
     seeds: number('5'),
     rounds: number('10'),
+    pooled: flag,
     'no-fence': flag,
     help: flag,
   },
@@ -28,7 +30,12 @@ if (values.help || ![first, seeds, rounds].every((value) => Number.isInteger(val
 
 const script = values['no-fence'] ? await unfencedScript() : undefined;
 for (let seed = first; seed < first + seeds; seed++) {
-  const { problems, prompts, interrupted, errors } = await soak({ seed, rounds, script });
+  const { problems, prompts, interrupted, errors } = await soak({
+    seed,
+    rounds,
+    script,
+    pooled: values.pooled,
+  });
   console.log(
     `Seed ${seed}: ${prompts} prompts, ${interrupted} with a notice, ${problems.length} problems.`,
   );

@@ -5,12 +5,12 @@ import { createHost, postgres } from '../../server/index.ts';
 import { listen } from '../support/ports.ts';
 import { clusterAgent } from './agent.ts';
 
-const { name, port, database, log, leaseMs, appFolder } = JSON.parse(process.argv[2]);
+const { name, port, database, listenUrl, log, leaseMs, appFolder } = JSON.parse(process.argv[2]);
 const app = appHandler(appFolder, 'embedded');
 const server = createServer(app);
 
 const host = await createHost({
-  store: postgres(database),
+  store: postgres(database, { listenUrl }),
   agent: clusterAgent(log, name),
   authenticate: ({ token }) => token ?? 'visitor',
   leaseMs,

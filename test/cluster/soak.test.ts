@@ -1,14 +1,17 @@
 import { expect, test } from 'vitest';
+import { hasPooler } from '../data/pooler.ts';
 import { hasPostgres } from '../server/postgres.ts';
 import { soak } from './soak.ts';
 import { unfencedScript } from './unfenced.ts';
 
 const LIMIT_MS = 480_000;
 
-test.runIf(hasPostgres)(
-  'three nodes lose, repeat and reorder nothing through kills, freezes, cuts and a restart',
-  async () => {
-    const { problems, prompts, interrupted, nodes } = await soak({ seed: 1, rounds: 1 });
+test
+  .runIf(hasPostgres)
+  .each([['directly', false], ...(hasPooler ? [['through a pooler', true]] : [])])(
+  'three nodes that connect %s lose, repeat and reorder nothing through kills, freezes, cuts and a restart',
+  async (_, pooled) => {
+    const { problems, prompts, interrupted, nodes } = await soak({ seed: 1, rounds: 1, pooled });
     expect(problems).toEqual([]);
     expect(nodes).toBe(3);
     expect(prompts).toBeGreaterThan(50);

@@ -40,10 +40,10 @@ const FAULTS = {
 };
 
 /** Each round has each of `faults` once, in a random order. Resolves the problems, and counts. */
-export async function soak({ seed, rounds, script, ...options }) {
+export async function soak({ seed, rounds, script, pooled, ...options }) {
   const { faults = Object.keys(FAULTS), settleMs = SETTLE_MS } = options;
   const random = new Random(seed);
-  const cluster = await start({ leaseMs: LEASE_MS, seed, script });
+  const cluster = await start({ leaseMs: LEASE_MS, seed, script, pooled });
   const life = new AbortController();
   setMaxListeners(0, life.signal);
   const users = Array.from({ length: USERS }, (_, index) => new User(cluster.url, `u${index}`));
@@ -114,6 +114,9 @@ async function judge(cluster, users, life, settleMs) {
     if (user.summary?.running !== false) found.push('The list still says that it runs.');
     return found.map((problem) => `${user.name}: ${problem}`);
   });
+  for (const answer of (await cluster.neighbour?.stop()) ?? []) {
+    problems.push(`The app beside the Host got another answer: ${answer}`);
+  }
   return {
     problems: [...cluster.nodes.flatMap(({ crashes }) => crashes), ...problems],
     prompts: users.flatMap(({ sent }) => sent).length,
