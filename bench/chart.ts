@@ -1,10 +1,16 @@
 import { format, NAMES } from './report.ts';
 
-const PANEL = { width: 420, height: 170 };
-const BAR = { left: 106, longest: 230, height: 18, step: 26 };
-const COLOURS = { throughline: '#2563eb', floor: '#cbd5e1', dexie: '#64748b', rxdb: '#64748b' };
+const PANEL = { width: 420, height: 196 };
+const BAR = { left: 116, longest: 230, height: 18, step: 26 };
+const COLOURS = {
+  throughline: '#2563eb',
+  floor: '#cbd5e1',
+  dexie: '#64748b',
+  chunked: '#64748b',
+  rxdb: '#64748b',
+};
 
-/** An SVG with a panel of bars, each from zero, for every line in which all contenders ran. */
+/** An SVG with a panel of bars, each from zero, for every line that is `charted`. */
 export function chart(lines) {
   const panels = lines.filter(({ charted }) => charted).map(panel);
   const [width, height] = [2 * PANEL.width, Math.ceil(panels.length / 2) * PANEL.height + 10];
@@ -17,7 +23,7 @@ ${panels.join('\n')}
 }
 
 function panel({ label, unit, figures, charted }, position) {
-  const names = Object.keys(NAMES);
+  const names = Object.keys(NAMES).filter((name) => name in figures);
   const most = Math.max(...names.map((name) => figures[name]));
   const bars = names.map((name, index) => {
     const y = 60 + index * BAR.step;

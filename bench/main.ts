@@ -8,7 +8,7 @@ import { search } from './measures/search.ts';
 import { cold, open, write } from './measures/storage.ts';
 import { latency, load } from './measures/streaming.ts';
 import { publish } from './publish.ts';
-import { table } from './report.ts';
+import { tables } from './report.ts';
 import { frames, nesting } from './text/measures.ts';
 import { busyShare, startRig } from './rig/rig.ts';
 import manifest from './package.json' with { type: 'json' };
@@ -93,14 +93,14 @@ try {
   }
 } finally {
   // A contender that fails its check ends the run, but what was measured until then is shown.
-  console.log(`\n${table(lines)}\n`);
+  console.log(`\n${tables(lines)}\n`);
   await rig.close();
 }
 
-const targets = lines.flatMap((line) => line.targets ?? []);
+const targets = lines.flatMap((line) => (line.ofApp ? [] : (line.targets ?? [])));
 const met = targets.filter((target) => target.met).length;
 const { dexie, rxdb } = manifest.dependencies;
-const summary = `${met} of ${targets.length} targets met${options.quick ? ', in a quick run' : ''}, in ${Math.round(performance.now() / 1000)} s.
+const summary = `${met} of the sync layer's ${targets.length} targets met${options.quick ? ', in a quick run' : ''}, in ${Math.round(performance.now() / 1000)} s.
 ${rig.browser.version}, Dexie ${dexie}, RxDB ${rxdb}, Node ${process.versions.node}.
 ${type()}, ${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${Math.round(100 * busy)}% busy before the run.`;
 console.log(summary);

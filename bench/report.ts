@@ -1,4 +1,10 @@
-export const NAMES = { throughline: 'Throughline', floor: 'floor', dexie: 'Dexie', rxdb: 'RxDB' };
+export const NAMES = {
+  throughline: 'Throughline',
+  floor: 'floor',
+  dexie: 'Dexie',
+  chunked: 'Dexie, chunks',
+  rxdb: 'RxDB',
+};
 
 export function format(figure, unit) {
   if (figure === undefined) return '';
@@ -7,14 +13,21 @@ export function format(figure, unit) {
   return figure.toLocaleString('en', options);
 }
 
+/** The sync layer's lines, and apart from them those of the web client's Markdown. */
+export function tables(lines) {
+  const groups = [lines.filter(({ ofApp }) => !ofApp), lines.filter(({ ofApp }) => ofApp)];
+  return groups
+    .filter(({ length }) => length > 0)
+    .map(table)
+    .join('\n\n');
+}
+
 /** A Markdown table, with one row for each target. */
-export function table(lines) {
-  const head = ['measure', ...Object.values(NAMES), 'ratio', 'target', 'met'];
+function table(lines) {
+  const names = Object.keys(NAMES).filter((name) => lines.some(({ figures }) => name in figures));
+  const head = ['measure', ...names.map((name) => NAMES[name]), 'ratio', 'target', 'met'];
   const body = lines.flatMap(({ label, unit, figures, targets = [undefined] }) => {
-    const cells = [
-      `${label} (${unit})`,
-      ...Object.keys(NAMES).map((name) => format(figures[name], unit)),
-    ];
+    const cells = [`${label} (${unit})`, ...names.map((name) => format(figures[name], unit))];
     return targets.map((each, index) => [
       ...cells.map((cell) => (index === 0 ? cell : '')),
       ...(each ? [each.result, each.target, each.met ? 'yes' : 'NO'] : ['', '', '']),

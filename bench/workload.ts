@@ -45,13 +45,14 @@ export function rowAt(index, version = ROW_PIECES - 1, pieces = ROW_PIECES) {
   };
 }
 
-/** A stream's update number `update`: a new row, a piece of its text, or the finished row. */
+/** A stream's update number `update`: a new row, or a piece of its text, as the Host sends them. */
 export function eventAt(firstRow, update, pieces) {
   const index = firstRow + Math.floor(update / pieces);
   const version = update % pieces;
-  return version === 0 || version === pieces - 1
-    ? { type: 'upsert', row: rowAt(index, version, pieces) }
-    : { type: 'append', id: `row-${index}`, text: textOf(index, version, version + 1) };
+  if (version === 0) return { type: 'upsert', row: rowAt(index, version, pieces) };
+  const edits = [{ path: ['parts', 0, 'text'], add: textOf(index, version, version + 1) }];
+  if (version === pieces - 1) edits.push({ path: ['streaming'] });
+  return { type: 'edit', id: `row-${index}`, version, edits };
 }
 
 /** How many of a stream's updates a window that ends with `last` shows. */

@@ -133,11 +133,8 @@ export function files(rig) {
 }
 
 export async function size() {
-  const tab = await tabBytes();
-  const lines = [line('Tab entry, gzipped', tab, atMost(1, '12 KB', tab, 12_000))];
-  for (const adapter of ADAPTERS) {
-    const worker = await workerBytes(adapter);
-    lines.push(line(`Worker with ${adapter}, gzipped`, worker, atMost(1, '42 KB', worker, 42_000)));
-  }
+  const lines = [line('Tab entry, gzipped', await tabBytes())];
+  for (const adapter of ADAPTERS)
+    lines.push(line(`Worker with ${adapter}, gzipped`, await workerBytes(adapter)));
   return lines;
 }

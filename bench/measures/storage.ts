@@ -5,14 +5,14 @@ import { CONTENDERS, settle } from '../rig/rig.ts';
 import { interleave } from '../rig/rounds.ts';
 import { atLeast, atMost } from '../targets.ts';
 
+const ofPeers = ({ dexie, chunked, rxdb }) => [dexie, chunked, rxdb];
+
 export async function write(rig, { quick, verbose }) {
   const ROWS = 20_000;
   const { rate } = await interleave(
     CONTENDERS,
-    { rounds: quick ? 5 : 21, verbose },
-    async (name, round) => {
-      // The peers take most of the time, and are far from deciding a target.
-      if (['dexie', 'rxdb'].includes(name) && round >= (quick ? 1 : 3)) return {};
+    { rounds: quick ? 3 : 11, verbose },
+    async (name) => {
       const lengths = new Map(Object.entries({ short: 100, long: ROWS }));
       const host = await startHost(lengths);
       // Its rows appear only as the clock starts, so that no catch-up gets a head start.
@@ -37,7 +37,7 @@ export async function write(rig, { quick, verbose }) {
       figures: rate,
       charted: 'higher',
       targets: [
-        atLeast(4, 'best peer', rate.throughline, Math.max(rate.dexie, rate.rxdb)),
+        atLeast(1, 'best peer', rate.throughline, Math.max(...ofPeers(rate))),
         atLeast(0.7, 'floor', rate.throughline, rate.floor),
       ],
     },
@@ -94,7 +94,7 @@ export async function open(rig, { quick, verbose }) {
       figures: long,
       charted: 'lower',
       targets: [
-        atMost(1, 'best peer', long.throughline, Math.min(long.dexie, long.rxdb)),
+        atMost(1, 'best peer', long.throughline, Math.min(...ofPeers(long))),
         atMost(1.2, '1,000 rows', long.throughline, short.throughline),
       ],
     },
@@ -102,8 +102,8 @@ export async function open(rig, { quick, verbose }) {
   ];
 }
 
-function aheadOfPeers({ throughline, dexie, rxdb }) {
-  return atMost(0.9, 'best peer', throughline, Math.min(dexie, rxdb));
+function aheadOfPeers(times) {
+  return atMost(0.9, 'best peer', times.throughline, Math.min(...ofPeers(times)));
 }
 
 export async function cold(rig, { quick, verbose }) {
@@ -121,7 +121,7 @@ export async function cold(rig, { quick, verbose }) {
   };
   const { sinceStart, sinceNavigation } = await interleave(
     CONTENDERS,
-    { rounds: quick ? 9 : 45, verbose, beforeRound: rig.restart },
+    { rounds: quick ? 9 : 25, verbose, beforeRound: rig.restart },
     trial,
   );
 

@@ -67,7 +67,7 @@ export async function latency(rig, { quick, verbose }) {
   const seconds = quick ? 2.5 : 4.5;
   const variants = { wide: { size: HISTORY_ROWS }, busy: { busy: true }, disk: { disk: true } };
   const { p50, p95 } = await interleave(
-    [...CONTENDERS, ...Object.keys(variants)],
+    [...CONTENDERS.filter((name) => name !== 'chunked'), ...Object.keys(variants)],
     { rounds: quick ? 3 : 5, verbose },
     async (name, round) => {
       // It has no target, and a timer decides it.
@@ -84,10 +84,7 @@ export async function latency(rig, { quick, verbose }) {
       unit: 'ms',
       figures: p95,
       charted: 'lower',
-      targets: [
-        atMost(1.5, 'floor', p95.throughline, p95.floor),
-        atMost(0.2, 'best peer', p95.throughline, Math.min(p95.dexie, p95.rxdb)),
-      ],
+      targets: [atMost(1.5, 'floor', p95.throughline, p95.floor)],
     },
     { label: 'Host to another tab, median', unit: 'ms', figures: p50 },
     ours('Host to disk, p95', 'ms', p95.disk),

@@ -1,8 +1,6 @@
 // The floor: it relays each event as it comes and stores none, and keeps history in 50-row chunks.
 import { openDB } from 'idb';
-import { dial, download, rankOf } from './wire.ts';
-
-const CHUNK_ROWS = 50;
+import { CHUNK_ROWS, chunksOf, dial, download } from './wire.ts';
 
 const opening = openDB(self.name, 1, { upgrade: (db) => db.createObjectStore('chunks') });
 const follows = new Map();
@@ -14,13 +12,9 @@ async function read(session, chunks?) {
   return texts.toReversed().flatMap((text) => JSON.parse(text));
 }
 
-/** As JSON text, which is faster than cloning the rows. */
 async function write(session, rows) {
   const tx = (await opening).transaction('chunks', 'readwrite', { durability: 'relaxed' });
-  for (let start = 0; start < rows.length; start += CHUNK_ROWS) {
-    const chunk = rows.slice(start, start + CHUNK_ROWS);
-    void tx.store.put(JSON.stringify(chunk), [session, rankOf(chunk[0])]);
-  }
+  for (const { rank, text } of chunksOf(rows)) void tx.store.put(text, [session, rank]);
   await tx.done;
 }
 

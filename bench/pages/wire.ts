@@ -42,8 +42,9 @@ export async function dial(host) {
 /** The row that `event` makes of a session's last one. */
 export function fold(last, event) {
   if (event.type === 'upsert') return event.row;
-  const text = last.parts[0].text + event.text;
-  return { ...last, version: last.version + 1, parts: [{ type: 'text', text }] };
+  const [{ add }, ends] = event.edits;
+  const parts = [{ type: 'text', text: last.parts[0].text + add }];
+  return { ...last, version: event.version, parts, streaming: !ends };
 }
 
 /**
@@ -82,4 +83,14 @@ export async function replicate(wire, session, size, write) {
 /** Lower for newer rows. Both peers read an index upward much faster than downward. */
 export function rankOf(row) {
   return 1e9 - Number(row.key);
+}
+
+export const CHUNK_ROWS = 50;
+
+/** As JSON text, which is faster than cloning the rows. */
+export function chunksOf(rows) {
+  return Array.from({ length: Math.ceil(rows.length / CHUNK_ROWS) }, (_, index) => {
+    const chunk = rows.slice(index * CHUNK_ROWS, (index + 1) * CHUNK_ROWS);
+    return { rank: rankOf(chunk[0]), text: JSON.stringify(chunk) };
+  });
 }

@@ -13,7 +13,7 @@ import { bundle } from './bundle.ts';
 import { launch } from './chromium.ts';
 import { sessionIds, startHost } from './host.ts';
 
-export const CONTENDERS = ['throughline', 'floor', 'dexie', 'rxdb'];
+export const CONTENDERS = ['throughline', 'floor', 'dexie', 'chunked', 'rxdb'];
 
 /** For a cost that is compared at two sizes. Catching up would add much to both, and hide growth. */
 export const WITHOUT_CATCH_UP = { catchUp: false };

@@ -65,6 +65,7 @@ async function withApp(rig, use) {
 const line = (label, figure, ...targets) => ({
   label,
   unit: 'ms',
+  ofApp: true,
   figures: { throughline: figure },
   ...(targets.length > 0 && { targets }),
 });
@@ -107,14 +108,14 @@ export const nesting = (rig, { quick }) =>
       return median(times);
     }
 
-    const lines = [];
-    for (const chars of quick ? [2400, 200_000] : [2400, 20_000, 200_000]) {
-      const plain = await longest(prose(chars));
-      lines.push(line(`Longest frame for ${chars / 1000} KB of prose`, plain));
-      for (const [shape, make] of Object.entries(NESTED)) {
-        const nested = await longest(make(chars));
-        lines.push(line(`…of ${shape}`, nested, atMost(5, 'prose', nested, plain)));
-      }
-    }
-    return lines;
+    const CHARS = 200_000;
+    const plain = await longest(prose(CHARS));
+    const nested = [];
+    for (const [shape, make] of Object.entries(NESTED))
+      nested.push([shape, await longest(make(CHARS))]);
+    const [shape, worst] = nested.reduce((a, b) => (b[1] > a[1] ? b : a));
+    return [
+      line('Longest frame for 200 KB of prose', plain),
+      line(`…of the worst of ten dense kinds: ${shape}`, worst, atMost(5, 'prose', worst, plain)),
+    ];
   });

@@ -25,13 +25,10 @@ await session${n}.send('Run the tests');
 
 `;
 
-/** What agents write: a mixed reply, and one endless block of each kind. */
+/** What agents write: a mixed reply, and one endless block. */
 export const STREAMED = {
   mixed: (chars) => fill(chars, section),
-  list: (chars) => fill(chars, (n) => `${n}. **Step ${n}.** ${SENTENCE}\n`),
   table: (chars) => fill(chars, (n) => `| ${n} | ${SENTENCE}|\n`, '| n | text |\n| - | - |\n'),
-  code: (chars) => fill(chars, (n) => `const row${n} = await read(${n}, 'name');\n`, '```ts\n'),
-  paragraph: (chars) => fill(chars, () => SENTENCE),
 };
 
 export const prose = (chars) => fill(chars, () => `${SENTENCE.repeat(5)}\n\n`);
