@@ -6,12 +6,17 @@ import type { UIMessage, UIPart, UIToolPart } from '../../shared/ui-messages/ind
 
 export type Permission = Extract<PendingRequest, { type: 'permission' }>;
 
-export function permissionsIn(requests: readonly PendingRequest[]): Permission[] {
-  return requests.filter((request) => request.type === 'permission');
+/** Whether its answer can wait for the next prompt, as on a chat route, where the page goes on. */
+export function isDeferrable(request: PendingRequest): boolean {
+  return request.type !== 'question' && request.deferrable === true;
 }
 
 /** Shows each request on the call that it is about, or on a call made up for it. */
-export function withApprovals(messages: UIMessage[], permissions: Permission[]): UIMessage[] {
+export function withApprovals(
+  messages: UIMessage[],
+  requests: readonly PendingRequest[],
+): UIMessage[] {
+  const permissions = requests.filter((request) => request.type === 'permission');
   const [first] = permissions;
   if (!first) return messages;
   const last = messages.at(-1);
@@ -35,11 +40,13 @@ export function withApprovals(messages: UIMessage[], permissions: Permission[]):
   return [...(reply === last ? messages.slice(0, -1) : messages), { ...reply, parts }];
 }
 
-/** The call that waits for the approval with this id. */
-export function callAwaiting(messages: UIMessage[], approvalId: string): UIToolPart | undefined {
-  return messages
-    .flatMap(({ parts }) => parts.filter(isTool))
-    .findLast((call) => call.state === 'approval-requested' && call.approval.id === approvalId);
+/** The newest call that passes `test`. */
+export function findCall(
+  messages: UIMessage[],
+  test: (call: UIToolPart) => boolean,
+): UIToolPart | undefined {
+  const fits = (part: UIPart): part is UIToolPart => isTool(part) && test(part);
+  return messages.findLast(({ parts }) => parts.some(fits))?.parts.findLast(fits);
 }
 
 /** The SDK's answer is about one call, so it never picks an option that holds for later ones. */
@@ -54,6 +61,6 @@ export function optionFor({ options }: Permission, approved: boolean): string {
   );
 }
 
-function isTool(part: UIPart): part is UIToolPart {
+export function isTool(part: UIPart): part is UIToolPart {
   return 'toolCallId' in part;
 }

@@ -1,257 +1,325 @@
-import { ignore, Queue } from '../../shared/async.ts';
-import { fromInfo, ThroughlineError, toInfo } from '../../shared/errors.ts';
-import type { JsonObject, Row } from '../../shared/model.ts';
+import type { AbstractChat, ChatStatus, UIMessage } from 'ai';
+import { ignore } from '../../shared/async.ts';
+import { realRuntime } from '../../shared/runtime.ts';
 import type { SessionSnapshot } from '../../shared/snapshots.ts';
-import { groupByMessage, toUIMessage, type UIMessage } from '../../shared/ui-messages/index.ts';
+import { beginsMessage, type UIMessage as Message } from '../../shared/ui-messages/index.ts';
 import type { Session, Store, Sync } from '../api.ts';
 import { Cell } from '../cell.ts';
-import { callAwaiting, optionFor, type Permission, permissionsIn } from './approvals.ts';
-import { share } from '../share.ts';
+import { Actions } from './actions.ts';
+import { Answers } from './answers.ts';
+import { isDeferrable } from './approvals.ts';
+import { Errors } from './errors.ts';
 import { FileUrls } from './file-urls.ts';
-import {
-  type Draft,
-  type OutgoingMessage,
-  type RequestOptions,
-  toDraft,
-  toOptions,
-} from './prompt.ts';
-import { replacing } from './replacing.ts';
-import {
-  activityOf,
-  type AwaitedPrompt,
-  isStuck,
-  messagesOf,
-  stillAwaited,
-  type Trouble,
-  troubleOf,
-  turnHasBegun,
-} from './state.ts';
+import { type ChatContext, type ChatOptions, checkOptions, checkRequest } from './options.ts';
+import { isOnline, unsupported, until } from './options.ts';
+import { Outgoing } from './outgoing.ts';
+import { PageTools } from './page-tools.ts';
+import type { OutgoingMessage } from './prompt.ts';
+import { Replies } from './replies.ts';
+import { type Activity, activityOf, stillAwaited, turnHasBegun } from './state.ts';
+import { View, wholeMessages } from './view.ts';
 
-interface ChatSnapshot {
-  readonly messages: UIMessage[];
-  readonly status: 'submitted' | 'streaming' | 'ready' | 'error';
+const FRAME_MS = 17;
+
+export interface ChatSnapshot<Shown extends UIMessage = UIMessage> {
+  /** The newest page, any older ones that were loaded, and then the prompts on their way. */
+  readonly messages: Shown[];
+  readonly status: ChatStatus;
   readonly error: Error | undefined;
+  readonly experimental_queuedMessages: Shown[];
   readonly session: SessionSnapshot;
 }
 
-/** What only this component knows: its last call's failure, and the error that it has cleared. */
-interface Local {
-  readonly failure?: Trouble;
-  readonly dismissed?: string;
-}
-
-interface Approval {
+/** The AI SDK's chat, on one session. It is open, and calls back, while it has a subscriber. */
+export class Chat<Shown extends UIMessage = UIMessage> implements Store<ChatSnapshot<Shown>> {
   readonly id: string;
-  readonly approved: boolean;
-  readonly reason?: string;
-}
-
-/** One session as the AI SDK's chat: a store of what it shows, and its actions. */
-export class Chat implements Store<ChatSnapshot> {
+  /** For what the SDK has no word for, such as discarding a prompt or answering a question. */
   readonly session: Session;
-  readonly #sync: Sync;
+  #options: ChatOptions<Shown>;
+  readonly #context: ChatContext;
   readonly #files: FileUrls;
-  readonly #local = new Cell<Local>({}, (watched) => this.#watchFiles(watched));
-  /** Reading a file takes time, and a later message must not overtake it. */
-  readonly #sends = new Queue();
+  readonly #view: View;
+  readonly #outgoing: Outgoing;
+  readonly #answers: Answers;
+  readonly #actions: Actions;
+  readonly #tools: PageTools;
+  readonly #replies: Replies;
+  readonly #errors: Errors;
+  readonly #shown: Cell<ChatSnapshot<Shown>>;
   #stopWatching: (() => void)[] = [];
-  #awaited: AwaitedPrompt | undefined;
-  #last: { inputs: unknown[]; trouble?: Trouble; snapshot: ChatSnapshot } | undefined;
+  #stopWatchingList: (() => void) | undefined;
+  #awaited: string | undefined;
+  #activity: Activity;
+  /** Set while it is too soon to show another piece. */
+  #pause: { due: boolean } | undefined;
+  #pagedAt: string | undefined;
 
-  constructor(sync: Sync, id: string) {
-    this.#sync = sync;
-    this.session = sync.session(id);
-    this.#files = new FileUrls(this.session, () => this.#refresh());
+  /** Without an id it is a new chat. */
+  constructor(sync: Sync, id?: string, options: ChatOptions<Shown> = {}) {
+    this.id = id ?? options.id ?? options.generateId?.() ?? realRuntime.uuid();
+    checkOptions(this.id, options);
+    this.#options = options;
+    this.session = sync.session(this.id);
+    const context: ChatContext = {
+      sync,
+      session: this.session,
+      options: () => this.#options as unknown as ChatOptions,
+      messages: () => this.messages as Message[],
+      changed: this.#changed,
+      fail: this.#fail,
+    };
+    this.#context = context;
+    this.#files = new FileUrls(this.session, () => this.#publish());
+    const view = (this.#view = new View(
+      context,
+      this.#files,
+      (options.messages ?? []) as Message[],
+    ));
+    const outgoing = (this.#outgoing = new Outgoing(context, this.#files));
+    const answers = (this.#answers = new Answers(context));
+    this.#actions = new Actions(context, { view, outgoing, answers });
+    this.#tools = new PageTools(context);
+    this.#errors = new Errors(context);
+    this.#replies = new Replies(context, {
+      activity: () => this.#activity,
+      error: () => this.error,
+      finished: (wentWell) => this.#actions.afterReply(wentWell),
+    });
+    this.#shown = new Cell(this.#read(), (watched) => this.#watch(watched));
   }
 
-  readonly subscribe = (listener: () => void): (() => void) => {
-    const stores = [this.session, this.#sync.status, this.#local];
-    const stops = stores.map((store) => store.subscribe(listener));
-    return () => stops.forEach((stop) => stop());
+  readonly subscribe = (listener: () => void): (() => void) => this.#shown.subscribe(listener);
+
+  /** What subscribers were last told of. The getters below may be a piece ahead of it. */
+  readonly getSnapshot = (): ChatSnapshot<Shown> => {
+    if (!this.#shown.watched) this.#publish();
+    return this.#shown.value;
   };
 
-  readonly getSnapshot = (): ChatSnapshot => {
-    const session = this.session.getSnapshot();
-    const online = this.#sync.status.getSnapshot().connection === 'online';
-    const local = this.#local.value;
-    const inputs = [session, online, local];
-    const last = this.#last;
-    if (last?.inputs.every((input, index) => input === inputs[index])) return last.snapshot;
+  /** Replaces them all. `messages` counts only at the start. */
+  setOptions(options: ChatOptions<Shown>): void {
+    checkOptions(this.id, options);
+    this.#options = options;
+  }
 
-    this.#awaited = online ? stillAwaited(this.#awaited, session) : undefined;
-    const activity = activityOf(session, online, this.#awaited);
-    const found = local.failure ?? (activity ? undefined : troubleOf(session));
-    const trouble = share(last?.trouble, found?.id === local.dismissed ? undefined : found);
-    const error = trouble === last?.trouble ? last?.snapshot.error : trouble && fromInfo(trouble);
-    const messages = share(last?.snapshot.messages ?? [], messagesOf(session, this.#files));
-    const snapshot = {
-      messages,
-      status: activity ?? (error ? 'error' : 'ready'),
-      error,
-      session,
-    } as const;
-    this.#last = { inputs, trouble, snapshot };
-    return snapshot;
+  get initialMessages(): Shown[] {
+    return this.#options.messages ?? [];
+  }
+
+  get messages(): Shown[] {
+    const { cut } = this.#actions;
+    const changes = cut ? [...this.#outgoing.changes, cut] : this.#outgoing.changes;
+    return this.#view.read(changes, this.#answers.fillIn) as Shown[];
+  }
+
+  set messages(messages: Shown[]) {
+    this.#actions.setMessages(messages as Message[]);
+    this.#publish();
+  }
+
+  get lastMessage(): Shown | undefined {
+    return this.messages.at(-1);
+  }
+
+  get status(): ChatStatus {
+    return this.#activity ?? (this.error ? 'error' : 'ready');
+  }
+
+  get error(): Error | undefined {
+    return this.#errors.read(!this.#activity);
+  }
+
+  get experimental_queuedMessages(): Shown[] {
+    return this.getSnapshot().experimental_queuedMessages;
+  }
+
+  readonly setMessages = (messages: Shown[] | ((messages: Shown[]) => Shown[])): void => {
+    this.messages = typeof messages === 'function' ? messages(this.messages) : messages;
   };
 
-  readonly sendMessage = (message?: OutgoingMessage, request?: RequestOptions): Promise<void> =>
-    this.#attempt(async () => {
-      const options = toOptions(request);
-      // Begun at once, because a component may clear its file input as soon as this returns.
-      const drafting = toDraft(message, this.#files);
-      const editedId = message?.messageId;
-      const sending = this.#sends.run(async () => {
-        const draft = await drafting;
-        if (editedId === undefined) return this.#send(draft, options);
-        if (this.#isPending(editedId)) {
-          const edit = { edit: draft, options: options ?? {} };
-          return replacing(this.session, editedId, () => this.session.retry(editedId, edit));
-        }
-        const row = this.session.getSnapshot().rows.find((each) => isPrompt(each, editedId));
-        if (!row)
-          throw new ThroughlineError('invalid', `No user message has the id "${editedId}".`);
-        await replacing(this.session, row.id, () => this.#send(draft, options, row));
-      });
-      await Promise.all([drafting, sending]);
-    });
+  readonly sendMessage: AbstractChat<Shown>['sendMessage'] = (message, options = {}) =>
+    this.#attempt(() =>
+      message
+        ? this.#actions.send(message as OutgoingMessage, options)
+        : this.#actions.goOn(options),
+    );
 
-  readonly regenerate = (request: RequestOptions & { messageId?: string } = {}): Promise<void> =>
+  readonly regenerate: AbstractChat<Shown>['regenerate'] = (options) =>
     this.#attempt(async () => {
-      const options = toOptions(request);
-      await this.#sends.run(async () => {
-        const { messages, session } = this.getSnapshot();
-        // Components offer `regenerate` as the retry after an error.
-        const id = request.messageId ?? (session.pending.find(isStuck) ?? messages.at(-1))?.id;
-        const prompt = session.pending.find((each) => each.id === id);
-        if (prompt) {
-          // Another body makes it a new prompt, which could run beside one that may have arrived.
-          const anew = options && prompt.state !== 'uncertain' && { edit: prompt.parts, options };
-          await this.session.retry(prompt.id, { ...anew });
-          // It may keep its id, and a second refusal must show though the first was cleared.
-          return this.#local.set({});
-        }
-        const row = await this.#promptBefore(id);
-        await replacing(this.session, row.id, () => this.#send(row.parts as Draft, options, row));
-      });
+      await this.#actions.regenerate({ ...options, trigger: 'regenerate-message' });
+      this.#errors.undismiss();
     });
 
   readonly stop = (): Promise<void> =>
     this.#attempt(async () => {
+      this.#actions.stopped();
       // A stop names a turn, so one that comes before its prompt's turn has begun must wait for it.
-      await this.#sends.run(async () => {});
-      while (
-        this.getSnapshot().status === 'submitted' &&
-        !turnHasBegun(this.session.getSnapshot())
-      ) {
-        await nextChange(this);
-      }
+      await this.#outgoing.saved();
+      await until(
+        this.#context,
+        () => this.#activity !== 'submitted' || turnHasBegun(this.session.getSnapshot()),
+      );
       const { running, requests } = this.session.getSnapshot();
-      if (running || requests.length > 0) await this.session.stop();
+      if (!running && requests.every(isDeferrable)) return;
+      if (running) this.#replies.stopped();
+      await this.session.stop();
     });
 
-  readonly addToolApprovalResponse = ({ id, approved, reason }: Approval): Promise<void> =>
+  /** There is nothing to ask for: the worker resumes a reply wherever the Host can. */
+  readonly resumeStream: AbstractChat<Shown>['resumeStream'] = (options = {}) =>
     this.#attempt(async () => {
-      const request = await this.#requestFor(id);
-      const answer = {
-        type: 'permission',
-        optionId: optionFor(request, approved),
-        reason,
-      } as const;
-      await this.session.answer(request.id, answer);
+      checkRequest(options);
+      if ((options.body ?? options.metadata) === undefined) return;
+      throw unsupported('resume with a `body` or `metadata`', 'the worker resumes by itself');
     });
 
-  readonly loadOlder: Session['loadOlder'] = (options) => this.session.loadOlder(options);
+  readonly addToolApprovalResponse: AbstractChat<Shown>['addToolApprovalResponse'] = (approval) =>
+    this.#attempt(async () => {
+      if (await this.#answers.approve(approval))
+        await this.#actions.sendIfWanted({ ...approval.options });
+    });
 
-  readonly clearError = (): void => {
-    this.#local.set({ dismissed: troubleOf(this.session.getSnapshot())?.id });
+  readonly addToolOutput: AbstractChat<Shown>['addToolOutput'] = (output) =>
+    this.#attempt(async () => {
+      // In the SDK that is while the reply streams, and its request's `body` is then sent again.
+      const again = this.#tools.running.has(output.toolCallId) || !!this.#activity || undefined;
+      if (await this.#answers.output(output))
+        await this.#actions.sendIfWanted({ ...output.options, again });
+    });
+
+  /** @deprecated Use `addToolOutput`. */
+  readonly addToolResult = this.addToolOutput;
+
+  readonly experimental_removeQueuedMessage = (id: string): void => {
+    const place = this.#view.placeOf(id);
+    if (place && !('key' in place)) this.session.discard(place.id).catch(this.#fail);
   };
 
-  async #send(draft: Draft, options: JsonObject | undefined, replaced?: Row): Promise<void> {
-    // As in the SDK, a new message overtakes an unanswered approval. If the stop fails, as it does
-    // offline, the approval stays on show and the message waits behind it.
-    if (!replaced && this.#permissions().length > 0) this.session.stop().catch(ignore);
-    const { id } = await this.session.send(draft, { options, replaces: replaced?.id });
-    this.#awaited = { id, shown: false };
-    this.#refresh();
-  }
+  readonly experimental_sendQueuedMessageNow = (id: string): Promise<void> =>
+    this.#attempt(async () => {
+      const index = this.experimental_queuedMessages.findIndex((message) => message.id === id);
+      if (index > 0) throw unsupported('send this message first', 'prompts leave in their order');
+      if (index === 0) await this.stop();
+    });
 
-  /** The row of this message if it is a prompt, or else of the prompt that it answers. */
-  async #promptBefore(messageId: string | undefined): Promise<Row> {
-    const groups = groupByMessage(this.session.getSnapshot().rows);
-    const first = groups.findLast((group) => toUIMessage(group).id === messageId)?.[0];
-    const isEarlierPrompt = (row: Row): boolean =>
-      first !== undefined && row.role === 'user' && row.key <= first.key;
-    const find = (): Row | undefined => this.session.getSnapshot().rows.findLast(isEarlierPrompt);
-    // A long reply can fill the window.
-    if (first && !find()) await this.session.loadOlder({ until: isEarlierPrompt });
-    const row = find();
-    if (!row) throw new ThroughlineError('invalid', 'There is no prompt to answer again.');
-    return row;
-  }
+  /** By default it goes on until a whole message more shows. */
+  readonly loadOlder: Session['loadOlder'] = (options) =>
+    this.session.loadOlder({ until: (row) => beginsMessage(row), ...options });
 
-  #isPending(messageId: string): boolean {
-    return this.session.getSnapshot().pending.some(({ id }) => id === messageId);
-  }
+  readonly clearError = (): void => {
+    this.#errors.clear();
+    this.#publish();
+  };
 
-  #watchFiles(watched: boolean): void {
-    const show = (): void => {
-      const { rows, pending } = this.session.getSnapshot();
-      this.#files.show(watched ? [...rows, ...pending].flatMap(({ parts }) => parts) : []);
-    };
-    const retry = (): void => this.#files.retry();
-    for (const stop of this.#stopWatching) stop();
-    this.#stopWatching = watched
-      ? [this.session.subscribe(show), this.#sync.status.subscribe(retry)]
-      : [];
-    show();
-  }
-
-  #refresh(): void {
-    this.#local.set({ ...this.#local.value });
-  }
-
-  /** A call shows that it needs approval a moment before its agent is ready for the answer. */
-  async #requestFor(approvalId: string): Promise<Permission> {
-    for (;;) {
-      const { messages, session } = this.getSnapshot();
-      const call = callAwaiting(messages, approvalId);
-      const request = this.#permissions().find(
-        ({ id, toolId }) => id === approvalId || (call && toolId === call.toolCallId),
-      );
-      if (request) return request;
-      if (!call || !session.running) {
-        throw new ThroughlineError('not-pending', 'The agent does not wait for this approval.');
-      }
-      await nextChange(this);
+  #watch(watched: boolean): void {
+    const { sync, session } = this.#context;
+    for (const stop of this.#stopWatching.splice(0)) stop();
+    if (!watched) {
+      this.#stopWatchingList?.();
+      this.#stopWatchingList = undefined;
+      this.#files.show([]);
+      this.#tools.review([]);
+      return this.#replies.forget();
     }
+    this.#stopWatching = [
+      session.subscribe(this.#sessionChanged),
+      session.onTransient(this.#hear),
+      sync.status.subscribe(() => (this.#files.retry(), this.#changed())),
+    ];
+    this.#changed();
   }
 
-  #permissions(): Permission[] {
-    return permissionsIn(this.session.getSnapshot().requests);
+  readonly #hear: Replies['hear'] = (value) => this.#replies.hear(value);
+
+  /** A piece of a reply, which is most changes, costs no more than this until it is time to show. */
+  readonly #sessionChanged = (): void => {
+    const [before, now] = [this.#shown.value.session, this.session.getSnapshot()];
+    const isPiece =
+      this.#activity === 'streaming' &&
+      activityOf(now, true, false) === 'streaming' &&
+      now.pending === before.pending &&
+      now.phase === before.phase &&
+      now.rows[0]?.id === before.rows[0]?.id;
+    if (isPiece) this.#showPiece();
+    else this.#changed();
+  };
+
+  #showPiece(): void {
+    if (this.#pause) return void (this.#pause.due = true);
+    const pause = (this.#pause = { due: false });
+    const { throttle = this.#options.experimental_throttle ?? 0 } = this.#options;
+    realRuntime.after(Math.max(throttle, FRAME_MS), () => {
+      this.#pause = undefined;
+      if (pause.due && this.#shown.watched) this.#showPiece();
+    });
+    this.#publish();
   }
+
+  readonly #changed = (): void => {
+    const session = this.session.getSnapshot();
+    const online = isOnline(this.#context.sync);
+    const awaited = this.#outgoing.dropShown() ?? this.#awaited;
+    this.#awaited = online ? stillAwaited(awaited, session) : undefined;
+    const awaits = this.#awaited !== undefined || this.#outgoing.changes.length > 0;
+    const wasIdle = !this.#activity;
+    this.#activity = activityOf(session, online, awaits);
+    if (wasIdle && this.#activity) this.#errors.failure = undefined;
+    if (this.#shown.watched) {
+      this.#files.show([...session.rows, ...session.pending].flatMap(({ parts }) => parts));
+      this.#replies.review();
+      this.#tools.review(session.requests);
+      this.#completeWindow(session, online);
+      // Only the list can tell a new chat from one that is not stored.
+      if (session.phase === 'error') {
+        this.#stopWatchingList ??= this.#context.sync.sessions.subscribe(this.#changed);
+      }
+    }
+    this.#publish();
+  };
+
+  /** Pages up once from each edge, if the window is all within one reply. */
+  #completeWindow(session: SessionSnapshot, online: boolean): void {
+    if (!session.hasOlder || wholeMessages(session).length > 0) return;
+    const at = `${session.rows[0]?.key} ${session.phase} ${online}`;
+    if (at === this.#pagedAt) return;
+    this.#pagedAt = at;
+    // Offline, `error` says what is missing.
+    this.loadOlder().catch((error: unknown) => isOnline(this.#context.sync) && this.#fail(error));
+  }
+
+  #read(): ChatSnapshot<Shown> {
+    const { messages, status, error } = this;
+    const queued = this.#view.queued as Shown[];
+    const session = this.session.getSnapshot();
+    return { messages, status, error, experimental_queuedMessages: queued, session };
+  }
+
+  #publish(): void {
+    const [before, now] = [this.#shown.value, this.#read()];
+    const keys = Object.keys(now) as (keyof ChatSnapshot)[];
+    if (keys.some((key) => now[key] !== before[key])) this.#shown.set(now);
+    if (this.#shown.watched) this.#errors.tell(this.#replies.arriving);
+  }
+
+  readonly #fail = (error: unknown): void => {
+    this.#errors.failure = error instanceof Error ? error : new Error(String(error));
+    this.#publish();
+  };
 
   /** Components written for the SDK do not catch, so a failure also shows as `error`. */
   async #attempt(action: () => Promise<void>): Promise<void> {
-    const { failure, dismissed } = this.#local.value;
-    if (failure) this.#local.set({ dismissed });
+    // A call may outlive its component, and needs the session until it is done.
+    const leave = this.subscribe(ignore);
+    this.#errors.failure = undefined;
+    this.#replies.endIfIdle();
     try {
       await action();
     } catch (error) {
-      this.#local.set({ dismissed, failure: { id: 'call', ...toInfo(error) } });
+      this.#fail(error);
       throw error;
+    } finally {
+      this.#publish();
+      leave();
     }
   }
-}
-
-function isPrompt(row: Row, messageId: string): boolean {
-  return row.role === 'user' && toUIMessage([row]).id === messageId;
-}
-
-function nextChange(store: Store<unknown>): Promise<void> {
-  return new Promise((resolve) => {
-    const stop = store.subscribe(() => {
-      stop();
-      resolve();
-    });
-  });
 }

@@ -16,6 +16,8 @@ export class FileUrls {
   readonly #changed: () => void;
   #entries = new Map<string, Entry>();
   #loading = false;
+  /** How many URLs have been made, by which to tell that `fill` would now give another. */
+  loaded = 0;
 
   constructor(session: Session, changed: () => void) {
     this.#session = session;
@@ -63,6 +65,7 @@ export class FileUrls {
       entry.failed = !blob;
       if (!blob || this.#entries.get(keyOf(entry.part)) !== entry) continue;
       entry.url = URL.createObjectURL(blob);
+      this.loaded++;
       this.#changed();
     }
     this.#loading = false;

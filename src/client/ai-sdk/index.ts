@@ -1,71 +1,94 @@
-import type { AbstractChat, ChatStatus, UIMessage } from 'ai';
-import { useMemo } from 'react';
+import type { UIMessage } from 'ai';
+import { useEffect, useInsertionEffect, useMemo, useState, useSyncExternalStore } from 'react';
+import { ignore } from '../../shared/async.ts';
+import { check } from '../../shared/errors.ts';
 import type { SessionSnapshot } from '../../shared/snapshots.ts';
-import type { Session, Sync } from '../api.ts';
-import { useStore } from '../react/index.ts';
-import { Chat } from './chat.ts';
-import { unsupported } from './prompt.ts';
+import type { Sync } from '../api.ts';
+import { Chat, type ChatSnapshot } from './chat.ts';
+import type { ChatOptions } from './options.ts';
 
-type Action =
-  | 'sendMessage'
-  | 'regenerate'
-  | 'stop'
-  | 'resumeStream'
-  | 'clearError'
-  | 'addToolApprovalResponse'
-  | 'addToolOutput';
+export * from './vanilla.ts';
+
+const MEMBERS = [
+  'id',
+  'session',
+  'sendMessage',
+  'regenerate',
+  'stop',
+  'resumeStream',
+  'setMessages',
+  'clearError',
+  'addToolApprovalResponse',
+  'addToolOutput',
+  'addToolResult',
+  'experimental_removeQueuedMessage',
+  'experimental_sendQueuedMessageNow',
+  'loadOlder',
+] as const;
 
 export interface UseChatHelpers<Message extends UIMessage = UIMessage>
   extends
-    Pick<AbstractChat<Message>, Action>,
-    Pick<SessionSnapshot, 'phase' | 'hasOlder' | 'pending' | 'requests'> {
-  readonly id: string;
-  /** The newest page, any older ones that were loaded, and then the prompts in `pending`. */
-  readonly messages: Message[];
-  readonly status: ChatStatus;
-  readonly error: Error | undefined;
-  readonly setMessages: (messages: Message[] | ((messages: Message[]) => Message[])) => void;
-  readonly loadOlder: Session['loadOlder'];
-  /** For what the SDK has no word for, such as retrying a prompt or answering a question. */
-  readonly session: Session;
-}
-
-const STATELESS = {
-  /** There is nothing to resume: a session is followed for as long as it is shown. */
-  resumeStream: async (): Promise<void> => {},
-  setMessages: (): never => {
-    throw unsupported('set the messages', 'the Host owns the history');
-  },
-  addToolOutput: (): never => {
-    throw unsupported("add a tool's output", 'a turn outlives the page, so tools run on the Host');
-  },
-};
+    Pick<Chat<Message>, (typeof MEMBERS)[number]>,
+    Omit<ChatSnapshot<Message>, 'session'>,
+    Pick<SessionSnapshot, 'phase' | 'hasOlder' | 'pending' | 'requests'> {}
 
 /** The AI SDK's `useChat`, on the session with this id. It stays open while the component shows. */
 export function useChat<Message extends UIMessage = UIMessage>(
   sync: Sync,
-  id: string,
-): UseChatHelpers<Message> {
-  const chat = useMemo(() => new Chat(sync, id), [sync, id]);
-  const { messages, status, error, session: shown } = useStore(chat);
-  const { session, sendMessage, regenerate, stop, clearError, addToolApprovalResponse } = chat;
-  const { phase, hasOlder, pending, requests } = shown;
-  return {
-    ...STATELESS,
-    id,
-    messages: messages as Message[],
-    status,
-    error,
-    sendMessage,
-    regenerate,
-    stop,
-    clearError,
-    addToolApprovalResponse,
-    phase,
-    hasOlder,
-    loadOlder: chat.loadOlder,
-    pending,
-    requests,
-    session,
-  };
+  id?: string,
+  options?: ChatOptions<Message>,
+): UseChatHelpers<Message>;
+/** Shows a `Chat` that several components share. */
+export function useChat<Message extends UIMessage = UIMessage>(shared: {
+  readonly chat: Chat<Message>;
+}): UseChatHelpers<Message>;
+export function useChat(
+  from: Sync | { readonly chat: Chat },
+  id?: string,
+  options?: ChatOptions,
+): UseChatHelpers {
+  const source = 'chat' in Object(from) ? (from as { chat: Chat }).chat : (from as Sync);
+  const chat = useMemo(() => {
+    if (source instanceof Chat) return source;
+    check(typeof source?.session === 'function', 'Call `useChat(sync, id, options)`.');
+    return new Chat(source, id, options);
+    // oxlint-disable-next-line react-hooks/exhaustive-deps -- New options are handed over below.
+  }, [source, id]);
+  // Before any other effect, since a child's may already send.
+  useInsertionEffect(() => {
+    if (chat !== source) chat.setOptions(options ?? {});
+  });
+
+  const { session, ...shown } = useSnapshot(chat);
+  const { phase, hasOlder, pending, requests } = session;
+  const members = Object.fromEntries(MEMBERS.map((name) => [name, chat[name]]));
+  return { ...members, ...shown, phase, hasOlder, pending, requests } as UseChatHelpers;
+}
+
+/**
+ * An external store's update is rendered at once and restarts any transition, so no navigation
+ * would get through while a reply streams. An update of state waits its turn.
+ */
+function useSnapshot(chat: Chat): ChatSnapshot {
+  const [told, setTold] = useState<{ chat: Chat; snapshot: ChatSnapshot }>();
+  const hydrating = useSyncExternalStore(
+    subscribeToNothing,
+    () => false,
+    () => true,
+  );
+  useEffect(() => {
+    const show = (): void => setTold({ chat, snapshot: chat.getSnapshot() });
+    const stop = chat.subscribe(show);
+    show();
+    return stop;
+  }, [chat]);
+  if (told?.chat === chat) return told.snapshot;
+  const snapshot = chat.getSnapshot();
+  if (!hydrating) return snapshot;
+  // The server had no store, and another component may have opened this session already.
+  return { ...snapshot, messages: chat.initialMessages, status: 'ready', error: undefined };
+}
+
+function subscribeToNothing(): () => void {
+  return ignore;
 }

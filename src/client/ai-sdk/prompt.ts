@@ -1,80 +1,88 @@
-// Turns the arguments of the SDK's `sendMessage` into a prompt.
+// Turns the arguments of the SDK's `sendMessage` into a message, and a message into a prompt.
 
-import { ThroughlineError } from '../../shared/errors.ts';
-import type { JsonObject, PromptFile } from '../../shared/model.ts';
+import type { FilePart, JsonObject, Part } from '../../shared/model.ts';
+import { toPrompt, type UIMessage, type UIPart } from '../../shared/ui-messages/index.ts';
 import type { Session } from '../api.ts';
 import { type FileUrls, NOT_LOADED } from './file-urls.ts';
+import { unsupported } from './options.ts';
 
-export type Draft = Exclude<Parameters<Session['send']>[0], string>;
-
-interface OutgoingPart {
-  readonly type: string;
-  readonly text?: string;
-  readonly url?: string;
-  readonly filename?: string;
-  readonly mediaType?: string;
-}
+type Parts = Exclude<Parameters<Session['send']>[0], string>;
 
 export interface OutgoingMessage {
-  readonly text?: string;
-  readonly files?: ArrayLike<File | OutgoingPart>;
-  readonly parts?: readonly OutgoingPart[];
+  readonly id?: string;
   readonly role?: string;
+  readonly text?: string;
+  readonly files?: ArrayLike<File | UIPart>;
+  readonly parts?: UIPart[];
   readonly metadata?: unknown;
   readonly messageId?: string;
 }
 
-export interface RequestOptions {
-  readonly body?: object;
-  readonly headers?: unknown;
-  readonly metadata?: unknown;
+export interface Draft {
+  readonly message: UIMessage;
+  /** The files that were picked, by the index of their part. */
+  readonly picked?: readonly (File | undefined)[];
+  /** Set if the message goes again as it is: the parts that it is kept in. */
+  readonly kept?: readonly Part[];
 }
 
-export function unsupported(what: string, why: string): ThroughlineError {
-  return new ThroughlineError('unsupported', `useChat cannot ${what}: ${why}.`);
-}
-
-export async function toDraft(
-  message: OutgoingMessage | undefined,
-  urls: FileUrls,
-): Promise<Draft> {
-  if (!message) {
-    throw unsupported('send without a message', 'the Host goes on by itself after an approval');
-  }
-  const { text, files, role = 'user' } = message;
-  if (role !== 'user')
+/** The message is the one that the SDK would make, since a route may store it as it comes. */
+export function toDraft(given: OutgoingMessage, newId: () => string): Draft {
+  const { text, role = 'user', metadata } = given;
+  if (role !== 'user') {
     throw unsupported(`send as "${role}"`, 'only the Host writes those messages');
-  if (message.metadata !== undefined) {
-    throw unsupported("keep a message's `metadata`", 'a prompt has none. Pass `body` to the agent');
   }
-  const parts = message.parts ?? [
-    ...Array.from(files ?? []),
-    ...(text ? [{ type: 'text', text }] : []),
-  ];
-  return Promise.all(parts.map((part) => toDraftPart(part, urls)));
+  const id = given.id ?? given.messageId ?? newId();
+  if (given.parts) return { message: { ...given, parts: given.parts, id, role, metadata } };
+  // Copied at once, because a component may clear its file input as soon as `sendMessage` returns.
+  const files = Array.from(given.files ?? []);
+  const parts = files.map((file): UIPart => {
+    if (!(file instanceof File)) return file;
+    return { type: 'file', mediaType: file.type, filename: file.name, url: NOT_LOADED };
+  });
+  if (text !== undefined && text !== null) parts.push({ type: 'text', text });
+  const picked = files.map((file) => (file instanceof File ? file : undefined));
+  return { message: { parts, id, role, metadata }, picked };
 }
 
-async function toDraftPart(part: File | OutgoingPart, urls: FileUrls): Promise<Draft[number]> {
-  if (part instanceof File) return { type: 'file', name: part.name, data: part };
-  const { type, text = '', url = '', filename = 'file', mediaType } = part;
-  if (type === 'text') return { type, text };
-  if (type !== 'file') throw unsupported(`send a "${type}" part`, 'a prompt holds text and files');
-  const shown = urls.partAt(url);
-  if (shown) return shown as PromptFile;
-  if (!/^(data|blob):./.test(url) || url === NOT_LOADED) {
-    throw unsupported(`send "${filename}" without its bytes`, 'pass a File, or a data or blob URL');
-  }
-  const blob = await (await fetch(url)).blob();
-  return { type, name: filename, data: blob.slice(0, blob.size, mediaType ?? blob.type) };
+/** `replaced` has the parts of the message that this one replaces, whose files it may keep. */
+export async function promptOf(
+  { message, picked, kept }: Draft,
+  urls: FileUrls,
+  replaced: readonly Part[] = [],
+): Promise<{ parts: Parts; data: JsonObject }> {
+  const { parts, data } = toPrompt(message);
+  const unclaimed = replaced.filter((part) => part.type === 'file');
+  const withBytes = async (part: FilePart, index: number): Promise<Parts[number]> => {
+    const { name, mediaType, url } = part;
+    if (picked?.[index]) return { type: 'file', name, data: picked[index] };
+    if (url === undefined) return part;
+    if (url === NOT_LOADED) {
+      const match = unclaimed.findIndex((file) => file.name === name);
+      if (match >= 0) return unclaimed.splice(match, 1)[0]!;
+      throw unsupported(`send "${name}" without its bytes`, 'they have not come yet');
+    }
+    const shown = urls.partAt(url);
+    if (shown || !/^(data|blob):/.test(url)) return shown ?? part;
+    // Bytes travel apart from a prompt, and so are not bound by its size.
+    return { type: 'file', name, mediaType, data: await (await fetch(url)).blob() };
+  };
+  const reading = (kept ?? parts).map(async (part, index) =>
+    part.type === 'file' ? withBytes(part, index) : (part as Parts[number]),
+  );
+  return { parts: await Promise.all(reading), data };
 }
 
-/** A request's `body` becomes the prompt's `options`. */
-export function toOptions({ body, headers, metadata }: RequestOptions = {}):
-  | JsonObject
-  | undefined {
-  if (headers !== undefined) {
-    throw unsupported('send `headers`', 'all prompts share one connection. Give `connect` a token');
+/** For a Host that takes text and files, and knows nothing of UI messages. */
+export function plainly(parts: Parts, message: UIMessage | undefined, metadata: unknown): Parts {
+  const why = 'this Host takes only text and the bytes of files';
+  if (!message) throw unsupported('send without a message', why);
+  if ((message.metadata ?? metadata) !== undefined) throw unsupported('send `metadata`', why);
+  for (const part of parts) {
+    if (part.type === 'data') throw unsupported('send a data part', why);
+    if (part.type === 'file' && !('data' in part) && (part.id ?? part.ref) === undefined) {
+      throw unsupported(`send "${part.name ?? part.url}" without its bytes`, why);
+    }
   }
-  if (metadata !== undefined) throw unsupported("send a request's `metadata`", 'use `body`');
-  return body as JsonObject | undefined;
+  return parts.filter((part) => part.type !== 'text' || part.text !== '');
 }

@@ -1,27 +1,18 @@
-// What `useChat` shows, as pure functions of a session's snapshot.
+// A chat's status and error, as pure functions of the snapshots of its session and its connection.
 
 import type { ErrorInfo } from '../../shared/errors.ts';
-import type { PendingPrompt, Row } from '../../shared/model.ts';
-import type { SessionSnapshot } from '../../shared/snapshots.ts';
-import {
-  groupByMessage,
-  toUIMessage,
-  toUIParts,
-  type UIMessage,
-  type UIPart,
-} from '../../shared/ui-messages/index.ts';
-import { permissionsIn, withApprovals } from './approvals.ts';
-import type { FileUrls } from './file-urls.ts';
+import type { Part, PendingPrompt, Row } from '../../shared/model.ts';
+import { equal } from '../../shared/patch.ts';
+import type { SessionSnapshot, Status } from '../../shared/snapshots.ts';
+import { isDeferrable } from './approvals.ts';
+
+export type Activity = 'submitted' | 'streaming' | undefined;
 
 /** A failure, and an id by which to tell whether the user has dismissed it. */
 export interface Trouble extends ErrorInfo {
   readonly id: string;
-}
-
-/** A prompt whose turn has not begun. Just after `send` it is not yet `shown` in the snapshot. */
-export interface AwaitedPrompt {
-  readonly id: string;
-  readonly shown: boolean;
+  /** It is read from what is stored, so it may be older than this page. */
+  readonly stored?: boolean;
 }
 
 const UNSENT: Readonly<Record<string, string>> = {
@@ -30,29 +21,8 @@ const UNSENT: Readonly<Record<string, string>> = {
   lost: 'The Host has lost a message.',
 };
 
-/** Rows never change, so a long window costs only the rows that are new. */
-const converted = new WeakMap<Row, UIPart[]>();
-
-function partsOf(row: Row): UIPart[] {
-  let parts = converted.get(row);
-  if (!parts) converted.set(row, (parts = toUIParts(row)));
-  return parts;
-}
-
-export function messagesOf(session: SessionSnapshot, files: FileUrls): UIMessage[] {
-  const { rows, requests, pending } = session;
-  // As in the SDK, what an edit replaces goes at once. It comes back if the Host refuses.
-  const replaced = pending
-    .filter((prompt) => !isStuck(prompt))
-    .map(({ replaces }) => replaces?.rowId);
-  const cut = rows.findIndex(({ id }) => replaced.includes(id));
-  const kept = (cut < 0 ? rows : rows.slice(0, cut)).map((row) => files.fill(row));
-  const stored = groupByMessage(kept).map((group) => toUIMessage(group, partsOf));
-  const unsent = pending.map(({ id, parts }) =>
-    toUIMessage([files.fill({ id, role: 'user', parts })]),
-  );
-  return [...(cut < 0 ? withApprovals(stored, permissionsIn(requests)) : stored), ...unsent];
-}
+/** These pass by themselves, and the chat works meanwhile. */
+const PASSING: ReadonlySet<string> = new Set(['offline', 'timeout', 'busy', 'gone']);
 
 /**
  * Undefined when nothing is under way. Components lock their input while something is, so a prompt
@@ -61,52 +31,72 @@ export function messagesOf(session: SessionSnapshot, files: FileUrls): UIMessage
 export function activityOf(
   { rows, pending, requests, running }: SessionSnapshot,
   online: boolean,
-  awaited: AwaitedPrompt | undefined,
-): 'submitted' | 'streaming' | undefined {
-  if (!online || requests.length > 0) return undefined;
-  if (running && rows.at(-1)?.role === 'agent') return 'streaming';
-  return running || (awaited && !pending.some(isStuck)) ? 'submitted' : undefined;
+  awaits: boolean,
+): Activity {
+  if (!online) return undefined;
+  if (running && requests.length === 0) {
+    const replying = rows.findLast((row) => row.role !== 'system')?.role === 'agent';
+    return replying && pending[0]?.state !== 'sending' ? 'streaming' : 'submitted';
+  }
+  const waitsForUser = !requests.every(isDeferrable) || pending.some(isStuck);
+  return awaits && !waitsForUser ? 'submitted' : undefined;
 }
 
 /**
- * Follows the newest prompt until its turn runs. Its pending entry, its row and `running` arrive
+ * The id of the newest prompt, until its turn runs. Its pending entry, its row and `running` arrive
  * one by one, and between them the chat must not look idle.
  */
 export function stillAwaited(
-  before: AwaitedPrompt | undefined,
+  before: string | undefined,
   { rows, pending, running }: SessionSnapshot,
-): AwaitedPrompt | undefined {
-  const newest = pending.at(-1);
-  if (newest) return { id: newest.id, shown: true };
-  if (!before || running) return undefined;
-  const row = rows.findLast(({ promptId }) => promptId === before.id);
-  if (!row) return before.shown ? undefined : before;
-  return row === rows.at(-1) ? { id: before.id, shown: true } : undefined;
+): string | undefined {
+  if (pending.length > 0) return pending.at(-1)!.id;
+  return !running && rows.at(-1)?.promptId === before ? before : undefined;
 }
 
 /** A Host may say that it runs before it shows the prompt's row. */
 export function turnHasBegun({ rows, pending, running }: SessionSnapshot): boolean {
-  return running && (pending.length === 0 || rows.at(-1)?.role === 'user');
+  return running && (!pending[0]?.parts.length || rows.at(-1)?.role === 'user');
 }
 
-export function troubleOf({ rows, pending, phase, error }: SessionSnapshot): Trouble | undefined {
-  const stuck = pending.find(isStuck);
-  if (stuck) {
-    const fallback = { code: stuck.state, message: UNSENT[stuck.state] ?? '' };
-    return { id: `${stuck.id} ${stuck.state}`, ...(stuck.error ?? fallback) };
-  }
-  if (phase === 'gone') {
-    const message = 'The Host does not have this session. `sync.create()` makes one.';
-    return { id: phase, ...(error ?? { code: 'gone', message }) };
-  }
-  if (phase === 'error' && error) return { id: `${phase} ${error.code}`, ...error };
+/** What keeps the whole connection, or this session, from working. */
+export function obstacleOf(session: SessionSnapshot, status: Status): Trouble | undefined {
+  const error = [status.error, session.error, session.pending[0]?.error].find(
+    (each) => each && !PASSING.has(each.code),
+  );
+  return error && { id: `${error.code} ${error.message}`, ...error };
+}
 
-  const last = rows.findLast((row) => row.parts.length > 0);
-  const part = last?.parts.at(-1);
-  if (!last || pending.length > 0 || part?.type !== 'notice' || part.level !== 'error') return;
-  return { id: last.id, code: 'host-error', message: part.text };
+export function stuckPromptOf({ pending }: SessionSnapshot): Trouble | undefined {
+  const stuck = pending.find(isStuck);
+  if (!stuck) return undefined;
+  const fallback = { code: stuck.state, message: UNSENT[stuck.state] ?? '' };
+  return { id: `${stuck.id} ${stuck.state}`, stored: true, ...(stuck.error ?? fallback) };
+}
+
+/** The error that ended the last turn. Data may follow it, but an agent that speaks has recovered. */
+export function failedTurnOf({ rows, pending }: SessionSnapshot): Trouble | undefined {
+  const row = rows.findLast(({ role, parts }) => role === 'user' || parts.some(endsTurn));
+  const part = row?.parts.findLast(endsTurn);
+  if (!row || pending.length > 0 || part?.type !== 'notice') return undefined;
+  return { id: row.id, stored: true, code: 'host-error', message: part.text };
+}
+
+function endsTurn(part: Part): boolean {
+  return part.type === 'notice' ? part.level === 'error' : /^(text|tool)$/.test(part.type);
 }
 
 export function isStuck({ state }: PendingPrompt): boolean {
   return Object.hasOwn(UNSENT, state);
+}
+
+/** It only asks for a reply, so dropping it loses nothing that the user wrote. */
+export function isSpare({ parts, replaces }: PendingPrompt, rows: readonly Row[]): boolean {
+  const replaced = replaces && rows.findLast(({ id }) => id === replaces.rowId);
+  return parts.length === 0 || (!!replaced && equal(parts.map(gist), replaced.parts.map(gist)));
+}
+
+/** Each prompt has its own copy of a file, under another id. */
+function gist(part: Part): unknown {
+  return part.type === 'file' ? [part.name, part.size] : part;
 }

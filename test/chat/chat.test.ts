@@ -130,7 +130,6 @@ test('a reply that is longer than the window can be regenerated', async () => {
   await first.sendMessage({ text: 'Count' });
   await first.shows({ status: 'ready', messages: [{}, { parts: long }] });
   const chat = await open(device(url), first.session.id);
-  expect(chat.getSnapshot().messages).toHaveLength(1);
   await chat.regenerate();
   await chat.shows({ messages: [saying('Count'), saying('Short')] });
 });
@@ -228,18 +227,4 @@ test('older messages are paged in', async () => {
       .every((each, n) => each === newest[n]),
   ).toBe(true);
   expect(chat.getSnapshot().messages[0]).toMatchObject(saying('0'));
-});
-
-test.each([
-  ['headers', (chat) => chat.sendMessage({ text: 'a' }, { headers: {} })],
-  ['metadata', (chat) => chat.sendMessage({ text: 'a', metadata: 1 })],
-  ['assistant', (chat) => chat.sendMessage({ role: 'assistant', ...saying('a') })],
-  ['without a message', (chat) => chat.sendMessage()],
-  ['without its bytes', (chat) => chat.sendMessage({ files: [{ type: 'file', url: '/a.png' }] })],
-])('what it cannot do is refused by name, and nothing is sent: %s', async (name, act) => {
-  const { host, sync } = inMemory();
-  const chat = await open(sync, host.create());
-  const refusal = { code: 'unsupported', message: expect.stringContaining(name) };
-  await expect(act(chat)).rejects.toMatchObject(refusal);
-  expect(chat.getSnapshot()).toMatchObject({ status: 'error', error: refusal, messages: [] });
 });

@@ -118,3 +118,52 @@ test('a retry by `regenerate` has the body that was given with it', async () => 
   await browser.outcome(chat.regenerate({ body: { model: 'b' } }), 200);
   expect(host.callsTo('send').at(-1).prompt.options).toEqual({ model: 'b' });
 });
+
+const later = [row(3, { role: 'user', text: 'from the phone' }), row(4)];
+
+test.each([
+  ['`regenerate`', (chat) => chat.regenerate()],
+  ['`regenerate` with a body', (chat) => chat.regenerate({ body: { model: 'b' } })],
+  [
+    'an edit',
+    (chat) => chat.sendMessage({ text: 'dos', messageId: chat.getSnapshot().messages.at(-1).id }),
+  ],
+])('%s of a refused replacement aims at no row that came after it was written', async (_, act) => {
+  const { browser, host, chat, session } = await chatting(answered);
+  host.goOffline();
+  const messageId = chat.getSnapshot().messages[0].id;
+  await browser.outcome(chat.sendMessage({ text: 'uno', messageId }), 100);
+  host.store(later);
+  host.hold('send').fail('rejected');
+  await browser.reconnect();
+  expect([states(session), session.now.rows.length]).toEqual([[['rejected', 'uno']], 4]);
+  await browser.outcome(act(chat), 500);
+  const [first, second] = host.callsTo('send').map(({ prompt }) => prompt.replaces);
+  expect(second).toEqual(first);
+});
+
+test('a replacement that waits hides no row that has come since', async () => {
+  const { browser, host, chat } = await chatting(answered);
+  host.goOffline();
+  await browser.outcome(chat.regenerate(), 100);
+  expect(texts(chat)).toEqual(['one']);
+  host.store(later);
+  host.hold('send');
+  await browser.reconnect();
+  expect(texts(chat)).toContain('from the phone');
+});
+
+test.each([
+  ['data', { role: 'agent', parts: [{ type: 'data', name: 'usage', data: 1 }] }],
+  ['a warning', { role: 'system', parts: [{ type: 'notice', level: 'warning', text: 'Mind' }] }],
+])("a model's failure is the error, though %s follows it", async (_, following) => {
+  const failure = { role: 'system', parts: [{ type: 'notice', level: 'error', text: 'No model' }] };
+  const { chat } = await chatting((puppet) =>
+    puppet.store([
+      row(1, { role: 'user' }),
+      { ...row(2), ...failure },
+      { ...row(3), ...following },
+    ]),
+  );
+  expect(chat.getSnapshot()).toMatchObject({ status: 'error', error: { message: 'No model' } });
+});
