@@ -7,7 +7,7 @@ import { atMost, none, ours } from '../targets.ts';
 import { PAGE_ROWS, ROW_PIECES } from '../workload.ts';
 import { streaming } from './growth.ts';
 
-const line = (label, bytes, target) => ours(label, 'bytes', bytes, target);
+const line = (label, bytes, ...targets) => ours(label, 'bytes', bytes, ...targets);
 
 /** The bytes that reach `tab` and the disk because of `action`. */
 async function weighing(contender, tab, action) {

@@ -8,6 +8,7 @@ import type * as acp from '@agentclientprotocol/sdk';
 import { fileTypeFromBuffer } from 'file-type';
 import { ignore } from '../../../src/shared/async.ts';
 import type { PromptFile, PromptPart } from '../../../src/shared/model.ts';
+import { isAttached } from '../../../src/shared/prompts.ts';
 import type { RunnerSession } from '../../host/agent.ts';
 
 // What is sent in a prompt stays in the conversation, so a file that the model's API refuses would
@@ -30,7 +31,7 @@ export class Attachments {
     let room = PROMPT_BYTES;
     for (const part of parts) {
       if (part.type === 'text') blocks.push(part);
-      if (part.type !== 'file') continue;
+      if (!isAttached(part)) continue;
       const bytes = await session.file(part);
       const uri = await this.#save(part, bytes);
       const mimeType = await typeOf(bytes, part.mediaType);

@@ -3,6 +3,7 @@
 import * as v from 'valibot';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import type { Json, Part, Prompt, ToolPart } from '../../../shared/model.ts';
+import { isAttached } from '../../../shared/prompts.ts';
 import { placeholder } from '../../../shared/placeholder.ts';
 import { PICTURE } from '../../../shared/wire/files.ts';
 
@@ -41,7 +42,7 @@ export function toParts(blocks: readonly unknown[]): Part[] {
 export function toContent({ parts }: Prompt, files: ReadonlyMap<string, string>): object[] {
   return parts.map((part) => {
     if (part.type === 'text') return { type: 'text', text: part.text };
-    if (part.type === 'file' && PICTURE.test(part.mediaType)) {
+    if (isAttached(part) && PICTURE.test(part.mediaType)) {
       return {
         type: 'image',
         mediaType: part.mediaType,
@@ -49,7 +50,7 @@ export function toContent({ parts }: Prompt, files: ReadonlyMap<string, string>)
         data: files.get(part.id),
       };
     }
-    const what = part.type === 'file' ? part.name : part.type;
+    const what = isAttached(part) ? part.name : part.type;
     throw new ThroughlineError(
       'rejected',
       `Only text and PNG, JPEG, GIF or WebP images can be sent, not ${what}.`,

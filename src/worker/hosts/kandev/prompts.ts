@@ -4,6 +4,7 @@ import * as v from 'valibot';
 import { type Bell, ignore } from '../../../shared/async.ts';
 import { hasCode, ThroughlineError } from '../../../shared/errors.ts';
 import type { Prompt } from '../../../shared/model.ts';
+import { isAttached } from '../../../shared/prompts.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type { Delivery, Route, SessionRef } from '../../connection/contract.ts';
 import { toAttachment } from './attachments.ts';
@@ -195,7 +196,7 @@ function contentOf({ parts }: Prompt): object {
   const attachments: object[] = [];
   for (const part of parts) {
     if (part.type === 'text') texts.push(part.text);
-    else if (part.type === 'file') attachments.push(toAttachment(part));
+    else if (isAttached(part)) attachments.push(toAttachment(part));
     else
       throw new ThroughlineError('rejected', `Kandev takes no prompt part of type ${part.type}.`);
   }

@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import { abortable, deferred, ignore } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import type { Prompt } from '../../../shared/model.ts';
+import { isAttached } from '../../../shared/prompts.ts';
 import { encodeFiles } from '../../../shared/wire/files.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import type { Delivery, Route } from '../../connection/contract.ts';
@@ -55,7 +56,7 @@ export class Sender {
     // Chromium repeats a POST by itself when a reused socket dies before the reply. With every id
     // fixed, such an immediate repeat overwrites the message, and starts no second turn.
     const parts = prompt.parts.map((part, index) =>
-      part.type === 'file'
+      isAttached(part)
         ? {
             ...toHostFile(part, encoded.get(part.id) ?? ''),
             id: partIdOf(messageID, index, part.id),
