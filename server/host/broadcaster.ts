@@ -1,5 +1,5 @@
 import { ignore } from '../../src/shared/async.ts';
-import type { HostRow, PendingRequest } from '../../src/shared/model.ts';
+import type { HostRow, Json, PendingRequest } from '../../src/shared/model.ts';
 import type { ListEvent } from '../../src/worker/connection/contract.ts';
 import {
   edited,
@@ -54,6 +54,8 @@ export class Broadcaster {
   readonly #lists = new Map<string, Set<ListListener>>();
   readonly #staleTranscripts = new Set<number>();
   readonly #staleSummaries = new Set<number>();
+  /** Transient values, which wait for the rows that were written before them. */
+  #told: { readonly watched: Watched; readonly value: Json }[] = [];
   #reading: ReadonlySet<number> = new Set();
 
   constructor(context: NodeContext, hints: Hints) {
@@ -105,6 +107,13 @@ export class Broadcaster {
     else this.hear(['transcript', num]);
   }
 
+  /** Tells a session's followers a value that is not stored. Resolves when it has left this node. */
+  async tell({ num }: SessionKey, value: Json): Promise<void> {
+    const watched = this.#watched.get(num);
+    if (watched) this.#told.push({ watched, value });
+    await Promise.all([watched && this.caughtUp(), this.#hints.tellValue(num, value)]);
+  }
+
   summaryChanged({ num, owner }: SessionKey): void {
     const hint = ['summary', num, userTag(owner)] as const;
     this.#hints.tell(hint);
@@ -131,6 +140,11 @@ export class Broadcaster {
       }
     } else if (hint[0] === 'transcript' && this.#watched.has(hint[1])) {
       this.#staleTranscripts.add(hint[1]);
+    } else if (hint[0] === 'transient') {
+      const watched = this.#watched.get(hint[1]);
+      if (!watched) return;
+      this.#staleTranscripts.add(hint[1]);
+      this.#told.push({ watched, value: hint[2] });
     } else if (hint[0] === 'summary' && this.#lists.has(hint[2])) {
       this.#staleSummaries.add(hint[1]);
     } else return;
@@ -142,10 +156,16 @@ export class Broadcaster {
     this.#staleTranscripts.clear();
     this.#staleSummaries.clear();
     this.#reading = new Set(transcripts);
+    // If the read fails they are dropped, or they would pile up for as long as the store is down.
+    const told = this.#told;
+    this.#told = [];
     try {
       // Rows go first, so that a turn is not seen to end before its last words.
       for (const nums of batches(transcripts)) await this.#readTranscripts(nums);
       this.#reading = new Set();
+      for (const { watched, value } of told) {
+        for (const listener of watched.listeners) listener({ type: 'transient', value });
+      }
       for (const nums of batches(summaries)) await this.#readSummaries(nums);
     } catch (error) {
       for (const num of transcripts) this.#staleTranscripts.add(num);

@@ -76,7 +76,7 @@ export function toJson(value: unknown, depth = 0): Json | undefined {
   return copy;
 }
 
-function checkDepth(value: unknown, depth: number): void {
+export function checkDepth(value: unknown, depth: number): void {
   if (depth > MAX_DEPTH) throw new RangeError(`JSON may be nested ${MAX_DEPTH} levels deep.`);
   if (typeof value !== 'object' || value === null) return;
   for (const item of Object.values(value)) checkDepth(item, depth + 1);

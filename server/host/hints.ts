@@ -1,21 +1,38 @@
 import { createHash } from 'node:crypto';
 import * as v from 'valibot';
+import { abortable, deferred, ignore } from '../../src/shared/async.ts';
+import type { Json } from '../../src/shared/model.ts';
 import { logging, type NodeContext } from './context.ts';
 import { Loop } from './loop.ts';
 
 /** A `NOTIFY` takes a lock on the whole database, so each node sends at most one in this time. */
 const GATHER_MS = 15;
-/** This many of the longest hint stay under the 8,000 bytes that a notification carries. */
-const HINTS_PER_MESSAGE = 180;
+/** A notification carries under 8,000 bytes. Hints are ASCII. */
+const MESSAGE_CHARS = 7800;
+/** A transient value travels in slices of base64. */
+const SLICE_CHARS = 6000;
+/** How much of those one pass sends, shared among their sessions, so that no hint waits long. */
+const PASS_CHARS = 16 * SLICE_CHARS;
 
 /** Says where to look in the database, never what is there. Numbers are sessions. */
 export type Hint =
   | readonly ['transcript' | 'orders' | 'deleted', number]
   | readonly ['summary', number, userTag: string]
+  /** The user's data has been erased. */
+  | readonly ['erased', userTag: string]
+  /** The one thing that is not in the database. */
+  | readonly ['transient', number, Json]
   /** A node has left prompts for the others. */
   | readonly ['waiting']
   /** Hints may have been missed, so look everywhere. */
   | readonly ['missed'];
+
+type Slice = readonly ['slice', session: number, index: number, count: number, text: string];
+
+interface UnsentSlice {
+  readonly slice: Slice;
+  readonly sent?: () => void;
+}
 
 const Message = v.pipe(
   v.string(),
@@ -35,6 +52,9 @@ export function userTag(user: string, length = 8): string {
 export class Hints {
   readonly #context: NodeContext;
   readonly #unsent = new Map<string, Hint>();
+  /** By session. */
+  readonly #unsentSlices = new Map<number, UnsentSlice[]>();
+  readonly #arriving = new Map<number, string[]>();
   readonly #heard = new Map<string, number>();
   readonly #loop: Loop;
   #count = 0;
@@ -47,8 +67,26 @@ export class Hints {
 
   tell(...hints: Hint[]): void {
     if (!this.#context.db.cluster) return;
-    for (const hint of hints) this.#unsent.set(hint.join(), hint);
+    for (const hint of hints) this.#unsent.set(JSON.stringify(hint), hint);
     this.#loop.wake();
+  }
+
+  /** Resolves when the value has been sent, or lost in a failure. */
+  async tellValue(session: number, value: Json): Promise<void> {
+    if (!this.#context.db.cluster) return;
+    const text = Buffer.from(JSON.stringify(value)).toString('base64');
+    const count = Math.ceil(text.length / SLICE_CHARS);
+    const { promise, resolve } = deferred();
+    const unsent = this.#unsentSlices.get(session) ?? [];
+    for (let index = 0; index < count; index++) {
+      const part = text.slice(index * SLICE_CHARS, (index + 1) * SLICE_CHARS);
+      const sent = index === count - 1 ? resolve : undefined;
+      unsent.push({ slice: ['slice', session, index, count, part], sent });
+    }
+    this.#unsentSlices.set(session, unsent);
+    this.#loop.wake();
+    // Once the Host has closed, no pass runs that would send it.
+    await abortable(promise, this.#context.signal).catch(ignore);
   }
 
   flush(): Promise<void> {
@@ -64,19 +102,54 @@ export class Hints {
       if (!this.#heard.has(message.node)) this.tell();
       if (message.count !== (this.#heard.get(message.node) ?? 0) + 1) listener(['missed']);
       this.#heard.set(message.node, message.count);
-      for (const hint of message.hints) listener(hint as unknown as Hint);
+      for (const sent of message.hints as unknown as (Hint | Slice)[]) {
+        const hint = sent[0] === 'slice' ? this.#join(sent) : sent;
+        if (hint) listener(hint);
+      }
     };
     await this.#context.db.cluster?.listen(heard, () => listener(['missed']));
   }
 
+  /** A value of which a slice was lost is dropped. */
+  #join([, session, index, count, text]: Slice): Hint | undefined {
+    const parts = index === 0 ? [] : this.#arriving.get(session);
+    this.#arriving.delete(session);
+    if (parts?.length !== index) return undefined;
+    if (parts.push(text) < count) return void this.#arriving.set(session, parts);
+    const json = Buffer.from(parts.join(''), 'base64').toString();
+    const { success, output } = v.safeParse(v.pipe(v.string(), v.parseJson()), json);
+    return success ? ['transient', session, output as Json] : undefined;
+  }
+
+  #takeSlices(): UnsentSlice[] {
+    const share = PASS_CHARS / this.#unsentSlices.size;
+    const taken = [...this.#unsentSlices].flatMap(([session, unsent]) => {
+      let chars = 0;
+      const end = unsent.findIndex(({ slice }, i) => (chars += slice[4].length) > share && i > 0);
+      if (end < 0) this.#unsentSlices.delete(session);
+      return end < 0 ? unsent : unsent.splice(0, end);
+    });
+    if (this.#unsentSlices.size > 0) this.#loop.wake();
+    return taken;
+  }
+
   async #send(): Promise<void> {
     const { db, node } = this.#context;
-    const all = [...this.#unsent.values()];
+    const slices = this.#takeSlices();
+    const all = [...this.#unsent.values(), ...slices.map(({ slice }) => slice)];
     this.#unsent.clear();
-    do {
-      const hints = all.splice(0, HINTS_PER_MESSAGE);
-      // If this fails, its number is missing when the next one arrives.
-      await db.cluster?.notify(JSON.stringify({ node, count: ++this.#count, hints }));
-    } while (all.length > 0);
+    try {
+      do {
+        let chars = 0;
+        const end = all.findIndex(
+          (hint) => (chars += JSON.stringify(hint).length + 1) > MESSAGE_CHARS,
+        );
+        const hints = all.splice(0, end < 0 ? all.length : end);
+        // If this fails, its number is missing when the next one arrives.
+        await db.cluster?.notify(JSON.stringify({ node, count: ++this.#count, hints }));
+      } while (all.length > 0);
+    } finally {
+      for (const { sent } of slices) sent?.();
+    }
   }
 }

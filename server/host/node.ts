@@ -8,10 +8,11 @@ import { Actions } from './actions.ts';
 import type { Runner } from './agent.ts';
 import type { NodeContext } from './context.ts';
 import { Broadcaster } from './broadcaster.ts';
-import { Hints } from './hints.ts';
+import { Hints, userTag } from './hints.ts';
 import type { HostSettings } from './settings.ts';
 import { Scheduler } from './turns/scheduler.ts';
-import { ClientConnection, REQUEST_BYTES } from './wire/connection.ts';
+import { Users } from './users.ts';
+import { ClientConnection, IDENTITY_CHARS, REQUEST_BYTES } from './wire/connection.ts';
 import { hostMethods } from './wire/methods.ts';
 
 const GOING_AWAY = 1001;
@@ -20,10 +21,13 @@ const FAREWELL_MS = 1000;
 /** One process's part in a Host. */
 export interface HostNode {
   readonly context: NodeContext;
+  readonly hints: Hints;
   readonly broadcaster: Broadcaster;
   readonly scheduler: Scheduler;
   readonly actions: Actions;
   readonly sockets: WebSocketServer;
+  /** Tells the user's clients that all their sessions are gone, and closes them, on every node. */
+  disconnect(user: string): Promise<void>;
   close(drainMs: number): Promise<void>;
 }
 
@@ -36,22 +40,44 @@ export async function openNode(
   const life = new AbortController();
   // Every held session listens to it.
   setMaxListeners(0, life.signal);
-  const context: NodeContext = { ...settings, node: randomUUID(), db, runner, signal: life.signal };
+  const users = new Users(db, settings.limits);
+  const context: NodeContext = {
+    ...settings,
+    node: randomUUID(),
+    db,
+    users,
+    runner,
+    signal: life.signal,
+  };
   const hints = new Hints(context);
   const broadcaster = new Broadcaster(context, hints);
   const scheduler = new Scheduler(context, broadcaster, hints);
   const actions = new Actions(context, broadcaster, hints, scheduler);
   const services = { context, broadcaster, actions, methods: hostMethods(actions) };
   const sockets = new WebSocketServer({ noServer: true, maxPayload: REQUEST_BYTES });
-  sockets.on(
-    'connection',
-    (socket, handshake) => new ClientConnection(socket, handshake, services),
-  );
+  const clients = new Set<ClientConnection>();
+  sockets.on('connection', (socket, handshake) => {
+    const client = new ClientConnection(socket, handshake, services);
+    clients.add(client);
+    socket.on('close', () => clients.delete(client));
+  });
+
+  function disconnectHere(tag: string): void {
+    for (const client of clients) if (client.userTag === tag) client.erased();
+  }
+
+  async function disconnect(user: string): Promise<void> {
+    await broadcaster.caughtUp();
+    const tag = userTag(user, IDENTITY_CHARS);
+    hints.tell(['erased', tag]);
+    disconnectHere(tag);
+  }
 
   try {
     await hints.listen((hint) => {
       broadcaster.hear(hint);
       scheduler.hear(hint);
+      if (hint[0] === 'erased') disconnectHere(hint[1]);
     });
     await scheduler.heartbeat.renew();
   } catch (error) {
@@ -78,5 +104,5 @@ export async function openNode(
     await db.close();
   }
 
-  return { context, broadcaster, scheduler, actions, sockets, close };
+  return { context, hints, broadcaster, scheduler, actions, sockets, disconnect, close };
 }

@@ -1,9 +1,10 @@
 import type { IncomingMessage } from 'node:http';
 import { LIMITS } from '../../src/shared/limits.ts';
+import type { UIMessage } from '../../src/shared/ui-messages/index.ts';
 import type { AgentFunction } from '../agents/function/index.ts';
 import { SINGLE_USER } from '../stores/schema.ts';
 import type { HostStore } from '../stores/store.ts';
-import type { Runner } from './agent.ts';
+import type { Runner, TurnOutcome } from './agent.ts';
 
 /** Names the user behind a connection. Undefined refuses it. */
 export type Authenticate = (client: {
@@ -24,8 +25,31 @@ export interface Limits {
   readonly runningTurns: number;
   /** The bytes of all their files. */
   readonly fileBytes: number;
+  /** The bytes of all their transcripts and waiting prompts. */
+  readonly textBytes: number;
+  /** How much of a transcript one turn is given, the newest first. */
+  readonly historyBytes: number;
+  /** The same for its files. It is also the most that one prompt's files may take. */
+  readonly historyFileBytes: number;
+  /** What their running turns are given together, on each node. Further turns wait. */
+  readonly turnBytes: number;
+  /** What their running turns write together, on each node. Past it, the largest is stopped. */
+  readonly replyBytes: number;
   /** On each node. A client uses a second one while it moves files. */
   readonly connections: number;
+  /** What those hold in memory together. Past it, the one that holds most is closed. */
+  readonly connectionBytes: number;
+}
+
+export interface TurnEnd {
+  readonly user: string;
+  readonly sessionId: string;
+  readonly promptId: string;
+  readonly outcome: TurnOutcome;
+  /** The prompt and its reply. */
+  readonly messages: UIMessage[];
+  /** What the agent threw, or the limit that ended the turn. */
+  readonly error?: unknown;
 }
 
 export interface HostOptions {
@@ -43,18 +67,30 @@ export interface HostOptions {
   readonly reauthenticateMs?: number;
   /** Hears what agents, the store and `authenticate` throw. By default it goes to stderr. */
   readonly onError?: (error: unknown, what: string) => void;
+  /** Hears of each turn that ends on this node, once that is stored. A wait is no end. */
+  readonly onTurnEnd?: (turn: TurnEnd) => unknown;
 }
 
-export interface HostSettings extends Required<Omit<HostOptions, 'agent' | 'store' | 'limits'>> {
+type Defaulted = Required<Omit<HostOptions, 'agent' | 'store' | 'limits' | 'onTurnEnd'>>;
+
+export interface HostSettings extends Defaulted, Pick<HostOptions, 'onTurnEnd'> {
   readonly limits: Limits;
 }
+
+const MIB = 1024 * 1024;
 
 const DEFAULT_LIMITS: Limits = {
   sessions: LIMITS.sessions,
   pendingPrompts: LIMITS.pendingPrompts,
   runningTurns: 16,
-  fileBytes: 1024 ** 3,
+  fileBytes: 1024 * MIB,
+  textBytes: 1024 * MIB,
+  historyBytes: 32 * MIB,
+  historyFileBytes: 64 * MIB,
+  turnBytes: 96 * MIB,
+  replyBytes: 64 * MIB,
   connections: 100,
+  connectionBytes: 64 * MIB,
 };
 
 /** Fills in the defaults, and throws a `TypeError` that names what is wrong. */
@@ -74,6 +110,9 @@ export function toSettings(options: HostOptions): HostSettings {
   if (!Array.isArray(options.allowOrigins ?? [])) {
     throw new TypeError('`allowOrigins` takes a list of URLs.');
   }
+  if (options.onTurnEnd !== undefined && typeof options.onTurnEnd !== 'function') {
+    throw new TypeError('`onTurnEnd` takes a function.');
+  }
   for (const [name, value] of Object.entries({ leaseMs, reauthenticateMs })) {
     // A longer timer would fire at once.
     if (!(value > 0 && value < 2 ** 30)) {
@@ -86,6 +125,7 @@ export function toSettings(options: HostOptions): HostSettings {
     reauthenticateMs,
     allowOrigins: (options.allowOrigins ?? []).map(toOrigin),
     limits: toLimits(options.limits),
+    onTurnEnd: options.onTurnEnd,
     onError: options.onError ?? ((error, what) => console.error(`throughline: ${what}:`, error)),
   };
 }

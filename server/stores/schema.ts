@@ -1,4 +1,4 @@
-export const FORMAT = 2;
+export const FORMAT = 3;
 
 /** Takes the tables from format 2 to 3. A new database is made by `schema` and then this. */
 export const FROM_FORMAT_2 = `
@@ -8,13 +8,12 @@ export const FROM_FORMAT_2 = `
   ALTER TABLE sessions ADD COLUMN renames TEXT;
   ALTER TABLE prompts ADD COLUMN bytes BIGINT NOT NULL DEFAULT 0;
   ALTER TABLE prompts ADD COLUMN accepted_at BIGINT NOT NULL DEFAULT 0;
-  ALTER TABLE prompts ADD COLUMN outcome TEXT;
+  ALTER TABLE prompts ADD COLUMN waiting BIGINT NOT NULL DEFAULT 0;
   ALTER TABLE requests ADD COLUMN row_id TEXT;
   UPDATE sessions SET bytes = coalesce((SELECT sum(bytes) FROM rows WHERE session = num), 0);
   CREATE INDEX unswept_sessions ON sessions (updated_at) WHERE deleted = 2;
   CREATE INDEX session_bytes ON sessions (owner, bytes) WHERE bytes > 0;
-  DROP INDEX prompts_by_owner;
-  CREATE INDEX prompts_to_run ON prompts (owner, bytes) WHERE state <> 'done' AND state <> 'waiting';
+  CREATE INDEX waiting_prompts ON prompts (session) WHERE waiting = 1;
 `;
 
 /**

@@ -155,5 +155,7 @@ test('sessions and waiting prompts past their limits are refused', async () => {
   await expectCode(connection.create({ id: 'one more' }), 'limit');
   await own.holdTurns();
   await Promise.all(Array.from({ length: LIMITS.pendingPrompts }, () => session.send('wait')));
-  await expect(session.send('one more')).rejects.toThrow('At most 2000 prompts can wait.');
+  await expect(session.send('one more')).rejects.toThrow(
+    'At most 2000 prompts can wait (limits.pendingPrompts).',
+  );
 });

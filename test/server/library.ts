@@ -2,9 +2,10 @@
 import { randomUUID } from 'node:crypto';
 import { cpSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { afterAll, beforeAll, describe, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { createHost, postgres, sqlite } from '../../server/index.ts';
 import { deferred } from '../../src/shared/async.ts';
+import { startNeighbour, startPooler } from '../data/pooler.ts';
 import { listen } from '../support/ports.ts';
 import { hasPostgres, startPostgres } from './postgres.ts';
 import { connect, scratch, until } from './support.ts';
@@ -28,14 +29,26 @@ export async function sqlitePlace() {
 async function postgresPlace(server) {
   const url = await server.createDatabase();
   const name = new URL(url).pathname.slice(1);
+  const beside = process.env.POOLED ? await besideAnApp(server, url) : undefined;
   async function backUp() {
+    await beside?.leave();
     await server.query(`CREATE DATABASE ${name}_copy TEMPLATE ${name}`);
     return async () => {
-      await server.query(`DROP DATABASE ${name}`);
+      await server.query(`DROP DATABASE ${name} WITH (FORCE)`);
       await server.query(`CREATE DATABASE ${name} TEMPLATE ${name}_copy`);
     };
   }
-  return { server, url, store: () => postgres(url), backUp };
+  return { server, url, store: () => postgres(beside?.url ?? url, { listenUrl: url }), backUp };
+}
+
+/** Puts PgBouncer in front of a database, with an app whose answers must not change until it leaves. */
+async function besideAnApp(server, direct) {
+  const pooler = await startPooler(server);
+  const url = pooler.urlOf(direct);
+  const neighbour = await startNeighbour(url);
+  const leave = async () => expect(await neighbour.stop()).toEqual([]);
+  onTestFinished(() => leave().finally(() => pooler.stop()));
+  return { url, leave };
 }
 
 /** `define` gets a function that makes an empty place. */

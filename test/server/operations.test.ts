@@ -113,7 +113,7 @@ onEachStore((newPlace) => {
     await expect(replace(first, reply)).rejects.toThrow('has gone on');
     await expectCode(replace(reply, last), 'rejected');
     await session.send('queued');
-    await expect(replace(first, last)).rejects.toThrow('has gone on');
+    await expect(replace(first, last)).rejects.toThrow('Another prompt is queued');
     expect([(await agent.next()).signal.aborted, await session.texts()]).toEqual([
       false,
       ['echo', 're: echo', 'slow'],

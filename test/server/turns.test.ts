@@ -363,21 +363,27 @@ test('an agent that ignores its abort is given up on, and its row still ends', a
 });
 
 test('when the disk is full for long, the turn stops and says so, and the queue then goes on', async () => {
-  let db;
-  const place = altered(await sqlitePlace(), (opened) => void (db = opened));
+  let full = false;
+  const place = altered(await sqlitePlace(), (db) => ({
+    write: (work) =>
+      db.write(async (tx) => {
+        if (full) await tx.sql`PRAGMA max_page_count = 1`;
+        return work(tx);
+      }),
+  }));
   const { agent, as, errors } = await serve(place, { leaseMs: 200 });
   const { connection, open } = await as();
   const session = await open();
   await session.send('go');
   await session.send('echo');
   const turn = await agent.next();
-  await db.write(({ sql }) => sql`PRAGMA max_page_count = 1`);
+  full = true;
   const text = 'x'.repeat(100_000);
   turn.session.addRow(say(text));
   await until(() => turn.signal.aborted);
   expect(errors[0].message).toContain('full');
   await expectCode(connection.send(session, prompt(text)), 'host-error');
-  await db.write(({ sql }) => sql`PRAGMA max_page_count = 1000000`);
+  full = false;
   await session.idle();
   expect(await session.texts()).toEqual([
     'go',

@@ -1,5 +1,6 @@
 // How transcripts are written. Every write checks its lease, and moves its session's revision.
 
+import { randomUUID } from 'node:crypto';
 import type { HostRow, Json, PendingRequest } from '../../../src/shared/model.ts';
 import type { Projection } from '../../../src/worker/connection/contract.ts';
 import {
@@ -8,8 +9,10 @@ import {
   type WireRow,
 } from '../../../src/worker/hosts/embedded/protocol.ts';
 import { batches, type Scalar, type SqlTransaction } from '../../stores/store.ts';
+import { sizeOf } from '../size.ts';
 import type { Progress } from './progress.ts';
-import { toKey } from './rows.ts';
+import { beginWait, forgetWait, type Wait } from './requests.ts';
+import { readOpenCalls, stoppedIfOpen, toKey } from './rows.ts';
 import { fromStored, toStored, type SessionKey, type StoredSession } from './sessions.ts';
 
 /** A row gets its key when it is first committed. */
@@ -35,23 +38,27 @@ export interface Write {
     readonly id: string;
     readonly rowId: string;
     /** For a session that has none. */
-    readonly title: string;
+    readonly title?: string;
     /** The first of the rows before it that are dropped. */
     readonly replaces?: string;
   };
   /** The prompt that the agent is about to get. */
   readonly begin?: string;
+  /** The turn that now waits for its user. */
+  readonly wait?: Wait;
   /** The prompt whose turn is over. */
   readonly finish?: string;
   /** Moves `updatedAt`. */
   readonly touch?: boolean;
+  /** With `touch`: there is something new for the user to read. */
+  readonly replied?: boolean;
 }
 
 /**
  * New keys, and the revision at which a new writer starts, are taken from the clock. So after a
  * backup is restored, numbers that were given out since that backup are not given out again.
  */
-function clockAbove(last: number): number {
+export function clockAbove(last: number): number {
   return Math.max(last + 1, Date.now() * 100);
 }
 
@@ -82,7 +89,13 @@ export async function commit(
     const from = revs.get(session.num);
     if (from === undefined) continue;
     const rev = write.rev === from ? from + 1 : await skip(tx, session.num, from);
-    const rows = await writeRows(tx, write, rev);
+    const rows = await writeRows(tx, session.num, write.rows ?? [], rev);
+    if (write.finish !== undefined && (await forgetWait(tx, session.num))) {
+      // The calls that it left open to wait have no writer that would stop them.
+      const open = await readOpenCalls(tx, session.num, write.finish);
+      const stopped = open.map((row) => revised(row, { parts: row.parts.map(stoppedIfOpen) }));
+      rows.push(...(await writeRows(tx, session.num, stopped, rev)));
+    }
     const removed = [...(write.removed ?? []), ...(await replacedBy(tx, write))];
     await removeRows(tx, session.num, removed, rev);
     await writeQueue(tx, write);
@@ -96,6 +109,26 @@ export async function commit(
     await tx.sql`INSERT INTO pieces (session, rev, row_id, version, edits) ${batch}`;
   }
   return all;
+}
+
+/** Commits to a session that this transaction has locked, whichever node holds it, if any. */
+export async function commitLocked(
+  tx: SqlTransaction,
+  session: StoredSession,
+  write: Omit<Write, 'session' | 'lease' | 'rev'>,
+): Promise<void> {
+  const lease = randomUUID();
+  await tx.sql`UPDATE sessions SET lease = ${lease} WHERE num = ${session.num}`;
+  await commit(tx, [{ ...write, session, lease }]);
+  await tx.sql`UPDATE sessions SET lease = ${session.lease} WHERE num = ${session.num}`;
+}
+
+/** The next version of a stored row. */
+export function revised(
+  { key: _key, ...row }: HostRow,
+  content: Pick<HostRow, 'parts' | 'data'>,
+): UnplacedRow {
+  return { ...row, ...content, version: Number(row.version) + 1 };
 }
 
 export function isOnlyPieces(write: Write): boolean {
@@ -150,36 +183,40 @@ async function skip({ sql }: SqlTransaction, session: number, from: number): Pro
   return rev;
 }
 
+/** Deletes the rows' pieces, and takes their bytes off the session's count. */
+async function clearRows({ sql }: SqlTransaction, num: number, ids: string[]): Promise<void> {
+  await sql`DELETE FROM pieces WHERE session = ${num} AND row_id IN ${ids}`;
+  await sql`
+    UPDATE sessions SET bytes = bytes
+      - coalesce((SELECT sum(r.bytes) FROM rows r WHERE session = ${num} AND r.id IN ${ids}), 0)
+    WHERE num = ${num}`;
+}
+
 async function writeRows(
-  { sql }: SqlTransaction,
-  { session: { num }, rows = [] }: Write,
+  tx: SqlTransaction,
+  num: number,
+  rows: readonly UnplacedRow[],
   rev: number,
 ): Promise<HostRow[]> {
-  for (const ids of batches(rows.map(({ id }) => id))) {
-    await sql`DELETE FROM pieces WHERE session = ${num} AND row_id IN ${ids}`;
-  }
+  const { sql } = tx;
   if (rows.length === 0) return [];
+  for (const ids of batches(rows.map(({ id }) => id))) await clearRows(tx, num, ids);
+  const contents = rows.map(({ id, version, ...content }) => {
+    const body = JSON.stringify({ ...content, streaming: undefined });
+    return { id, version, streaming: takesEdits(content) ? 1 : 0, bytes: sizeOf(body), body };
+  });
 
   // Each row is offered a new key. One that is stored already keeps its own, or stays removed.
   const [reserved] = await sql<{ last_key: number }>`
-    UPDATE sessions SET last_key = ${rows.length}
-      + CASE WHEN last_key > ${clockAbove(0)} THEN last_key ELSE ${clockAbove(0)} END
+    UPDATE sessions SET bytes = bytes + ${contents.reduce((sum, { bytes }) => sum + bytes, 0)},
+      last_key = ${rows.length}
+        + CASE WHEN last_key > ${clockAbove(0)} THEN last_key ELSE ${clockAbove(0)} END
     WHERE num = ${num} RETURNING last_key`;
   let key = (reserved?.last_key ?? 0) - rows.length;
   const keys = new Map<string, number>();
-  for (const batch of batches(rows)) {
-    const values = batch.map(({ id, version, ...content }) => {
-      const body = JSON.stringify({ ...content, streaming: undefined });
-      return [
-        num,
-        ++key,
-        id,
-        rev,
-        version,
-        takesEdits(content) ? 1 : 0,
-        Buffer.byteLength(body),
-        body,
-      ];
+  for (const batch of batches(contents)) {
+    const values = batch.map(({ id, version, streaming, bytes, body }) => {
+      return [num, ++key, id, rev, version, streaming, bytes, body];
     });
     const placed = await sql<{ id: string; key: number }>`
       INSERT INTO rows (session, key, id, rev, version, streaming, bytes, body) ${values}
@@ -209,29 +246,31 @@ async function replacedBy(
 }
 
 async function removeRows(
-  { sql }: SqlTransaction,
+  tx: SqlTransaction,
   num: number,
   removed: readonly string[],
   rev: number,
 ): Promise<void> {
   for (const ids of batches(removed)) {
-    await sql`DELETE FROM pieces WHERE session = ${num} AND row_id IN ${ids}`;
-    await sql`
+    await clearRows(tx, num, ids);
+    await tx.sql`
       UPDATE rows SET body = NULL, bytes = 0, streaming = 0, rev = ${rev}
       WHERE session = ${num} AND id IN ${ids}`;
   }
 }
 
 async function writeQueue(
-  { sql }: SqlTransaction,
-  { session: { num }, show, begin, finish, requests }: Write,
+  tx: SqlTransaction,
+  { session: { num }, show, begin, wait, finish, requests }: Write,
 ): Promise<void> {
+  const { sql } = tx;
   if (show) {
-    await sql`UPDATE prompts SET row_id = ${show.rowId} WHERE session = ${num} AND id = ${show.id}`;
+    await sql`UPDATE prompts SET row_id = ${show.rowId}, bytes = 0 WHERE session = ${num} AND id = ${show.id}`;
   }
   if (begin !== undefined) {
     await sql`UPDATE prompts SET state = 'begun' WHERE session = ${num} AND id = ${begin}`;
   }
+  if (wait) await beginWait(tx, num, wait);
   if (finish !== undefined) {
     // Its text lives on in its row.
     await sql`
@@ -254,11 +293,13 @@ async function writeSession({ sql }: SqlTransaction, write: Write, rev: number):
   );
   for (const [name, value] of write.projections ?? []) projections.set(name, { value, seq: rev });
   const offered = was.named ? null : toStored(write.title);
+  const updatedAt = write.touch ? Math.max(was.updated_at + 1, Date.now()) : was.updated_at;
   await sql`
     UPDATE sessions SET
       title = ${offered ?? was.title ?? toStored(write.show?.title)},
       blank = ${write.touch ? 0 : was.blank},
-      updated_at = ${write.touch ? Math.max(was.updated_at + 1, Date.now()) : was.updated_at},
+      updated_at = ${updatedAt},
+      replied_at = ${write.replied ? updatedAt : was.replied_at},
       memory = ${toStored(write.memory) ?? was.memory},
       projections = ${projections.size ? toStored(Object.fromEntries(projections)) : null}
     WHERE num = ${num}`;

@@ -3,7 +3,9 @@
 
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import { LIMITS } from '../../../src/shared/limits.ts';
+import { BLOCK_BYTES } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { SqlTransaction } from '../../stores/store.ts';
+import type { Read } from './history.ts';
 import type { SessionKey } from './sessions.ts';
 
 export interface Block {
@@ -71,6 +73,26 @@ export async function readFile(
   return { size, data: data.subarray(skipped, skipped + length) };
 }
 
+/** In steps, so that a large file keeps nobody else from the store. */
+export async function readWholeFile(
+  read: Read,
+  session: number,
+  file: string,
+): Promise<Uint8Array> {
+  const step = (start: number): ReturnType<typeof readFile> =>
+    read((tx) => readFile(tx, session, file, start, BLOCK_BYTES));
+  const { size, data } = await step(0);
+  const whole = Buffer.concat([data], size);
+  for (let at = BLOCK_BYTES; at < size; at += BLOCK_BYTES) whole.set((await step(at)).data, at);
+  return whole;
+}
+
+export async function bytesOfFiles({ sql }: SqlTransaction, session: number): Promise<number> {
+  const [files] = await sql<{ bytes: number | null }>`
+    SELECT CAST(sum(size) AS BIGINT) AS bytes FROM files WHERE session = ${session}`;
+  return files?.bytes ?? 0;
+}
+
 async function findFile(
   { sql }: SqlTransaction,
   session: number,
@@ -93,7 +115,7 @@ async function addFile(
   const [used] = await sql<{ bytes: number | null }>`
     SELECT CAST(sum(size) AS BIGINT) AS bytes FROM files WHERE owner = ${owner}`;
   if ((used?.bytes ?? 0) + size > quota) {
-    const message = `A user's files may take ${quota} bytes. Deleting a session frees its files.`;
+    const message = `A user's files may take ${quota} bytes (limits.fileBytes). Deleting a session frees its files.`;
     throw new ThroughlineError('limit', message);
   }
   await sql`INSERT INTO files (session, id, owner, size) ${[[num, id, owner, size]]}`;

@@ -2,13 +2,16 @@
 // in the `nodes` table. SQLite's is always empty, since any earlier process is known to be dead.
 
 import { randomUUID } from 'node:crypto';
-import type { Answer, Part } from '../../../src/shared/model.ts';
+import type { Answer } from '../../../src/shared/model.ts';
+import type { Projection } from '../../../src/worker/connection/contract.ts';
 import type { SqlTransaction } from '../../stores/store.ts';
-import { commit, type UnplacedRow } from './commit.ts';
-import { nextPrompt, type UnfinishedPrompt } from './prompts.ts';
-import { readStreaming } from './rows.ts';
+import type { Limits } from '../settings.ts';
+import { commitLocked, type UnplacedRow } from './commit.ts';
+import { nextPrompt, takePrompt, type NextPrompt, type TakenPrompt } from './prompts.ts';
+import { readStreaming, stoppedIfOpen } from './rows.ts';
 import {
   agentStateOf,
+  fromStored,
   lockSession,
   type AgentState,
   type SessionKey,
@@ -31,8 +34,9 @@ export interface ClaimRequest {
   readonly holding: boolean;
   /** It has something to write, whether or not a prompt waits. */
   readonly keep: boolean;
-  /** How many turns this user may have running. */
-  readonly turns: number;
+  /** The node starts turns. */
+  readonly mayRun: boolean;
+  readonly limits: Limits;
 }
 
 export type ClaimResult =
@@ -41,9 +45,13 @@ export type ClaimResult =
       readonly outcome: 'held' | 'released';
       readonly state: AgentState;
       /** The prompt to run now. */
-      readonly prompt?: UnfinishedPrompt;
+      readonly prompt?: TakenPrompt;
       /** A prompt waits for another of the user's turns to end. */
-      readonly full: boolean;
+      readonly crowded: boolean;
+      /** The turn that a dead node had begun, which is now closed. */
+      readonly interrupted?: { promptId: string; rowId: string; outcome: 'interrupted' };
+      /** It has given up a place among the user's running turns. */
+      readonly freed: boolean;
       /** The transcript or the summary has changed. */
       readonly changed: boolean;
     };
@@ -51,7 +59,7 @@ export type ClaimResult =
 /** Takes, keeps or releases a session, by whether there is anything to do in it. Throws `gone`. */
 export async function claim(tx: SqlTransaction, request: ClaimRequest): Promise<ClaimResult> {
   const { sql } = tx;
-  const { session, node, lease } = request;
+  const { session, node, lease, limits } = request;
   const { num, owner } = session;
   const stored = await lockSession(tx, owner, session.id);
   const ours = stored.lease === lease;
@@ -59,41 +67,44 @@ export async function claim(tx: SqlTransaction, request: ClaimRequest): Promise<
   if (await isHeldElsewhere(tx, stored, node)) return { outcome: 'elsewhere' };
 
   let next = await nextPrompt(tx, num);
-  const abandoned = (stored.lease !== null && !ours) || next?.begun === true;
+  const begun = next?.state === 'begun' ? next : undefined;
+  const abandoned = (stored.lease !== null && !ours) || begun !== undefined;
   if (abandoned) {
-    await closeAbandoned(tx, request, next?.begun ? next.id : undefined);
+    await closeAbandoned(tx, stored, begun);
     next = await nextPrompt(tx, num);
   }
-  const full = next !== undefined && (await othersRunning(tx, session)) >= request.turns;
-  const prompt = full ? undefined : next;
-  if (prompt) {
-    await sql`UPDATE prompts SET state = 'taken' WHERE session = ${num} AND id = ${prompt.id}`;
-  }
+  if (!request.mayRun) next = undefined;
+  // A turn that has been stopped only needs ending, which takes no place.
+  const crowded = next?.stopped === 0 && (await othersRunning(tx, session)) >= limits.runningTurns;
+  const prompt = next && !crowded ? await takePrompt(tx, session, next, limits) : undefined;
+  const explained = await explainQueue(tx, stored, crowded ? limits.runningTurns : undefined);
   const held = prompt !== undefined || request.keep;
   const running = prompt ? 1 : 0;
   await sql`
     UPDATE sessions SET running = ${running}, node = ${held ? node : null},
       lease = ${held ? lease : null}
     WHERE num = ${num}`;
-  const changed = abandoned || running < stored.running;
+  const freed = abandoned || running < stored.running;
   return {
     outcome: held ? 'held' : 'released',
     state: agentStateOf(stored),
     prompt,
-    full,
-    changed,
+    crowded,
+    interrupted: begun && { promptId: begun.id, rowId: begun.row_id ?? '', outcome: 'interrupted' },
+    freed,
+    changed: freed || explained,
   };
 }
 
+export type Unattended = SessionKey & { readonly abandoned?: number };
+
 /** Sessions whose node has died, or whose prompts wait with no node. Longest waiting first. */
-export async function unattended(
-  { sql }: SqlTransaction,
-  user?: string,
-): Promise<(SessionKey & { abandoned?: number })[]> {
+export async function unattended({ sql }: SqlTransaction, user?: string): Promise<Unattended[]> {
   if (user !== undefined) {
     return sql<SessionKey>`
       SELECT num, s.owner, s.id FROM prompts p CROSS JOIN sessions s
       WHERE p.owner = ${user} AND state <> 'done' AND num = session AND node IS NULL
+      AND NOT EXISTS (SELECT 1 FROM prompts WHERE session = num AND waiting = 1)
       GROUP BY num, s.owner, s.id ORDER BY min(seq)`;
   }
   const abandoned = await sql<SessionKey>`
@@ -102,6 +113,7 @@ export async function unattended(
   const waiting = await sql<SessionKey>`
     SELECT num, s.owner, s.id FROM prompts p CROSS JOIN sessions s
     WHERE state <> 'done' AND num = session AND node IS NULL
+      AND NOT EXISTS (SELECT 1 FROM prompts WHERE session = num AND waiting = 1)
     GROUP BY num, s.owner, s.id ORDER BY min(seq)`;
   return [...abandoned, ...waiting];
 }
@@ -129,7 +141,7 @@ export async function readOrders({ sql }: SqlTransaction, num: number): Promise<
   const [stopped] = await sql<{ id: string }>`
     SELECT id FROM prompts WHERE session = ${num} AND state <> 'done' AND stopped = 1`;
   const answered = await sql<{ id: string; answer: string }>`
-    SELECT id, answer FROM requests WHERE session = ${num} AND answer IS NOT NULL`;
+    SELECT id, answer FROM requests WHERE session = ${num} AND answer IS NOT NULL AND row_id IS NULL`;
   return {
     lease: session?.lease ?? null,
     stop: stopped?.id,
@@ -137,10 +149,20 @@ export async function readOrders({ sql }: SqlTransaction, num: number): Promise<
   };
 }
 
-/** A tool call that is still open when its turn ends will never finish. */
-export function stoppedIfOpen(part: Part): Part {
-  const open = part.type === 'tool' && (part.state === 'pending' || part.state === 'running');
-  return open ? { ...part, state: 'stopped' } : part;
+/** Tells the session's clients that it waits for a place, or no longer does. Resolves if that is news. */
+async function explainQueue(
+  tx: SqlTransaction,
+  session: StoredSession,
+  places: number | undefined,
+): Promise<boolean> {
+  const said = fromStored<Record<string, Projection>>(session.projections)?.queueReason?.value;
+  const reason =
+    places === undefined
+      ? null
+      : `Waiting for one of your other turns to end: at most ${places} run at once.`;
+  if (reason === (said ?? null)) return false;
+  await commitLocked(tx, session, { projections: new Map([['queueReason', reason]]) });
+  return true;
 }
 
 async function othersRunning({ sql }: SqlTransaction, { num, owner }: SessionKey): Promise<number> {
@@ -152,8 +174,8 @@ async function othersRunning({ sql }: SqlTransaction, { num, owner }: SessionKey
 /** Ends what a dead node left open: its streaming rows, its requests and its turn. */
 async function closeAbandoned(
   tx: SqlTransaction,
-  { session, lease }: ClaimRequest,
-  finish: string | undefined,
+  session: StoredSession,
+  begun: NextPrompt | undefined,
 ): Promise<void> {
   const rows = (await readStreaming(tx, session.num)).map(
     ({ key: _key, streaming, growing: _growing, ...row }): UnplacedRow => ({
@@ -162,11 +184,11 @@ async function closeAbandoned(
       parts: streaming ? row.parts.map(stoppedIfOpen) : row.parts,
     }),
   );
-  if (finish !== undefined) {
+  if (begun) {
     const parts = [{ type: 'notice', level: 'error', text: INTERRUPTED }] as const;
     rows.push({ id: randomUUID(), version: 1, role: 'system', parts, time: Date.now() });
   }
-  await tx.sql`DELETE FROM requests WHERE session = ${session.num}`;
-  await tx.sql`UPDATE sessions SET lease = ${lease} WHERE num = ${session.num}`;
-  await commit(tx, [{ session, lease, rows, finish, touch: rows.length > 0 }]);
+  await tx.sql`DELETE FROM requests WHERE session = ${session.num} AND row_id IS NULL`;
+  const touch = rows.length > 0;
+  await commitLocked(tx, session, { rows, finish: begun?.id, touch, replied: touch });
 }

@@ -6,6 +6,8 @@ import { assemble, readStreaming, wasRevision, type StoredPiece, type StoredRow 
 
 /** A rise in revisions beyond this is worth checking for a skip. */
 const SUSPECT_RISE = 100;
+/** Followers of a session that has moved further than this get a break, and catch up from pages. */
+const BEHIND_BYTES = 32 * 1024 * 1024;
 
 /** What took a transcript from one revision to another. */
 export interface Progress {
@@ -20,7 +22,8 @@ export interface Progress {
 
 /**
  * Reads how each session has moved since its revision. With no revision, the answer is the rows
- * that stream now. `break` means that the database was restored to before that revision.
+ * that stream now. `break` means that the database was restored to before that revision, or
+ * that too much has changed since.
  */
 export async function readProgress(
   tx: SqlTransaction,
@@ -28,9 +31,16 @@ export async function readProgress(
 ): Promise<Map<number, Progress | 'gone' | 'break'>> {
   const { sql } = tx;
   const nums = [...since.keys()];
-  const sessions = await sql<{ num: number; rev: number }>`
-    SELECT num, rev FROM sessions WHERE num IN ${nums} AND deleted = 0`;
-  const marks = [...since].map(([num, rev]) => [num, rev ?? Number.MAX_SAFE_INTEGER]);
+  const markOf = (num: number): number[] => [num, since.get(num) ?? Number.MAX_SAFE_INTEGER];
+  const sessions = await sql<{ num: number; rev: number; behind: number | null }>`
+    WITH since (num, rev) AS (${nums.map(markOf)})
+    SELECT s.num, s.rev, (SELECT CAST(sum(r.bytes) AS BIGINT) FROM rows r
+      WHERE r.session = s.num AND r.rev > since.rev) AS behind
+    FROM since CROSS JOIN sessions s WHERE s.num = since.num AND deleted = 0`;
+  const far = new Set(
+    sessions.flatMap(({ num, behind }) => ((behind ?? 0) > BEHIND_BYTES ? num : [])),
+  );
+  const marks = nums.map((num) => (far.has(num) ? [num, Number.MAX_SAFE_INTEGER] : markOf(num)));
   const stored = bySession(
     await sql<StoredRow>`
     WITH since (num, rev) AS (${marks})
@@ -49,7 +59,7 @@ export async function readProgress(
     const { num, rev } = session;
     const from = since.get(num);
     const suspect = from !== undefined && (rev < from || rev - from > SUSPECT_RISE);
-    if (suspect && !(await wasRevision(tx, session, from))) {
+    if (far.has(num) || (suspect && !(await wasRevision(tx, session, from)))) {
       all.set(num, 'break');
       continue;
     }

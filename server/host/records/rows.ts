@@ -3,7 +3,7 @@
 
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import { PAGE_ROWS } from '../../../src/shared/limits.ts';
-import type { HostRow } from '../../../src/shared/model.ts';
+import type { HostRow, Part } from '../../../src/shared/model.ts';
 import type {
   Changes,
   ChangesRequest,
@@ -17,7 +17,7 @@ import type { StoredSession } from './sessions.ts';
 
 const PAGE_BYTES = 1024 * 1024;
 const KEY_DIGITS = 15;
-const KEY_END = 10 ** KEY_DIGITS;
+export const KEY_END = 10 ** KEY_DIGITS;
 
 export interface StoredRow {
   readonly session: number;
@@ -35,7 +35,7 @@ export interface StoredPiece {
   readonly edits: string;
 }
 
-interface Sized {
+export interface Sized {
   readonly key: number;
   readonly bytes: number;
 }
@@ -101,6 +101,37 @@ export async function wasRevision(
 
 export async function readTranscript(tx: SqlTransaction, session: number): Promise<HostRow[]> {
   return between(tx, session, 0, KEY_END);
+}
+
+export async function readRow(
+  tx: SqlTransaction,
+  session: number,
+  id: string,
+): Promise<HostRow | undefined> {
+  const stored = await tx.sql<StoredRow>`
+    SELECT * FROM rows WHERE session = ${session} AND id = ${id} AND body IS NOT NULL`;
+  return (await assemble(tx, session, stored))[0];
+}
+
+/** The rows of a prompt's turn that have an open tool call. */
+export async function readOpenCalls(
+  tx: SqlTransaction,
+  session: number,
+  prompt: string,
+): Promise<HostRow[]> {
+  const stored = await tx.sql<StoredRow>`
+    SELECT * FROM rows WHERE session = ${session} AND key > (
+        SELECT key FROM prompts p CROSS JOIN rows r
+        WHERE p.session = ${session} AND p.id = ${prompt} AND r.session = p.session AND r.id = row_id)
+      AND (body LIKE '%"state":"pending"%' OR body LIKE '%"state":"running"%')`;
+  const rows = await assemble(tx, session, stored);
+  return rows.filter(({ parts }) => parts.some((part) => stoppedIfOpen(part) !== part));
+}
+
+/** A tool call that is still open when its turn ends will never finish. */
+export function stoppedIfOpen(part: Part): Part {
+  const open = part.type === 'tool' && (part.state === 'pending' || part.state === 'running');
+  return open ? { ...part, state: 'stopped' } : part;
 }
 
 /** The rows that stream or grow. */
@@ -181,7 +212,7 @@ async function readFirst(
   return { rows, more: sizes.length > keys.length };
 }
 
-async function between(
+export async function between(
   tx: SqlTransaction,
   session: number,
   low: number,

@@ -1,7 +1,13 @@
+import { createHash } from 'node:crypto';
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import type { CreateOptions, Json, JsonObject } from '../../../src/shared/model.ts';
 import type { SessionSummary } from '../../../src/worker/connection/contract.ts';
 import type { SqlTransaction } from '../../stores/store.ts';
+import type { Limits } from '../settings.ts';
+import { sizeOf } from '../size.ts';
+
+/** How many of a session's last renames are known when they come again. */
+const RENAMES_KEPT = 50;
 
 /** `id` is unique only among one user's sessions. `num` is unique in the database. */
 export interface SessionKey {
@@ -18,6 +24,12 @@ export interface StoredSession extends SessionKey {
   readonly blank: number;
   readonly running: number;
   readonly updated_at: number;
+  /** The `updated_at` at which its agent last finished or asked, and up to which it was read. */
+  readonly replied_at: number;
+  readonly read_up_to: number;
+  /** What its rows and options count for against the user's limit. */
+  readonly bytes: number;
+  readonly renames: string | null;
   readonly options: string | null;
   readonly memory: string | null;
   readonly projections: string | null;
@@ -64,7 +76,7 @@ export async function createSession(
   tx: SqlTransaction,
   user: string,
   { id, title, options }: CreateOptions & { readonly id: string },
-  limit: number,
+  limits: Pick<Limits, 'sessions' | 'textBytes'>,
 ): Promise<StoredSession> {
   const { sql } = tx;
   await lockUser(tx, user);
@@ -73,36 +85,71 @@ export async function createSession(
   if (known.length === 0) {
     const [count] = await sql<{ n: number }>`
       SELECT count(*) AS n FROM sessions WHERE owner = ${user} AND deleted = 0`;
-    if ((count?.n ?? 0) >= limit) {
-      throw new ThroughlineError('limit', `A user can have at most ${limit} sessions.`);
+    if ((count?.n ?? 0) >= limits.sessions) {
+      const message = `A user can have at most ${limits.sessions} sessions (limits.sessions).`;
+      throw new ThroughlineError('limit', message);
     }
+    const stored = toStored(options);
+    const bytes = stored === null ? 0 : sizeOf(stored);
+    if (bytes > 0) await checkTextRoom(tx, user, bytes, limits.textBytes);
     await sql`
-      INSERT INTO sessions (owner, id, title, named, options, updated_at) ${[[user, id, toStored(title || undefined), title ? 1 : 0, toStored(options), Date.now()]]}`;
+      INSERT INTO sessions (owner, id, title, named, options, bytes, updated_at)
+      ${[[user, id, toStored(title || undefined), title ? 1 : 0, stored, bytes, Date.now()]]}`;
   }
   return findSession(tx, user, id);
 }
 
-/** Only the id stays. Clearing the lease fences the node that runs its turn. */
-export async function deleteSession({ sql }: SqlTransaction, { num }: SessionKey): Promise<void> {
-  await sql`
-    UPDATE sessions SET deleted = 1, running = 0, title = NULL, options = NULL, memory = NULL,
-      projections = NULL, node = NULL, lease = NULL
-    WHERE num = ${num}`;
-  await sql`DELETE FROM rows WHERE session = ${num}`;
-  await sql`DELETE FROM pieces WHERE session = ${num}`;
-  await sql`DELETE FROM skips WHERE session = ${num}`;
-  await sql`DELETE FROM prompts WHERE session = ${num}`;
-  await sql`DELETE FROM requests WHERE session = ${num}`;
-  await sql`DELETE FROM files WHERE session = ${num}`;
-  await sql`DELETE FROM blocks WHERE session = ${num}`;
-}
-
+/** An operation that has been carried out before does nothing. The session must be locked. */
 export async function renameSession(
   { sql }: SqlTransaction,
-  num: number,
+  session: StoredSession,
   title: string,
+  operation: string | undefined,
 ): Promise<void> {
-  await sql`UPDATE sessions SET title = ${toStored(title)}, named = 1 WHERE num = ${num}`;
+  const done = fromStored<string[]>(session.renames) ?? [];
+  if (operation !== undefined) {
+    const digest = createHash('sha256').update(operation).digest('base64url').slice(0, 10);
+    if (done.includes(digest)) return;
+    done.push(digest);
+  }
+  await sql`
+    UPDATE sessions SET title = ${toStored(title)}, named = 1,
+      renames = ${toStored(done.slice(-RENAMES_KEPT))}
+    WHERE num = ${session.num}`;
+}
+
+/** Resolves the session if its mark has moved. It cannot move past what has happened. */
+export async function markRead(
+  tx: SqlTransaction,
+  user: string,
+  id: string,
+  upTo: number,
+): Promise<SessionKey | undefined> {
+  const session = await findSession(tx, user, id);
+  const mark = Math.min(upTo, session.updated_at);
+  const [moved] = await tx.sql<SessionKey>`
+    UPDATE sessions SET read_up_to = ${mark} WHERE num = ${session.num} AND read_up_to < ${mark}
+    RETURNING num, owner, id`;
+  return moved;
+}
+
+/** The refusal, if the user's stored text leaves no room for `more` bytes. */
+export async function lackOfTextRoom(
+  { sql }: SqlTransaction,
+  user: string,
+  more: number,
+  limit: number,
+): Promise<ThroughlineError | undefined> {
+  const [used] = await sql<{ bytes: number | null }>`
+    SELECT CAST(sum(bytes) AS BIGINT) AS bytes FROM sessions WHERE owner = ${user} AND bytes > 0`;
+  if ((used?.bytes ?? 0) + more <= limit) return undefined;
+  const message = `A user's sessions may take ${limit} bytes (limits.textBytes). Deleting one makes room.`;
+  return new ThroughlineError('limit', message);
+}
+
+export async function checkTextRoom(...asked: Parameters<typeof lackOfTextRoom>): Promise<void> {
+  const refusal = await lackOfTextRoom(...asked);
+  if (refusal) throw refusal;
 }
 
 export async function listSessions(
@@ -110,7 +157,7 @@ export async function listSessions(
   user: string,
 ): Promise<SessionSummary[]> {
   const listed = await sql<Listed>`
-    SELECT id, title, blank, running, updated_at, projections,
+    SELECT id, title, blank, running, updated_at, replied_at, read_up_to, projections,
       (SELECT count(*) FROM requests WHERE session = num AND answer IS NULL) AS asks
     FROM sessions WHERE owner = ${user} AND deleted = 0 ORDER BY num`;
   return listed.map(toSummary);
@@ -122,7 +169,7 @@ export async function readSummaries(
   nums: readonly number[],
 ): Promise<(SessionKey & { summary?: SessionSummary })[]> {
   const listed = await sql<Listed>`
-    SELECT num, owner, id, deleted, title, blank, running, updated_at, projections,
+    SELECT num, owner, id, deleted, title, blank, running, updated_at, replied_at, read_up_to, projections,
       (SELECT count(*) FROM requests WHERE session = num AND answer IS NULL) AS asks
     FROM sessions WHERE num IN ${nums} ORDER BY num`;
   return listed.map((row) => ({
@@ -152,7 +199,7 @@ export function gone(id: string): ThroughlineError {
 }
 
 /** Limits are counted under this lock. It is always taken before a session's, never after. */
-function lockUser(tx: SqlTransaction, user: string): Promise<void> {
+export function lockUser(tx: SqlTransaction, user: string): Promise<void> {
   return tx.lock(`throughline user ${user}`);
 }
 
@@ -164,6 +211,8 @@ function toSummary(row: Listed): SessionSummary {
     running: row.running === 1,
     needsAnswer: row.asks > 0,
     updatedAt: row.updated_at,
+    repliedAt: row.replied_at || undefined,
+    readUpTo: row.read_up_to,
     projections: fromStored(row.projections),
   };
 }

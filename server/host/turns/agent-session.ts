@@ -1,5 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { ignore } from '../../../src/shared/async.ts';
+import { setImmediate } from 'node:timers/promises';
+import { ignore, onAbort, Queue } from '../../../src/shared/async.ts';
+import { ThroughlineError } from '../../../src/shared/errors.ts';
+import { LIMITS } from '../../../src/shared/limits.ts';
 import type {
   Answer,
   FilePart,
@@ -8,76 +11,182 @@ import type {
   JsonObject,
   PendingRequest,
 } from '../../../src/shared/model.ts';
-import type { RowWriter, RunnerSession } from '../agent.ts';
-import { toJson } from '../edits.ts';
-import { readFile } from '../records/files.ts';
-import { readTranscript } from '../records/rows.ts';
+import type { History, RowWriter, RunnerSession } from '../agent.ts';
+import type { Broadcaster } from '../broadcaster.ts';
+import type { NodeContext } from '../context.ts';
+import { toJson, weight } from '../edits.ts';
+import { TITLE_LIMIT } from '../params.ts';
+import { bytesOfFiles, readWholeFile } from '../records/files.ts';
+import { measure, readExtent, type Read } from '../records/history.ts';
 import { gone } from '../records/sessions.ts';
-import { RowDraft } from './draft.ts';
-import type { HeldSession } from './held-session.ts';
+import type { Share } from '../users.ts';
+import { RowDraft, type DraftOwner } from './draft.ts';
+import type { SessionWriter } from './session-writer.ts';
 
-export const TITLE_LIMIT = 1000;
+/** An agent that never waits for anything must still let the process serve others, and its stop. */
+const SLICE_MS = 2;
+/** With more than this on its way to followers, an agent waits. */
+const UNTOLD_CHARS = 256 * 1024;
+
+/** What a turn's reads and writes count against. */
+export interface TurnMemory {
+  /** Aborts when the turn has ended. */
+  readonly over: AbortSignal;
+  readonly reply: Share;
+}
+
+export interface SessionAccess {
+  readonly context: NodeContext;
+  readonly broadcaster: Broadcaster;
+  readonly writer: SessionWriter;
+  /** The writer to use now, which is a new one if the session was released. None once it is lost. */
+  readonly hold: () => SessionWriter | undefined;
+}
 
 /** What an agent is given of a session. Used between turns, it takes hold of the session again. */
 export class AgentSession implements RunnerSession {
   readonly id: string;
   readonly key: string;
   readonly user: string;
-  /** Whether the agent has added a row through it. */
+  /** Whether the agent has written a row through it. */
   spoke = false;
-  #held: HeldSession;
+  readonly #access: SessionAccess;
+  readonly #turn: TurnMemory | undefined;
+  readonly #read: Read;
+  readonly #drafts: DraftOwner;
+  readonly #telling = new Queue();
+  readonly #untold = new Set<Promise<void>>();
+  #writer: SessionWriter;
+  #untoldChars = 0;
+  #pauseAt = 0;
+  #forgetHistory = ignore;
   #revoked = false;
 
-  constructor(held: HeldSession) {
-    this.#held = held;
-    this.id = held.session.id;
-    this.key = String(held.session.num);
-    this.user = held.session.owner;
+  constructor(access: SessionAccess, turn?: TurnMemory) {
+    const { id, num, owner } = access.writer.session;
+    [this.id, this.key, this.user] = [id, String(num), owner];
+    this.#access = access;
+    this.#turn = turn;
+    this.#writer = access.writer;
+    this.#read = (work) => access.context.users.read(owner, work);
+    this.#drafts = {
+      changed: (draft) => this.#writable()?.rowChanged(draft),
+      grew: (chars) => turn?.reply.add(chars),
+    };
+    onAbort(turn?.over, () => this.#forgetHistory());
   }
 
   get options(): JsonObject | undefined {
-    return this.#held.state?.options;
+    return this.#writer.agentState?.options;
   }
 
   get memory(): Json | undefined {
-    return this.#held.state?.memory;
+    return this.#writer.agentState?.memory;
   }
 
   remember(memory: Json): Promise<void> {
-    const held = this.#writable();
-    if (held?.state) held.state.memory = held.change().fields.memory = toJson(memory);
-    const saved = held?.saved() ?? Promise.reject(gone(this.id));
+    const writer = this.#writable();
+    if (writer?.agentState)
+      writer.agentState.memory = writer.change().fields.memory = toJson(memory);
+    const saved = writer?.saved() ?? Promise.reject(gone(this.id));
     // An agent that does not wait for it must not bring the server down.
     saved.catch(ignore);
     return saved;
   }
 
+  async history(): Promise<History> {
+    const { limits, users } = this.#access.context;
+    const { num } = this.#writer.session;
+    await this.#writer.saved();
+    const [extent, allFileBytes] = await Promise.all([
+      measure(this.#read, num, limits.historyBytes),
+      this.#read((tx) => bytesOfFiles(tx, num)),
+    ]);
+    const fileBytes = Math.min(allFileBytes, limits.historyFileBytes);
+    const over = this.#turn?.over;
+    if (over?.aborted === false) {
+      // Holding one claim while waiting for another could leave two turns waiting for each other.
+      this.#forgetHistory();
+      const giveBack = await users.histories.take(this.user, extent.bytes + fileBytes, over);
+      this.#forgetHistory();
+      this.#forgetHistory = giveBack;
+      if (over.aborted) giveBack();
+    }
+    const { truncated } = extent;
+    const rows = await readExtent(this.#read, num, extent);
+    const start = truncated ? rows.findIndex(({ role }) => role === 'user') : 0;
+    if (start >= 0) return { rows: rows.slice(start), truncated, fileBytes };
+    const message = `This turn is longer than the ${limits.historyBytes} bytes that an agent is given (limits.historyBytes).`;
+    throw new ThroughlineError('limit', message);
+  }
+
   async rows(): Promise<readonly HostRow[]> {
-    const { holder, session } = this.#held;
-    await this.#held.saved();
-    return holder.context.db.read((tx) => readTranscript(tx, session.num));
+    return (await this.history()).rows;
   }
 
   async file({ ref }: FilePart): Promise<Uint8Array> {
-    const { holder, session } = this.#held;
     const id = typeof ref === 'string' ? ref : '';
-    return (await holder.context.db.read((tx) => readFile(tx, session.num, id))).data;
+    return readWholeFile(this.#read, this.#writer.session.num, id);
   }
 
   addRow({ role, parts, data }: Pick<HostRow, 'role' | 'parts' | 'data'>): RowWriter {
     this.spoke = true;
-    return new RowDraft({ role, parts, data }, (draft) => this.#writable()?.rowChanged(draft));
+    return RowDraft.add({ role, parts, data }, this.#drafts);
+  }
+
+  editRow(row: HostRow): RowWriter {
+    this.spoke = true;
+    return RowDraft.edit(row, this.#drafts);
+  }
+
+  async room(): Promise<void> {
+    // If the session is lost, the turn's signal says so.
+    if (this.#writer.full) await this.#writer.saved().catch(ignore);
+    if (this.#untoldChars > UNTOLD_CHARS) await this.told();
+    if (performance.now() < this.#pauseAt) return;
+    await setImmediate();
+    this.#pauseAt = performance.now() + SLICE_MS;
+  }
+
+  tell(given: Json): void {
+    const value = toJson(given) ?? null;
+    const chars = weight(value) + 100;
+    if (chars > LIMITS.rowChars) {
+      throw new ThroughlineError('limit', `A value holds at most ${LIMITS.rowChars} characters.`);
+    }
+    if (this.#revoked) return;
+    const { session } = this.#writer;
+    const saved = this.#writer.saved().then(() => true, ignore);
+    this.#untoldChars += chars;
+    // The queue keeps the order, and does not wait for each value to reach the other nodes.
+    const told: Promise<void> = this.#telling
+      .run(async () => [(await saved) && this.#access.broadcaster.tell(session, value)])
+      .then(async ([sent]) => {
+        await sent;
+        this.#untoldChars -= chars;
+        this.#untold.delete(told);
+      });
+    this.#untold.add(told);
+  }
+
+  /** Resolves when all that it has told has left for every follower, or cannot. */
+  async told(): Promise<void> {
+    await Promise.all(this.#untold);
   }
 
   async ask(content: object, signal: AbortSignal): Promise<Answer | undefined> {
-    const request = toJson({ ...content, id: randomUUID() }) as PendingRequest;
+    const request = named(content);
     return this.#writable()?.ask(request, signal);
+  }
+
+  report(error: unknown): void {
+    this.#access.context.onError(error, `the agent failed in session ${this.id}`);
   }
 
   setTitle(given: string): void {
     const title = given.trim().slice(0, TITLE_LIMIT);
-    const held = title ? this.#writable() : undefined;
-    if (held) held.change().fields.title = title;
+    const writer = title ? this.#writable() : undefined;
+    if (writer) writer.change().fields.title = title;
   }
 
   project(name: string, value: Json): void {
@@ -90,10 +199,15 @@ export class AgentSession implements RunnerSession {
     this.#revoked = true;
   }
 
-  #writable(): HeldSession | undefined {
-    const { holder, session, state, standing } = this.#held;
-    if (this.#revoked || standing === 'lost' || holder.context.signal.aborted) return undefined;
-    if (standing === 'released') this.#held = holder.attend(session, state);
-    return this.#held;
+  #writable(): SessionWriter | undefined {
+    if (this.#revoked || this.#access.context.signal.aborted) return undefined;
+    const writer = this.#access.hold();
+    this.#writer = writer ?? this.#writer;
+    return writer;
   }
+}
+
+/** The Host names every request, so that a late answer cannot meet a later request's id. */
+export function named(request: object): PendingRequest {
+  return toJson({ ...request, id: randomUUID() }) as PendingRequest;
 }

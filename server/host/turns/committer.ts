@@ -86,7 +86,7 @@ export class Committer {
       const progress = results.get(write.session.num);
       this.#broadcaster.transcriptChanged(
         write.session,
-        write.requests?.size ? undefined : progress,
+        write.requests?.size || write.wait ? undefined : progress,
       );
       if (changesSummary(write)) this.#broadcaster.summaryChanged(write.session);
       if (progress) writer.committed(progress.rev);

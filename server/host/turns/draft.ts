@@ -11,7 +11,7 @@ import {
 import type { RowWriter } from '../agent.ts';
 import { editsBetween, merged, toJson, weight } from '../edits.ts';
 import type { UnplacedRow } from '../records/commit.ts';
-import { stoppedIfOpen } from '../records/leases.ts';
+import { stoppedIfOpen } from '../records/rows.ts';
 
 /** Leaves room for the rest of a row within the limit that clients apply. */
 const CONTENT_CHARS = LIMITS.rowChars - 1024;
@@ -21,6 +21,8 @@ const SPARE_PIECE_CHARS = 64 * 1024;
 /** An ended row of this size is marked as growing when it changes, until it has rested this long. */
 const GROWING_CHARS = 16 * 1024;
 const REST_MS = 60_000;
+/** What a row is taken to cost in memory besides its content. */
+const OVERHEAD_CHARS = 1024;
 
 export type NewRow = Pick<HostRow, 'role' | 'parts' | 'data' | 'sender' | 'promptId'>;
 
@@ -29,31 +31,56 @@ export type DraftChange =
   | { readonly piece: RowPiece }
   | { readonly removed: string };
 
+export interface DraftOwner {
+  changed(draft: RowDraft): void;
+  /** What the row holds in memory has changed by this much since the last commit. */
+  grew?(chars: number): void;
+}
+
 /** A row that this node is writing, and what of it has not been committed. */
 export class RowDraft implements RowWriter {
-  readonly id = randomUUID();
-  readonly #changed: (draft: RowDraft) => void;
+  readonly id: string;
+  unsavedChars = 0;
+  readonly #owner: DraftOwner;
   #row: Omit<UnplacedRow, 'version'>;
-  #version = 0;
+  #version: number;
   #edits: readonly Edit[] = [];
   /** Values that were set, by part index. They are compared once for each commit, not each call. */
   readonly #staged = new Map<number | 'data', unknown>();
   /** At least the row's weight. */
-  #chars = 0;
+  #chars: number;
+  /** The weight that its owner has been told of. */
+  #counted = 0;
   /** How much more may be stored as pieces. Below zero, the next write is whole. */
   #allowance = -1;
   #removed = false;
-  #storedEnded = false;
+  #storedEnded: boolean;
   #rest: NodeJS.Timeout | undefined;
   /** The row in which a part's text goes on, once this one is full. */
   readonly #overflow = new Map<number, RowDraft>();
 
-  constructor({ parts, data, ...fields }: NewRow, changed: (draft: RowDraft) => void) {
-    this.#changed = changed;
-    this.#row = { id: this.id, ...fields, parts: [], time: Date.now(), streaming: true };
-    changed(this);
-    parts.forEach((part, index) => this.#set(index, part));
-    this.#set('data', data);
+  static add({ parts, data, ...fields }: NewRow, owner: DraftOwner): RowDraft {
+    const row = { id: randomUUID(), ...fields, parts: [], time: Date.now(), streaming: true };
+    const draft = new RowDraft({ ...row, version: 0 }, owner);
+    owner.changed(draft);
+    parts.forEach((part, index) => draft.#set(index, part));
+    draft.#set('data', data);
+    return draft;
+  }
+
+  /** The caller may go on to change `stored`, so the draft has a copy. */
+  static edit(stored: HostRow, owner: DraftOwner): RowDraft {
+    const { key: _key, ...row } = structuredClone(stored);
+    return new RowDraft({ ...row, version: Number(row.version) }, owner);
+  }
+
+  private constructor({ version, ...row }: UnplacedRow, owner: DraftOwner) {
+    this.id = row.id;
+    this.#owner = owner;
+    this.#row = row;
+    this.#version = version;
+    this.#chars = weight(row);
+    this.#storedEnded = !row.streaming;
   }
 
   /** Whether it streams or grows, and so needs a last write. */
@@ -95,18 +122,19 @@ export class RowDraft implements RowWriter {
     for (const overflow of this.#overflow.values()) overflow.end();
     if (!this.#row.streaming) return;
     this.#row = edited(this.#row, [{ path: ['streaming'] }]);
-    this.#changed(this);
+    this.#owner.changed(this);
   }
 
   remove(): void {
     for (const overflow of this.#overflow.values()) overflow.remove();
     this.#removed = true;
-    this.#changed(this);
+    this.#owner.changed(this);
   }
 
   /** Ends it because its turn has. A row that had ended already keeps its content. */
   cutOff(): void {
     if (this.#row.growing) return this.#stopGrowing();
+    if (!this.#row.streaming) return;
     this.#settle();
     for (const [index, part] of this.#row.parts.entries()) {
       if (part.type === 'tool') this.#set(index, stoppedIfOpen(part));
@@ -120,12 +148,16 @@ export class RowDraft implements RowWriter {
     this.#settle();
     const edits = this.#edits;
     this.#edits = [];
+    this.unsavedChars = 0;
+    const chars = weight(this.#row);
+    this.#owner.grew?.(chars + OVERHEAD_CHARS - this.#counted);
+    this.#counted = chars + OVERHEAD_CHARS;
     this.#allowance -= edits.length && weight(edits);
     if (this.open && this.#allowance >= 0) {
       return edits.length ? { piece: { id: this.id, version: ++this.#version, edits } } : undefined;
     }
     this.#storedEnded = !this.#row.streaming;
-    this.#allowance = SPARE_PIECE_CHARS + 2 * weight(this.#row);
+    this.#allowance = SPARE_PIECE_CHARS + 2 * chars;
     return { row: { ...this.#row, version: ++this.#version } };
   }
 
@@ -143,13 +175,13 @@ export class RowDraft implements RowWriter {
       this.#allowance = -1;
       this.#rest = setTimeout(() => this.#stopGrowing(), REST_MS).unref();
     }
-    this.#changed(this);
+    this.#owner.changed(this);
   }
 
   #stopGrowing(): void {
     clearTimeout(this.#rest);
     this.#row = edited(this.#row, [{ path: ['growing'] }]);
-    this.#changed(this);
+    this.#owner.changed(this);
   }
 
   #settle(): void {
@@ -178,7 +210,9 @@ export class RowDraft implements RowWriter {
   #apply(slot: number | 'data', edits: readonly Edit[]): void {
     if (edits.length === 0) return;
     const row = edited(this.#row, edits);
-    this.#chars += weight(edits);
+    const chars = weight(edits);
+    this.#chars += chars;
+    this.unsavedChars += chars;
     if (this.#chars > CONTENT_CHARS) this.#chars = weight(row);
     if (this.#chars > CONTENT_CHARS) return this.#spill(slot, row);
     this.#row = row;
@@ -196,7 +230,7 @@ export class RowDraft implements RowWriter {
       // A piece stays in one row if any can hold it. Otherwise it is cut between characters.
       const cut = rest.length < CONTENT_CHARS / 2 ? 0 : Math.max(0, room);
       const fits = rest.slice(0, cut).replace(/[\ud800-\udbff]$/, '');
-      const overflow = new RowDraft({ role: this.#row.role, parts: [] }, this.#changed);
+      const overflow = RowDraft.add({ role: this.#row.role, parts: [] }, this.#owner);
       this.#overflow.set(slot, overflow);
       overflow.setPart(0, { type: after.type, text: rest.slice(fits.length) });
       if (!this.#row.streaming) overflow.end();

@@ -1,18 +1,32 @@
+// A session in which this node has something to do. Each arrow but the last is one `#claim`.
+//
+//                 something to write              a prompt to run
+//     wanted ───────────────────────▶ held ◀──────────────────────▶ running
+//       │    ◀───────────────────────            its turn is over
+//       │       all is committed
+//       ▼ nothing to do
+//    released                 any state ──▶ lost: deleted, or taken by another node
+//
+// `wanted` has no lease, so what is written waits. A released session is held again by a new object.
+// After `lost`, its agent may write no more.
+
 import { randomUUID } from 'node:crypto';
-import { abortable, childOf, deferred, onAbort, type Deferred } from '../../../src/shared/async.ts';
+import { abortable, childOf, deferred, type Deferred } from '../../../src/shared/async.ts';
 import { hasCode, ThroughlineError } from '../../../src/shared/errors.ts';
-import type { Answer, PendingRequest } from '../../../src/shared/model.ts';
 import { logging, type NodeContext } from '../context.ts';
 import type { Broadcaster } from '../broadcaster.ts';
 import { Loop } from '../loop.ts';
 import type { Write } from '../records/commit.ts';
 import { claim, readOrders, type ClaimResult } from '../records/leases.ts';
+import type { TakenPrompt } from '../records/prompts.ts';
 import type { AgentState, SessionKey } from '../records/sessions.ts';
+import { AgentSession, type SessionAccess } from './agent-session.ts';
 import type { Committer, Writer } from './committer.ts';
-import type { RowDraft } from './draft.ts';
 import type { Heartbeat } from './heartbeat.ts';
+import type { TurnReports } from './reports.ts';
+import { SessionWriter } from './session-writer.ts';
 import { RunningTurn, STOPPED, UNSAVED } from './turn.ts';
-import { Unsaved } from './unsaved.ts';
+import type { Unsaved } from './unsaved.ts';
 
 /** What a held session needs of the scheduler. */
 export interface Holder {
@@ -20,50 +34,42 @@ export interface Holder {
   readonly broadcaster: Broadcaster;
   readonly committer: Committer;
   readonly heartbeat: Heartbeat;
-  /** Starts no more turns. */
-  readonly draining: boolean;
-  attend(session: SessionKey, state?: AgentState): HeldSession;
+  readonly reports: TurnReports;
+  /** Whether this node starts turns. */
+  readonly working: boolean;
+  hold(session: SessionKey, state?: AgentState): HeldSession;
   dropped(held: HeldSession): void;
   /** One of this user's turns has ended, so another may start. */
   sweep(user: string): void;
 }
 
-interface Ask {
-  readonly signal: AbortSignal;
-  close(answer?: Answer): void;
-}
+type State =
+  | { readonly is: 'wanted' | 'held' | 'released' | 'lost' }
+  | { readonly is: 'running'; readonly turn: RunningTurn };
 
-/**
- * A session in which this node has something to do. It takes the session's lease, runs its prompts
- * one at a time, gathers what the agent writes, and lets go when nothing is left.
- */
+/** `crowded`: a prompt waits for one of the user's other turns to end. `doubtful`: it failed. */
+export type ClaimOutcome = 'settled' | 'crowded' | 'doubtful';
+
+/** Takes the session's lease, runs its prompts one at a time, and lets go when nothing is left. */
 export class HeldSession implements Writer {
   readonly session: SessionKey;
-  readonly holder: Holder;
-  /** Undefined until the session has been read. */
-  state: AgentState | undefined;
-  turn: RunningTurn | undefined;
-  /** `released` can be held again by a new object. After `lost`, its agent may write no more. */
-  standing: 'wanted' | 'held' | 'released' | 'lost' = 'wanted';
-  /** Its next prompt waits for another of the user's turns to end. */
-  waitsForRoom = false;
+  readonly writer: SessionWriter;
   readonly over = deferred();
+  state: State = { is: 'wanted' };
+  lastClaim: ClaimOutcome = 'settled';
+  readonly #holder: Holder;
   readonly #lease = randomUUID();
   readonly #life: AbortController;
   readonly #steps: Loop;
   readonly #orders: Loop;
-  readonly #openRows = new Set<RowDraft>();
-  readonly #asks = new Map<string, Ask>();
-  #unsaved: Unsaved | undefined;
-  #saving: Unsaved | undefined;
-  #rev: number | undefined;
+  /** For those who wait for the next step. */
+  #nextStep: Deferred<ClaimOutcome> | undefined;
   #failingSince: number | undefined;
-  #claimed: Deferred<boolean> | undefined;
-  #inDoubt = false;
 
   constructor(holder: Holder, session: SessionKey) {
-    this.holder = holder;
+    this.#holder = holder;
     this.session = session;
+    this.writer = new SessionWriter(session, (unsaved) => this.#written(unsaved));
     this.#life = childOf(holder.context.signal);
     const { signal } = this.#life;
     const options = { ...logging(holder.context, `session ${session.id} must wait`), signal };
@@ -71,16 +77,29 @@ export class HeldSession implements Writer {
     this.#orders = new Loop(() => this.#obey(), options);
   }
 
+  get turn(): RunningTurn | undefined {
+    return this.state.is === 'running' ? this.state.turn : undefined;
+  }
+
+  get leased(): boolean {
+    return this.state.is === 'held' || this.state.is === 'running';
+  }
+
   /**
-   * Looks for work. Resolves when a waiting prompt has its row, or cannot have one yet, with whether
-   * that is because the user has too many turns running.
+   * An agent writes through the newest `AgentSession` that it was given. So during a turn it gets the
+   * turn's own, or the turn would not know what it wrote.
    */
-  async wake(): Promise<boolean> {
-    if (this.turn) return this.turn.begun.then(() => false);
-    this.#claimed ??= deferred();
+  get agent(): AgentSession {
+    return this.turn?.agent ?? new AgentSession(this.#access());
+  }
+
+  /** Has `#step` look for work. Resolves when a waiting prompt has its row, or cannot have one yet. */
+  async advance(): Promise<ClaimOutcome> {
+    if (this.turn) return this.turn.begun.then(() => 'settled');
+    this.#nextStep ??= deferred();
     this.#steps.wake();
     // Once the Host has closed, no step runs that would resolve it.
-    return abortable(this.#claimed.promise, this.holder.context.signal).catch(() => false);
+    return abortable(this.#nextStep.promise, this.#holder.context.signal).catch(() => 'settled');
   }
 
   /** Looks for a stop, for answers, and whether the lease has been taken. */
@@ -88,79 +107,26 @@ export class HeldSession implements Writer {
     this.#orders.wake();
   }
 
-  /** The changes that go into the next commit. */
-  change(): Unsaved {
-    const unsaved = (this.#unsaved ??= new Unsaved());
-    if (this.standing === 'held') this.holder.committer.add(this);
-    else if (this.standing === 'wanted') this.#steps.wake();
-    else unsaved.saved.reject(lostError());
-    return unsaved;
-  }
-
-  /** Resolves once all that was written so far is committed. */
-  async saved(): Promise<void> {
-    await (this.#unsaved ?? this.#saving)?.saved.promise;
-  }
-
-  rowChanged(draft: RowDraft): void {
-    const unsaved = this.change();
-    unsaved.drafts.add(draft);
-    if (!this.turn) unsaved.fields.touch = true;
-    if (draft.open) this.#openRows.add(draft);
-    else this.#openRows.delete(draft);
-  }
-
-  ask(request: PendingRequest, signal: AbortSignal): Promise<Answer | undefined> {
-    if (signal.aborted) return Promise.resolve(undefined);
-    return new Promise((resolve) => {
-      const close = (answer?: Answer): void => {
-        stopListening();
-        this.#asks.delete(request.id);
-        this.change().requests.set(request.id, undefined);
-        resolve(answer);
-      };
-      const stopListening = onAbort(signal, () => close());
-      this.#asks.set(request.id, { signal, close });
-      this.change().requests.set(request.id, request);
-      this.change().fields.touch = true;
-    });
-  }
-
-  /** Ends the streaming rows, and withdraws the requests: all, or those that wait on `signal`. */
-  cutOff(signal?: AbortSignal): void {
-    for (const draft of this.#openRows) {
-      draft.cutOff();
-      // The row of an agent that was given up on no longer reports its own changes.
-      this.rowChanged(draft);
-    }
-    for (const ask of this.#asks.values()) if (!signal || ask.signal === signal) ask.close();
-  }
-
   /** The session is deleted, or another node has taken it. */
   lose(): void {
+    const { turn } = this;
     this.#end('lost');
-    this.turn?.abandon();
-    for (const ask of this.#asks.values()) ask.close();
-    for (const unsaved of [this.#saving, this.#unsaved]) unsaved?.saved.reject(lostError());
+    turn?.abandon();
+    this.writer.giveUp(lostError());
   }
 
   take(): Write | undefined {
-    if (this.standing !== 'held' || !this.#unsaved || this.#saving) return undefined;
-    const write = this.#unsaved.toWrite({
-      session: this.session,
-      lease: this.#lease,
-      rev: this.#rev,
-    });
-    [this.#saving, this.#unsaved] = [this.#unsaved, undefined];
-    return write;
+    const write = this.leased ? this.writer.take(this.#lease) : undefined;
+    const spoke = write?.rows?.length || write?.pieces?.length || write?.removed?.length;
+    // What an agent says between turns is news by itself.
+    return write && spoke && !this.turn ? { ...write, touch: true, replied: true } : write;
   }
 
   committed(rev: number): void {
-    this.#saving?.saved.resolve();
-    this.#saving = this.#failingSince = undefined;
-    this.#rev = rev;
-    if (this.#unsaved) this.holder.committer.add(this);
-    else if (!this.turn && !this.#busy) this.#steps.wake();
+    this.writer.committed(rev);
+    this.#failingSince = undefined;
+    if (this.writer.hasUnsaved) this.#holder.committer.add(this);
+    else if (!this.turn && !this.writer.busy) this.#steps.wake();
   }
 
   fenced(): void {
@@ -168,98 +134,126 @@ export class HeldSession implements Writer {
   }
 
   failed(): void {
-    if (this.#saving) this.change().inherit(this.#saving);
-    this.#saving = this.#rev = undefined;
+    this.writer.failed();
     this.#failingSince ??= performance.now();
     this.turn?.noteDelay();
     // While commits fail, the agent's output waits in memory. If they fail for longer than a lease,
     // the turn is stopped, so that the agent does not go on acting with nobody able to see it.
-    if (performance.now() - this.#failingSince > this.holder.context.leaseMs) {
+    if (performance.now() - this.#failingSince > this.#holder.context.leaseMs) {
       this.turn?.abort(UNSAVED);
     }
   }
 
-  get #busy(): boolean {
-    return Boolean(this.#unsaved ?? this.#saving) || this.#openRows.size + this.#asks.size > 0;
+  #written(unsaved: Unsaved): void {
+    if (this.leased) this.#holder.committer.add(this);
+    else if (this.state.is === 'wanted') this.#steps.wake();
+    else unsaved.saved.reject(lostError());
   }
 
   async #step(): Promise<void> {
-    const claimed = this.#takeClaimed();
-    let full = false;
+    const asked = this.#takeNextStep();
     try {
       const result = await this.#claim();
-      if (this.standing === 'lost') return;
-      if (result.outcome !== 'elsewhere') {
-        full = this.waitsForRoom = result.full;
-        if (result.prompt) {
-          const turn = (this.turn = new RunningTurn(this, result.prompt));
-          const waiting = [claimed, this.#takeClaimed()];
-          void turn.begun.then(() => waiting.forEach((waiter) => waiter?.resolve(false)));
-          await turn.run().finally(() => (this.turn = undefined));
-          return this.#steps.wake();
-        }
+      if (result.outcome !== 'elsewhere' && result.interrupted) {
+        await this.#holder.reports.report({ ...result.interrupted, session: this.session });
       }
-      if (this.standing === 'wanted' && !this.#busy && !this.#claimed) this.#end('released');
+      if (this.state.is === 'lost') return;
+      if (result.outcome !== 'elsewhere' && result.prompt) {
+        return await this.#runTurn(result.prompt, [asked, this.#takeNextStep()]);
+      }
+      const idle = !this.writer.busy && !this.#nextStep;
+      if (this.state.is === 'wanted' && idle) this.#end('released');
     } catch (error) {
       if (!hasCode(error, 'gone')) throw error;
       this.lose();
     } finally {
-      claimed?.resolve(full);
+      asked?.resolve(this.lastClaim);
     }
   }
 
-  #takeClaimed(): Deferred<boolean> | undefined {
-    const claimed = this.#claimed;
-    this.#claimed = undefined;
-    return claimed;
+  async #runTurn(
+    prompt: TakenPrompt,
+    waiting: readonly (Deferred<ClaimOutcome> | undefined)[],
+  ): Promise<void> {
+    const { heartbeat, reports } = this.#holder;
+    const turn = new RunningTurn(this.#access(), heartbeat, prompt);
+    this.state = { is: 'running', turn };
+    void turn.begun.then(() => waiting.forEach((waiter) => waiter?.resolve('settled')));
+    try {
+      await turn.run((ended) => reports.report(ended));
+    } finally {
+      if (this.turn) this.state = { is: 'held' };
+    }
+    this.#steps.wake();
+  }
+
+  #takeNextStep(): Deferred<ClaimOutcome> | undefined {
+    const waiting = this.#nextStep;
+    this.#nextStep = undefined;
+    return waiting;
   }
 
   async #claim(): Promise<ClaimResult> {
-    const { session, holder } = this;
-    const { db, node, limits } = holder.context;
-    const keep = this.#busy;
+    const { session, writer } = this;
+    const { context, broadcaster, committer } = this.#holder;
+    const { users, node, limits } = context;
+    const keep = writer.busy;
     // It may be about to let go, so what is written from here on waits for the outcome.
-    if (!keep) this.standing = 'wanted';
-    const holding = this.standing === 'held';
-    const turns = holder.draining ? 0 : limits.runningTurns;
-    const request = { session, node, lease: this.#lease, holding, keep, turns };
-    const doubted = this.#inDoubt;
-    this.#inDoubt = true;
-    const result = await db.write((tx) => claim(tx, request));
-    this.#inDoubt = false;
-    if (doubted || (result.outcome !== 'elsewhere' && result.changed)) {
-      holder.broadcaster.transcriptChanged(session);
-      holder.broadcaster.summaryChanged(session);
-      holder.sweep(session.owner);
+    if (!keep) this.state = { is: 'wanted' };
+    const request = { session, node, lease: this.#lease, holding: this.leased, keep, limits };
+    const doubted = this.lastClaim === 'doubtful';
+    this.lastClaim = 'doubtful';
+    const result = await users.write(session.owner, (tx) =>
+      claim(tx, { ...request, mayRun: this.#holder.working }),
+    );
+    const here = result.outcome === 'elsewhere' ? undefined : result;
+    this.lastClaim = here?.crowded ? 'crowded' : 'settled';
+    if (doubted || here?.changed) {
+      broadcaster.transcriptChanged(session);
+      broadcaster.summaryChanged(session);
     }
-    if (result.outcome === 'elsewhere') {
-      if (holding) this.lose();
-    } else if (this.standing === 'wanted' && result.outcome === 'held') {
-      this.standing = 'held';
-      const memory = this.#unsaved?.fields.memory;
-      this.state = memory === undefined ? result.state : { ...result.state, memory };
-      if (this.#unsaved) holder.committer.add(this);
+    if (doubted || here?.freed) this.#holder.sweep(session.owner);
+    if (!here && request.holding) this.lose();
+    if (here?.outcome === 'held' && this.state.is === 'wanted') {
+      this.state = { is: 'held' };
+      writer.adopt(here.state);
+      if (writer.hasUnsaved) committer.add(this);
     }
     return result;
   }
 
   async #obey(): Promise<void> {
-    const { turn } = this;
-    const orders = await this.holder.context.db.read((tx) => readOrders(tx, this.session.num));
+    const { turn, session } = this;
+    const { users } = this.#holder.context;
+    const orders = await users.read(session.owner, (tx) => readOrders(tx, session.num));
     // A missing lease means a loss only if the same turn ran throughout the read. Between turns,
     // this node may have released it.
     if (turn && turn === this.turn && orders.lease !== this.#lease) return this.lose();
     if (orders.stop === this.turn?.promptId) this.turn?.abort(STOPPED);
-    for (const { id, answer } of orders.answers) this.#asks.get(id)?.close(answer);
+    for (const { id, answer } of orders.answers) this.writer.answered(id, answer);
   }
 
-  #end(standing: 'released' | 'lost'): void {
-    if (this.standing === 'lost' || this.standing === 'released') return;
-    this.standing = standing;
+  #access(): SessionAccess {
+    const { context, broadcaster } = this.#holder;
+    let { writer } = this;
+    let isNow = (): State['is'] => this.state.is;
+    const hold = (): SessionWriter | undefined => {
+      if (isNow() === 'released') {
+        const again = this.#holder.hold(this.session, writer.agentState);
+        [writer, isNow] = [again.writer, () => again.state.is];
+      }
+      return isNow() === 'lost' ? undefined : writer;
+    };
+    return { context, broadcaster, writer, hold };
+  }
+
+  #end(is: 'released' | 'lost'): void {
+    if (this.state.is === 'lost' || this.state.is === 'released') return;
+    this.state = { is };
     this.#life.abort();
-    this.#claimed?.resolve(false);
+    this.#nextStep?.resolve('settled');
     this.over.resolve();
-    this.holder.dropped(this);
+    this.#holder.dropped(this);
   }
 }
 

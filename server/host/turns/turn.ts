@@ -1,12 +1,15 @@
 import { deferred, ignore } from '../../../src/shared/async.ts';
 import { ThroughlineError } from '../../../src/shared/errors.ts';
-import type { Part } from '../../../src/shared/model.ts';
-import type { Turn } from '../agent.ts';
+import type { Json, Part } from '../../../src/shared/model.ts';
+import type { RunResult, Turn, TurnOutcome } from '../agent.ts';
 import { INTERRUPTED } from '../records/leases.ts';
-import type { UnfinishedPrompt } from '../records/prompts.ts';
-import { AgentSession } from './agent-session.ts';
+import type { TakenPrompt } from '../records/prompts.ts';
+import type { Wait } from '../records/requests.ts';
+import { AgentSession, named, type SessionAccess, type TurnMemory } from './agent-session.ts';
 import { RowDraft, type NewRow } from './draft.ts';
-import type { HeldSession } from './held-session.ts';
+import type { Heartbeat } from './heartbeat.ts';
+import type { EndedTurn } from './reports.ts';
+import type { SessionWriter } from './session-writer.ts';
 
 /** How long an agent may take to end its turn after an abort, before the turn is ended for it. */
 const GRACE_MS = 15_000;
@@ -14,87 +17,114 @@ const TITLE_CHARS = 60;
 
 type NoticePart = Extract<Part, { type: 'notice' }>;
 
+/** How a turn ends, and what the transcript says of it. */
+interface Ending {
+  readonly outcome: TurnOutcome;
+  readonly notice?: NoticePart;
+  readonly error?: unknown;
+}
+
 const notice = (level: NoticePart['level'], text: string): NoticePart => ({
   type: 'notice',
   level,
   text,
 });
 
-export const STOPPED = notice('info', 'Stopped.');
-export const SHUT_DOWN = notice('error', INTERRUPTED);
-export const UNSAVED = notice(
-  'error',
-  'The server could not save for some time, so this turn was stopped. The prompt was not run again.',
-);
+export const STOPPED: Ending = { outcome: 'stopped', notice: notice('info', 'Stopped.') };
+export const SHUT_DOWN: Ending = { outcome: 'interrupted', notice: notice('error', INTERRUPTED) };
+export const UNSAVED: Ending = {
+  outcome: 'interrupted',
+  notice: notice(
+    'error',
+    'The server could not save for some time, so this turn was stopped. The prompt was not run again.',
+  ),
+};
 const DELAYED = notice('warning', 'The server could not save for a moment. Nothing was lost.');
 const SILENT = notice('info', 'The agent ended its turn without a reply.');
 const FAILED = notice('error', 'The agent failed. The server has logged why.');
 
-/** Gives one prompt to the agent, at most once, and records how that ended. */
+/** Gives one prompt to the agent, at most once, and records that it has ended or waits. */
 export class RunningTurn {
   readonly promptId: string;
   /** Resolves when the prompt has its row, or the first attempt at that has failed. */
   readonly begun: Promise<void>;
   readonly ended: Promise<void>;
   readonly agent: AgentSession;
-  readonly #held: HeldSession;
-  readonly #prompt: UnfinishedPrompt;
+  readonly #access: SessionAccess;
+  readonly #writer: SessionWriter;
+  readonly #heartbeat: Heartbeat;
+  readonly #prompt: TakenPrompt;
+  readonly #memory: TurnMemory;
   readonly #abort = new AbortController();
+  readonly #over = new AbortController();
   readonly #begun = deferred();
   readonly #ended = deferred();
   readonly #givenUp = deferred();
   #grace: NodeJS.Timeout | undefined;
-  #reason: NoticePart | undefined;
+  #reason: Ending | undefined;
   #delayed = false;
   #stage: 'starting' | 'running' | 'ended' = 'starting';
 
-  constructor(held: HeldSession, prompt: UnfinishedPrompt) {
+  constructor(access: SessionAccess, heartbeat: Heartbeat, prompt: TakenPrompt) {
     this.promptId = prompt.id;
     this.begun = this.#begun.promise;
     this.ended = this.#ended.promise;
-    this.#held = held;
+    this.#access = access;
+    this.#writer = access.writer;
+    this.#heartbeat = heartbeat;
     this.#prompt = prompt;
-    this.agent = new AgentSession(held);
+    const { owner } = access.writer.session;
+    const reply = access.context.users.replies.share(owner, () => this.#outgrown());
+    this.#memory = { over: this.#over.signal, reply };
+    this.agent = new AgentSession(access, this.#memory);
   }
 
-  /** Rejects with `gone` if the session is lost. */
-  run(): Promise<void> {
-    return this.#run().finally(() => {
+  /** `report` hears of its end, unless it only waits. Rejects with `gone` if the session is lost. */
+  async run(report: (turn: EndedTurn) => Promise<void>): Promise<void> {
+    try {
+      const ended = await this.#run();
+      // Followers hear what was told before they hear that the turn is over.
+      await this.agent.told();
+      if (ended) await report(ended);
+    } finally {
       clearTimeout(this.#grace);
+      this.#memory.reply.end();
+      this.#over.abort();
       this.#ended.resolve();
-    });
+    }
   }
 
-  async #run(): Promise<void> {
-    const held = this.#held;
-    const { runner } = held.holder.context;
+  async #run(): Promise<EndedTurn | undefined> {
+    const { runner } = this.#access.context;
+    const { stopped, refusal } = this.#prompt;
+    const writer = this.#writer;
     // With nothing to get ready, one commit both shows the prompt and begins it.
-    if (!runner.ready) held.change().fields.begin = this.promptId;
-    await this.#show().finally(this.#begun.resolve);
-    if (this.#prompt.stopped) this.abort(STOPPED);
-    const { signal } = this.#abort;
+    if (!runner.ready) writer.change().fields.begin = this.promptId;
+    const rowId = await this.#show().finally(this.#begun.resolve);
+    if (stopped) this.abort(STOPPED);
+    if (refusal) this.abort(failure(refusal));
 
-    let failure = await this.#attempt((turn) => runner.ready?.(turn));
+    let result = await this.#attempt((turn) => runner.ready?.(turn));
     // The agent has not had the prompt, so it can wait for the next node.
-    if (runner.ready && this.#reason === SHUT_DOWN) return held.cutOff();
-    if (!failure && !signal.aborted) {
-      if (runner.ready) held.change().fields.begin = this.promptId;
+    if (runner.ready && this.#reason === SHUT_DOWN) {
+      writer.endRows();
+      writer.endAsks();
+      return undefined;
+    }
+    if (!result.ending && !this.#abort.signal.aborted) {
+      if (runner.ready) writer.change().fields.begin = this.promptId;
       await this.#stillHeld();
       this.#stage = 'running';
-      failure = await this.#attempt((turn) => runner.run(turn));
+      result = await this.#attempt((turn) => runner.run(turn));
     }
     this.#stage = 'ended';
-
-    const ending = this.#reason ?? failure;
-    held.cutOff(ending ? undefined : signal);
-    if (this.#delayed && ending !== UNSAVED) this.#add({ role: 'system', parts: [DELAYED] });
-    if (ending || !this.agent.spoke) this.#add({ role: 'system', parts: [ending ?? SILENT] });
-    Object.assign(held.change().fields, { finish: this.promptId, touch: true });
-    await held.saved();
+    if (result.asked?.length) return this.#wait(result.asked);
+    const { outcome, error } = await this.#finish(this.#reason ?? result.ending);
+    return { session: writer.session, promptId: this.promptId, rowId, outcome, error };
   }
 
   /** Asks the agent to stop. The turn will end with `reason`. */
-  abort(reason: NoticePart): void {
+  abort(reason: Ending): void {
     if (this.#reason || this.#stage === 'ended') return;
     // An agent that has not started has done nothing unseen, so its prompt can wait for the store.
     if (reason === UNSAVED && this.#stage === 'starting') return;
@@ -105,8 +135,8 @@ export class RunningTurn {
 
   /** Ends the turn without waiting for the agent, which can write no more. */
   abandon(): void {
-    this.agent.revoke();
     this.#abort.abort();
+    this.agent.revoke();
     this.#givenUp.resolve();
   }
 
@@ -116,14 +146,54 @@ export class RunningTurn {
     this.#begun.resolve();
   }
 
-  #show(): Promise<void> {
-    const { id, parts, sender, replaces } = this.#prompt;
-    const rowId = this.#prompt.rowId ?? this.#add({ role: 'user', parts, sender, promptId: id });
+  async #show(): Promise<string> {
+    const { id, parts, data, sender, replaces } = this.#prompt;
+    const ui: Json | undefined = data?.ui === undefined ? undefined : { ui: data.ui };
+    const rowId =
+      this.#prompt.rowId ?? this.#add({ role: 'user', parts, data: ui, sender, promptId: id });
     const text = parts.map((part) => (part.type === 'text' ? part.text : '')).join('\n');
     const title = toTitle(text.trim() || (parts.find((part) => part.type === 'file')?.name ?? ''));
-    const show = { id, rowId, title, replaces: replaces?.rowId };
-    Object.assign(this.#held.change().fields, { show, touch: true });
-    return this.#held.saved();
+    const show = { id, rowId, title: title || undefined, replaces: replaces?.rowId };
+    Object.assign(this.#writer.change().fields, { show, touch: true });
+    await this.#writer.saved();
+    return rowId;
+  }
+
+  async #wait(asked: Wait['asked']): Promise<undefined> {
+    const writer = this.#writer;
+    writer.endRows(new Set(asked.map(({ rowId }) => rowId)));
+    writer.endAsks();
+    // Answers are written into these rows, so no commit that may be repeated must hold them.
+    await writer.saved();
+    const wait = { promptId: this.promptId, asked };
+    Object.assign(writer.change().fields, { wait, touch: true, replied: true });
+    await writer.saved();
+  }
+
+  async #finish(given: Ending | undefined): Promise<Ending> {
+    const writer = this.#writer;
+    const spoke = this.agent.spoke || this.#prompt.answers !== undefined;
+    const ending = given ?? { outcome: 'finished', notice: spoke ? undefined : SILENT };
+    writer.endRows();
+    writer.endAsks(given ? undefined : this.#abort.signal);
+    if (this.#delayed && ending !== UNSAVED) this.#add({ role: 'system', parts: [DELAYED] });
+    if (ending.notice) this.#add({ role: 'system', parts: [ending.notice] });
+    Object.assign(writer.change().fields, { finish: this.promptId, touch: true, replied: true });
+    await writer.saved();
+    return ending;
+  }
+
+  /** The user's running turns have written too much, and this one the most. */
+  #outgrown(): void {
+    const { replyBytes } = this.#access.context.limits;
+    const message = `This turn was stopped, because a user's running turns may write ${replyBytes} bytes together (limits.replyBytes).`;
+    this.#memory.reply.end();
+    // This is called while a commit is gathered, which the agent must not write into.
+    queueMicrotask(() => {
+      if (this.#stage === 'ended') return;
+      this.abort(failure(new ThroughlineError('limit', message)));
+      this.abandon();
+    });
   }
 
   /**
@@ -131,40 +201,47 @@ export class RunningTurn {
    * another node may have taken it over, and only a further commit shows that.
    */
   async #stillHeld(): Promise<void> {
-    const held = this.#held;
-    await held.saved();
-    while (!held.holder.heartbeat.fresh) {
+    await this.#writer.saved();
+    while (!this.#heartbeat.fresh) {
       // A failure is logged, and the next round tries again.
-      await held.holder.heartbeat.renew().catch(ignore);
-      await held.change().saved.promise;
+      await this.#heartbeat.renew().catch(ignore);
+      await this.#writer.change().saved.promise;
     }
   }
 
-  /** Resolves the notice to show if the agent fails, and undefined otherwise. */
-  async #attempt(act: (turn: Turn) => Promise<void> | undefined): Promise<NoticePart | undefined> {
-    const { onError } = this.#held.holder.context;
-    const { id, parts, options } = this.#prompt;
+  /** Resolves an ending if the agent fails, and what it has asked if it waits. */
+  async #attempt(
+    act: (turn: Turn) => Promise<RunResult | void> | undefined,
+  ): Promise<{ ending?: Ending; asked?: Wait['asked'] }> {
+    const { id, parts, options, data, answers } = this.#prompt;
     const { signal } = this.#abort;
-    if (signal.aborted) return undefined;
+    if (signal.aborted) return {};
     try {
-      const acting = act({ session: this.agent, prompt: { id, parts, options }, signal });
-      await Promise.race([acting, this.#givenUp.promise]);
-      return undefined;
+      const prompt = { id, parts, options, data };
+      const acting = act({ session: this.agent, prompt, answers, signal });
+      const { failed, waitsFor } = (await Promise.race([acting, this.#givenUp.promise])) ?? {};
+      if (failed) return { ending: { outcome: 'failed' } };
+      return { asked: waitsFor?.map(({ rowId, request }) => ({ rowId, request: named(request) })) };
     } catch (error) {
       // Throwing is how most agents obey an abort.
-      if (!signal.aborted) onError(error, `the agent failed in session ${this.agent.id}`);
-      return error instanceof ThroughlineError ? notice('error', error.message) : FAILED;
+      if (!signal.aborted) this.agent.report(error);
+      return { ending: failure(error) };
     }
   }
 
   #add(row: NewRow): string {
-    const draft = new RowDraft(row, (changed) => this.#held.rowChanged(changed));
+    const draft = RowDraft.add(row, { changed: (changed) => this.#writer.rowChanged(changed) });
     draft.end();
     return draft.id;
   }
 }
 
-function toTitle(prompt: string): string {
+function failure(error: unknown): Ending {
+  const shown = error instanceof ThroughlineError ? notice('error', error.message) : FAILED;
+  return { outcome: 'failed', notice: shown, error };
+}
+
+export function toTitle(prompt: string): string {
   const [line = ''] = prompt
     .trimStart()
     .slice(0, 1000)

@@ -4,7 +4,7 @@ import type { RowPiece } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { UnplacedRow, Write } from '../records/commit.ts';
 import type { RowDraft } from './draft.ts';
 
-type Field = 'memory' | 'title' | 'show' | 'begin' | 'finish' | 'touch';
+type Field = 'memory' | 'title' | 'show' | 'begin' | 'wait' | 'finish' | 'touch' | 'replied';
 
 /** What one session has gathered for its next commit. */
 export class Unsaved {

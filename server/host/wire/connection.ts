@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { setImmediate } from 'node:timers/promises';
 import * as v from 'valibot';
 import type { WebSocket } from 'ws';
 import { Queue } from '../../../src/shared/async.ts';
@@ -12,6 +13,7 @@ import type { Broadcaster } from '../broadcaster.ts';
 import { userTag } from '../hints.ts';
 import { Count, Id, readParams } from '../params.ts';
 import { readFile } from '../records/files.ts';
+import { sizeOf } from '../size.ts';
 import { userOf } from './admission.ts';
 import { IN_SESSION_ORDER, type Method } from './methods.ts';
 import { Pipe } from './pipe.ts';
@@ -19,6 +21,13 @@ import { ListStream, sessionLane, SessionStream, type EventStream } from './stre
 
 /** JSON can spell one byte of a prompt in six. */
 export const REQUEST_BYTES = 8 * LIMITS.promptBytes;
+/** The most that a request may take once it is parsed. */
+const PARSED_BYTES = 2 * REQUEST_BYTES;
+/** With this much waiting, the socket is not read. It is also all that a stranger can make us hold. */
+const INBOX_BYTES = 1024 * 1024;
+/** A request of this size is cheap enough to read ahead of its turn, and is never refused for room. */
+const SMALL_BYTES = 4096;
+export const IDENTITY_CHARS = 22;
 const HELLO_MS = 30_000;
 const CALLS_AT_ONCE = 100;
 /** What a waiting request is taken to cost besides its bytes. */
@@ -45,15 +54,30 @@ export interface Services {
 
 /** Speaks the protocol to one client. Its requests are carried out one at a time, in order. */
 export class ClientConnection {
+  /** Stands for its user, once they are known. */
+  userTag: string | undefined;
   readonly #socket: WebSocket;
   readonly #handshake: IncomingMessage;
   readonly #services: Services;
   readonly #pipe: Pipe;
   readonly #inbox = new Queue();
   readonly #streams = new Map<string, EventStream>();
+  /** The methods that depend on the connection. */
+  readonly #own = new Map<string, Method>([
+    ['follow', (user, params) => this.#follow(user, params)],
+    ['unfollow', async (_, params) => this.#unfollow(readParams({ stream: Id }, params).stream)],
+    ['slice', async (_, params) => this.#slice(params)],
+    ['put', (user, params) => this.#put(user, params)],
+    ['get', (user, params) => this.#get(user, params)],
+    ['probe', async () => ({ streams: {} })],
+  ]);
   #timer: NodeJS.Timeout;
   #user: string | undefined;
   #waitingBytes = 0;
+  /** Of a message that has not arrived whole. */
+  #arrivingBytes = 0;
+  /** What it has received and still holds, as its user's share was last told. */
+  #countedBytes = 0;
   #calls = 0;
   #upload = '';
   /** On a connection for files: the last binary frame, which the next `put` stores. */
@@ -66,33 +90,71 @@ export class ClientConnection {
     this.#pipe = new Pipe(socket, handshake.socket);
     this.#timer = setTimeout(() => socket.terminate(), HELLO_MS);
     socket.on('message', (data: Buffer, binary) => this.#receive(data, binary));
+    // A frame that only answers a ping is six bytes and its content.
+    socket.on('pong', ({ length }) => (this.#arrivingBytes -= length + 6));
+    handshake.socket.prependListener('data', ({ length }: Buffer) => this.#arriving(length));
     socket.on('close', () => {
       clearTimeout(this.#timer);
       for (const stream of this.#streams.values()) stream.end();
+      // The request that is being carried out is held until it is done.
+      void this.#inbox.run(async () => this.#pipe.share?.end());
     });
+  }
+
+  /** Passes all that waits to be sent, since none of that matters any more. */
+  erased(): void {
+    const seq = (this.#streams.get(LIST_STREAM)?.seq ?? 0) + 1;
+    this.#socket.send(JSON.stringify({ stream: LIST_STREAM, seq, event: { type: 'erased' } }));
+    this.#socket.close(POLICY_VIOLATION);
+  }
+
+  #arriving(bytes: number): void {
+    this.#arrivingBytes += bytes;
+    if (this.#user === undefined && this.#arrivingBytes > INBOX_BYTES) this.#socket.terminate();
+    this.#recount();
+  }
+
+  #recount(): void {
+    const { share } = this.#pipe;
+    if (!share) return;
+    const kept = this.#upload.length + (this.#block?.length ?? 0);
+    const change = this.#arrivingBytes + this.#waitingBytes + kept - this.#countedBytes;
+    this.#countedBytes += change;
+    share.add(change);
   }
 
   #receive(data: Buffer, binary: boolean): void {
+    this.#arrivingBytes = 0;
     const isBlock = binary && this.#block !== undefined;
-    const request = isBlock ? undefined : readRequest(data.toString());
+    const early = isBlock || data.length > SMALL_BYTES ? undefined : readRequest(data.toString());
     // A probe asks whether this link is alive, not whether the requests before it are done.
-    if (request?.method === 'probe' && this.#user !== undefined) {
+    if (early?.method === 'probe' && this.#user !== undefined) {
       const sent = [...this.#streams].map(([name, { seq }]) => [name, seq]);
-      return this.#pipe.send('', { id: request.id, result: { streams: Object.fromEntries(sent) } });
+      return this.#pipe.send('', { id: early.id, result: { streams: Object.fromEntries(sent) } });
     }
     const bytes = data.length + OVERHEAD_BYTES;
-    if ((this.#waitingBytes += bytes) > REQUEST_BYTES) this.#socket.pause();
+    if ((this.#waitingBytes += bytes) > INBOX_BYTES) this.#socket.pause();
     void this.#inbox.run(async () => {
       await this.#pipe.room();
       if (isBlock) this.#block = data;
-      else if (this.#pipe.open) await this.#serve(request);
-      if ((this.#waitingBytes -= bytes) <= REQUEST_BYTES) this.#socket.resume();
+      else if (this.#pipe.open) await this.#serve(data, early);
+      if ((this.#waitingBytes -= bytes) <= INBOX_BYTES) this.#socket.resume();
+      this.#recount();
+      // SQLite never yields, so a client that sends without a pause would keep others waiting.
+      if (this.#waitingBytes > 0) await setImmediate();
     });
   }
 
-  async #serve(request: Request | undefined): Promise<void> {
+  async #serve(data: Buffer, early: Request | undefined): Promise<void> {
     const user = this.#user;
+    let request = early;
     try {
+      let bytes = 0;
+      if (!request) {
+        const text = data.toString();
+        bytes = checkedSize(text);
+        request = readRequest(text);
+      }
       if (!request) {
         throw new ThroughlineError(
           'invalid',
@@ -104,7 +166,10 @@ export class ClientConnection {
       if (user === undefined) {
         throw new ThroughlineError('needs-auth', 'The first request must be hello.');
       }
-      await this.#dispatch(user, request.sliced ? this.#withUpload(request) : request);
+      if (request.sliced) [request, bytes] = this.#withUpload(request);
+      const release = this.#hold(bytes);
+      if (this.#isCall(request)) return this.#call(user, request, release);
+      await this.#dispatch(user, request).finally(release);
     } catch (error) {
       const frame = { id: request?.id ?? null, error: this.#describe(error, request?.method) };
       if (this.#user !== undefined) return this.#pipe.send('', frame);
@@ -114,26 +179,30 @@ export class ClientConnection {
     }
   }
 
+  /** Counts a parsed request against its user's share, and returns the way to stop. */
+  #hold(bytes: number): () => void {
+    const { share } = this.#pipe;
+    if (bytes > SMALL_BYTES && !share?.fits(bytes))
+      throw new ThroughlineError('busy', this.#tooMuch);
+    share?.add(bytes);
+    return () => share?.add(-bytes);
+  }
+
+  get #tooMuch(): string {
+    const { connectionBytes } = this.#services.context.limits;
+    return `A user's connections may hold ${connectionBytes} bytes (limits.connectionBytes).`;
+  }
+
   async #dispatch(user: string, request: Request): Promise<void> {
     const { method, params } = request;
-    const shared = this.#services.methods.get(method);
-    if (shared) return this.#reply(request, await shared(user, params));
-    switch (method) {
-      case 'follow':
-        return this.#reply(request, await this.#follow(user, params));
-      case 'unfollow':
-        return this.#reply(request, this.#unfollow(readParams({ stream: Id }, params).stream));
-      case 'slice':
-        return this.#reply(request, this.#slice(params));
-      case 'put':
-        return this.#reply(request, await this.#put(user, params));
-      case 'get':
-        return this.#reply(request, await this.#get(user, params));
-      case 'probe':
-        return this.#reply(request, { streams: {} });
-      default:
-        return this.#call(user, request);
-    }
+    const run = this.#services.methods.get(method) ?? this.#own.get(method);
+    if (!run) throw new ThroughlineError('unsupported', `There is no method ${method}.`);
+    this.#reply(request, await run(user, params));
+  }
+
+  #isCall({ method, params }: Request): boolean {
+    const known = this.#services.methods.has(method) || this.#own.has(method);
+    return !known && v.is(v.looseObject({ sessionId: Id }), params);
   }
 
   #reply({ id, method, params }: Request, result: unknown): void {
@@ -149,8 +218,14 @@ export class ClientConnection {
   async #hello(params: unknown): Promise<unknown> {
     const { context, broadcaster } = this.#services;
     const flag = v.optional(v.boolean());
-    const { protocol, token, slices, files } = readParams(
-      { protocol: v.number(), token: v.optional(v.string()), slices: flag, files: flag },
+    const { protocol, token, slices, files, identify } = readParams(
+      {
+        protocol: v.number(),
+        token: v.optional(v.string()),
+        slices: flag,
+        files: flag,
+        identify: flag,
+      },
       params,
     );
     if (protocol !== PROTOCOL.protocol) {
@@ -158,12 +233,22 @@ export class ClientConnection {
       throw new ThroughlineError('incompatible-host', message);
     }
     const user = this.#user ?? (await userOf(context, this.#handshake, token));
-    if (this.#user === undefined && this.#pipe.open) {
+    const tag = userTag(user, IDENTITY_CHARS);
+    // One that only asks whom it reaches is not let in, so it is answered also at the limit.
+    if (this.#user === undefined && this.#pipe.open && !identify) {
       const most = context.limits.connections;
       if (broadcaster.listFollowers(user) >= most) {
-        throw new ThroughlineError('limit', `A user can have at most ${most} connections.`);
+        throw new ThroughlineError(
+          'limit',
+          `A user can have at most ${most} connections (limits.connections).`,
+        );
       }
       this.#user = user;
+      this.userTag = tag;
+      this.#pipe.share = context.users.connections.share(user, () => {
+        this.#socket.close(POLICY_VIOLATION, this.#tooMuch);
+        this.#socket.terminate();
+      });
       this.#pipe.slices = slices === true;
       const stream = new ListStream(this.#pipe);
       stream.unsubscribe = broadcaster.followList(user, (event) =>
@@ -173,8 +258,9 @@ export class ClientConnection {
       this.#streams.set(LIST_STREAM, stream);
       this.#checkAgainLater(token);
     }
-    const { takesFiles, replaces } = context.runner;
-    return { ...PROTOCOL, identity: `${context.db.id}/${userTag(user, 22)}`, takesFiles, replaces };
+    const { takesFiles, takesMessages, replaces } = context.runner;
+    const identity = `${context.db.id}/${tag}`;
+    return { ...PROTOCOL, identity, takesFiles, takesMessages, replaces, keepsMarks: true };
   }
 
   /** The socket ends unless `authenticate` names the same user again, and in time. */
@@ -195,18 +281,21 @@ export class ClientConnection {
 
   async #follow(user: string, params: unknown): Promise<void> {
     const { actions, broadcaster } = this.#services;
-    const {
-      session,
-      stream: name,
-      edits,
-    } = readParams({ session: Id, stream: Id, edits: v.optional(v.boolean(), false) }, params);
+    const flag = v.optional(v.boolean(), false);
+    const entries = { session: Id, stream: Id, edits: flag, transients: flag };
+    const { session, stream: name, ...wants } = readParams(entries, params);
     const num = await actions.read(user, session, async (_, stored) => stored.num);
     if (this.#streams.has(name))
       throw new ThroughlineError('invalid', 'That stream name is in use.');
     if (this.#streams.size > LIMITS.sessions)
       throw new ThroughlineError('limit', 'Too many follows.');
-    const stream = new SessionStream(this.#pipe, name, session, edits);
-    stream.unsubscribe = await broadcaster.follow(num, (event) => stream.hear(event));
+    const stream = new SessionStream(this.#pipe, name, session, wants);
+    stream.unsubscribe = await broadcaster
+      .follow(num, (event) => stream.hear(event))
+      .catch((error) => {
+        stream.end();
+        throw error;
+      });
     if (this.#pipe.open) this.#streams.set(name, stream);
     else stream.end();
   }
@@ -249,23 +338,27 @@ export class ClientConnection {
     throw new ThroughlineError('limit', `A request holds at most ${REQUEST_BYTES} characters.`);
   }
 
-  #withUpload(request: Request): Request {
-    const { success, output } = v.safeParse(v.pipe(v.string(), v.parseJson()), this.#upload);
+  #withUpload(request: Request): [Request, bytes: number] {
+    const text = this.#upload;
     this.#upload = '';
+    const bytes = checkedSize(text);
+    const { success, output } = v.safeParse(v.pipe(v.string(), v.parseJson()), text);
     if (!success) throw new ThroughlineError('invalid', 'The slices do not join to JSON.');
-    return { ...request, params: output };
+    return [{ ...request, params: output }, bytes];
   }
 
   /** The agent may take long, so the requests after this one do not wait for it. */
-  #call(user: string, { id, method, params }: Request): void {
-    if (!v.is(v.looseObject({ sessionId: Id }), params)) {
-      throw new ThroughlineError('unsupported', `There is no method ${method}.`);
+  #call(user: string, { id, method, params }: Request, release: () => void): void {
+    if (this.#calls >= CALLS_AT_ONCE) {
+      release();
+      throw new ThroughlineError('limit', 'Too many calls wait.');
     }
-    if (this.#calls >= CALLS_AT_ONCE) throw new ThroughlineError('limit', 'Too many calls wait.');
     this.#calls++;
+    const given = params as JsonObject & { sessionId: string };
     this.#services.actions
-      .call(user, params.sessionId, method, params as JsonObject)
+      .call(user, given.sessionId, method, given)
       .finally(() => this.#calls--)
+      .finally(release)
       .then((result) => this.#pipe.send('calls', { id, result }))
       .catch((error) => this.#pipe.send('', { id, error: this.#describe(error, method) }));
   }
@@ -276,6 +369,12 @@ export class ClientConnection {
     if (this.#pipe.open) this.#services.context.onError(error, `${method} failed`);
     return { code: 'host-error', message: 'The Host failed. The server has logged why.' };
   }
+}
+
+function checkedSize(json: string): number {
+  const bytes = sizeOf(json);
+  if (bytes <= PARSED_BYTES) return bytes;
+  throw new ThroughlineError('limit', `A request may take ${PARSED_BYTES} bytes once it is read.`);
 }
 
 function readRequest(data: string): Request | undefined {

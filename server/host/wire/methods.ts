@@ -31,6 +31,8 @@ export function hostMethods(actions: Actions): ReadonlyMap<string, Method> {
   const session = Id;
   const text = v.optional(v.string());
   const limit = v.optional(v.pipe(Count, v.minValue(1)), PAGE_ROWS);
+  const time = v.pipe(v.number(), v.transform(Math.floor), Count);
+  const known = v.optional(v.object({ updatedAt: time, promptIds: v.array(v.string()) }));
 
   const methods: Record<string, Method> = {
     list: method({ known: v.optional(v.record(v.string(), v.string())) }, async (user, p) => {
@@ -40,9 +42,12 @@ export function hostMethods(actions: Actions): ReadonlyMap<string, Method> {
     create: method({ session: v.optional(Id), title: Title, options: Options }, (user, p) =>
       actions.create(user, { id: p.session, title: p.title, options: p.options }),
     ),
-    delete: method({ session }, (user, p) => actions.delete(user, p.session)),
-    rename: method({ session, title: v.unwrap(Title) }, (user, p) =>
-      actions.rename(user, p.session, p.title),
+    delete: method({ session, known }, (user, p) => actions.delete(user, p.session, p.known)),
+    rename: method({ session, title: v.unwrap(Title), operation: text }, (user, p) =>
+      actions.rename(user, p.session, p.title, p.operation),
+    ),
+    markRead: method({ session, upTo: time }, (user, p) =>
+      actions.markRead(user, p.session, p.upTo),
     ),
     page: method({ session, cursor: text, limit }, (user, p) =>
       actions.read(user, p.session, (tx, { num }) => readPage(tx, num, p)),

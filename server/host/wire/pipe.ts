@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import { Bell, ignore } from '../../../src/shared/async.ts';
 import { SLICE_CHARS } from '../../../src/worker/hosts/embedded/protocol.ts';
+import type { Share } from '../users.ts';
 
 const MIN_WINDOW_BYTES = 32 * 1024;
 const PING_EVERY_BYTES = 8 * 1024;
@@ -11,7 +12,7 @@ const PING_EVERY_BYTES = 8 * 1024;
  */
 const WINDOW_MS = 1000;
 /** A client's requests wait while this much of its replies is unsent. */
-const BACKLOG_CHARS = 16 * 1024 * 1024;
+const BACKLOG_CHARS = 4 * 1024 * 1024;
 const CUT_BYTES = 64 * 1024 * 1024;
 const SILENCE_MS = 60_000;
 
@@ -36,6 +37,8 @@ interface PipeLane {
 export class Pipe {
   /** Whether the client can join slices. */
   slices = false;
+  /** What the connection holds in memory, once its user is known. */
+  share: Share | undefined;
   readonly #socket: WebSocket;
   readonly #lanes = new Map<string, PipeLane>();
   readonly #moved = new Bell();
@@ -79,16 +82,24 @@ export class Pipe {
     queueMicrotask(() => this.#pump());
   }
 
+  /** Calls back once all that the lane has now has left. */
+  after(name: string, callback: () => undefined): void {
+    if (this.#lanes.has(name)) this.queue(name, { make: callback });
+    else callback();
+  }
+
   /** Bytes go as one binary frame, and anything else as JSON. */
   send(lane: string, frame: unknown): void {
     // Probes are answered without waiting for `room`, so they need a bound of their own.
     if (this.#backlogChars > CUT_BYTES) return this.#socket.terminate();
     const text = frame instanceof Uint8Array ? frame : JSON.stringify(frame);
     this.#backlogChars += text.length;
+    this.share?.add(text.length);
     this.queue(lane, {
       make: () => text,
       sent: () => {
         this.#backlogChars -= text.length;
+        this.share?.add(-text.length);
         this.#moved.ring();
       },
     });

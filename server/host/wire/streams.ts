@@ -11,7 +11,9 @@ import type { BroadcastEvent } from '../broadcaster.ts';
 import type { Pipe } from './pipe.ts';
 
 /** A follower that is further behind than this gets a break, and catches up from pages. */
-const BEHIND_CHARS = 64 * 1024 * 1024;
+const BEHIND_CHARS = 24 * 1024 * 1024;
+/** What a stream, or an event that waits, is taken to cost in memory besides its content. */
+const OVERHEAD_CHARS = 1024;
 
 export const sessionLane = (id: string): string => `session ${id}`;
 
@@ -21,30 +23,47 @@ export class EventStream {
   seq = 0;
   /** Stops listening to the broadcaster. */
   unsubscribe: (() => void) | undefined;
+  protected readonly pipe: Pipe;
+  /** What it holds for the client. */
+  protected heldChars = 0;
   #ended = false;
-  readonly #pipe: Pipe;
   readonly #name: string;
   readonly #lane: string;
 
   constructor(pipe: Pipe, name: string, lane: string) {
-    this.#pipe = pipe;
+    this.pipe = pipe;
     this.#name = name;
     this.#lane = lane;
+    this.#hold(OVERHEAD_CHARS);
   }
 
   end(): void {
+    this.#hold(-this.heldChars);
     this.#ended = true;
     this.unsubscribe?.();
   }
 
-  protected queue(make: () => WireEvent | ListEvent | undefined): void {
-    this.#pipe.queue(this.#lane, {
+  /** `chars` is what the event holds until it has left. */
+  protected queue(make: () => WireEvent | ListEvent | undefined, chars = 0): void {
+    const release = (): void => this.#hold(-chars - OVERHEAD_CHARS);
+    this.#hold(chars + OVERHEAD_CHARS);
+    this.pipe.queue(this.#lane, {
       make: () => {
         const event = this.#ended ? undefined : make();
+        if (!event) release();
         return event && JSON.stringify({ stream: this.#name, seq: this.seq + 1, event });
       },
-      sent: () => this.seq++,
+      sent: () => {
+        this.seq++;
+        release();
+      },
     });
+  }
+
+  #hold(chars: number): void {
+    if (this.#ended) return;
+    this.heldChars += chars;
+    this.pipe.share?.add(chars);
   }
 }
 
@@ -61,11 +80,17 @@ export class ListStream extends EventStream {
     const queued = this.#unsent.has(id);
     this.#unsent.set(id, event);
     if (queued) return;
-    this.queue(() => {
-      const newest = this.#unsent.get(id);
-      this.#unsent.delete(id);
-      return newest;
-    });
+    const send = (): undefined => {
+      this.queue(() => {
+        const newest = this.#unsent.get(id);
+        this.#unsent.delete(id);
+        return newest;
+      });
+    };
+    // A turn must not be seen to end before its last words.
+    const ends = event.type === 'added' && !event.summary.running;
+    if (ends) this.pipe.after(sessionLane(event.summary.id), send);
+    else send();
   }
 }
 
@@ -73,29 +98,35 @@ interface UnsentRow {
   row: HostRow;
   /** What has changed since the version that the client has. */
   edits: readonly Edit[] | undefined;
-  readonly chars: number;
 }
 
 /** A client that is behind gets each row's newest version, and only what it lacks of that. */
 export class SessionStream extends EventStream {
   readonly #wantsEdits: boolean;
+  readonly #wantsTransients: boolean;
   readonly #unsent = new Map<string, UnsentRow>();
   /** The version that the client has of each row that it can edit. */
   readonly #versions = new Map<string, number>();
-  #unsentChars = 0;
   #token: string | undefined;
   #broken = false;
 
-  constructor(pipe: Pipe, name: string, session: string, wantsEdits: boolean) {
+  constructor(
+    pipe: Pipe,
+    name: string,
+    session: string,
+    wants: { edits: boolean; transients: boolean },
+  ) {
     super(pipe, name, sessionLane(session));
-    this.#wantsEdits = wantsEdits;
+    this.#wantsEdits = wants.edits;
+    this.#wantsTransients = wants.transients;
   }
 
   hear(event: BroadcastEvent): void {
-    if (this.#broken) return;
+    if (this.#broken || (event.type === 'transient' && !this.#wantsTransients)) return;
+    if (this.heldChars > BEHIND_CHARS && event.type !== 'gone') return this.#break();
     if (event.type === 'row') return this.#rowChanged(event.row, event.edits);
     if (event.type === 'remove') this.#versions.delete(event.id);
-    if (event.type !== 'token') return this.queue(() => event);
+    if (event.type !== 'token') return this.queue(() => event, weight(event));
     if (!this.#wantsEdits) return;
     // A token is queued behind the changes that it covers, and dropped if a newer one comes before
     // it is sent.
@@ -110,17 +141,15 @@ export class SessionStream extends EventStream {
       earlier.edits = earlier.edits && edits && merged(earlier.edits, edits);
       return;
     }
-    const chars = weight(row);
-    if ((this.#unsentChars += chars) > BEHIND_CHARS) return this.#break();
-    this.#unsent.set(row.id, { row, edits, chars });
-    this.queue(() => this.#take(row.id));
+    this.#unsent.set(row.id, { row, edits });
+    const { id } = row;
+    this.queue(() => this.#take(id), weight(row));
   }
 
   #take(id: string): WireEvent | undefined {
     const unsent = this.#unsent.get(id);
     if (!unsent) return undefined;
     this.#unsent.delete(id);
-    this.#unsentChars -= unsent.chars;
     const { row, edits } = unsent;
     const [had, version] = [this.#versions.get(id), Number(row.version)];
     if (this.#wantsEdits ? takesEdits(row) : row.streaming) this.#versions.set(id, version);

@@ -97,7 +97,7 @@ export function controlsOf({ context: { db, limits }, actions, broadcaster, sche
         ({ sql }) => sql`
           SELECT * FROM sessions WHERE num IN (SELECT session FROM prompts WHERE state <> 'done')`,
       );
-      await Promise.all(waiting.map((session) => scheduler.attend(session).wake()));
+      await Promise.all(waiting.map((session) => scheduler.run(session)));
       await broadcaster.caughtUp();
     },
   };

@@ -75,7 +75,7 @@ export async function follow(
   }
 
   channel.streams.set(stream, { seq: 0, event: receive, lost: () => end('break') });
-  const acknowledged = channel.request('follow', { ...params, edits: true });
+  const acknowledged = channel.request('follow', { ...params, edits: true, transients: true });
   onAbort(signal, () => end());
   await acknowledged.catch((error) => {
     channel.streams.delete(stream);

@@ -46,17 +46,25 @@ export function embedded({ url, credentials }: EmbeddedOptions): Adapter {
       try {
         const channel = await openChannel(url, { closed, progress }, attempt.signal).catch(
           async (error) => {
-            if (!signal.aborted) await identify(url, signal);
+            if (!signal.aborted) await explainFailure(url, signal);
             throw error;
           },
         );
-        followList(channel, listener);
+        const listed = followList(channel, listener);
         const hello = { protocol: PROTOCOL.protocol, token, slices: true };
         const greeting = check(url, await channel.request('hello', hello));
         open = true;
         const { identity } = greeting;
         const files = new FileTransfers({ url, hello, identity, signal: attempt.signal });
-        return connection(channel, greeting, remembered, files);
+        return {
+          ...connection(channel, greeting, files),
+          async list() {
+            const list = await remembered.pull(channel, identity);
+            for (const { id } of list) listed.add(id);
+            return list;
+          },
+          identify: () => identify({ url, credentials }, attempt.signal),
+        };
       } catch (error) {
         attempt.abort();
         throw error;
@@ -65,8 +73,26 @@ export function embedded({ url, credentials }: EmbeddedOptions): Adapter {
   };
 }
 
+/** Greets the Host on a new socket, whose handshake has the cookies as they are now. */
+async function identify(
+  { url, credentials }: EmbeddedOptions,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const life = childOf(signal);
+  try {
+    const [token, channel] = await Promise.all([
+      credentials?.(),
+      openChannel(url, { closed: ignore }, life.signal),
+    ]);
+    const hello = { protocol: PROTOCOL.protocol, token, identify: true };
+    return check(url, await channel.request('hello', hello)).identity;
+  } finally {
+    life.abort();
+  }
+}
+
 /** A failed handshake says nothing, so HTTP tells a wrong address from a Host that is down. */
-async function identify(url: string, signal: AbortSignal): Promise<void> {
+async function explainFailure(url: string, signal: AbortSignal): Promise<void> {
   const response = await request(endpoint(url, '/info'), { signal });
   if (response.status >= 500) throw await statusError(response, 'offline');
   if (response.status === 403) throw await statusError(response, 'incompatible-host');
@@ -89,25 +115,35 @@ function check(url: string, greeting: unknown): v.InferOutput<typeof schemas.Gre
   return greeting;
 }
 
-function followList(channel: RpcChannel, listener: HostListener): void {
+/** Returns the ids that the engine has been given, which all go if the user's data is erased. */
+function followList(channel: RpcChannel, listener: HostListener): Set<string> {
+  const listed = new Set<string>();
   const lost = (): void => listener.list({ type: 'break' });
   channel.streams.set(LIST_STREAM, {
     seq: 0,
     lost,
     event(raw) {
-      const event = v.safeParse(schemas.ListEvent, raw);
-      if (event.success) listener.list(event.output);
-      else lost();
+      const { success, output: event } = v.safeParse(schemas.ListEvent, raw);
+      if (!success) return lost();
+      if (event.type === 'added') listed.add(event.summary.id);
+      if (event.type !== 'erased') return listener.list(event);
+      for (const id of listed) listener.list({ type: 'deleted', id });
     },
   });
+  return listed;
 }
 
 function connection(
   channel: RpcChannel,
-  { identity, takesFiles, replaces }: v.InferOutput<typeof schemas.Greeting>,
-  remembered: RememberedList,
+  {
+    identity,
+    takesFiles,
+    takesMessages,
+    replaces,
+    keepsMarks,
+  }: v.InferOutput<typeof schemas.Greeting>,
   files: FileTransfers,
-): HostConnection {
+): Omit<HostConnection, 'list'> {
   let follows = 0;
 
   async function ask<Schema extends v.GenericSchema>(
@@ -122,10 +158,11 @@ function connection(
   const extended = identity !== undefined;
   const additions: Partial<HostConnection> = {
     takesFiles,
+    takesMessages,
     replaces,
-    rename: ({ id }, title) =>
-      channel.request('rename', { session: id, title }).then(ignore, asRejection),
-    delete: ({ id }) => channel.request('delete', { session: id }).then(ignore),
+    rename: ({ id }, title, operation) =>
+      channel.request('rename', { session: id, title, operation }).then(ignore, asRejection),
+    delete: ({ id }, known) => channel.request('delete', { session: id, known }).then(ignore),
     withdraw: ({ id }, prompt) => ask(v.boolean(), 'withdraw', { session: id, prompt: prompt.id }),
     upload: ({ id }, file, data, transfer) =>
       files.upload(id, file, data, transfer).catch(asRejection),
@@ -140,11 +177,15 @@ function connection(
     },
   };
 
+  const shared: Partial<HostConnection> = {
+    markRead: ({ id }, upTo) => channel.request('markRead', { session: id, upTo }).then(ignore),
+  };
+
   return {
     identity,
     ...(extended && additions),
+    ...(keepsMarks && shared),
     probe: () => channel.probe(),
-    list: () => remembered.pull(channel, identity),
     create: ({ id, title, options }) =>
       ask(schemas.Summary, 'create', { session: id, title, options }),
     follow: ({ id }, listener, signal) =>
@@ -166,7 +207,7 @@ function connection(
         await ask(v.array(v.unknown()), 'requests', { session: id }),
       ),
     answer: ({ id }, requestId, answer) =>
-      channel.request('answer', { session: id, request: requestId, answer }).then(ignore),
+      channel.requestInSlices('answer', { session: id, request: requestId, answer }).then(ignore),
     call: (method, params) => channel.request(method, params) as Promise<Json | undefined>,
   };
 }

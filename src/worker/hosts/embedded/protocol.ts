@@ -44,6 +44,7 @@ export type WireEvent =
   | { readonly type: 'remove'; readonly id: string }
   | { readonly type: 'request'; readonly request: PendingRequest }
   | { readonly type: 'request-closed'; readonly id: string }
+  | { readonly type: 'transient'; readonly value: Json }
   | { readonly type: 'token'; readonly token: string }
   | { readonly type: 'break' }
   | { readonly type: 'gone' };

@@ -14,7 +14,10 @@ export const Greeting = v.object({
   protocol: v.number(),
   identity: maybeText,
   takesFiles: maybeFlag,
+  takesMessages: maybeFlag,
   replaces: maybeFlag,
+  /** It has `markRead` and `search`. */
+  keepsMarks: maybeFlag,
 });
 
 export const ReplyFrame = v.object({
@@ -42,6 +45,8 @@ export const Summary = v.object({
   running: v.fallback(v.boolean(), false),
   needsAnswer: v.fallback(v.boolean(), false),
   updatedAt: v.fallback(v.number(), 0),
+  repliedAt: v.optional(v.number()),
+  readUpTo: v.optional(v.number()),
   projections: v.fallback(
     v.optional(v.record(text, v.object({ value: json, seq: v.number() }))),
     undefined,
@@ -84,6 +89,13 @@ export const Request = v.union([
     options: v.array(v.object({ id: text, label: text, allows: v.boolean(), lasting: maybeFlag })),
   }),
   v.object({ type: v.literal('question'), id: text, questions: v.array(Question) }),
+  v.object({
+    type: v.literal('tool'),
+    id: text,
+    toolId: text,
+    name: text,
+    input: v.optional(json),
+  }),
   v.custom<CustomPart & { id: string }>((raw) => v.is(Custom, raw) && typeof raw.id === 'string'),
 ]) satisfies v.GenericSchema<unknown, PendingRequest>;
 
@@ -97,6 +109,7 @@ export const ListEvent = v.variant('type', [
   v.object({ type: v.literal('added'), summary: Summary }),
   v.object({ type: v.literal('deleted'), id: text }),
   v.object({ type: v.literal('break') }),
+  v.object({ type: v.literal('erased') }),
 ]);
 
 const Placed = v.object({ id: name, key: name });
@@ -113,6 +126,7 @@ export const SessionEvent = v.variant('type', [
   v.object({ type: v.literal('append'), id: text, text }),
   v.object({ type: v.picklist(['remove', 'request-closed']), id: text }),
   v.object({ type: v.literal('request'), request: Request }),
+  v.object({ type: v.literal('transient'), value: json }),
   v.object({ type: v.literal('token'), token: text }),
   v.object({ type: v.picklist(['gone', 'break']) }),
 ]);
