@@ -6,6 +6,7 @@ import { App } from './frame/App.tsx';
 import { RequireSignIn } from './frame/SignIn.tsx';
 import { checkHost } from './host.ts';
 import { shell, sync } from './sync.ts';
+import { copyAsWritten } from './text/copy.ts';
 import { keepFocus } from './ui/focus.ts';
 
 const RECHECK_MS = 10_000;
@@ -27,6 +28,7 @@ void checkHost();
 setInterval(() => failure && !document.hidden && void checkHost(), RECHECK_MS);
 
 keepFocus();
+document.addEventListener('copy', copyAsWritten);
 
 createRoot(document.getElementById('root')!).render(
   <StrictMode>

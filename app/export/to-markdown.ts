@@ -1,5 +1,6 @@
 import type { Part, Preview, Row } from 'throughline';
 import { titleOf } from '../format.ts';
+import { settle, withoutColours } from '../text/escapes.ts';
 import { GAP, type WholeHistory } from './read-whole.ts';
 
 const GAP_MARK = '**[Messages are missing here: they are not stored on this device.]**';
@@ -18,7 +19,11 @@ function fenced(text: string, language = ''): string {
   return `${fence}${language}\n${text.replace(/\n$/, '')}\n${fence}`;
 }
 
-const json = (value: unknown): string => fenced(JSON.stringify(value, null, 2), 'json');
+const printed = (output: string): string => withoutColours(settle(output));
+const printedIfCoded = (_key: string, value: unknown): unknown =>
+  typeof value === 'string' && value.includes('\x1b') ? printed(value) : value;
+const json = (value: unknown, replacer?: typeof printedIfCoded): string =>
+  fenced(JSON.stringify(value, replacer, 2), 'json');
 const quoted = (text: string): string => text.replace(/^/gm, '> ');
 
 /** A reply that ends inside a code block would swallow the messages after it. */
@@ -63,8 +68,8 @@ function partBlocks(part: Part, role: Row['role']): string[] {
         `**${literal(part.title ?? part.name)}** (${literal(part.state)})`,
         ...(part.previews?.flatMap(previewBlocks) ?? []),
         ...(part.input === undefined || part.previews?.length ? [] : [json(part.input)]),
-        ...(part.output ? [fenced(part.output)] : []),
-        ...(part.result === undefined ? [] : [json(part.result)]),
+        ...(part.output ? [fenced(printed(part.output))] : []),
+        ...(part.result === undefined ? [] : [json(part.result, printedIfCoded)]),
       ];
     case 'plan':
       return [
@@ -74,7 +79,7 @@ function partBlocks(part: Part, role: Row['role']): string[] {
       ];
     case 'notice':
     case 'placeholder':
-      return [quoted(literal(part.text))];
+      return [quoted(literal(printed(part.text)))];
     case 'file':
       return [`*File:* ${literal(part.name ?? part.mediaType ?? 'unnamed')}`];
     case 'source':

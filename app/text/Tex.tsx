@@ -27,6 +27,8 @@ export const Tex = memo(function Tex({ tex, raw, display }: Props) {
       ref={target}
       className={display ? 'tex display' : 'tex'}
       dir="ltr"
+      data-raw={raw}
+      data-unsettled={!turn || undefined}
       tabIndex={display ? 0 : undefined}
     />
   );

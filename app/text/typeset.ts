@@ -1,14 +1,14 @@
 import katex from 'katex';
 import 'katex/dist/katex.min.css';
+import { MAX_TEX_LENGTH } from './markdown/tex.ts';
 
-const MAX_LENGTH = 4000;
 const MAX_DEPTH = 16;
 /** With macros of its own, a short formula could grow to any size. */
 const DEFINES = /\\([gex]?def|(future)?let|(new|renew|provide)command)(?![a-z])/i;
 
 /** Typesets into `target`, or returns false if it is not TeX that can be shown. */
 export function typeset(tex: string, display: boolean, target: HTMLElement): boolean {
-  if (tex.length > MAX_LENGTH || depthOf(tex) > MAX_DEPTH || DEFINES.test(tex)) return false;
+  if (tex.length > MAX_TEX_LENGTH || depthOf(tex) > MAX_DEPTH || DEFINES.test(tex)) return false;
   try {
     katex.render(tex, target, { displayMode: display, strict: 'ignore', maxSize: 20 });
   } catch {

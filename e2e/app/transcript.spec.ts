@@ -123,3 +123,25 @@ test('shows a message of megabytes whole, and Markdown too deep to parse', async
   await expect(app.log.locator('[data-row-id]').last()).toContainText('> deep');
   await app.turn('Still here');
 });
+
+test('a formula and a very long line are copied as they read', async ({ host, open, context }) => {
+  await context.grantPermissions(['clipboard-read']);
+  const { id, app } = await openSession({ host, open });
+  const line = 'x'.repeat(30_000);
+  for (const [role, text, copied = text] of [
+    ['agent', 'So $x^2 + y_1$ is **it**.', 'So $x^2 + y_1$ is it.'],
+    ['user', `${line}\n  next`],
+    ['agent', `\`\`\`\n${line}\n  next\n\`\`\``, `${line}\n  next`],
+    ['agent', 'word '.repeat(8000).trim()],
+  ]) {
+    const row = app.log.locator(`[data-row-id="${await host.addRow(id, say(text, role))}"]`);
+    await expect(row.locator('[data-text]')).toBeVisible();
+    await expect(row.locator('[aria-busy=true], .tex:not(:has(.katex))')).toHaveCount(0);
+    await row.locator('[data-text], pre').last().selectText();
+    await app.page.keyboard.press('ControlOrMeta+C');
+    const short = (whole) => whole.trim().replace(/(x|word ){9,}/g, (run) => `<${run.length}>`);
+    expect
+      .soft(short(await app.page.evaluate(() => navigator.clipboard.readText())))
+      .toBe(short(copied));
+  }
+});

@@ -40,3 +40,12 @@ test('edits, plans and prompts that have not left are in it', () => {
   );
   expect(page).toMatch(/denied.*check\(\).*login\(\).*\[x] Read.*stored copy.*waiting.*Later/s);
 });
+
+test('what a terminal printed is plain text', () => {
+  const output = '\x1b[2K10%\r\x1b[32mdone\x1b[0m';
+  const page = html([
+    row('agent', { type: 'tool', name: 'run', state: 'done', output, result: { log: [output] } }),
+    row('system', { type: 'notice', level: 'error', text: output }),
+  ]);
+  expect(page.match(/done|10%|\[\d/g)).toEqual(['done', 'done', 'done', 'done']);
+});

@@ -24,10 +24,14 @@ describe('what was said stays as it was said', () => {
     'Match ^[a-z] or [^0-9] in main.py and README.md',
     '<img src="https://a.example/pixel"> //b.example',
     'Mail me@a+b.example',
+    '[Error]: failed',
+    'Join $a$b, $dir/$s and $_GET[a].$b',
   ])('%s', (text) => expect(readAll(text).blocks).toMatchObject([{ tag: 'p', children: [text] }]));
 
   test.each([
     ['~~gone~~', '<p><del>gone</del></p>'],
+    ['**注意：**这会删除文件。', '<p><strong>注意：</strong>这会删除文件。</p>'],
+    ['これは**「重要」**です', '<p>これは<strong>「重要」</strong>です</p>'],
     ['\ufeff# Title\r\n\r\none\r\ntwo', '<h1>Title</h1><p>one\ntwo</p>'],
     ['one  \ntwo<br><b>', '<p>one<br>two&lt;br&gt;&lt;b&gt;</p>'],
     ['\\[1\\] and \\[see above\\]', '<p>[1] and [see above]</p>'],
@@ -41,6 +45,18 @@ describe('what was said stays as it was said', () => {
     expect(markupOf('| a |\n| -: |\n| 1<br>2<BR />`<br>` |')).toContain(
       '<td align="right">1<br>2<br><code>&lt;br&gt;</code></td>',
     );
+  });
+
+  test.each([
+    ['| `string | null` | must not be empty |', ['string | null', 'must not be empty']],
+    ['a \\| b | `c || d`', ['a | b', 'c || d']],
+    ['| one | two | three | four |', ['one', 'two | three | four']],
+    ['| ` | ` |', ['`', '`']],
+  ])('the row %s loses no words', (row, cells) => {
+    for (const quote of ['', '> ']) {
+      const table = ['| a | b |', '| - | - |', row].map((line) => quote + line).join('\n');
+      expect(all(table, 'td').map(({ children }) => textOf(children))).toEqual(cells);
+    }
   });
 
   test('only the start of an item is a checkbox', () => {
@@ -63,6 +79,12 @@ test.each([
   ['\\[ \\{x\\} \\, a*b*c \\] beside $4 or $7', ' \\{x\\} \\, a*b*c ', true],
   ['Let \\(a_1 + b_1\\) be', 'a_1 + b_1', false],
   ['For $5, solve $2x*y*z$.', '2x*y*z', false],
+  ['The $n$th term', 'n', false],
+  ['The $(k+1)$st term', '(k+1)', false],
+  ['H$_2$O', '_2', false],
+  ['5$\\mu$m', '\\mu', false],
+  ['Then\n$$\na\n\n- b\n$$\nafter', '\na\n\n- b\n', true],
+  ['\\[\n\na\n\n\\]', '\n\na\n\n', true],
   ['So $$x^2$$ and `$y$`', 'x^2', true],
   ['Then\n$$\na\n- b\n=\nc\n$$\nafter', '\na\n- b\n=\nc\n', true],
   ['1. Step\n   \\[\n   a \\\\[2pt]\n   + b\n   \\]', '\na \\\\[2pt]\n+ b\n', true],
@@ -81,6 +103,16 @@ describe('a long reply', () => {
       'Unused.',
     ]);
     expect(all(text, 'a')).toMatchObject([{ attributes: { href: 'https://a.example' } }]);
+  });
+
+  test('is not cut at a blank line in a formula', () => {
+    const text = many(200, (n) => `Step ${n}\n\n$$\n${'a + b\n\n'.repeat(9)}c\n$$\n\n`);
+    expect(all(text, 'tex')).toHaveLength(200);
+  });
+
+  test('takes the end of one formula for no start of another', () => {
+    const formulas = all('So $$\nx\n$$\n\nand then\n\n$$\ny\n$$', 'tex');
+    expect(formulas.map(({ tex }) => tex.trim())).toEqual(['x', 'y']);
   });
 
   test('keeps a table, a list and a code block whole', () => {
@@ -201,6 +233,7 @@ describe('properties', () => {
     '```\n',
     '    indented\n',
     '\n$$\nx\n- y\n$$\n',
+    '\n$$\nx\n\ny\n$$\n',
     '\n[a]: https://a.example "Title"\n',
     '\n[b]: https://b.example\n',
     '\n[a]: https://second.example\n',

@@ -1,7 +1,9 @@
 // Markdown as agents write it: GFM, with footnotes and TeX. Raw HTML is text.
 import createParser, { type Env, type StateInline, type Token } from 'markdown-it';
+import cjkFriendly from 'markdown-it-cjk-friendly';
 import footnote from 'markdown-it-footnote';
 import { addressLength } from './addresses.ts';
+import { table } from './table.ts';
 import { texBlock, texInline } from './tex.ts';
 
 /** Marks that nest deeper than this show as they were written. A level of a list counts twice. */
@@ -10,7 +12,8 @@ export const MAX_DEPTH = 24;
 /** Short table rows are padded with empty cells, so a little text could make a great many. */
 const MAX_PADDED_CELLS = 600;
 
-const parser = createParser({ linkify: true });
+// CommonMark ends no bold between punctuation and a letter, and some scripts put no space there.
+const parser = createParser({ linkify: true }).use(cjkFriendly);
 
 // The plugin's token for a note is the only block that does not say which lines it has.
 const builtIn = parser.block.ruler.getRules('');
@@ -33,6 +36,7 @@ parser.block.ruler.at(
 // `^[…]` is more often a regular expression than a note. Definitions stay, as places to cut at.
 parser.disable(['footnote_tail', 'footnote_inline', 'strip_references']);
 
+parser.block.ruler.at('table', table, { alt: ['paragraph', 'reference'] });
 parser.block.ruler.before('table', 'tex', texBlock, { alt: ['paragraph'] });
 parser.inline.ruler.before('escape', 'tex', texInline);
 parser.inline.ruler.before('html_inline', 'br', tokenFor('break_tag', /<br ?\/?>/iy));
@@ -46,6 +50,12 @@ parser.block.ruler.before(
   'too_deep',
   (state, ...rest) => state.level >= MAX_DEPTH && paragraph(state, ...rest),
 );
+
+// `[Error]: failed` has the form of a link's definition, which would not show.
+parser.block.ruler.before('reference', 'no_reference', (state, start, ...rest) => {
+  const line = state.src.slice(state.bMarks[start], state.eMarks[start]);
+  return /^\s*\[[^\]]+\]: *[^\s:/.#]+\.?\s*$/.test(line) && paragraph(state, start, ...rest);
+});
 
 // An address reads as it was written, and the view decides what may be a link. Only `a@b+c.d` is
 // refused here, which the parser takes for a mail address.

@@ -2,6 +2,7 @@
 // blocks say where seams are. This file finds them, and joins the two sides again.
 import type { Token } from 'markdown-it';
 import { parseBlocks, weigh } from './parser.ts';
+import { MAX_TEX_LENGTH } from './tex.ts';
 import type { Branch, Node } from './tree.ts';
 
 /** A block that has no seam and weighs more than this is cut all the same. */
@@ -41,6 +42,9 @@ export function findSeam(preface: string, text: string): { seam: Seam; at: numbe
     if (latest && (weight += weigh([token])) > MAX_WEIGHT) break;
     const line = token.map?.[0];
     if (line === undefined || line > lastLine) continue;
+    // A formula has begun whose end may be still to come.
+    const opens = token.type === 'inline' && /^ *(\$\$|\\\[) *$/m.test(token.content);
+    if (opens && lines.slice(token.map![1]).join('').length <= MAX_TEX_LENGTH) break;
     if (token.level === 0) block = token;
     const seam = line > firstLine && seamBefore(token, line, block!, lines);
     if (!seam) continue;
@@ -48,7 +52,7 @@ export function findSeam(preface: string, text: string): { seam: Seam; at: numbe
     if (token === block && !lines[line - 1]!.trim()) afterBlank = line;
   }
 
-  // Best, because no formula or definition reaches across a blank line.
+  // Best, because no inline formula or definition reaches across a blank line.
   if (afterBlank) return before(afterBlank, BETWEEN_BLOCKS);
   if (latest) return before(latest.line, latest.seam);
   if (block?.type === 'fence' && lastLine > firstLine && lastLine < block.map![1]) {

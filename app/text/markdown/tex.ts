@@ -18,7 +18,17 @@ const FORMS = [
     // Not `$5 (in US$)`, or the gap between `"$"` and `"$"`.
     accepts: (tex: string) => tex.includes('\\') || !/^\d.* [(]?[a-z]{2}|^["',.;:)/?]/i.test(tex),
   },
+  {
+    // These may touch a word: `$n$th`, `H$_2$O`, `5$\mu$m`.
+    pattern:
+      /\$([^$`\s]*[\w)}](?=\$(?:st|nd|rd|th|s)\b)|[_^]?\\[a-z]+|[_^](?:\w|\{[^$`\s]+\}))\$/iy,
+    display: false,
+    accepts: () => true,
+  },
 ];
+
+/** A longer formula is not typeset, so no search for the end of one goes further. */
+export const MAX_TEX_LENGTH = 4000;
 
 export function texInline(state: StateInline, silent: boolean): boolean {
   const first = state.src[state.pos];
@@ -49,9 +59,18 @@ export function texBlock(state: StateBlock, start: number, end: number, silent: 
   const closer = CLOSERS[opener];
   if (!closer || lineAt(start).includes(closer, 2)) return false;
 
+  // Only then may it hold a blank line. After `So $$`, a line of `$$` is that formula's end.
+  let above = '';
+  for (let line = start - 1; line >= 0 && above.length < MAX_TEX_LENGTH && lineAt(line); line--) {
+    above += ` ${lineAt(line)}`;
+  }
+  const surelyOpens = lineAt(start) === opener && above.split('$$').length % 2 === 1;
+
   const lines = [lineAt(start)];
-  for (let line = start + 1; line < end && !state.isEmpty(line); line++) {
+  for (let line = start + 1; line < end; line++) {
     const text = lineAt(line);
+    const far = state.bMarks[line]! - state.bMarks[start]! > MAX_TEX_LENGTH;
+    if (far || text.includes('```') || (!text && !surelyOpens)) return false;
     lines.push(text);
     if (!text.includes(closer) && !text.startsWith(opener)) continue;
     if (!text.endsWith(closer) || text.indexOf(closer) < text.length - 2) return false;
