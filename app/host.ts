@@ -36,13 +36,20 @@ export const host = createStore<HostLabel>({
 /** Whether a login proxy in front of the server has turned this browser away. */
 export const loginExpired = createStore(false);
 
+/** Whether the server takes this page for another site's, as it does behind most proxies. */
+export const originRefused = createStore(false);
+
 /** No cache answers it, so a visit meets that proxy's login. The server then returns to the app. */
 export const LOGIN_URL = 'host/sign-in';
 
 async function askServer(): Promise<Partial<HostLabel> | null> {
-  const response = await fetch('host.json', { cache: 'no-store', redirect: 'manual' });
-  loginExpired.set(response.type === 'opaqueredirect' || [401, 403].includes(response.status));
-  return response.json() as Promise<Partial<HostLabel> | null>;
+  // A socket never says why it was refused. A POST names its origin too, and its answer can be read.
+  const response = await fetch('host.json', { method: 'POST', redirect: 'manual' });
+  const text = await response.text();
+  const turnedAway = response.type === 'opaqueredirect' || [401, 403].includes(response.status);
+  originRefused.set(turnedAway && text.includes('--allow-origin'));
+  loginExpired.set(turnedAway && !originRefused.getSnapshot());
+  return JSON.parse(text) as Partial<HostLabel> | null;
 }
 
 /** Asks the server what it serves now, and reloads if that is another kind of Host. */

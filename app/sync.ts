@@ -23,11 +23,18 @@ async function endSignIn(): Promise<void> {
   }
 }
 
+export const linkRefused = createStore(false);
+export const USED_LINK =
+  'That sign-in link has been used, or is from an earlier run. The server has printed a newer one.';
+
 async function followLink(): Promise<boolean> {
   const code = takeLinkCode();
   if (readLocal(SIGNING_OUT_KEY)) await endSignIn();
+  if (code === undefined) return false;
   // If the server is down, the form asks once it is back.
-  return code !== undefined && startCookie(code).catch(() => false);
+  const taken = await startCookie(code).catch(() => undefined);
+  linkRefused.set(taken === false);
+  return taken === true;
 }
 
 const linkFollowed = followLink();
@@ -57,12 +64,15 @@ export const sync = connectTo(host.getSnapshot().kind);
 
 export const shell = offlineShell('sw.js');
 
-/** Takes the server's token, or the password of the Host behind it. */
+/** Takes the server's token or sign-in link, or the password of the Host behind it. */
 export async function signIn(secret: string): Promise<void> {
-  if (await startCookie(secret)) {
+  linkRefused.set(false);
+  const [, code] = /^https?:\S*#code=(\w+)$/.exec(secret.trim()) ?? [];
+  if (await startCookie(code ?? secret)) {
     if (await connects()) return;
     throw new Error('The token is right. Now enter the Host’s own password or token.');
   }
+  if (code) throw new Error(USED_LINK);
   // A space at either end is usually a slip in copying, but a password may really have one.
   for (password of new Set([secret.trim(), secret])) if (await connects()) return;
   password = undefined;

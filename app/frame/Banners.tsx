@@ -2,7 +2,7 @@ import { type ReactNode, useState } from 'react';
 import type { Status } from 'throughline';
 import { useStore } from 'throughline/react';
 import { count } from '../format.ts';
-import { LOGIN_URL, loginExpired } from '../host.ts';
+import { LOGIN_URL, loginExpired, originRefused } from '../host.ts';
 import { identityChanged, setIdentityChanged } from '../identity.ts';
 import { shell } from '../sync.ts';
 
@@ -22,6 +22,7 @@ export function Banners({ status }: { status: Status }) {
   const missing = status.missing.filter((name) => name !== 'background-sync');
   const changed = useStore(identityChanged);
   const mustLogIn = useStore(loginExpired) && status.connection !== 'online';
+  const mustAllow = useStore(originRefused) && status.connection !== 'online';
 
   if (status.tab === 'outdated') {
     return (
@@ -52,7 +53,13 @@ export function Banners({ status }: { status: Status }) {
           Your login has expired. Prompts wait until you <a href={LOGIN_URL}>log in again</a>.
         </Banner>
       )}
-      {status.error && !mustLogIn && !ROUTINE.has(status.error.code) && (
+      {mustAllow && (
+        <Banner kind="error">
+          The server refuses pages at this address. Start it with{' '}
+          <code>--allow-origin {location.origin}</code>.
+        </Banner>
+      )}
+      {status.error && !mustLogIn && !mustAllow && !ROUTINE.has(status.error.code) && (
         <Banner kind="error">{status.error.message}</Banner>
       )}
       {status.storage === 'memory' && (

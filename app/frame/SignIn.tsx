@@ -2,10 +2,12 @@ import { type ReactNode, useEffect, useRef } from 'react';
 import { useStatus, useStore } from 'throughline/react';
 import { cannotKeepSignIn } from '../cookie.ts';
 import { LOGIN_URL, loginExpired } from '../host.ts';
-import { signIn, sync } from '../sync.ts';
+import { linkRefused, signIn, sync, USED_LINK } from '../sync.ts';
+import { focusFirst } from '../ui/focus.ts';
 import { Problem } from '../ui/Problem.tsx';
 import { useAction } from '../ui/useAction.ts';
 import { Connection } from './Connection.tsx';
+import { locked } from './locked.ts';
 import { SignOutButton } from './SignOut.tsx';
 import './sign-in.css';
 
@@ -13,8 +15,7 @@ import './sign-in.css';
 export function RequireSignIn({ children }: { children: ReactNode }) {
   const status = useStatus(sync);
   const atProxy = useStore(loginExpired);
-  const ended = status.tab === 'outdated' || status.tab === 'signed-out';
-  if (status.connection !== 'needs-auth' || ended) return children;
+  if (!useStore(locked)) return children;
   return (
     <main className="sign-in-screen">
       <h1>Sign in to Throughline</h1>
@@ -23,21 +24,29 @@ export function RequireSignIn({ children }: { children: ReactNode }) {
           Your login has expired. <a href={LOGIN_URL}>Log in again</a>
         </p>
       ) : (
-        <TokenForm />
+        <TokenForm refused={status.connection === 'needs-auth'} />
       )}
       <footer>
         <Connection status={status} />
+        {status.connection === 'offline' && (
+          <button className="quiet small" onClick={() => locked.set(false)}>
+            Continue offline
+          </button>
+        )}
         <SignOutButton />
       </footer>
     </main>
   );
 }
 
-function TokenForm() {
+function TokenForm({ refused }: { refused: boolean }) {
   const field = useRef<HTMLInputElement>(null);
   const { run, busy, error } = useAction();
   const tokenOnly = useStore(cannotKeepSignIn);
-  useEffect(() => field.current?.focus(), []);
+  const badLink = useStore(linkRefused) && !tokenOnly;
+  useEffect(() => {
+    if (refused) focusFirst([field.current]);
+  }, [refused]);
 
   return (
     <form
@@ -51,7 +60,7 @@ function TokenForm() {
       <p>
         {tokenOnly
           ? 'This browser cannot keep a sign-in, since its storage fails. Enter the server’s token.'
-          : 'Open the newest sign-in link that the server has printed, or enter its token.'}{' '}
+          : 'Open the newest sign-in link that the server has printed, or enter that link or its token.'}{' '}
         Your prompts wait until then.
       </p>
       <label>
@@ -59,7 +68,7 @@ function TokenForm() {
         <input ref={field} type="password" autoComplete="current-password" required />
       </label>
       <button className="primary">{busy ? 'Signing in…' : 'Sign in'}</button>
-      <Problem>{error}</Problem>
+      <Problem>{error ?? (badLink ? USED_LINK : '')}</Problem>
     </form>
   );
 }

@@ -5,8 +5,19 @@ const COMPOSER = '.composer textarea';
 /** Where the focus goes when there is nothing nearer. The first that is in sight takes it. */
 const RESORTS = [...(hasKeyboard ? [COMPOSER] : []), '.log', '.sessions [tabindex="0"]', '.brand'];
 
+/**
+ * From a typed letter until the user ends that text or turns elsewhere. Meanwhile nothing moves the
+ * focus, even if the field has gone: the rest of a token would otherwise be sent as a prompt.
+ */
+let typing = false;
+addEventListener('input', (event) => (typing = event instanceof InputEvent), true);
+addEventListener('keydown', ({ key }) => (typing &&= key !== 'Enter' && key !== 'Escape'), true);
+for (const type of ['pointerdown', 'focusin', 'popstate']) {
+  addEventListener(type, () => (typing = false), true);
+}
+
 export function focusComposer(): void {
-  if (hasKeyboard) document.querySelector<HTMLElement>(COMPOSER)?.focus();
+  if (hasKeyboard) focusFirst([document.querySelector(COMPOSER)]);
 }
 
 /** Gives the focus to the main thing on the screen. */
@@ -14,7 +25,8 @@ export function focusMain(): void {
   focusFirst(RESORTS.map((selector) => document.querySelector(selector)));
 }
 
-function focusFirst(candidates: (HTMLElement | null | undefined)[]): boolean {
+export function focusFirst(candidates: (HTMLElement | null | undefined)[]): boolean {
+  if (typing) return false;
   return candidates.some((candidate) => {
     candidate?.focus({ preventScroll: true });
     return candidate === document.activeElement;

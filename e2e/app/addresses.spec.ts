@@ -9,9 +9,11 @@ import { audit } from './audit.ts';
 import { say } from './helpers.ts';
 
 const test = base.extend({
+  changeOrigin: [false, { option: true }],
+
   /** Serves the Host under `prefix`. Once `session` is set, it wants that cookie from `/login`. */
-  async gateway({ host }, use) {
-    const proxy = createProxyServer({ target: host.url });
+  async gateway({ host, changeOrigin }, use) {
+    const proxy = createProxyServer({ target: host.url, changeOrigin });
     const sockets = new Set();
     const gateway = {
       prefix: '',
@@ -118,4 +120,16 @@ test('leads to the login of a proxy whose cookie has expired', async ({
   await app.select(id);
   await expect(app.row('You said: Waits for the login')).toBeVisible();
   await expect(app.page.getByRole('alert')).toHaveCount(0);
+});
+
+test.describe('behind a proxy that rewrites the Host header', () => {
+  test.use({ changeOrigin: true });
+
+  test('names the flag that lets the page in', async ({ host, gateway, context }) => {
+    const app = await App.open(context, gateway.url);
+    await expect(app.page.getByRole('alert')).toContainText(`--allow-origin ${gateway.url}`);
+    await host.restart({ allowOrigins: [gateway.url] });
+    await app.online();
+    await expect(app.page.getByRole('alert')).toHaveCount(0);
+  });
 });

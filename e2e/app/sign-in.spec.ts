@@ -9,7 +9,7 @@ import { listen } from '../../test/support/ports.ts';
 import { App } from '../support/app.ts';
 import { startCommand } from '../support/command.ts';
 import { browserTest, expect } from '../support/fixtures.ts';
-import { storedText } from '../support/storage.ts';
+import { storedText, untilStored } from '../support/storage.ts';
 import { audit } from './audit.ts';
 import { button } from './helpers.ts';
 
@@ -112,6 +112,75 @@ async function followLink({ command, network, context }) {
   await app.page.goto(command.link().replace(command.url, network.url));
   return app;
 }
+
+test('a token that is being typed never reaches the composer', async ({
+  command,
+  network,
+  context,
+  open,
+}) => {
+  const app = await open('some-session');
+  const { keyboard } = app.page;
+  await expect(field(app)).toBeFocused();
+  network.down();
+  await app.offline();
+  await keyboard.type('secret\n');
+  await expect(app.page.getByRole('alert')).toHaveText('The server cannot be reached.');
+
+  network.up();
+  await keyboard.type('half of a');
+  await (await followLink({ command, network, context })).online();
+  await app.online();
+  await keyboard.type(' secret');
+  await expect(app.prompt).toHaveValue('');
+});
+
+test('a browser that was refused shows no history until it is known to be offline', async ({
+  command,
+  network,
+  context,
+}) => {
+  const app = await followLink({ command, network, context });
+  const id = await app.newSession();
+  await app.turn('Hello');
+  await untilStored(app.page, id, 'You said: Hello');
+  await app.shellReady();
+  await app.prompt.pressSequentially('Half a sentence');
+  await command.restart({ newToken: true });
+  await app.connection('needs-auth');
+  await app.page.keyboard.type(' more');
+  await expect.soft(field(app)).toHaveValue('');
+
+  network.hold('toHost');
+  await app.page.reload();
+  await app.connection('connecting');
+  await expect(field(app)).toBeVisible();
+  await expect(app.log).toHaveCount(0);
+  network.down();
+  await expect(app.row('Hello')).toBeVisible();
+
+  network.up();
+  await expect(field(app)).toBeFocused();
+  network.down();
+  await button(app, 'Continue offline').click();
+  await expect(app.prompt).toHaveValue('Half a sentence');
+});
+
+test('a used link says so, and a whole link can be pasted', async ({
+  command,
+  network,
+  context,
+  profile,
+}) => {
+  const used = command.link().replace(command.url, network.url);
+  await (await followLink({ command, network, context })).online();
+  const app = new App(await profile.context.newPage());
+  await app.page.goto(used);
+  await expect.soft(app.page.getByRole('alert')).toContainText('link has been used');
+  await field(app).fill(` ${command.link()} `);
+  await field(app).press('Enter');
+  await app.online();
+});
 
 test('a sign-out that cannot erase everything says so, and still ends the cookie', async ({
   command,
