@@ -1,7 +1,15 @@
-import type { Part, SessionListRow } from 'throughline';
+import type { Part, PendingPrompt, SessionListRow } from 'throughline';
 
-export function titleOf({ blank, title }: Pick<SessionListRow, 'blank' | 'title'>): string {
-  return title?.trim() || (blank ? 'New session' : 'Untitled session');
+/** As much of a prompt as a line can show. */
+const OPENING = /^[^]{0,100}/u;
+
+/** Until the Host has given it a title, a session goes by the first prompt that waits in it. */
+export function titleOf(
+  { blank, title }: Pick<SessionListRow, 'blank' | 'title'>,
+  [first]: readonly PendingPrompt[] = [],
+): string {
+  const opening = blank && first && OPENING.exec(textOf(first.parts).trim())?.[0];
+  return title?.trim() || opening || (blank ? 'New session' : 'Untitled session');
 }
 
 export const NOT_DONE: Record<string, string> = { rename: 'Not renamed', delete: 'Not deleted' };

@@ -65,13 +65,19 @@ async function tabs(): Promise<Tab[]> {
   return all.filter(({ url }) => new URL(url).pathname === root.pathname);
 }
 
-async function notify(notice: Notice): Promise<void> {
+/** Every tab reports the same news. A tag would merge the reports, but not in Safari. */
+function notify(notice: Notice): Promise<void> {
+  return navigator.locks.request(`throughline-app:notify@${root.pathname}`, () => showOnce(notice));
+}
+
+async function showOnce(notice: Notice): Promise<void> {
   if ((await tabs()).some(({ visibilityState }) => visibilityState === 'visible')) return;
+  const isSame = ({ data }: Notification): boolean =>
+    data.sessionId === notice.sessionId && data.news === notice.news;
+  if ((await self.registration.getNotifications()).some(isSame)) return;
   await self.registration.showNotification(notice.title, {
     body: notice.news === 'asks' ? 'The agent waits for your answer.' : 'The agent has finished.',
     icon: 'icon-192.png',
-    // Every tab reports the same news, and those with one tag show, and sound, once.
-    tag: `${notice.news} ${notice.sessionId}`,
     data: notice,
   });
 }

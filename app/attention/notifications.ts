@@ -1,11 +1,10 @@
-import type { SessionListRow } from 'throughline';
 import { titleOf } from '../format.ts';
 import { readLocal, writeLocal } from '../local.ts';
 import { ownName } from '../root.ts';
 import { navigate, sessionPath } from '../router.tsx';
 import { createStore } from '../store.ts';
 import { onSignOut, sync } from '../sync.ts';
-import { isStillTrue, newsOf, type Notice } from './news.ts';
+import { type News, newsOf, type Notice } from './news.ts';
 
 const WISH_KEY = ownName('throughline-app:notify');
 
@@ -24,24 +23,26 @@ export async function setNotifying(on: boolean): Promise<void> {
   notifying.set(isOn());
 }
 
-/** The list as the Host last gave it. Offline nothing runs, which does not mean that it finished. */
-let known = new Map<string, SessionListRow>();
+/** By session, as the Host last gave it. Offline nothing runs, which does not mean that it finished. */
+let known = new Map<string, News | undefined>();
 
 async function tell(): Promise<void> {
+  if (!isOn()) return known.clear();
   const { phase, rows } = sync.sessions.getSnapshot();
-  if (phase !== 'live' || sync.status.getSnapshot().connection !== 'online') return;
+  if (phase !== 'live' && phase !== 'cached') return;
+  const now = new Map(rows.map((row) => [row.id, newsOf(row)]));
   const before = known;
-  known = new Map(isOn() ? rows.map((row) => [row.id, row]) : []);
-  if (!isOn()) return;
+  const current = phase === 'live' && sync.status.getSnapshot().connection === 'online';
+  if (current) known = now;
 
   const registration = await navigator.serviceWorker.ready;
-  for (const row of rows) {
-    const news = newsOf(before.get(row.id), row);
-    if (!news) continue;
+  for (const row of current ? rows : []) {
+    const news = now.get(row.id);
+    if (!news || !before.has(row.id) || before.get(row.id) === news) continue;
     const notice: Notice = { type: 'NOTIFY', sessionId: row.id, news, title: titleOf(row) };
     registration.active?.postMessage(notice);
   }
-  await withdraw(({ news, sessionId }) => !isStillTrue(news, known.get(sessionId)));
+  await withdraw(({ news, sessionId }) => now.get(sessionId) !== news);
 }
 
 async function withdraw(isStale: (notice: Notice) => boolean): Promise<void> {

@@ -1,8 +1,13 @@
 import { useEffect } from 'react';
-import type { Session } from 'throughline';
+import type { Session, SessionSnapshot } from 'throughline';
 
-/** Marks the session read while `due`, as soon as the tab is in view. */
-export function useMarkRead(session: Session, due: boolean): void {
+/** Marks the session read while the reader is `atEnd`, as soon as the tab is in view. */
+export function useMarkRead(session: Session, snapshot: SessionSnapshot, atEnd: boolean): void {
+  const { unread, hasNewer, rows, running, phase, requests } = snapshot;
+  const last = rows.at(-1);
+  // A mark reaches only as far as what was shown, so each new end needs one, though `unread` stays.
+  const end = last && [last.key, last.streaming, running, phase, requests.length].join();
+  const due = unread && atEnd && !hasNewer && end;
   useEffect(() => {
     if (!due) return;
     function mark(): void {

@@ -2,11 +2,11 @@ import { type ClipboardEvent, type KeyboardEvent, memo, useLayoutEffect, useStat
 import type { Session, SessionSnapshot, Status } from 'throughline';
 import { useStatus, useStore } from 'throughline/react';
 import { AttachButton, Attached, pastedFiles, useDrop } from '../files/Attach.tsx';
-import { keepAttachment, whyNot } from '../files/attachments.ts';
+import { type AttachedFile, keepAttachment, whyNot } from '../files/attachments.ts';
 import { host } from '../host.ts';
 import { askToPersist } from '../persistence.ts';
 import { sync } from '../sync.ts';
-import { focusComposer, hasKeyboard } from '../ui/focus.ts';
+import { focusComposer } from '../ui/focus.ts';
 import { Icon } from '../ui/Icon.tsx';
 import { Problem } from '../ui/Problem.tsx';
 import { PromptField } from '../ui/PromptField.tsx';
@@ -63,14 +63,19 @@ export const Composer = memo(function Composer(props: Props) {
   function attach(added: File[]): void {
     const refusal = supports.files ? whyNot(added, files.length) : 'This Host takes no files.';
     if (refusal) return draft.report(`Not attached. ${refusal}`);
-    draft.setFiles([...files, ...added.map(keepAttachment)]);
+    draft.setFiles([...files, ...added.map((file) => keepAttachment(file, refuse))]);
     focusComposer();
   }
   const dropping = useDrop(attach);
 
   function detach(id: string): void {
-    draft.setFiles(files.filter((file) => file.id !== id));
+    draft.setFiles(draft.state.getSnapshot().files.filter((file) => file.id !== id));
     prune();
+  }
+
+  function refuse({ id, name }: AttachedFile): void {
+    detach(id);
+    draft.report(`Not attached. “${name}” is a folder, or cannot be read.`);
   }
 
   function paste(event: ClipboardEvent): void {
@@ -99,7 +104,6 @@ export const Composer = memo(function Composer(props: Props) {
           {...completions.fieldProps}
           aria-label="Prompt"
           placeholder={`Message ${agent}`}
-          autoFocus={hasKeyboard}
           value={text}
           onChange={(event) => draft.edit(event.target.value)}
           onBlur={() => isEmpty(state) || askToPersist()}

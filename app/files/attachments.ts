@@ -24,7 +24,7 @@ const open = (): Promise<IDBPDatabase> =>
   }));
 
 /** Files that are not on disk yet, or could not be put there. */
-const inMemory = new Map<string, Blob>();
+const inMemory = new Map<string, Promise<Blob>>();
 
 /** Why `added` cannot join a prompt that has `attached` files, if it cannot. */
 export function whyNot(added: readonly File[], attached: number): string | undefined {
@@ -35,21 +35,28 @@ export function whyNot(added: readonly File[], attached: number): string | undef
     : undefined;
 }
 
-export function keepAttachment(file: File): AttachedFile {
+export function keepAttachment(
+  file: File,
+  onUnreadable: (file: AttachedFile) => void,
+): AttachedFile {
   const id = crypto.getRandomValues(new Uint32Array(2)).join('_');
-  inMemory.set(id, file);
-  open()
-    .then((files) => files.put(STORE, file, id))
+  const attached = { id, name: file.name, mediaType: file.type, size: file.size };
+  // A File only points at the disk, where it may change, or turn out to be a folder.
+  const copy = file.arrayBuffer().then((bytes) => new Blob([bytes], { type: file.type }));
+  inMemory.set(id, copy);
+  copy.catch(() => onUnreadable(attached));
+  Promise.all([open(), copy])
+    .then(([files, blob]) => files.put(STORE, blob, id))
     // It can still be sent from memory, and after a reload `readAttachment` says that it is lost.
     .then(
       () => inMemory.delete(id),
       () => {},
     );
-  return { id, name: file.name, mediaType: file.type, size: file.size };
+  return attached;
 }
 
 export async function readAttachment({ id, name }: AttachedFile): Promise<Blob> {
-  const blob: Blob | undefined = inMemory.get(id) ?? (await (await open()).get(STORE, id));
+  const blob: Blob | undefined = await (inMemory.get(id) ?? (await open()).get(STORE, id));
   if (!blob) throw new Error(`“${name}” is no longer stored. Remove it, and attach it again.`);
   return blob;
 }

@@ -1,4 +1,5 @@
 import type { Status } from 'throughline';
+import { count } from '../format.ts';
 
 function describe({ tab, connection }: Status): string {
   if (tab === 'outdated') return 'Outdated';
@@ -15,7 +16,7 @@ function describe({ tab, connection }: Status): string {
 }
 
 export function Connection({ status }: { status: Status }) {
-  const { connection, tab, storage, unsent, error } = status;
+  const { connection, tab, storage, unsent, unsentChanges, error } = status;
   return (
     <p
       className="connection"
@@ -28,6 +29,7 @@ export function Connection({ status }: { status: Status }) {
     >
       {describe(status)}
       {connection !== 'online' && unsent > 0 && ` · ${unsent.toLocaleString()} unsent`}
+      {connection !== 'online' && unsentChanges > 0 && ` · ${count(unsentChanges, 'change')}`}
     </p>
   );
 }

@@ -1,6 +1,6 @@
 import { type ReactNode, useMemo, useState } from 'react';
 import type { Report } from 'throughline';
-import { useSessions } from 'throughline/react';
+import { useSessions, useStatus } from 'throughline/react';
 import { count, size, titleOf } from '../format.ts';
 import { Link, sessionPath } from '../router.tsx';
 import { sync } from '../sync.ts';
@@ -18,6 +18,7 @@ interface Props {
 export function ReportView({ report, onLeave }: Props) {
   const { worker, storage, tabs, outbox, connectionEvents, failures } = report;
   const { rows } = useSessions(sync);
+  const { unsentElsewhere } = useStatus(sync);
   const titles = useMemo(() => new Map(rows.map((row) => [row.id, titleOf(row)])), [rows]);
   const name = (id: string): string => titles.get(id) ?? id;
   const link = (id: string) => (
@@ -68,7 +69,7 @@ export function ReportView({ report, onLeave }: Props) {
         )}
       </List>
 
-      <List title="Outbox" items={outbox}>
+      <List title="Outbox" items={outbox} elsewhere={unsentElsewhere}>
         {({ id, sessionId, operation, state, saved, reason }) => (
           <li key={id}>
             <code>{id.slice(0, 8)}</code>
@@ -122,17 +123,20 @@ export function ReportView({ report, onLeave }: Props) {
 interface ListProps<T> {
   title: string;
   items: readonly T[];
+  /** How many prompts there are besides, which only their own Host's user may see. */
+  elsewhere?: number;
   children: (item: T, index: number) => ReactNode;
 }
 
-function List<T>({ title, items, children }: ListProps<T>) {
+function List<T>({ title, items, elsewhere = 0, children }: ListProps<T>) {
   const [limit, setLimit] = useState(10);
   return (
     <section aria-label={title}>
       <h3>
-        {title} <span className="badge">{items.length.toLocaleString()}</span>
+        {title} <span className="badge">{(items.length + elsewhere).toLocaleString()}</span>
       </h3>
       <ul>{items.slice(0, limit).map(children)}</ul>
+      {elsewhere > 0 && <p>{count(elsewhere, 'prompt')} for another Host or user, set aside.</p>}
       {items.length > limit && (
         <button className="small" onClick={() => setLimit(limit * 4)}>
           Show more

@@ -1,7 +1,9 @@
 import { memo } from 'react';
 import type { SessionListRow } from 'throughline';
+import { useSession } from 'throughline/react';
 import { NOT_DONE, titleOf, when } from '../format.ts';
 import { Link, sessionPath } from '../router.tsx';
+import { sync } from '../sync.ts';
 import { Icon } from '../ui/Icon.tsx';
 
 interface Props {
@@ -30,13 +32,17 @@ export const SessionLink = memo(function SessionLink({ id, row, depth, open, tab
     >
       {row.parentId !== undefined && <Icon name="agent" />}
       <span className="session-title" dir="auto" title={titleOf(row)}>
-        {titleOf(row)}
+        {row.blank && row.unsent > 0 ? <WaitingTitle row={row} /> : titleOf(row)}
       </span>
       <State row={row} />
       {row.unread && !row.needsAnswer && <span className="unread" role="img" aria-label="Unread" />}
     </Link>
   );
 });
+
+function WaitingTitle({ row }: { row: SessionListRow }) {
+  return titleOf(row, useSession(sync, row.id).pending);
+}
 
 /** There is room for one: the one that most needs the user. */
 function State({ row }: { row: SessionListRow }) {

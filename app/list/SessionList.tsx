@@ -1,9 +1,9 @@
 import { type KeyboardEvent, useMemo, useRef, useState } from 'react';
-import type { SessionListSnapshot } from 'throughline';
+import { matcher, type SessionListSnapshot } from 'throughline';
 import { useSessions } from 'throughline/react';
 import { count, titleOf } from '../format.ts';
 import { found } from '../search/found.ts';
-import { type Search, titleMatcher, useSearch } from '../search/useSearch.ts';
+import { type Search, useSearch } from '../search/useSearch.ts';
 import { sync } from '../sync.ts';
 import { Icon } from '../ui/Icon.tsx';
 import { type Entry, SessionLinks } from './SessionLinks.tsx';
@@ -22,16 +22,16 @@ export function SessionList({ openId }: { openId: string | undefined }) {
   const { result } = search;
 
   const entries = useMemo((): Entry[] => {
-    const matches = titleMatcher(query);
+    const matches = matcher(query);
     const rows = query ? list.rows.filter((row) => matches(titleOf(row))) : list.rows;
     const titles = new Map(result ? list.rows.map((row) => [row.id, titleOf(row)]) : []);
     return [
       ...nest(rows).map((entry) => ({ ...entry, id: `session ${entry.row.id}` })),
-      ...(result?.hits ?? []).map((hit) => ({
-        id: `hit ${JSON.stringify([hit.sessionId, hit.key])}`,
-        hit,
-        title: titles.get(hit.sessionId) ?? 'Session',
-      })),
+      ...(result?.hits ?? []).flatMap((hit) => {
+        // A session leaves the list as soon as it is deleted, and its rows only later.
+        const title = titles.get(hit.sessionId);
+        return title ? { id: `hit ${JSON.stringify([hit.sessionId, hit.key])}`, hit, title } : [];
+      }),
     ];
   }, [list.rows, query, result]);
 
@@ -61,7 +61,7 @@ export function SessionList({ openId }: { openId: string | undefined }) {
         />
       </div>
       <p className="sessions-note" aria-live="polite">
-        {query ? describe(search) : entries.length === 0 && whyEmpty(list)}
+        {query ? describe(search, entries) : entries.length === 0 && whyEmpty(list)}
       </p>
       {entries.length > 0 && (
         <SessionLinks key={query} entries={entries} openId={openId} reveal={!query} />
@@ -75,13 +75,13 @@ export function SessionList({ openId }: { openId: string | undefined }) {
   );
 }
 
-function describe({ result, error }: Search): string {
+function describe({ result, error }: Search, entries: Entry[]): string {
   if (!result) return error ? `Messages were not searched. ${error}` : 'Searching…';
-  const { hits, searched, complete } = result;
-  const among = `${count(searched.rows, 'message')} in ${count(searched.sessions, 'session')}`;
-  return complete
-    ? `Found ${hits.length.toLocaleString()} of the ${among} stored on this device.`
-    : `The newest ${count(hits.length, 'hit')}, after searching ${among}.`;
+  const { searched, complete } = result;
+  const hits = entries.filter((entry) => 'hit' in entry).length;
+  const titles = entries.length > hits ? `${count(entries.length - hits, 'title')} and ` : '';
+  const found = `Found ${titles}${complete ? '' : 'the newest '}${count(hits, 'message')}`;
+  return `${found}, among ${searched.rows.toLocaleString()} stored on this device.`;
 }
 
 function whyEmpty({ phase, error }: SessionListSnapshot): string | undefined {

@@ -1,5 +1,6 @@
 import { useEffect, useState } from 'react';
 import type { Sync } from 'throughline';
+import { useSessions, useStatus } from 'throughline/react';
 import { messageOf } from '../format.ts';
 import { sync } from '../sync.ts';
 
@@ -15,8 +16,12 @@ export interface Search {
 /** A pause in typing. */
 const PAUSE_MS = 120;
 
-/** Searches the stored messages. While only `limit` grows, the hits so far stay. */
+/** Searches the messages, and again as they change. Meanwhile the query's earlier hits stay. */
 export function useSearch(query: string, limit: number): Search {
+  const { rows } = useSessions(sync);
+  const online = useStatus(sync).connection === 'online';
+  // What tells that there may be other messages. A streamed piece changes none of it.
+  const changes = query && rows.map((row) => [row.updatedAt, row.running, row.unread]).join();
   const [outcome, setOutcome] = useState<Search & { query?: string }>({});
 
   useEffect(() => {
@@ -32,15 +37,7 @@ export function useSearch(query: string, limit: number): Search {
       clearTimeout(timer);
       stale.abort();
     };
-  }, [query, limit]);
+  }, [query, limit, online, changes]);
 
   return outcome.query === query ? outcome : {};
-}
-
-const plain = (text: string): string => text.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase();
-
-/** Titles match as messages do: every word, in any order, whatever its case and accents. */
-export function titleMatcher(query: string): (title: string) => boolean {
-  const words = plain(query).split(/\s+/);
-  return (title) => words.every((word) => plain(title).includes(word));
 }

@@ -1,11 +1,13 @@
 import { useEffect, useState } from 'react';
 import type { Part, PendingPrompt, PromptPart, Row, Session } from 'throughline';
 import { useStore } from 'throughline/react';
-import { count, messageOf, textOf } from '../format.ts';
+import { Shelf } from '../composer/shelf.ts';
+import { messageOf, textOf } from '../format.ts';
+import { locked } from '../frame/locked.ts';
 import { scope } from '../identity.ts';
 import { createStore } from '../store.ts';
-import { sync } from '../sync.ts';
 import { Dialog } from '../ui/Dialog.tsx';
+import { Icon } from '../ui/Icon.tsx';
 import { Problem } from '../ui/Problem.tsx';
 import { PromptField } from '../ui/PromptField.tsx';
 import { useAction } from '../ui/useAction.ts';
@@ -14,9 +16,12 @@ interface Edit {
   readonly session: Session;
   readonly title: string;
   readonly warning?: string;
-  readonly parts: readonly Part[];
-  /** Once the user has changed it. */
-  readonly text?: string;
+  readonly original: string;
+  readonly text: string;
+  /** The parts besides the text that go with it. */
+  readonly others: readonly PromptPart[];
+  /** Keeps the text until it is sent, as it does a draft. */
+  readonly shelf: Shelf;
   readonly send: (parts: PromptPart[]) => Promise<unknown>;
   /** Keeps a pending prompt from leaving. It resolves the function that lets go. */
   readonly hold?: ReturnType<Session['hold']>;
@@ -24,39 +29,46 @@ interface Edit {
 
 const editing = createStore<Edit | undefined>(undefined);
 
-export function editPending(session: Session, { id, parts }: PendingPrompt): void {
+function begin(
+  session: Session,
+  { renderKey, parts }: Row | PendingPrompt,
+  how: Pick<Edit, 'title' | 'warning' | 'send' | 'hold'>,
+): void {
   close();
-  editing.set({
-    session,
-    parts,
+  const shelf = new Shelf(scope.getSnapshot().keys + JSON.stringify([session.id, renderKey]));
+  const original = textOf(parts);
+  const others = promptPartsOf(parts).filter(({ type }) => type !== 'text');
+  editing.set({ ...how, session, shelf, original, others, text: shelf.open()?.text ?? original });
+}
+
+export function editPending(session: Session, prompt: PendingPrompt): void {
+  begin(session, prompt, {
     title: 'Edit before sending',
-    send: (edit) => session.retry(id, { edit }),
-    hold: session.hold(id),
+    send: (edit) => session.retry(prompt.id, { edit }),
+    // One that was held already stays so when the dialog closes.
+    hold: prompt.state === 'waiting' ? session.hold(prompt.id) : undefined,
   });
 }
 
-export function editSent(session: Session, { id, parts }: Row): void {
-  close();
-  editing.set({
-    session,
-    parts,
+export function editSent(session: Session, row: Row): void {
+  begin(session, row, {
     title: 'Edit and send again',
     warning:
       'This replaces the prompt and all that follows it. What tools have done is not undone.',
-    send: (edit) => session.send(edit, { replaces: id }),
+    send: (edit) => session.send(edit, { replaces: row.id }),
   });
 }
 
 function close(): void {
   const edit = editing.getSnapshot();
-  // The form has shown why a hold failed, and one that cannot be released has ended with its worker.
+  // The form has shown why a hold failed, and a prompt that is not released shows as held.
   edit?.hold?.then((release) => release()).catch(() => {});
   if (edit) editing.set(undefined);
 }
 
 /** The sign-in form takes the screen for a while. The edit, and its hold, are there afterwards. */
 function closeUnlessSigningIn(): void {
-  if (sync.status.getSnapshot().connection !== 'needs-auth') close();
+  if (!locked.getSnapshot()) close();
 }
 scope.subscribe(close);
 
@@ -82,17 +94,26 @@ export function EditPrompt({ session, onSend }: Props) {
 }
 
 function Form({ edit, onSend }: { edit: Edit; onSend: () => void }) {
-  const { parts, hold, warning, text = textOf(parts) } = edit;
+  const { original, text, others, shelf, hold, warning } = edit;
   const { run, error } = useAction();
   const [unheld, setUnheld] = useState<string>();
   useEffect(() => void hold?.catch((cause: unknown) => setUnheld(messageOf(cause))), [hold]);
 
-  const others = promptPartsOf(parts).filter(({ type }) => type !== 'text');
-  const files = others.filter(({ type }) => type === 'file').length;
-  const edited: PromptPart[] = text.trim() ? [{ type: 'text', text }, ...others] : others;
+  const edited: PromptPart[] = text.trim() ? [{ type: 'text', text }, ...others] : [...others];
+
+  function type(next: string): void {
+    shelf.save({ text: next === original ? '' : next, files: [] });
+    editing.set({ ...edit, text: next });
+  }
 
   function send(): void {
-    if (edited.length > 0) run(() => edit.send(edited).then(close).then(onSend));
+    if (edited.length === 0) return;
+    run(async () => {
+      await edit.send(edited);
+      shelf.removeSent({ text, files: [] });
+      close();
+      onSend();
+    });
   }
 
   return (
@@ -101,14 +122,34 @@ function Form({ edit, onSend }: { edit: Edit; onSend: () => void }) {
         aria-label="New text"
         data-autofocus
         value={text}
-        onChange={(event) => editing.set({ ...edit, text: event.target.value })}
+        onChange={(event) => type(event.target.value)}
         onEnter={send}
       />
-      {(warning || files > 0) && (
-        <small>
-          {warning} {files > 0 && `It goes with its ${count(files, 'file')}.`}
-        </small>
-      )}
+      <div className="actions">
+        {others.map(
+          (part, index) =>
+            part.type === 'file' && (
+              <button
+                key={index}
+                className="small"
+                aria-label={`Remove ${part.name ?? 'file'}`}
+                onClick={({ detail }) =>
+                  detail < 2 && editing.set({ ...edit, others: others.toSpliced(index, 1) })
+                }
+              >
+                <bdi>{part.name ?? 'File'}</bdi> <Icon name="close" />
+              </button>
+            ),
+        )}
+        <button
+          className="quiet small"
+          aria-disabled={text === original}
+          onClick={() => type(original)}
+        >
+          Restore the original text
+        </button>
+      </div>
+      {warning && <small>{warning}</small>}
       <Problem>{error ?? unheld}</Problem>
       <button className="primary" aria-disabled={edited.length === 0} onClick={send}>
         Save and send

@@ -48,7 +48,7 @@ export function KeepOffline({ session, snapshot }: Props) {
       )}
       {unfinished && !download && (
         <span className="download">
-          Waiting <span className="wide-only">{online ? 'to download' : 'for a connection'}</span>
+          Not whole yet{!online && <span className="wide-only">: needs a connection</span>}
         </span>
       )}
       <button

@@ -1,7 +1,9 @@
 import type { Session, SessionSnapshot } from 'throughline';
-import { useStore } from 'throughline/react';
+import { useStatus, useStore } from 'throughline/react';
 import { draftOf } from '../composer/drafts.ts';
 import { host } from '../host.ts';
+import { identityChanged } from '../identity.ts';
+import { sync } from '../sync.ts';
 import { Empty } from '../ui/Empty.tsx';
 import { focusComposer } from '../ui/focus.ts';
 
@@ -16,12 +18,18 @@ const COMMANDS = [
 /** Says why a transcript shows no rows: an empty session is only one of the reasons. */
 export function NoRows({ session, snapshot }: { session: Session; snapshot: SessionSnapshot }) {
   const { agent } = useStore(host);
+  const { unsentElsewhere } = useStatus(sync);
+  const elsewhere = useStore(identityChanged) || unsentElsewhere > 0;
   const { phase, error, pending, hasOlder } = snapshot;
 
   if (phase === 'gone') {
     return (
-      <Empty title="This session is gone">
-        <p>It was deleted, or the Host never had it.</p>
+      <Empty title={elsewhere ? 'This Host has no such session' : 'This session is gone'}>
+        <p>
+          {elsewhere
+            ? 'Another Host or user has answered at this address. If it is the earlier one’s, it comes back with that one, and its unsent prompts go out.'
+            : 'It was deleted, or the Host never had it.'}
+        </p>
       </Empty>
     );
   }

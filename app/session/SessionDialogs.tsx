@@ -50,8 +50,8 @@ export function DeleteDialog({ session, snapshot, onClose }: Props) {
     <Dialog title="Delete session?" onClose={onClose}>
       <div className="dialog-body">
         <p>
-          This deletes “<bdi>{titleOf(snapshot)}</bdi>” from the Host, for every device. It cannot
-          be undone.
+          This deletes “<bdi>{titleOf(snapshot, snapshot.pending)}</bdi>” from the Host, for every
+          device. It cannot be undone.
         </p>
         <Problem>
           {unsent.length > 0 ? `It also discards ${count(unsent.length, 'unsent prompt')}.` : ''}

@@ -29,7 +29,7 @@ export function SessionView({ id }: { id: string }) {
   useEffect(focusMain, []);
 
   const readable = phase === 'live' || phase === 'cached';
-  const title = readable || snapshot.title ? titleOf(snapshot) : 'Session';
+  const title = readable || snapshot.title ? titleOf(snapshot, snapshot.pending) : 'Session';
   const mark = requests.length > 0 ? '● ' : '';
 
   return (

@@ -23,6 +23,7 @@ export function Piece({ index, text, children = text }: Props) {
   return (
     <span
       className="piece"
+      data-unsettled={(!laidOut && index < LAID_OUT_PIECES) || undefined}
       style={
         laidOut ? undefined : { contentVisibility: 'auto', containIntrinsicHeight: `${guess}lh` }
       }

@@ -1,10 +1,11 @@
-import type { PendingPrompt, Session } from 'throughline';
-import { useStatus } from 'throughline/react';
+import type { PendingPrompt, Session, SessionSnapshot } from 'throughline';
+import { useStatus, useStore } from 'throughline/react';
 import { size } from '../format.ts';
 import { editPending } from '../session/EditPrompt.tsx';
 import { sync } from '../sync.ts';
 import { Problem } from '../ui/Problem.tsx';
 import { useAction } from '../ui/useAction.ts';
+import { ReplaceAgain } from './ReplaceAgain.tsx';
 
 const STATES: Record<string, string> = {
   waiting: 'Waiting to be sent',
@@ -16,17 +17,34 @@ const STATES: Record<string, string> = {
   lost: 'Lost: the Host accepted this, then dropped it.',
 };
 
+const BLOCKING = new Set(['held', 'uncertain', 'rejected']);
+
+function reasonFor(prompt: PendingPrompt, { pending, projections }: SessionSnapshot) {
+  const { id, state, error } = prompt;
+  if (state === 'rejected') return error?.message;
+  const queueReason = projections?.queueReason;
+  if (state === 'queued') return typeof queueReason === 'string' && queueReason;
+  if (state !== 'waiting') return undefined;
+  const first = pending.find((other) => other.id === id || BLOCKING.has(other.state));
+  return first && first.id !== id ? 'Waits for the prompt above that needs you.' : error?.message;
+}
+
 interface Props {
   session: Session;
   prompt: PendingPrompt;
 }
 
 export function PendingControls({ session, prompt }: Props) {
-  const { id, state, saved, held, uploaded, replaces, error } = prompt;
+  const { id, state, saved, held, uploaded, replaces } = prompt;
   const { supports } = useStatus(sync);
   const action = useAction();
-  const reason = (state === 'rejected' || state === 'waiting') && error?.message;
+  const reason = reasonFor(prompt, useStore(session));
   const stuck = state === 'uncertain' || state === 'rejected' || state === 'lost';
+  const retry = (label: string, options?: { replaces: null }) => (
+    <button className="small" onClick={() => action.run(() => session.retry(id, options))}>
+      {label}
+    </button>
+  );
   const discard = (label: string) => (
     <button
       className="quiet small"
@@ -49,14 +67,17 @@ export function PendingControls({ session, prompt }: Props) {
       )}
       <span>
         {held ? 'Held while it is edited' : (STATES[state] ?? state)}{' '}
-        {reason && `${state === 'waiting' ? '· ' : ''}${reason}`}
+        {reason && `${stuck ? '' : '· '}${reason}`}
       </span>
       {(stuck || state === 'waiting') && (
         <span className="actions">
-          {stuck && (
-            <button className="small" onClick={() => action.run(() => session.retry(id))}>
-              Retry
-            </button>
+          {state === 'rejected' && replaces ? (
+            <>
+              {retry('Send as new', { replaces: null })}
+              <ReplaceAgain session={session} prompt={prompt} />
+            </>
+          ) : (
+            stuck && retry('Retry')
           )}
           <button className="quiet small" onClick={() => editPending(session, prompt)}>
             Edit

@@ -11,7 +11,7 @@ import {
 } from 'react';
 import type { Row, Session, SessionSnapshot } from 'throughline';
 import { useStatus, useStore } from 'throughline/react';
-import { Virtualizer, type VirtualizerHandle } from 'virtua';
+import { Virtualizer } from 'virtua';
 import { useMarkRead } from '../attention/useMarkRead.ts';
 import { found } from '../search/found.ts';
 import { sync } from '../sync.ts';
@@ -53,7 +53,6 @@ interface Props {
 
 export function Transcript({ ref, session, snapshot, children }: Props) {
   const log = useRef<HTMLDivElement>(null);
-  const list = useRef<VirtualizerHandle>(null);
   const { connection } = useStatus(sync);
   const anyHit = useStore(found);
   const hit = anyHit?.sessionId === session.id ? anyHit : undefined;
@@ -61,7 +60,7 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
   const reader = useReader(session, snapshot, log, hit);
   const { shown, aim, following, travelling, track, pin, showLatest } = reader;
   const { rows, pending, hasOlder, hasNewer, beyondGap } = shown;
-  useMarkRead(session, snapshot.unread && following && !hasNewer && rows.length > 0);
+  useMarkRead(session, snapshot, following);
   function turnPage(pages: number): void {
     log.current?.scrollBy(0, pages * log.current.clientHeight * PAGE_SHARE);
   }
@@ -83,7 +82,7 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
   );
   const { data, shift } = useShift(items);
   const selected = useSelected(data);
-  useAim(aim, { log, list, items: data, onReached: reader.reached });
+  const aimed = useAim(aim, { log, items: data, onReached: reader.reached });
   useLayoutEffect(() => {
     // The reader may have scrolled since the last scroll event.
     track();
@@ -124,6 +123,8 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
   function press(event: KeyboardEvent): void {
     const target = event.target as Element;
     const scrollsItself = target !== log.current && target.scrollHeight > target.clientHeight + 1;
+    // React also brings the keys of a dialog that a row has opened.
+    if (!log.current?.contains(target)) return;
     if (!rows[0] || event.metaKey || event.altKey || scrollsItself) return;
     const pages = PAGES_BY_KEY[event.key];
     if (event.key === ' ' && target === log.current) turnPage(event.shiftKey ? -1 : 1);
@@ -179,12 +180,11 @@ export function Transcript({ ref, session, snapshot, children }: Props) {
           </div>
         )}
         <Virtualizer
-          ref={list}
           data={data}
           shift={shift}
           startMargin={EDGE_PX}
           bufferSize={600}
-          keepMounted={selected}
+          keepMounted={[...selected, ...aimed]}
           onResize={pin}
         >
           {(item) => (

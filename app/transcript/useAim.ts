@@ -1,5 +1,4 @@
 import { type RefObject, useEffectEvent, useLayoutEffect } from 'react';
-import type { VirtualizerHandle } from 'virtua';
 import { matchesIn } from '../search/highlight.ts';
 import { type Item, keyOf } from './items.ts';
 import type { ScrollPlace } from './place.ts';
@@ -12,38 +11,41 @@ export interface Aim extends ScrollPlace {
 /** Rows are measured only once they are drawn, so a place is reached when it has stopped moving. */
 const STILL_FRAMES = 3;
 const MAX_FRAMES = 60;
+/** Parts of a row whose height is yet to change. */
+const UNSETTLED = '.markdown[aria-busy], [data-unsettled]';
 
 interface Options {
   log: RefObject<HTMLElement | null>;
-  list: RefObject<VirtualizerHandle | null>;
   items: readonly Item[];
   onReached: () => void;
 }
 
-/** Scrolls to `aim`, whose row must be among the items. */
-export function useAim(aim: Aim | undefined, { log, list, items, onReached }: Options): void {
-  /** Returns whether the view was there already. */
-  const step = useEffectEvent(({ key, offset, words = [] }: Aim): boolean => {
-    const index = Math.max(
-      items.findLastIndex((item) => (keyOf(item) ?? '\uffff') <= key),
-      0,
-    );
-    // A run's heading and its first row share a key.
-    const heading = items[index - 1]?.type === 'activity' && keyOf(items[index - 1]!) === key;
-    const wanted = heading && !aim?.unfold ? index - 1 : index;
-    if (!log.current || !list.current || !items[wanted]) return true;
+function indexOf({ key, unfold }: Aim, items: readonly Item[]): number {
+  const index = items.findLastIndex((item) => (keyOf(item) ?? '\uffff') <= key);
+  // A run's heading and its first row share a key.
+  const heading = items[index - 1]?.type === 'activity' && keyOf(items[index - 1]!) === key;
+  return heading && !unfold ? index - 1 : Math.max(index, 0);
+}
 
+/**
+ * Scrolls to `aim`, whose row must be among the items. Returns the item that the list must keep
+ * drawn meanwhile, wherever the view is: only the page knows how tall that is, and where.
+ */
+export function useAim(aim: Aim | undefined, { log, items, onReached }: Options): number[] {
+  const index = aim ? indexOf(aim, items) : -1;
+  const item = items[index];
+
+  /** Returns whether the view was there already. */
+  const step = useEffectEvent(({ offset, words = [] }: Aim): boolean => {
+    const element = item && log.current?.querySelector(`[data-item="${CSS.escape(item.key)}"]`);
+    if (!element || !log.current) return !item;
     const before = log.current.scrollTop;
-    const element = log.current.querySelector(`[data-item="${CSS.escape(items[wanted].key)}"]`);
-    if (!element) {
-      log.current.scrollTo(0, list.current.getItemOffset(wanted));
-      return false;
-    }
     const match = matchesIn(element, words).find((range) => range.getClientRects().length > 0);
     const { top } = (match ?? element).getBoundingClientRect();
     log.current.scrollBy(0, top + offset - log.current.getBoundingClientRect().top);
     return (
       element.checkVisibility({ visibilityProperty: true }) &&
+      !element.querySelector(UNSETTLED) &&
       Math.abs(log.current.scrollTop - before) < 1
     );
   });
@@ -60,4 +62,6 @@ export function useAim(aim: Aim | undefined, { log, list, items, onReached }: Op
     frame();
     return () => cancelAnimationFrame(request);
   }, [aim]);
+
+  return item ? [index] : [];
 }

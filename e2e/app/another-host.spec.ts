@@ -1,6 +1,6 @@
 import { expect, test } from '../support/fixtures.ts';
 import { audit } from './audit.ts';
-import { button } from './helpers.ts';
+import { button, openSession } from './helpers.ts';
 
 test('says once that another Host has answered, and keeps each one’s things apart', async ({
   host,
@@ -45,4 +45,21 @@ test('says once that another Host has answered, and keeps each one’s things ap
   await expect(app.prompt).toHaveValue('A draft for the first');
   await expect(app.row('Row 1')).toBeInViewport();
   await expect.poll(() => host.runs('For the first')).toBe(1);
+});
+
+test('a prompt that waits for another Host is not called deleted or gone', async ({
+  host,
+  open,
+}) => {
+  const { app } = await openSession({ host, open });
+  await host.kill();
+  await app.offline();
+  await app.send('For the first');
+  await host.restart({ data: `${host.data}-second` });
+  await app.phase('gone');
+  await expect.soft(app.log).toContainText('Another Host or user');
+  await button(app, 'Inspector').click();
+  await expect(app.page.getByRole('region', { name: 'Outbox' })).toContainText(
+    /Outbox 1.*1 prompt for another Host/,
+  );
 });

@@ -25,22 +25,29 @@ test('one notification tells every hidden tab’s news, and a click opens its se
   await expect.poll(() => worker.evaluate('heard')).toBe(2);
   expect(await shown()).toEqual([]);
 
-  // Playwright keeps every page visible.
+  // Playwright keeps every page visible. Safari lets no notification replace another of its tag.
   await worker.evaluate(() => {
     Object.defineProperty(WindowClient.prototype, 'visibilityState', { value: 'hidden' });
     WindowClient.prototype.focus = async () => {};
     const show = self.registration.showNotification.bind(self.registration);
-    self.told = [];
-    self.registration.showNotification = (title, options) =>
-      show(title, options).then(() => self.told.push(options.data.news));
+    self.registration.showNotification = (title, options) => show(title, { ...options, tag: '' });
   });
   await host.send(id, '/permission');
-  await expect.poll(shown).toEqual(['Notes: The agent waits for your answer.']);
-  await expect.poll(() => worker.evaluate('told')).toEqual(['asks', 'asks']);
+  await expect.poll(() => worker.evaluate('heard')).toBe(4);
+  await expect
+    .configure({ soft: true })
+    .poll(shown)
+    .toEqual(['Notes: The agent waits for your answer.']);
   await app.select(id);
+  await expect.configure({ soft: true }).poll(shown).toEqual([]);
+
+  await host.holdTurns();
+  await app.send('Next');
   await button(app, 'Allow').click();
+  await expect(app.row('Allowed')).toBeVisible();
+  await app.page.getByRole('link', { name: 'Throughline' }).click();
+  await host.releaseTurns();
   await expect.poll(shown).toEqual(['Notes: The agent has finished.']);
-  await expect.poll(() => worker.evaluate('told.slice(2)')).toEqual(['finished', 'finished']);
 
   await app.page.close();
   await worker.evaluate(async () => {

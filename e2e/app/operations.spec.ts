@@ -1,5 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { expect, test } from '../support/fixtures.ts';
 import { audit } from './audit.ts';
 import { act, button, openSession } from './helpers.ts';
@@ -96,6 +97,61 @@ test('files are pasted and dropped, stay in the draft, and are refused past a li
   await expect(attached(app)).toHaveCount(0);
 });
 
+test('a folder is refused at the drop, and a file goes as it was when attached', async ({
+  host,
+  profile,
+}, { outputDir }) => {
+  const { app } = await openSession({ host, open: profile.open });
+  const path = join(outputDir, 'notes.txt');
+  await mkdir(outputDir, { recursive: true });
+  await writeFile(path, 'as it was');
+  const cdp = await profile.context.newCDPSession(app.page);
+  const data = { items: [], files: [path, outputDir], dragOperationsMask: 1 };
+  for (const type of ['dragEnter', 'dragOver', 'drop']) {
+    await cdp.send('Input.dispatchDragEvent', { type, x: 600, y: 300, data });
+  }
+  await expect(app.page.getByRole('alert')).toContainText(/Not attached.*folder/);
+  await expect(attached(app)).toHaveText([/notes\.txt/]);
+
+  await writeFile(path, 'changed, and longer');
+  await app.send('Read this');
+  const download = app.page.waitForEvent('download');
+  await app.row('Read this').getByRole('button', { name: 'notes.txt' }).click();
+  expect(await readFile(await (await download).path(), 'utf8')).toBe('as it was');
+});
+
+test('sessions that are started offline are told apart', async ({ open, network }) => {
+  const app = await open();
+  await app.online();
+  network.down();
+  await app.offline();
+  for (const text of ['Buy milk', 'Plan the trip']) {
+    await button(app, 'New session').click();
+    await expect(app.log).toContainText('It follows a script');
+    await app.send(text);
+  }
+  const links = app.page.getByRole('navigation').getByRole('link');
+  await expect(links).toHaveText([/^Plan the trip/, /^Buy milk/]);
+  await expect(app.page.getByRole('heading', { level: 1 })).toHaveText('Plan the trip');
+});
+
+test('on the smallest phone, a request, a long draft and files leave all in reach', async ({
+  host,
+  open,
+}) => {
+  const { app } = await openSession({ host, open });
+  await app.page.setViewportSize({ width: 320, height: 568 });
+  await app.send('/permission');
+  const file = (name) => ({ name, mimeType: 'text/plain', buffer: Buffer.from('a') });
+  await attach(app, ...[1, 2, 3].map((number) => file(`a rather long name ${number}.txt`)));
+  await app.prompt.fill('A long draft. '.repeat(100));
+  await expect(app.request).toBeVisible();
+  for (const name of ['Send', 'Stop', 'Allow', 'Deny']) {
+    await expect(button(app, name)).toBeInViewport({ ratio: 0.99 });
+  }
+  expect((await app.log.boundingBox()).height).toBeGreaterThan(60);
+});
+
 test('a prompt is edited, an answer regenerated, and a queued prompt withdrawn', async ({
   host,
   open,
@@ -124,9 +180,11 @@ test('a prompt is edited, an answer regenerated, and a queued prompt withdrawn',
 test('a rename that the Host refuses is taken back, with the reason', async ({ host, open }) => {
   const { id, app } = await openSession({ host, open });
   await act(app, 'Rename');
-  await app.page.getByRole('textbox', { name: 'Title' }).fill('x'.repeat(1001));
+  await app.page.getByRole('textbox', { name: 'Title' }).fill('x'.repeat(5000));
   await button(app, 'Save').click();
-  await expect(app.page.getByRole('alert')).toContainText(/Not renamed\. .*title/i);
+  await expect(app.page.getByRole('alert')).toContainText(
+    /Not renamed\. .*at most 1,?000 characters/,
+  );
   await expect(app.listRow(id)).toHaveText(/Notes.*Not renamed/);
   await audit(app.page);
   await button(app, 'Dismiss').click();

@@ -59,6 +59,41 @@ test('each session keeps its reading place, also far back and through a reload',
   await expect(app.row('You said: Back at the end')).toBeInViewport();
 });
 
+for (const [what, paragraphs, filler] of [
+  ['a reply of 8 KB', 600, ''],
+  ['a longer one with formulas', 1500, ' $$\\sum_i^n x^2$$'],
+]) {
+  test(`the reading place holds at the end of ${what}`, async ({ host, open }) => {
+    const other = await host.createSession({ title: 'Other' });
+    const line = (index) => `Line ${index + 1}.${index % 50 ? '' : filler}`;
+    const { id, app } = await openSession({ host, open }, async (id) => {
+      await host.seed(id, 20);
+      await host.addRow(
+        id,
+        say(Array.from({ length: paragraphs }, (_, at) => line(at)).join('\n\n')),
+      );
+      for (let row = 0; row < 20; row++)
+        await host.addRow(id, say(`${'More.\n\n'.repeat(5)}${row}`));
+    });
+    const last = app.log.getByText(line(paragraphs - 1));
+    await expect(app.log.getByText('19', { exact: true })).toBeInViewport();
+    await expect(async () => {
+      await app.log.evaluate((log) => log.scrollBy(0, -300));
+      await painted(app);
+      await expect(last).toBeInViewport({ timeout: 1 });
+    }).toPass({ intervals: [0] });
+    await last.evaluate((line) => line.scrollIntoView({ block: 'center' }));
+    await painted(app);
+    const y = await top(last);
+    const isBack = () => expect.poll(async () => Math.abs((await top(last)) - y)).toBeLessThan(2);
+    await app.select(other);
+    await app.select(id);
+    await isBack();
+    await app.page.reload();
+    await isBack();
+  });
+}
+
 test('a reconnect does not move the reader, who can then read on to the end', async ({
   host,
   open,
@@ -177,7 +212,7 @@ test('one box searches titles and messages offline, and a hit opens at its row',
   await app.offline();
 
   await search(app, 'zeppelin uber');
-  await expect(app.page.getByRole('navigation')).toContainText('Found 0 of the 292 messages');
+  await expect(app.page.getByRole('navigation')).toContainText('Found 1 title and 0 messages');
   await expect(app.listRow(titled)).toBeVisible();
   await search(app, 'zeppelin');
   await expect(hits(app).locator('mark')).toHaveText(['zeppelin', 'Zéppelin']);
@@ -197,6 +232,32 @@ test('one box searches titles and messages offline, and a hit opens at its row',
   await expect(app.row('Row 292')).toBeInViewport();
 });
 
+test('hits follow what is sent and deleted', async ({ host, open }) => {
+  const { app } = await openSession({ host, open });
+  await search(app, 'zeppelin');
+  await expect(app.page.getByRole('navigation')).toContainText('Found');
+  await app.turn('A zeppelin');
+  await expect(hits(app)).toHaveCount(2);
+  await act(app, 'Delete');
+  await button(app, 'Delete session').click();
+  await expect(hits(app)).toHaveCount(0);
+});
+
+test('titles match as messages do', async ({ host, open }) => {
+  const titles = {
+    "don't": 'Don’t deploy',
+    hauptstrasse: 'Hauptstraße',
+    PLANI: 'planı',
+    東京天気: '東京の天気予報',
+  };
+  for (const title of Object.values(titles)) await host.createSession({ title });
+  const app = await open();
+  for (const [query, title] of Object.entries(titles)) {
+    await search(app, query);
+    await expect(app.page.locator('.session-title')).toHaveText([title]);
+  }
+});
+
 test('a session to keep waits for a connection, and is ticked only once it is whole', async ({
   host,
   open,
@@ -205,7 +266,7 @@ test('a session to keep waits for a connection, and is ticked only once it is wh
   const { app } = await openSession({ host, open }, (id) => host.seed(id, 350));
   await whileAway(app, network, async () => {
     await button(app, 'Keep offline').click();
-    await expect(app.page.getByText('Waiting for a connection')).toBeVisible();
+    await expect(app.page.getByText('Not whole yet: needs a connection')).toBeVisible();
     await expect(app.page.getByRole('alert')).toHaveCount(0);
     await audit(app.page);
     await host.holdPages();
@@ -216,4 +277,14 @@ test('a session to keep waits for a connection, and is ticked only once it is wh
   network.down();
   await app.scrollToStart();
   await hasRows(app, 350);
+});
+
+test('a question and its answer are in the transcript and the export', async ({ host, open }) => {
+  const { app } = await openSession({ host, open });
+  await app.send('/question');
+  const question = await app.request.locator('legend').textContent();
+  await app.request.getByRole('radio').last().check();
+  await button(app, 'Submit answer').click();
+  await expect(app.log.locator('.notice')).toContainText(`${question}\nAnswer: `);
+  expect(await exported(app)).toContain(`${question} Answer: `);
 });
