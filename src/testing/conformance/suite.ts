@@ -1,4 +1,3 @@
-import { allowManyListeners } from '../listeners.ts';
 import { connectionCases } from './cases/connection.ts';
 import { historyCases } from './cases/history.ts';
 import { identityCases } from './cases/identity.ts';
@@ -23,7 +22,6 @@ const CASES = [
 
 /** The cases that apply to this driver, for any test runner. Listing them touches no Host. */
 export function conformance(driver: ConformanceDriver): ConformanceCase[] {
-  allowManyListeners();
   return CASES.filter(({ applies }) => !applies || applies(driver)).map(({ name, body }) => ({
     name,
     run: () => new Trial(driver).run(body),
