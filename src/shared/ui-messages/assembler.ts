@@ -24,7 +24,7 @@ const NAMED_TYPES = 5;
 
 /** Assembles a reply's chunks into the rows of one message, as the AI SDK's own client does. */
 export class Assembler {
-  /** The text of the stream's first `error` chunk. */
+  /** Why it failed: the first `error` chunk's text, or that all its chunks were unknown. */
   error: string | undefined;
   /** Whether the stream had an `abort` chunk. */
   aborted = false;
@@ -90,7 +90,10 @@ export class Assembler {
   end(): void {
     const { passedOver } = this;
     this.#message.close();
-    if (passedOver) this.#notice(this.#message.slots.length > 0 ? 'warning' : 'error', passedOver);
+    if (!passedOver) return;
+    const saidNothing = this.#message.slots.length === 0;
+    if (saidNothing) this.error ??= passedOver;
+    this.#notice(saidNothing ? 'error' : 'warning', passedOver);
     this.#unknownTypes.clear();
   }
 

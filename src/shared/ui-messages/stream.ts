@@ -32,7 +32,7 @@ export async function* readChunks(response: Response, signal?: AbortSignal): Asy
     }
   }
   // Where a body ends when its socket closes, a server's crash looks like the end.
-  if (stage === 'open') throw cut();
+  if (stage === 'open' || (stage === 'no events' && start.startsWith('data:'))) throw cut();
   if (stage === 'no events' && /^\s*[^\s:]/.test(start)) {
     throw brokenStream(`it is no UI message stream, and begins ${JSON.stringify(start)}`);
   }

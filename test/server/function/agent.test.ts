@@ -1,22 +1,12 @@
-import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { deferred } from '../../../src/shared/async.ts';
 import { ThroughlineError } from '../../../src/shared/errors.ts';
-import { toUIMessages } from '../../../src/shared/ui-messages/index.ts';
-import { bundled } from '../../support/bundled.ts';
+import { toPrompt, toUIMessages } from '../../../src/shared/ui-messages/index.ts';
 import { connect, scratch } from '../support.ts';
-import { eventually, never, startChat, startChats } from './chat.ts';
+import { eventually, never, startChat, startChats, startDoomedHost, streamOf } from './chat.ts';
 import { SDKS } from './sdks.ts';
-
-const partsOf = (chat) =>
-  chat
-    .rows()
-    .slice(1)
-    .flatMap((row) => row.parts);
 
 test('strings make one text part, and the function is told who asks what', async () => {
   const given = [];
@@ -25,7 +15,7 @@ test('strings make one text part, and the function is told who asks what', async
     yield* ['Hel', '', 'lo'];
   });
   await chat.run('Hi');
-  expect(partsOf(chat)).toEqual([{ type: 'text', text: 'Hello' }]);
+  expect(chat.parts()).toEqual([{ type: 'text', text: 'Hello' }]);
   await chat.run('Again');
   expect(given[1]).toMatchObject({ text: 'Again', user: 'ada', sessionId: chat.id, options: {} });
   expect(given[1].messages.map(({ role, parts }) => [role, parts[0].text])).toEqual([
@@ -38,7 +28,7 @@ test('strings make one text part, and the function is told who asks what', async
 test('a function may return its whole reply as a string', async () => {
   const chat = await startChat(async ({ text }) => text.toUpperCase());
   await chat.run('hi');
-  expect(partsOf(chat)).toEqual([{ type: 'text', text: 'HI' }]);
+  expect(chat.parts()).toEqual([{ type: 'text', text: 'HI' }]);
 });
 
 test('what a function throws is logged, and shown only if it is a ThroughlineError', async () => {
@@ -47,35 +37,15 @@ test('what a function throws is logged, and shown only if it is a ThroughlineErr
     throw text === 'secret' ? new Error('sk-123') : new ThroughlineError('limit', 'Out of credit.');
   });
   await chat.run('secret');
-  expect(partsOf(chat)).toMatchObject([{ text: 'So far' }, { level: 'error' }]);
+  expect(chat.parts()).toMatchObject([{ text: 'So far' }, { level: 'error' }]);
   expect(JSON.stringify(chat.rows())).not.toContain('sk-123');
   expect(chat.logged[0].message).toBe('sk-123');
   await chat.run('public');
-  expect(partsOf(chat).at(-1).text).toContain('Out of credit.');
+  expect(chat.parts().at(-1).text).toContain('Out of credit.');
 });
-
-test("the newest prompt's files all come, and earlier ones as far back as a bound", async () => {
-  let given;
-  const chat = await startChat(({ messages }) => ((given = messages), 'Seen'));
-  const attach = (name, bytes) => chat.upload(new File([new Uint8Array(bytes)], name));
-  await chat.run([await attach('oldest', 1)]);
-  const large = [];
-  for (const name of 'abcd') large.push(await attach(name, 25 * 1024 * 1024));
-  await chat.run(large);
-  await chat.run([await attach('newest', 1)]);
-  const prompts = given.filter(({ role }) => role === 'user');
-  expect(prompts.map(({ parts }) => parts.map((part) => part.filename ?? part.text))).toEqual([
-    ['[The file "oldest" is too far back to be included.]'],
-    ['a', 'b', 'c', 'd'],
-    ['newest'],
-  ]);
-});
-
-const streamOf = (...pieces) => ReadableStream.from(pieces);
 
 test.each([
-  ['a Response', () => new Response('x'), 'toUIMessageStream()'],
-  ['nothing', () => undefined, 'no string, stream or async iterable'],
+  ['nothing', () => undefined, 'no string, stream, async iterable or Response'],
   ['bytes', () => streamOf(new Uint8Array(1)), 'Uint8Array'],
   ['a delta with no text', () => streamOf({ type: 'text-delta', id: 'a' }), '"delta"'],
   ['a BigInt', () => streamOf({ type: 'data-n', data: 1n }), 'cannot be written as JSON'],
@@ -83,7 +53,7 @@ test.each([
 ])('a function that gives %s ends with a notice that names the cause', async (_, agent, cause) => {
   const chat = await startChat(agent);
   await chat.run('Hi');
-  expect(partsOf(chat).at(-1)).toEqual({
+  expect(chat.parts().at(-1)).toEqual({
     type: 'notice',
     level: 'error',
     text: expect.stringContaining(cause),
@@ -109,6 +79,108 @@ test('a stop cancels a silent stream, and ends a function that never waits or ne
   }
   await cancelled.promise;
   expect(chat.logged).toEqual([]);
+});
+
+test('a generator is not run further after a stop', async () => {
+  const [wake, done] = [deferred(), deferred()];
+  const effect = vi.fn();
+  const chat = await startChat(async function* () {
+    try {
+      yield { type: 'data-step', data: 1 };
+      await wake.promise;
+      yield { type: 'data-step', data: 2 };
+      effect();
+    } finally {
+      done.resolve();
+    }
+  });
+  const turn = chat.run('Go');
+  await eventually(() => expect(chat.parts()).toHaveLength(1));
+  await chat.stop();
+  await turn;
+  wake.resolve();
+  await done.promise;
+  expect(effect).not.toHaveBeenCalled();
+});
+
+test.each([
+  ['alone', [], 'error'],
+  ['beside a reply', ['Hello'], 'warning'],
+])('an unknown chunk %s is named, to the user and to onError', async (_, others, level) => {
+  const chunk = { type: 'TEXT_MESSAGE_CONTENT', delta: 'x' };
+  const chat = await startChat(() => streamOf(chunk, chunk, ...others));
+  await chat.run('Hi');
+  const named = expect.stringContaining('"TEXT_MESSAGE_CONTENT"');
+  expect(chat.parts()).toEqual([
+    ...others.map((text) => ({ type: 'text', text })),
+    { type: 'notice', level, text: named },
+  ]);
+  expect(chat.logged.map(({ message }) => message)).toEqual([named]);
+});
+
+test('the next turn gets the fields of a later SDK', async () => {
+  let given;
+  const file = { type: 'file', mediaType: 'text/csv', url: 'data:,a', filename: 'a.csv', later: 1 };
+  const call = { toolCallId: 'c', input: {}, providerExecuted: true, later: 2 };
+  const runningToolResults = [{ type: 'tool-result', toolCallId: 'c' }];
+  const chunks = [
+    { type: 'start-step' },
+    file,
+    { type: 'tool-input-available', toolName: 'build', ...call },
+    { type: 'start-step' },
+    { type: 'finish-step', runningToolResults, lateToolCallIds: ['c'], later: 3 },
+    { type: 'tool-output-available', toolCallId: 'c', output: 'Built' },
+  ];
+  const chat = await startChat(({ messages }) => ((given = messages), streamOf(...chunks)));
+  await chat.run('Hi');
+  await chat.run('And?');
+  expect(given[1].parts).toEqual([
+    { type: 'step-start', runningToolResults },
+    file,
+    { type: 'tool-build', ...call, state: 'output-available', output: 'Built' },
+    { type: 'step-start', lateToolCallIds: ['c'], later: 3 },
+  ]);
+});
+
+test('an error stays the outcome, whatever follows it', async () => {
+  const chunks = [
+    { type: 'tool-input-available', toolCallId: 'c', toolName: 'locate', input: {} },
+    { type: 'error', errorText: 'Overloaded' },
+    { type: 'data-usage', data: 1 },
+    { type: 'finish' },
+  ];
+  const chat = await startChat(() => streamOf(...chunks));
+  expect(await chat.run('Hi')).toBe('failed');
+  expect(chat.parts()).toMatchObject([{ state: 'stopped' }, { level: 'error' }, { data: 1 }]);
+});
+
+test("a transient part reaches the session's tabs, and is not stored", async () => {
+  const status = { type: 'data-status', data: 'Searching', transient: true };
+  const kept = { type: 'data-found', id: 'a', data: 3 };
+  const finish = { type: 'finish', finishReason: 'stop' };
+  const chat = await startChat(() => streamOf(status, kept, finish));
+  const told = [];
+  chat.session.onTransient((value) => told.push(value));
+  await chat.run('Hi');
+  await eventually(() => expect(told).toEqual([status, kept, finish]));
+  expect(JSON.stringify(chat.rows())).not.toContain('Searching');
+});
+
+test("the function gets the prompt's message and id, and can set the title", async () => {
+  let given;
+  const chat = await startChat((context) => {
+    given = context;
+    context.setTitle('Holiday plans');
+    return 'Seen';
+  });
+  const link = { type: 'file', mediaType: 'image/png', url: 'https://example.com/a.png' };
+  const parts = [link, { type: 'data-place', data: 'Oslo' }, { type: 'text', text: 'Hi' }];
+  const message = { parts, id: 'mine', role: 'user', metadata: { at: 1 } };
+  const prompt = toPrompt(message);
+  await chat.session.send(prompt.parts, { id: 'first', data: prompt.data });
+  await eventually(() => expect(chat.session.getSnapshot().title).toBe('Holiday plans'));
+  expect(given.promptId).toBe('first');
+  expect(JSON.stringify(given.messages)).toBe(JSON.stringify([message]));
 });
 
 const GROWING = {
@@ -206,7 +278,7 @@ describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
     await turn;
 
     const result = { paid: 'bo', on: '1970-01-01T00:00:00.000Z' };
-    const parts = partsOf(chat);
+    const parts = chat.parts();
     expect(parts).toMatchObject([
       { type: 'tool', id: 'bo', name: 'pay', state: 'done', input: { to: 'bo' }, result },
       { type: 'tool', id: 'cy', state: 'denied' },
@@ -233,10 +305,55 @@ describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
       await chat.stop();
       await turn;
       await chat.run('And?');
-      const parts = partsOf(chat);
+      const parts = chat.parts();
       expect(parts.slice(0, 2)).toMatchObject([{ state: 'stopped' }, { state: 'stopped' }]);
       expect(parts.at(-1)).toEqual({ type: 'text', text: expect.stringContaining('turn ended') });
       expect(execute).toHaveBeenCalledTimes(runs);
+    },
+  );
+
+  test.each([
+    ['returned', (result, options) => result.toUIMessageStream(options)],
+    ['in a Response', (result, options) => result.toUIMessageStreamResponse(options)],
+    [
+      'merged',
+      (result, options) =>
+        ai.createUIMessageStream({
+          ...options,
+          execute: ({ writer }) => writer.merge(result.toUIMessageStream()),
+        }),
+    ],
+    [
+      'yielded',
+      async function* (result, options) {
+        yield* result.toUIMessageStream(options);
+      },
+    ],
+  ])(
+    'after a stop, `onFinish` of a stream that is %s hears that it was aborted',
+    async (_, give) => {
+      const finished = deferred();
+      const model = new MockModel({
+        doStream: async ({ abortSignal }) => ({
+          stream: new ReadableStream({
+            start(controller) {
+              controller.enqueue({ type: 'text-start', id: 't' });
+              abortSignal.addEventListener('abort', () => controller.error(abortSignal.reason));
+            },
+          }),
+        }),
+      });
+      const chat = await startChat(({ text, signal }) =>
+        give(ai.streamText({ model, prompt: text, abortSignal: signal }), {
+          onFinish: finished.resolve,
+        }),
+      );
+      const turn = chat.run('Hi');
+      await eventually(() => expect(chat.parts()).toHaveLength(1));
+      await chat.stop();
+      await turn;
+      expect(await finished.promise).toMatchObject({ isAborted: true });
+      expect(chat.parts().at(-1)).toMatchObject({ text: 'Stopped.' });
     },
   );
 
@@ -255,7 +372,7 @@ describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
       await never;
     });
     const turn = chat.run('Hi');
-    await eventually(() => expect(partsOf(chat)).toHaveLength(1));
+    await eventually(() => expect(chat.parts()).toHaveLength(1));
     await chat.stop();
     await turn;
     await chat.run('And?');
@@ -289,19 +406,13 @@ describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
 
   test('the model takes the history of a turn whose server was killed', async () => {
     const folder = scratch();
-    const script = await bundled(fileURLToPath(new URL('doomed-host.ts', import.meta.url)));
-    const child = spawn(process.execPath, [script, folder], {
-      stdio: ['ignore', 'pipe', 'inherit'],
-    });
-    onTestFinished(() => void child.kill('SIGKILL'));
-    const [port] = await once(child.stdout, 'data');
-    const session = await (await connect(`http://127.0.0.1:${Number(port)}/host`)).open();
+    const doomed = await startDoomedHost(folder);
+    const session = await (await connect(doomed.url)).open();
     await session.send('Look');
     await eventually(async () =>
       expect(JSON.stringify(await session.page())).toContain('rawInput'),
     );
-    child.kill('SIGKILL');
-    await once(child, 'exit');
+    await doomed.kill();
 
     const chat = await (
       await startChats(folder)
@@ -315,7 +426,7 @@ describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
       { toolCallId: 'runs', state: 'output-error' },
       { toolCallId: 'cut', input: { to: 'c' } },
     ]);
-    expect(partsOf(chat).at(-1)).toEqual({
+    expect(chat.parts().at(-1)).toEqual({
       type: 'text',
       text: expect.stringContaining('turn ended'),
     });

@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { deferred } from '../../../src/shared/async.ts';
-import { toUIMessages } from '../../../src/shared/ui-messages/index.ts';
+import { Assembler, toRows, toUIMessages } from '../../../src/shared/ui-messages/index.ts';
 import { readPartialJson } from '../../../src/shared/ui-messages/partial-json.ts';
+import { memorySink } from '../../ui-messages/sink.ts';
 import { eventually, startChats } from './chat.ts';
 import { SDKS } from './sdks.ts';
 import { faults, streams } from './streams.ts';
@@ -78,7 +79,11 @@ describe.each(SDKS)('with version $version of the AI SDK', (sdk) => {
         const turn = chat.run('First');
         await eventually(() => expect(toUIMessages(chat.rows())[1]).toEqual(message));
 
-        const asks = message.parts.filter(({ state }) => state === 'approval-requested');
+        const asks = message.parts.filter(
+          ({ state, providerExecuted }) =>
+            errors.length === 0 &&
+            (state === 'approval-requested' || (state === 'input-available' && !providerExecuted)),
+        );
         if (!stops) release();
         if (!stops) await eventually(() => expect(chat.requests()).toHaveLength(asks.length));
         if (stops || asks.length > 0) await chat.stop();
@@ -104,6 +109,33 @@ describe.each(SDKS)('with version $version of the AI SDK', (sdk) => {
         for (const { toolCallId } of content.filter(({ type }) => type === 'tool-call')) {
           expect(results).toContainEqual(expect.objectContaining({ toolCallId }));
         }
+      }),
+      RUNS,
+    );
+  });
+
+  test('a message that is stored between two steps goes on as if it had not been', async () => {
+    await fc.assert(
+      fc.asyncProperty(streams(sdk.version), fc.nat(), async (chunks, pick) => {
+        const steps = chunks.flatMap(({ type }, index) => (type === 'start-step' ? index : []));
+        const cut = steps[pick % steps.length];
+        // No text can go on in another stream.
+        const goesOn = ({ type }) => /^(text|reasoning)-(delta|end)/.test(type);
+        const [first, rest] = [chunks.slice(0, cut), chunks.slice(cut).filter((c) => !goesOn(c))];
+        const before = memorySink();
+        const begun = new Assembler(before, 'unnamed');
+        for (const chunk of first) begun.apply(chunk);
+        begun.end();
+
+        const [stored] = toUIMessages(before.rows);
+        fc.pre(stored !== undefined);
+        const after = memorySink(toRows(stored));
+        const continued = new Assembler(after, [...after.rows]);
+        for (const chunk of rest) continued.apply(chunk);
+        continued.end();
+        const { message } = await assemble(sdk, [...first, ...rest]);
+        for (const part of message.parts) if (part.state === 'streaming') part.state = 'done';
+        expect(toUIMessages(after.rows)).toEqual([message]);
       }),
       RUNS,
     );

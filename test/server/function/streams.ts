@@ -1,21 +1,8 @@
 // Random UI message streams that keep the SDK's rules, and chunks that break them.
 import fc from 'fast-check';
+import { jsonWith, text } from '../../ui-messages/messages.ts';
 
-const text = fc.oneof(
-  fc.string({ maxLength: 8 }),
-  fc.string({ unit: 'grapheme', maxLength: 4 }),
-  fc.constantFrom('\r\n', '\u0000', '\ud83d', '"\\', '\ufeff'),
-);
-const key = fc.constantFrom('a', 'b', 'id', 'type', 'ключ');
-const { json } = fc.letrec((tie) => ({
-  json: fc.oneof(
-    { maxDepth: 3 },
-    fc.oneof(text, fc.constantFrom(null, true, false, 0, -12, 3.25, 1e-7)),
-    fc.array(tie('json'), { maxLength: 3 }),
-    fc.dictionary(key, tie('json'), { maxKeys: 3, noNullPrototype: true }),
-  ),
-}));
-const object = fc.dictionary(key, json, { maxKeys: 3, noNullPrototype: true });
+const { json, object } = jsonWith('a', 'b', 'id', 'type', 'ключ');
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
 
 /** Raw material for one move. `pick` chooses among whatever is open at the time. */
@@ -83,11 +70,17 @@ const MOVES = {
     const citations = cites ? [{ sourceId: 'source-1' }] : undefined;
     return part && { type: `${part.kind}-end`, id: part.id, providerMetadata, citations };
   },
-  step(open, _, version) {
+  step(open, { pick, flag, text: value }, version) {
+    const { toolCallId, toolName } = callIn(open, pick, 'called') ?? {};
+    const result = { type: 'tool-result', toolCallId, toolName, output: { type: 'text', value } };
+    const running = flag ? { runningToolResults: [result] } : { lateToolCallIds: [toolCallId] };
     if (version < 7) open.texts = [];
     open.calls = open.calls.filter((call) => call.state !== 'streaming');
     open.callsInStep = 0;
-    return [{ type: 'finish-step' }, { type: 'start-step' }];
+    return [
+      { type: 'finish-step', ...(version >= 7 && toolCallId && running) },
+      { type: 'start-step' },
+    ];
   },
   startInput(open, made) {
     const call = newCall(open, made);
@@ -139,7 +132,8 @@ const MOVES = {
       ? { type: 'source-url', url: 'https://example.com/', title }
       : { type: 'source-document', mediaType: 'application/pdf', title: text, filename: title }),
   }),
-  file: (_, { flag, providerMetadata }, version) => ({
+  file: (_, { flag, title, providerMetadata }, version) => ({
+    filename: version >= 7 && !flag ? title : undefined,
     type: version >= 7 && flag ? 'reasoning-file' : 'file',
     url: 'data:image/png;base64,AAEC',
     mediaType: 'image/png',
