@@ -89,3 +89,33 @@ test("a stored reply's open calls are requests, and it goes on with their answer
   expect(sink.rows.filter(({ streaming }) => streaming)).toEqual([]);
   expect(sink.told.map(({ type }) => type)).toEqual(['data-status', 'finish']);
 });
+
+function assembled(chunks) {
+  const sink = memorySink();
+  const reply = new Assembler(sink, 'm');
+  for (const chunk of chunks) reply.apply(chunk);
+  return { sink, reply, parts: () => toUIMessages(sink.rows)[0].parts };
+}
+
+test('numbered chunks, nulls for unset fields and a late piece of input do no harm', () => {
+  const call = { toolCallId: 'c', toolName: 'go', title: null };
+  const { parts } = assembled([
+    { type: 'start', id: 1, messageId: null },
+    { type: 'data-step', id: null, transient: null, data: null },
+    { type: 'tool-input-start', ...call },
+    { type: 'tool-input-available', ...call, input: {} },
+    { type: 'tool-input-delta', toolCallId: 'c', inputTextDelta: '' },
+    { type: 'tool-output-available', toolCallId: 'c', output: null, preliminary: null },
+  ]);
+  expect(parts()).toStrictEqual([
+    { type: 'data-step', data: null },
+    { type: 'tool-go', toolCallId: 'c', state: 'output-available', input: {}, output: null },
+  ]);
+});
+
+test('a flood of empty steps reaches the sink, where it can be bounded', () => {
+  const { sink, reply, parts } = assembled(Array(1000).fill({ type: 'start-step' }));
+  expect(sink.rows.length).toBeGreaterThan(10);
+  reply.end();
+  expect(parts()).toHaveLength(1000);
+});

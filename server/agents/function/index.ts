@@ -1,6 +1,7 @@
 // Runs a developer's function as the Host's agent.
 
 import { abortable, childOf } from '../../../src/shared/async.ts';
+import { check } from '../../../src/shared/errors.ts';
 import type { HostRow, JsonObject } from '../../../src/shared/model.ts';
 import {
   Assembler,
@@ -107,7 +108,10 @@ async function converse(
     promptId: prompt.id,
     options: { ...session.options, ...prompt.options },
     signal,
-    setTitle: (title) => session.setTitle(title),
+    setTitle(title) {
+      check(typeof title === 'string', '`setTitle` takes a string.');
+      session.setTitle(title);
+    },
   });
   await readOutput(output, signal, (piece) => {
     if (typeof piece === 'string') reply.write(piece);

@@ -138,7 +138,7 @@ export class Assembler {
       case 'source-document':
       case 'custom':
       case 'steering-message':
-        return this.#message.end(this.#add(withoutNulls(chunk) as AnyPart));
+        return this.#message.end(this.#add(withoutNulls(chunk)));
       default:
         return this.#tool(chunk);
     }
@@ -170,10 +170,10 @@ export class Assembler {
     if (chunk.type.startsWith('tool-input') && !isDelta && slot?.step !== this.#message.step) {
       const type = chunk.dynamic ? 'dynamic-tool' : 'tool-';
       slot = this.#add(advance({ type, toolCallId: chunk.toolCallId }, chunk));
-    } else if (!slot || (isDelta && slot.part.state !== 'input-streaming')) {
+    } else if (!slot) {
       const id = (chunk.toolCallId ?? chunk.approvalId) as string;
-      throw brokenStream(`"${chunk.type}" names "${id}", which no open tool call has`);
-    } else {
+      throw brokenStream(`"${chunk.type}" names "${id}", which no tool call has`);
+    } else if (!isDelta || slot.part.state === 'input-streaming') {
       const call = advance(slot.part, chunk);
       if (isDelta && (call.rawInput as string).length > PART_CHARS) throw tooLarge();
       this.#message.set(slot, call);
@@ -197,8 +197,8 @@ export class Assembler {
       const known = this.#data.get(dataKey(chunk));
       if (known) this.#message.set(known, { ...known.part, data: chunk.data });
       // One with an id may be replaced later, so its row goes on streaming.
-      else if (chunk.id != null) this.#add(chunk);
-      else this.#message.end(this.#add(chunk));
+      else if (chunk.id != null) this.#add(withoutNulls(chunk));
+      else this.#message.end(this.#add(withoutNulls(chunk)));
     }
     this.#sink.tell(chunk);
   }
@@ -259,6 +259,6 @@ function dataKey({ type, id }: AnyPart): string {
 }
 
 /** Servers in other languages write `null` for a field that they do not set. */
-function withoutNulls(fields: JsonObject): JsonObject {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null));
+function withoutNulls<Fields extends JsonObject>(fields: Fields): Fields {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null)) as Fields;
 }

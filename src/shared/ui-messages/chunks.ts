@@ -43,11 +43,7 @@ const STRINGS = {
 
 /** In a known chunk that has one of these, it is of this kind, or null. */
 const OPTIONAL = Object.entries({
-  id: 'string',
   messageId: 'string',
-  title: 'string',
-  reason: 'string',
-  filename: 'string',
   runningToolResults: 'array',
   lateToolCallIds: 'array',
 });
@@ -65,8 +61,8 @@ export function readChunk(value: unknown): AnyPart {
     throw brokenStream(`it has a value (${kind}) that is no UI message chunk`);
   }
   const chunk = asJson(value as AnyPart);
-  if (!isKnown(chunk) && !isData(chunk)) return chunk;
-  const required: readonly string[] = isKnown(chunk) ? STRINGS[chunk.type] : [];
+  if (!isKnown(chunk)) return chunk;
+  const required: readonly string[] = STRINGS[chunk.type];
   const lacksVerdict =
     chunk.type === 'tool-approval-response' && kindOf(chunk.approved) !== 'boolean';
   const wrong =

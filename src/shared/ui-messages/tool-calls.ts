@@ -42,7 +42,7 @@ function changeBy(chunk: Exclude<ToolChunk, Chunk<'tool-input-delta'>>, call: An
     case 'tool-input-error':
       return restated('output-error', { input, errorText });
     case 'tool-output-available':
-      return restated('output-available', { output, preliminary });
+      return restated('output-available', { output, preliminary: preliminary ?? undefined });
     case 'tool-output-error':
       return restated('output-error', { errorText });
     case 'tool-output-denied':

@@ -7,6 +7,9 @@ import { extrasOf, stepsOf, toUIParts } from './parts.ts';
 import { packSteps, split } from './rows.ts';
 import type { AnyPart, MessageRow, MessageRows, NewRow, UIExtras } from './types.ts';
 
+/** So many empty steps get a row of their own, since only what is written can be bounded. */
+const UNWRITTEN_STEPS = 16;
+
 /** Where a reply goes. Nothing that is handed over is changed afterwards. */
 export interface RowSink {
   /** Appends a row, which streams until it is ended. */
@@ -104,6 +107,7 @@ export class MessageWriter {
   }
 
   startStep(step: AnyPart): void {
+    if (this.#steps.length >= UNWRITTEN_STEPS) this.end(this.add(undefined));
     this.#steps.push(step);
     this.step++;
   }

@@ -122,16 +122,32 @@ describe.each(SDKS)('streamText of version $version', ({ ai, MockModel }) => {
   });
 });
 
+function askingAgent({ messages }) {
+  if (messages.length > 1) return 'Paid';
+  return streamOf(
+    { type: 'tool-input-available', toolCallId: 'call', toolName: 'pay', input: {} },
+    { type: 'tool-approval-request', toolCallId: 'call', approvalId: 'approval' },
+  );
+}
+
+test('a title that is ready only while the turn waits is set, and the wait goes on', async () => {
+  const agent = vi.fn(askingAgent);
+  const chat = await openChat((await serve(undefined, { agent })).url);
+  await chat.send('Ask');
+  const [request] = await chat.asked(1);
+  const [{ setTitle }] = agent.mock.lastCall;
+  expect(() => setTitle(undefined)).toThrow('takes a string');
+  setTitle('A payment');
+  await until(async () => (await chat.summary()).title === 'A payment');
+  await chat.answer(request, ALLOW);
+  await eventually(async () => expect((await chat.texts()).at(-1)).toBe('Paid'));
+});
+
 test.each([
   ['a reason that is no text', { type: 'permission', optionId: 'deny', reason: { code: 7 } }],
   ['a result in place of an approval', { type: 'tool', result: 'paid' }],
 ])('%s is refused, as it would spoil the history', async (_, answer) => {
-  const agent = () =>
-    streamOf(
-      { type: 'tool-input-available', toolCallId: 'call', toolName: 'pay', input: {} },
-      { type: 'tool-approval-request', toolCallId: 'call', approvalId: 'approval' },
-    );
-  const chat = await openChat((await serve(undefined, { agent })).url);
+  const chat = await openChat((await serve(undefined, { agent: askingAgent })).url);
   await chat.send('Ask');
   await expectCode(chat.answer((await chat.asked(1))[0], answer), 'invalid');
 });
