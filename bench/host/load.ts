@@ -87,7 +87,7 @@ async function stream({ servers, sql }, turns, seconds) {
 }
 
 /** Notes when each piece first arrives, and resolves once all have. */
-function hear(client, expected, samples) {
+export function hear(client, expected, samples) {
   let [last, count] = [0, 0];
   return new Promise((resolve, reject) => {
     const patienceMs = 60_000 + (2000 * expected) / PIECES_PER_SECOND;

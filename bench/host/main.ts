@@ -3,10 +3,12 @@ import { parseArgs } from 'node:util';
 import { startPostgres } from '../../test/server/postgres.ts';
 import { counts, memory } from './counts.ts';
 import { growth } from './growth.ts';
+import { importing } from './import.ts';
 import { list } from './list.ts';
 import { load } from './load.ts';
+import { search } from './search.ts';
 
-const MEASURES = { load, growth, list, counts, memory };
+const MEASURES = { load, growth, list, counts, memory, import: importing, search };
 
 const USAGE = `Usage: npm run bench:host -- [options] [measure...]
 

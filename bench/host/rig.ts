@@ -1,17 +1,18 @@
 import { fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pg from 'pg';
 import { WebSocket } from 'ws';
 import { bundled } from '../../test/support/bundled.ts';
+import { withPlace } from './history.ts';
 
 /** Calls `use` with `nodes` servers on one new store, and ends them afterwards. */
-export async function withServers(postgres, { store = 'postgres', floor, nodes = 1 }, use) {
-  const folder = await mkdtemp(join(tmpdir(), 'throughline-bench-'));
-  const database = store === 'postgres' ? await postgres.createDatabase() : undefined;
+export function withServers(postgres, { store = 'postgres', ...setup }, use) {
+  return withPlace(postgres, store, (place) => withServersOn(place, setup, use));
+}
+
+async function withServersOn({ folder, database }, { floor, nodes = 1 }, use) {
   const script = await bundled(join(import.meta.dirname, 'process.ts'));
   const config = JSON.stringify({ database, folder, floor });
   const children = Array.from({ length: nodes }, () =>
@@ -23,11 +24,10 @@ export async function withServers(postgres, { store = 'postgres', floor, nodes =
   try {
     const servers = await Promise.race([Promise.all(children.map(asServer)), died]);
     await sql?.connect();
-    return await Promise.race([use({ servers, server: servers[0], sql, folder }), died]);
+    return await Promise.race([use({ servers, server: servers[0], sql, folder, database }), died]);
   } finally {
     for (const child of children) child.kill('SIGKILL');
     await Promise.all([...exits, sql?.end()]);
-    await rm(folder, { recursive: true });
   }
 }
 
@@ -37,7 +37,12 @@ async function asServer(child) {
     child.send(question);
     return (await once(child, 'message'))[0];
   }
-  return { port, usage: () => ask('usage'), memory: () => ask('memory') };
+  return {
+    port,
+    usage: () => ask('usage'),
+    memory: () => ask('memory'),
+    import: (lengths) => ask({ lengths }),
+  };
 }
 
 /** A bare socket, so that a client costs the same on the Host and on the floor. */
