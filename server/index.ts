@@ -1,4 +1,6 @@
 export { createHost, type Host } from './host/host.ts';
+export type { MessagePage } from './host/data/messages.ts';
+export type { SessionPage } from './host/data/sessions.ts';
 export type { Authenticate, HostOptions, Limits } from './host/settings.ts';
 export type { RowWriter, Runner, RunnerSession, Turn } from './host/agent.ts';
 export type { AgentContext, AgentFunction, UIMessage } from './agents/function/index.ts';

@@ -14,7 +14,7 @@ import {
 const READ_ONLY = '25006';
 const NOT_SERIALIZABLE = '40001';
 
-/** Lists and tables are bound as arrays, so a statement's text does not depend on their length. */
+/** Lists and tables are bound as arrays, so a long one takes no longer to parse. */
 const DIALECT: Dialect = {
   scalar: (value, bind) => `$${bind(value)}::${typeOf(value)}`,
   list: (values, bind) => `(SELECT unnest($${bind(values)}::${typeOf(values[0])}[]))`,
@@ -23,7 +23,8 @@ const DIALECT: Dialect = {
     if (rows.length === 1)
       return `VALUES (${first.map((one) => DIALECT.scalar(one, bind)).join()})`;
     const column = (at: number): Scalar[] => rows.map((row) => row[at] ?? null);
-    const columns = first.map((value, at) => `$${bind(column(at))}::${typeOf(value)}[]`);
+    // The subquery hides the length. Knowing it, the planner would scan a table to join with these.
+    const columns = first.map((value, at) => `(SELECT $${bind(column(at))}::${typeOf(value)}[])`);
     return `SELECT * FROM unnest(${columns.join()})`;
   },
 };
