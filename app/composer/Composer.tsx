@@ -119,7 +119,7 @@ export const Composer = memo(function Composer(props: Props) {
               detail < 2 && stopping.run(() => session.stop().then(focusComposer))
             }
           >
-            <Icon name="stop" /> Stop
+            <Icon name="stop" /> <span className="wide-only">Stop</span>
           </button>
         )}
         <button

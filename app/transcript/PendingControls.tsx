@@ -26,7 +26,7 @@ function reasonFor(prompt: PendingPrompt, { pending, projections }: SessionSnaps
   if (state === 'queued') return typeof queueReason === 'string' && queueReason;
   if (state !== 'waiting') return undefined;
   const first = pending.find((other) => other.id === id || BLOCKING.has(other.state));
-  return first && first.id !== id ? 'Waits for the prompt above that needs you.' : error?.message;
+  return first && first.id !== id ? 'A prompt above needs you first.' : error?.message;
 }
 
 interface Props {

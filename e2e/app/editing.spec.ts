@@ -25,7 +25,7 @@ test('a refused replacement is sent as a new prompt, or replaces what it names',
     await turnElsewhere(host, id, 'two');
   });
   await expect(app.pending.first()).toContainText('The conversation has gone on');
-  await expect.soft(app.pending.last()).toContainText('Waits for the prompt above');
+  await expect.soft(app.pending.last()).toContainText('A prompt above needs you');
   await button(app, 'Send as new').click();
   const turns = (...texts) => texts.flatMap((text) => [text, `You said: ${text}`]);
   await shows(app, turns('one', 'two', 'one', 'behind'));

@@ -135,7 +135,7 @@ test('sessions that are started offline are told apart', async ({ open, network 
   await expect(app.page.getByRole('heading', { level: 1 })).toHaveText('Plan the trip');
 });
 
-test('on the smallest phone, a request, a long draft and files leave all in reach', async ({
+test('on the smallest phone, a request or a notice, a long draft and files leave all in reach', async ({
   host,
   open,
 }) => {
@@ -150,6 +150,14 @@ test('on the smallest phone, a request, a long draft and files leave all in reac
     await expect(button(app, name)).toBeInViewport({ ratio: 0.99 });
   }
   expect((await app.log.boundingBox()).height).toBeGreaterThan(60);
+
+  await button(app, 'Allow').click();
+  await act(app, 'Rename');
+  await app.page.getByRole('textbox', { name: 'Title' }).fill('x'.repeat(5000));
+  await button(app, 'Save').click();
+  await expect(app.page.getByRole('alert')).toBeVisible();
+  await expect(app.request).toHaveCount(0);
+  await expect(button(app, 'Send')).toBeInViewport({ ratio: 0.99 });
 });
 
 test('a prompt is edited, an answer regenerated, and a queued prompt withdrawn', async ({
