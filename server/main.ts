@@ -25,7 +25,14 @@ async function embed(
     store: host.postgres ? postgres(host.postgres) : sqlite(host.data),
     allowOrigins,
     // These share a server fairly between users, and here there is only one.
-    limits: { runningTurns: Infinity, connections: Infinity, fileBytes: Infinity },
+    limits: {
+      runningTurns: Infinity,
+      connections: Infinity,
+      fileBytes: Infinity,
+      textBytes: Infinity,
+      historyFileBytes: Infinity,
+      replyBytes: Infinity,
+    },
     // The server has checked the request's origin and name already.
     authenticate: async ({ request, token }) =>
       !gate || (await gate.admits(request, token)) ? SINGLE_USER : undefined,

@@ -61,7 +61,7 @@ export function acp(command: AgentCommand): Runner {
       } else await conversationOf(session).configure(id, value);
       return undefined;
     },
-    forget(key: string, memory?: Json) {
+    forget(key, memory) {
       erase(conversations.get(key), memory).catch((error) => {
         console.error(
           `throughline: the agent may have kept a deleted session: ${toInfo(error).message}`,
