@@ -103,10 +103,7 @@ export function merge(
     } else if (inTime || idOf(rest.at(-1)) === unsaved.after) {
       const later = new Set(shown.slice(index + 1).map(idOf));
       const next = rest.findIndex((turn) => later.has(idOf(turn)));
-      // A prompt that was saved and is now missing has been overwritten, or deleted.
-      if (!isPromptSaved(own) || unsaved.stream === 'open') {
-        turns = rest.toSpliced(next < 0 ? rest.length : next, 0, own);
-      }
+      turns = rest.toSpliced(next < 0 ? rest.length : next, 0, own);
     }
   }
   return turns;
