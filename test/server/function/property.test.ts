@@ -156,7 +156,7 @@ describe.each(SDKS)('with version $version of the AI SDK', (sdk) => {
           { type: 'notice', level: 'error', text: expect.stringContaining(fault.type) },
         ]);
       }),
-      { ...RUNS, numRuns: RUNS.numRuns / 4 },
+      { ...RUNS, numRuns: Math.ceil(RUNS.numRuns / 4) },
     );
   });
 
