@@ -1,4 +1,4 @@
-import type { Answer, Json, JsonObject } from '../model.ts';
+import type { Json, JsonObject } from '../model.ts';
 import {
   brokenStream,
   type Chunk,
@@ -10,7 +10,7 @@ import {
   type ToolChunk,
 } from './chunks.ts';
 import { unlessEmpty, without } from './fields.ts';
-import { answered, type CallRequest, requestFor } from './requests.ts';
+import { type CallRequest, requestFor } from './requests.ts';
 import { isCall } from './rows.ts';
 import { advance, isOpen } from './tool-calls.ts';
 import type { AnyPart, MessageRow } from './types.ts';
@@ -78,12 +78,6 @@ export class Assembler {
     else if (isData(chunk)) this.#dataPart(chunk);
     else if (this.#unknownTypes.size < NAMED_TYPES)
       this.#unknownTypes.add(chunk.type.slice(0, 100));
-  }
-
-  /** Fills in the answer to a request about one of its calls, as the SDK's page would. */
-  answer({ toolId }: { readonly toolId?: string }, answer: Answer): void {
-    const slot = this.#calls.get(toolId)?.at(-1);
-    if (slot) this.#message.set(slot, answered(slot.part, answer));
   }
 
   /** Ends every row. Calls that have no result stay open, for an answer or a later stream. */

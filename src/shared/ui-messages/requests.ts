@@ -43,7 +43,7 @@ export function withAnswer(row: MessageRow, answer: Answer): Omit<NewRow, 'role'
   return { parts: shown ? [shown] : [], data: { ui: arranged({ ...extrasOf(row), part, keys }) } };
 }
 
-export function answered(call: AnyPart, answer: Answer): AnyPart {
+function answered(call: AnyPart, answer: Answer): AnyPart {
   const { optionId, reason, result: output = null, error: errorText } = answer as JsonObject;
   const outcome =
     errorText === undefined
