@@ -4,12 +4,13 @@ import { abortable, deferred, ignore } from '../../src/shared/async.ts';
 import type { Json } from '../../src/shared/model.ts';
 import { logging, type NodeContext } from './context.ts';
 import { Loop } from './loop.ts';
+import { seal, sharedKey, unseal } from './seal.ts';
 
 /** A `NOTIFY` takes a lock on the whole database, so each node sends at most one in this time. */
 const GATHER_MS = 15;
 /** A notification carries under 8,000 bytes. Hints are ASCII. */
 const MESSAGE_CHARS = 7800;
-/** A transient value travels in slices of base64. */
+/** A transient value travels sealed, in slices. */
 const SLICE_CHARS = 6000;
 /** How much of those one pass sends, shared among their sessions, so that no hint waits long. */
 const PASS_CHARS = 16 * SLICE_CHARS;
@@ -58,6 +59,8 @@ export class Hints {
   readonly #heard = new Map<string, number>();
   readonly #loop: Loop;
   #count = 0;
+  /** Read when it starts to listen. */
+  #key: Buffer | undefined;
 
   constructor(context: NodeContext) {
     this.#context = context;
@@ -73,8 +76,8 @@ export class Hints {
 
   /** Resolves when the value has been sent, or lost in a failure. */
   async tellValue(session: number, value: Json): Promise<void> {
-    if (!this.#context.db.cluster) return;
-    const text = Buffer.from(JSON.stringify(value)).toString('base64');
+    if (!this.#key) return;
+    const text = seal(this.#key, JSON.stringify(value));
     const count = Math.ceil(text.length / SLICE_CHARS);
     const { promise, resolve } = deferred();
     const unsent = this.#unsentSlices.get(session) ?? [];
@@ -94,6 +97,9 @@ export class Hints {
   }
 
   async listen(listener: (hint: Hint) => void): Promise<void> {
+    const { db } = this.#context;
+    if (!db.cluster) return;
+    this.#key = await db.write(sharedKey);
     const heard = (text: string): void => {
       const { success, output: message } = v.safeParse(Message, text);
       if (!success || message.node === this.#context.node) return;
@@ -107,7 +113,7 @@ export class Hints {
         if (hint) listener(hint);
       }
     };
-    await this.#context.db.cluster?.listen(heard, () => listener(['missed']));
+    await db.cluster.listen(heard, () => listener(['missed']));
   }
 
   /** A value of which a slice was lost is dropped. */
@@ -116,9 +122,12 @@ export class Hints {
     this.#arriving.delete(session);
     if (parts?.length !== index) return undefined;
     if (parts.push(text) < count) return void this.#arriving.set(session, parts);
-    const json = Buffer.from(parts.join(''), 'base64').toString();
-    const { success, output } = v.safeParse(v.pipe(v.string(), v.parseJson()), json);
-    return success ? ['transient', session, output as Json] : undefined;
+    try {
+      return this.#key && ['transient', session, JSON.parse(unseal(this.#key, parts.join('')))];
+    } catch (error) {
+      this.#context.onError(error, 'a value from another node could not be read');
+      return undefined;
+    }
   }
 
   #takeSlices(): UnsentSlice[] {

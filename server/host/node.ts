@@ -12,7 +12,8 @@ import { Hints, userTag } from './hints.ts';
 import type { HostSettings } from './settings.ts';
 import { Scheduler } from './turns/scheduler.ts';
 import { Users } from './users.ts';
-import { ClientConnection, IDENTITY_CHARS, REQUEST_BYTES } from './wire/connection.ts';
+import { ClientConnection, IDENTITY_CHARS } from './wire/connection.ts';
+import { REQUEST_BYTES } from './wire/inbox.ts';
 import { hostMethods } from './wire/methods.ts';
 
 const GOING_AWAY = 1001;

@@ -8,8 +8,6 @@ import type { Limits } from './settings.ts';
 /** A user's writes wait for one lock anyway, so a second connection would only be kept idle. */
 const WRITES_AT_ONCE = 1;
 const READS_AT_ONCE = 2;
-/** Evicting a share below this part of its budget would free nothing worth the harm. */
-const SMALL_SHARE = 1 / 500;
 
 type Work<T> = (tx: SqlTransaction) => Promise<T>;
 
@@ -140,8 +138,10 @@ export class Budget {
   }
 
   #evictLargest(holders: ReadonlySet<Holder>): void {
-    const [largest] = [...holders].filter(({ evict }) => evict).sort((a, b) => b.bytes - a.bytes);
-    if (!largest || largest.bytes < this.#limit * SMALL_SHARE) return;
+    // Those that have been evicted are about to give theirs back.
+    const staying = [...holders].filter(({ evict }) => evict).sort((a, b) => b.bytes - a.bytes);
+    const [largest] = staying;
+    if (!largest || staying.reduce((sum, { bytes }) => sum + bytes, 0) <= this.#limit) return;
     const { evict } = largest;
     largest.evict = undefined;
     evict?.();

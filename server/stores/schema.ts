@@ -2,6 +2,7 @@ export const FORMAT = 3;
 
 /** Takes the tables from format 2 to 3. A new database is made by `schema` and then this. */
 export const FROM_FORMAT_2 = `
+  ALTER TABLE host ADD COLUMN secret TEXT;
   ALTER TABLE sessions ADD COLUMN bytes BIGINT NOT NULL DEFAULT 0;
   ALTER TABLE sessions ADD COLUMN replied_at BIGINT NOT NULL DEFAULT 0;
   ALTER TABLE sessions ADD COLUMN read_up_to BIGINT NOT NULL DEFAULT 0;

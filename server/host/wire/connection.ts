@@ -1,8 +1,6 @@
 import type { IncomingMessage } from 'node:http';
-import { setImmediate } from 'node:timers/promises';
 import * as v from 'valibot';
 import type { WebSocket } from 'ws';
-import { Queue } from '../../../src/shared/async.ts';
 import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../../src/shared/errors.ts';
 import { LIMITS } from '../../../src/shared/limits.ts';
 import type { JsonObject } from '../../../src/shared/model.ts';
@@ -13,37 +11,16 @@ import type { Broadcaster } from '../broadcaster.ts';
 import { userTag } from '../hints.ts';
 import { Count, Id, readParams } from '../params.ts';
 import { readFile } from '../records/files.ts';
-import { sizeOf } from '../size.ts';
 import { userOf } from './admission.ts';
+import { Inbox, SMALL_BYTES, type Request } from './inbox.ts';
 import { IN_SESSION_ORDER, type Method } from './methods.ts';
 import { Pipe } from './pipe.ts';
 import { ListStream, sessionLane, SessionStream, type EventStream } from './streams.ts';
 
-/** JSON can spell one byte of a prompt in six. */
-export const REQUEST_BYTES = 8 * LIMITS.promptBytes;
-/** The most that a request may take once it is parsed. */
-const PARSED_BYTES = 2 * REQUEST_BYTES;
-/** With this much waiting, the socket is not read. It is also all that a stranger can make us hold. */
-const INBOX_BYTES = 1024 * 1024;
-/** A request of this size is cheap enough to read ahead of its turn, and is never refused for room. */
-const SMALL_BYTES = 4096;
 export const IDENTITY_CHARS = 22;
 const HELLO_MS = 30_000;
 const CALLS_AT_ONCE = 100;
-/** What a waiting request is taken to cost besides its bytes. */
-const OVERHEAD_BYTES = 1024;
 const POLICY_VIOLATION = 1008;
-const NO_BYTES = new Uint8Array();
-
-const RequestFrame = v.object({
-  id: Id,
-  method: Id,
-  params: v.optional(v.unknown()),
-  /** Its `params` are what the `slice` requests before it have brought. */
-  sliced: v.optional(v.boolean()),
-});
-
-type Request = v.InferOutput<typeof RequestFrame>;
 
 export interface Services {
   readonly context: NodeContext;
@@ -60,7 +37,7 @@ export class ClientConnection {
   readonly #handshake: IncomingMessage;
   readonly #services: Services;
   readonly #pipe: Pipe;
-  readonly #inbox = new Queue();
+  readonly #inbox: Inbox;
   readonly #streams = new Map<string, EventStream>();
   /** The methods that depend on the connection. */
   readonly #own = new Map<string, Method>([
@@ -73,15 +50,7 @@ export class ClientConnection {
   ]);
   #timer: NodeJS.Timeout;
   #user: string | undefined;
-  #waitingBytes = 0;
-  /** Of a message that has not arrived whole. */
-  #arrivingBytes = 0;
-  /** What it has received and still holds, as its user's share was last told. */
-  #countedBytes = 0;
   #calls = 0;
-  #upload = '';
-  /** On a connection for files: the last binary frame, which the next `put` stores. */
-  #block: Uint8Array | undefined;
 
   constructor(socket: WebSocket, handshake: IncomingMessage, services: Services) {
     this.#socket = socket;
@@ -89,15 +58,13 @@ export class ClientConnection {
     this.#services = services;
     this.#pipe = new Pipe(socket, handshake.socket);
     this.#timer = setTimeout(() => socket.terminate(), HELLO_MS);
-    socket.on('message', (data: Buffer, binary) => this.#receive(data, binary));
-    // A frame that only answers a ping is six bytes and its content.
-    socket.on('pong', ({ length }) => (this.#arrivingBytes -= length + 6));
-    handshake.socket.prependListener('data', ({ length }: Buffer) => this.#arriving(length));
+    this.#inbox = new Inbox(socket, handshake.socket, this.#pipe, {
+      early: (request) => this.#probe(request),
+      serve: (read) => this.#serve(read),
+    });
     socket.on('close', () => {
       clearTimeout(this.#timer);
       for (const stream of this.#streams.values()) stream.end();
-      // The request that is being carried out is held until it is done.
-      void this.#inbox.run(async () => this.#pipe.share?.end());
     });
   }
 
@@ -108,66 +75,26 @@ export class ClientConnection {
     this.#socket.close(POLICY_VIOLATION);
   }
 
-  #arriving(bytes: number): void {
-    this.#arrivingBytes += bytes;
-    if (this.#user === undefined && this.#arrivingBytes > INBOX_BYTES) this.#socket.terminate();
-    this.#recount();
+  /** A probe asks whether this link is alive, not whether the requests before it are done. */
+  #probe({ id, method }: Request): boolean {
+    if (method !== 'probe' || this.#user === undefined) return false;
+    const sent = [...this.#streams].map(([name, { seq }]) => [name, seq]);
+    this.#pipe.send('', { id, result: { streams: Object.fromEntries(sent) } });
+    return true;
   }
 
-  #recount(): void {
-    const { share } = this.#pipe;
-    if (!share) return;
-    const kept = this.#upload.length + (this.#block?.length ?? 0);
-    const change = this.#arrivingBytes + this.#waitingBytes + kept - this.#countedBytes;
-    this.#countedBytes += change;
-    share.add(change);
-  }
-
-  #receive(data: Buffer, binary: boolean): void {
-    this.#arrivingBytes = 0;
-    const isBlock = binary && this.#block !== undefined;
-    const early = isBlock || data.length > SMALL_BYTES ? undefined : readRequest(data.toString());
-    // A probe asks whether this link is alive, not whether the requests before it are done.
-    if (early?.method === 'probe' && this.#user !== undefined) {
-      const sent = [...this.#streams].map(([name, { seq }]) => [name, seq]);
-      return this.#pipe.send('', { id: early.id, result: { streams: Object.fromEntries(sent) } });
-    }
-    const bytes = data.length + OVERHEAD_BYTES;
-    if ((this.#waitingBytes += bytes) > INBOX_BYTES) this.#socket.pause();
-    void this.#inbox.run(async () => {
-      await this.#pipe.room();
-      if (isBlock) this.#block = data;
-      else if (this.#pipe.open) await this.#serve(data, early);
-      if ((this.#waitingBytes -= bytes) <= INBOX_BYTES) this.#socket.resume();
-      this.#recount();
-      // SQLite never yields, so a client that sends without a pause would keep others waiting.
-      if (this.#waitingBytes > 0) await setImmediate();
-    });
-  }
-
-  async #serve(data: Buffer, early: Request | undefined): Promise<void> {
+  async #serve(read: () => Request): Promise<void> {
     const user = this.#user;
-    let request = early;
+    let request: Request | undefined;
     try {
-      let bytes = 0;
-      if (!request) {
-        const text = data.toString();
-        bytes = checkedSize(text);
-        request = readRequest(text);
-      }
-      if (!request) {
-        throw new ThroughlineError(
-          'invalid',
-          'A request is a JSON object with an id and a method.',
-        );
-      }
+      request = read();
       if (request.method === 'hello')
         return this.#reply(request, await this.#hello(request.params));
       if (user === undefined) {
         throw new ThroughlineError('needs-auth', 'The first request must be hello.');
       }
-      if (request.sliced) [request, bytes] = this.#withUpload(request);
-      const release = this.#hold(bytes);
+      if (request.sliced) request = this.#inbox.withSlices(request);
+      const release = this.#hold(request.bytes);
       if (this.#isCall(request)) return this.#call(user, request, release);
       await this.#dispatch(user, request).finally(release);
     } catch (error) {
@@ -254,7 +181,7 @@ export class ClientConnection {
       stream.unsubscribe = broadcaster.followList(user, (event) =>
         files ? undefined : stream.hear(event),
       );
-      if (files) this.#block = NO_BYTES;
+      if (files) this.#inbox.expectBlocks();
       this.#streams.set(LIST_STREAM, stream);
       this.#checkAgainLater(token);
     }
@@ -308,8 +235,7 @@ export class ClientConnection {
   }
 
   async #put(user: string, params: unknown): Promise<unknown> {
-    const data = this.#block ?? NO_BYTES;
-    this.#block &&= NO_BYTES;
+    const data = this.#inbox.takeBlock();
     const { session, ...block } = readParams(
       { session: Id, file: Id, size: Count, start: Count },
       params,
@@ -332,19 +258,7 @@ export class ClientConnection {
 
   #slice(params: unknown): void {
     const { text, first } = readParams({ text: v.string(), first: v.boolean() }, params);
-    this.#upload = (first ? '' : this.#upload) + text;
-    if (this.#upload.length <= REQUEST_BYTES) return;
-    this.#upload = '';
-    throw new ThroughlineError('limit', `A request holds at most ${REQUEST_BYTES} characters.`);
-  }
-
-  #withUpload(request: Request): [Request, bytes: number] {
-    const text = this.#upload;
-    this.#upload = '';
-    const bytes = checkedSize(text);
-    const { success, output } = v.safeParse(v.pipe(v.string(), v.parseJson()), text);
-    if (!success) throw new ThroughlineError('invalid', 'The slices do not join to JSON.');
-    return [{ ...request, params: output }, bytes];
+    this.#inbox.addSlice(text, first);
   }
 
   /** The agent may take long, so the requests after this one do not wait for it. */
@@ -369,15 +283,4 @@ export class ClientConnection {
     if (this.#pipe.open) this.#services.context.onError(error, `${method} failed`);
     return { code: 'host-error', message: 'The Host failed. The server has logged why.' };
   }
-}
-
-function checkedSize(json: string): number {
-  const bytes = sizeOf(json);
-  if (bytes <= PARSED_BYTES) return bytes;
-  throw new ThroughlineError('limit', `A request may take ${PARSED_BYTES} bytes once it is read.`);
-}
-
-function readRequest(data: string): Request | undefined {
-  const { success, output } = v.safeParse(v.pipe(v.string(), v.parseJson(), RequestFrame), data);
-  return success ? output : undefined;
 }

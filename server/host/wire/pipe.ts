@@ -71,6 +71,11 @@ export class Pipe {
     return this.#socket.readyState === this.#socket.OPEN;
   }
 
+  /** The client has too much to read to be given more replies. */
+  get full(): boolean {
+    return this.#backlogChars > BACKLOG_CHARS;
+  }
+
   queue(name: string, message: Outgoing): void {
     if (!this.open) return;
     const lane = this.#lanes.get(name) ?? { waiting: [] };
@@ -107,7 +112,7 @@ export class Pipe {
 
   /** Resolves when the client has read enough to be given more replies. */
   async room(): Promise<void> {
-    while (this.open && this.#backlogChars > BACKLOG_CHARS) await this.#moved.next();
+    while (this.open && this.full) await this.#moved.next();
   }
 
   #pump(): void {
