@@ -128,7 +128,7 @@ export async function checkKnown(
     WHERE session = ${session} AND accepted_at > ${known.updatedAt} AND withdrawn = 0
     LIMIT ${own.size + 1}`;
   if (later.some(({ id }) => !own.has(id))) {
-    throw new ThroughlineError('rejected', 'The conversation has gone on, so it was not deleted.');
+    throw new ThroughlineError('rejected', 'The conversation has gone on since you last saw it.');
   }
 }
 
