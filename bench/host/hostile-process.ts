@@ -27,7 +27,7 @@ const host = await createHost({
   store: database ? postgres(database) : sqlite(folder),
   agent,
   authenticate: ({ token }) => token,
-  onError: (error, what) => errors.push(`${what}: ${error}`),
+  onError: (error, what) => errors.push(`${what}: ${String(error)}`),
 });
 const server = createServer();
 host.attach(server);
@@ -63,8 +63,10 @@ const CALLS = {
   },
 };
 
-process.on('message', async ({ id, name, params }) => {
+async function answer({ id, name, params }) {
   process.send({ id, result: await CALLS[name](params) });
-});
+}
+
+process.on('message', (call) => void answer(call));
 process.on('disconnect', () => process.exit());
 process.send({ id: 'port', result: await listen(server) });

@@ -2,12 +2,18 @@ import { randomUUID } from 'node:crypto';
 import { ThroughlineError } from '../../src/shared/errors.ts';
 import { LIMITS } from '../../src/shared/limits.ts';
 import type { CreateOptions, Json, JsonObject } from '../../src/shared/model.ts';
-import type { KnownState, SessionSummary } from '../../src/worker/connection/contract.ts';
+import type {
+  HostHits,
+  KnownState,
+  SearchRequest,
+  SessionSummary,
+} from '../../src/worker/connection/contract.ts';
 import type { SqlTransaction } from '../stores/store.ts';
 import type { Answered, Runner } from './agent.ts';
 import type { NodeContext } from './context.ts';
 import type { Broadcaster } from './broadcaster.ts';
 import { hideSession, sweep } from './data/erase.ts';
+import { searchRows } from './data/search.ts';
 import { weight } from './edits.ts';
 import type { Hints } from './hints.ts';
 import { commitLocked, revised } from './records/commit.ts';
@@ -62,6 +68,10 @@ export class Actions {
 
   read<T>(user: string, id: string, work: InSession<T>): Promise<T> {
     return this.#context.users.read(user, async (tx) => work(tx, await findSession(tx, user, id)));
+  }
+
+  search(user: string, request: SearchRequest, signal: AbortSignal): Promise<HostHits> {
+    return searchRows(this.#context, user, request, signal);
   }
 
   async create(user: string, request: CreateOptions & { id?: string }): Promise<SessionSummary> {

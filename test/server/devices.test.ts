@@ -45,6 +45,26 @@ onEachStore((newPlace) => {
     expect(await session.summary()).toBeUndefined();
   });
 
+  test("a search finds the user's own rows, and holds up none of their other requests", async () => {
+    const { as } = await serve(await newPlace());
+    const [ann, bob] = [await as(), await as('bob')];
+    const session = await ann.open();
+    await session.turn('echo Hauptstraße');
+    const search = ({ connection }, more) =>
+      connection.search({ query: 'RE hauptstrasse', limit: 10, ...more });
+    const order = [];
+    const found = search(ann).finally(() => order.push('search'));
+    await ann.connection.call('unfollow', { stream: 'none' }).then(() => order.push('next'));
+    const { id: rowId, key } = (await session.page()).rows[1];
+    expect(await found).toMatchObject({
+      hits: [{ sessionId: session.id, rowId, key }],
+      complete: true,
+    });
+    expect(order).toEqual(['next', 'search']);
+    expect((await search(bob, { sessionId: session.id })).hits).toEqual([]);
+    await expectCode(search(ann, { limit: 1e6 }), 'invalid');
+  });
+
   test('a read mark reaches all devices, only moves forward, and never covers a later reply', async () => {
     const { agent, as } = await serve(await newPlace());
     const [laptop, phone, bob] = [await as(), await as(), await as('bob')];

@@ -10,7 +10,7 @@ const call = (id) => ({
 });
 
 /** "ask a b" waits for those calls. When it goes on, it says their answers, once `gate` has opened. */
-function asker(gate = undefined) {
+function asker(gate?) {
   const resumed = [];
   const others = puppet();
   return {

@@ -1,6 +1,6 @@
-import { toUIMessages } from '../../../src/shared/ui-messages/index.ts';
 import type { TurnOutcome } from '../agent.ts';
 import type { NodeContext } from '../context.ts';
+import { toMessages } from '../data/messages.ts';
 import { measure, readExtent, type Read } from '../records/history.ts';
 import { readRow } from '../records/rows.ts';
 import type { SessionKey } from '../records/sessions.ts';
@@ -40,12 +40,13 @@ export class TurnReports {
     await Promise.allSettled([reading]);
   }
 
-  async #messagesFrom({ num, owner }: SessionKey, rowId: string): Promise<TurnEnd['messages']> {
+  async #messagesFrom(session: SessionKey, rowId: string): Promise<TurnEnd['messages']> {
+    const { num, owner } = session;
     const { users, limits } = this.#context;
     const read: Read = (work) => users.read(owner, work);
     const first = await read((tx) => readRow(tx, num, rowId));
     if (!first) return [];
     const extent = await measure(read, num, limits.historyBytes, Number(first.key));
-    return toUIMessages(await readExtent(read, num, extent));
+    return toMessages(this.#context, session, await readExtent(read, num, extent));
   }
 }

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import * as v from 'valibot';
 import type { WebSocket } from 'ws';
+import { Queue } from '../../../src/shared/async.ts';
 import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../../src/shared/errors.ts';
 import { LIMITS } from '../../../src/shared/limits.ts';
 import type { JsonObject } from '../../../src/shared/model.ts';
@@ -51,6 +52,8 @@ export class ClientConnection {
   #timer: NodeJS.Timeout;
   #user: string | undefined;
   #calls = 0;
+  readonly #searches = new Queue();
+  readonly #closed = new AbortController();
 
   constructor(socket: WebSocket, handshake: IncomingMessage, services: Services) {
     this.#socket = socket;
@@ -64,6 +67,7 @@ export class ClientConnection {
     });
     socket.on('close', () => {
       clearTimeout(this.#timer);
+      this.#closed.abort();
       for (const stream of this.#streams.values()) stream.end();
     });
   }
@@ -95,7 +99,8 @@ export class ClientConnection {
       }
       if (request.sliced) request = this.#inbox.withSlices(request);
       const release = this.#hold(request.bytes);
-      if (this.#isCall(request)) return this.#call(user, request, release);
+      const slow = this.#slowMethod(request);
+      if (slow) return this.#serveAside(user, request, slow, release);
       await this.#dispatch(user, request).finally(release);
     } catch (error) {
       const frame = { id: request?.id ?? null, error: this.#describe(error, request?.method) };
@@ -127,9 +132,13 @@ export class ClientConnection {
     this.#reply(request, await run(user, params));
   }
 
-  #isCall({ method, params }: Request): boolean {
+  /** A search, or a call of the agent. */
+  #slowMethod({ method, params }: Request): Method | undefined {
+    if (method === 'search') return (user) => this.#search(user, params);
     const known = this.#services.methods.has(method) || this.#own.has(method);
-    return !known && v.is(v.looseObject({ sessionId: Id }), params);
+    if (known || !v.is(v.looseObject({ sessionId: Id }), params)) return undefined;
+    return (user) =>
+      this.#services.actions.call(user, params.sessionId, method, params as JsonObject);
   }
 
   #reply({ id, method, params }: Request, result: unknown): void {
@@ -261,16 +270,23 @@ export class ClientConnection {
     this.#inbox.addSlice(text, first);
   }
 
-  /** The agent may take long, so the requests after this one do not wait for it. */
-  #call(user: string, { id, method, params }: Request, release: () => void): void {
+  async #search(user: string, params: unknown): Promise<unknown> {
+    const query = v.pipe(v.string(), v.maxLength(LIMITS.queryChars));
+    const limit = v.pipe(Count, v.minValue(1), v.maxValue(LIMITS.hits));
+    const request = readParams({ query, limit, sessionId: v.optional(Id) }, params);
+    const { actions } = this.#services;
+    return this.#searches.run(() => actions.search(user, request, this.#closed.signal));
+  }
+
+  /** It may take long, so the requests after this one do not wait for it. */
+  #serveAside(user: string, request: Request, run: Method, release: () => void): void {
+    const { id, method, params } = request;
     if (this.#calls >= CALLS_AT_ONCE) {
       release();
       throw new ThroughlineError('limit', 'Too many calls wait.');
     }
     this.#calls++;
-    const given = params as JsonObject & { sessionId: string };
-    this.#services.actions
-      .call(user, given.sessionId, method, given)
+    run(user, params)
       .finally(() => this.#calls--)
       .finally(release)
       .then((result) => this.#pipe.send('calls', { id, result }))

@@ -179,6 +179,7 @@ function connection(
 
   const shared: Partial<HostConnection> = {
     markRead: ({ id }, upTo) => channel.request('markRead', { session: id, upTo }).then(ignore),
+    search: (request) => ask(schemas.Hits, 'search', request),
   };
 
   return {

@@ -131,6 +131,21 @@ export const SessionEvent = v.variant('type', [
   v.object({ type: v.picklist(['gone', 'break']) }),
 ]);
 
+export const Hits = v.object({
+  hits: v.array(
+    v.object({
+      sessionId: name,
+      rowId: name,
+      key: name,
+      role: text,
+      time: v.number(),
+      snippet: text,
+      marks: v.array(v.tuple([v.number(), v.number()])),
+    }),
+  ),
+  complete: v.boolean(),
+});
+
 const rawRows = v.array(v.unknown());
 
 export const RawPage = v.object({ rows: rawRows, older: maybeText });
