@@ -1,6 +1,6 @@
 import { webLocks } from '../shared/locks.ts';
 import { realRuntime } from '../shared/runtime.ts';
-import type { Platform } from './engine/platform.ts';
+import type { Platform } from './account/platform.ts';
 import { indexedDb } from './storage/indexed-db.ts';
 
 export function browserPlatform(): Platform {

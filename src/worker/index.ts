@@ -1,6 +1,6 @@
 import type { Endpoint } from 'comlink';
 import { browserPlatform } from './browser-platform.ts';
-import type { WorkerOptions } from './engine/platform.ts';
+import type { WorkerOptions } from './account/platform.ts';
 import { Hub } from './tabs/hub.ts';
 
 /** Call it once, at the top of the script that runs as the SharedWorker and as its fallback. */

@@ -1,7 +1,7 @@
 import { SYNC_TAG } from '../shared/protocol.ts';
 import { browserPlatform } from './browser-platform.ts';
-import { sendWhatWaits } from './engine/background-sync.ts';
-import type { WorkerOptions } from './engine/platform.ts';
+import { sendWhatWaits } from './account/guest.ts';
+import type { WorkerOptions } from './account/platform.ts';
 
 interface SyncEvent extends Event {
   readonly tag: string;

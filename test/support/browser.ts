@@ -11,7 +11,7 @@ import { remoteOf } from '../../src/client/link/remote.ts';
 import { createSync } from '../../src/client/sync.ts';
 import { LINGER_MS } from '../../src/shared/limits.ts';
 import { realRuntime } from '../../src/shared/runtime.ts';
-import { sendWhatWaits } from '../../src/worker/engine/background-sync.ts';
+import { sendWhatWaits } from '../../src/worker/account/guest.ts';
 import { indexedDb } from '../../src/worker/storage/indexed-db.ts';
 import { Hub } from '../../src/worker/tabs/hub.ts';
 import { FakeLocks } from './fake-locks.ts';

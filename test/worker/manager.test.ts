@@ -2,9 +2,9 @@ import { describe, expect, test, vi } from 'vitest';
 import { deferred } from '../../src/shared/async.ts';
 import { Retries } from '../../src/shared/retry.ts';
 import { realRuntime } from '../../src/shared/runtime.ts';
-import { ChangeBus } from '../../src/worker/changes.ts';
-import { ListPuller } from '../../src/worker/sessions/list-puller.ts';
-import { Manager } from '../../src/worker/sessions/manager.ts';
+import { ChangeBus } from '../../src/worker/context.ts';
+import { ListPuller } from '../../src/worker/list/list-puller.ts';
+import { Manager } from '../../src/worker/list/manager.ts';
 import { fault, summary } from '../support/puppet-host.ts';
 
 const hint = (blank, seq = 1) => ({ listMetadata: { value: { blank }, seq } });

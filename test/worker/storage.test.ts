@@ -1,7 +1,7 @@
 import { deleteDB } from 'idb';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { realRuntime } from '../../src/shared/runtime.ts';
-import { FencedDatabase } from '../../src/worker/storage/fenced.ts';
+import { FencedDatabase } from '../../src/worker/storage/owned.ts';
 import { indexedDb } from '../../src/worker/storage/indexed-db.ts';
 import { MemoryDatabase } from '../../src/worker/storage/memory.ts';
 import { Browser, opened } from '../support/browser.ts';

@@ -9,7 +9,7 @@ import {
 import { STABLE_MS, type Polling } from '../../shared/retry.ts';
 import { deadline, sleep } from '../../shared/runtime.ts';
 import type { Report, WorkerStatus } from '../../shared/snapshots.ts';
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import type { Adapter, HostConnection, HostListener, ListEvent } from './contract.ts';
 import type { Demand } from './demand.ts';
 import { guard, offline, type GuardedConnection } from './guard.ts';

@@ -1,7 +1,7 @@
 import { hasCode, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import type { Prompt, Row } from '../../shared/model.ts';
 import { filesOf, needsMessages, promptOf } from '../../shared/prompts.ts';
-import type { ChangeBus } from '../changes.ts';
+import type { ChangeBus } from '../context.ts';
 import type { Delivery, Route, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Files, StoredPrompt } from '../storage/outbox-store.ts';

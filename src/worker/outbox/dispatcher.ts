@@ -1,6 +1,6 @@
 import { Bell, ignoreOnceAborted, onAbort } from '../../shared/async.ts';
 import type { Row } from '../../shared/model.ts';
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import type { Delivery, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import { Courier, type Channel } from './courier.ts';

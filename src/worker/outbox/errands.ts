@@ -1,5 +1,5 @@
 import { hasCode, ThroughlineError, toInfo } from '../../shared/errors.ts';
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import type { SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Errand } from '../storage/outbox-store.ts';

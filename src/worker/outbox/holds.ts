@@ -2,7 +2,7 @@ import { childOf, ignore, onAbort } from '../../shared/async.ts';
 import { SILENCE_LIMIT_MS } from '../../shared/limits.ts';
 import type { Locks } from '../../shared/locks.ts';
 import { sleep } from '../../shared/runtime.ts';
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import { isPrompt, type PromptEntry } from './entry.ts';
 import type { Operations } from './operations.ts';
 

@@ -4,7 +4,7 @@ import { LIMITS } from '../../shared/limits.ts';
 import type { PendingPrompt } from '../../shared/model.ts';
 import type { Intake } from '../../shared/protocol.ts';
 import { operationKey } from '../../shared/stored/keys.ts';
-import type { ChangeBus } from '../changes.ts';
+import type { ChangeBus } from '../context.ts';
 import { isQuotaError } from '../storage/database.ts';
 import {
   type Errand,

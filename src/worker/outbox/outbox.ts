@@ -6,7 +6,7 @@ import { promptOf } from '../../shared/prompts.ts';
 import type { Input, Intake } from '../../shared/protocol.ts';
 import { unlessStalled } from '../../shared/runtime.ts';
 import { SUPPORTS_NOTHING, type Supports } from '../../shared/snapshots.ts';
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import { offline, supportsOf } from '../connection/guard.ts';
 import type { Files, Operation, OutboxStore } from '../storage/outbox-store.ts';
 import { Dispatcher, type Destination } from './dispatcher.ts';

@@ -2,7 +2,7 @@ import { abortable, childOf } from '../../shared/async.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import type { PromptFile } from '../../shared/model.ts';
 import { filesOf, totalSize } from '../../shared/prompts.ts';
-import type { ChangeBus } from '../changes.ts';
+import type { ChangeBus } from '../context.ts';
 import type { SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Files, OutboxStore } from '../storage/outbox-store.ts';

@@ -3,7 +3,7 @@ import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../shared/
 import { START } from '../../shared/intervals.ts';
 import type { Row } from '../../shared/model.ts';
 import { STABLE_MS } from '../../shared/retry.ts';
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import type { SessionEvent, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import { admitRow } from './admit.ts';

@@ -4,7 +4,7 @@ import { ALL, END, gapsIn, unite, type Interval } from '../../shared/intervals.t
 import { PAGE_ROWS } from '../../shared/limits.ts';
 import { sleep } from '../../shared/runtime.ts';
 import { isWhole } from '../../shared/stored/records.ts';
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import type { SessionRef } from '../connection/contract.ts';
 import { offline, type GuardedConnection } from '../connection/guard.ts';
 import type { Cache } from '../storage/cache.ts';

@@ -3,7 +3,7 @@ import { gapsIn } from '../../shared/intervals.ts';
 import type { PendingRequest } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
 import type { Extent } from '../../shared/stored/records.ts';
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import type { Cache, HistoryWrite } from '../storage/cache.ts';
 import type { LastAmended } from '../storage/chunks.ts';
 import type { History } from './history.ts';

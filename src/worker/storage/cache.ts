@@ -9,7 +9,7 @@ import {
   type StoredSummary,
   type Usage,
 } from '../../shared/stored/records.ts';
-import type { ChangeBus } from '../changes.ts';
+import type { ChangeBus } from '../context.ts';
 import { CacheDatabase } from './cache-database.ts';
 import type { LastAmended } from './chunks.ts';
 import type { Schema, Transaction } from './database.ts';

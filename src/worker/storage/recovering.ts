@@ -1,7 +1,7 @@
 import { ignoreOnceAborted } from '../../shared/async.ts';
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import type { Schema } from './database.ts';
-import { FencedDatabase, type Tenure } from './fenced.ts';
+import { FencedDatabase, type Tenure } from './owned.ts';
 
 /** The size of the test write. The cache's is large, so that a nearly full disk does not pass. */
 const PROBE_CHARS = { cache: 64 * 1024, outbox: 1 };

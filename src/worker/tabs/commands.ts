@@ -1,12 +1,12 @@
 import { ThroughlineError } from '../../shared/errors.ts';
 import type { Commands, Input, Output } from '../../shared/protocol.ts';
 import type { Report } from '../../shared/snapshots.ts';
-import * as actions from '../engine/actions.ts';
-import { report } from '../engine/report.ts';
-import * as operations from '../engine/user-operations.ts';
-import type { Account } from '../engine/account.ts';
-import type { IdentityStore } from '../engine/identity-store.ts';
-import type { Reading } from '../engine/reading.ts';
+import * as actions from '../account/actions.ts';
+import { report } from '../account/report.ts';
+import * as operations from '../account/user-operations.ts';
+import type { Account } from '../account/account.ts';
+import type { IdentityStore } from '../account/store.ts';
+import type { Reading } from '../session/snapshot.ts';
 import { INPUT_CHECKS } from './inputs.ts';
 
 export interface CommandContext {

@@ -2,7 +2,7 @@ import { Bell, ignoreOnceAborted } from '../../shared/async.ts';
 import type { Json } from '../../shared/model.ts';
 import { diff, type Patch } from '../../shared/patch.ts';
 import type { Batch, Topic } from '../../shared/protocol.ts';
-import type { Change } from '../changes.ts';
+import type { Change } from '../context.ts';
 
 /** A frozen tab is kept no more than this many transient values, the newest. */
 const MAX_TRANSIENTS = 10_000;

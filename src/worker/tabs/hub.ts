@@ -15,9 +15,9 @@ import {
 } from '../../shared/protocol.ts';
 import { sleep } from '../../shared/runtime.ts';
 import type { Report } from '../../shared/snapshots.ts';
-import type { Change } from '../changes.ts';
-import { Owner } from '../engine/owner.ts';
-import type { Platform, WorkerOptions } from '../engine/platform.ts';
+import type { Change } from '../context.ts';
+import { Owner } from '../account/owner.ts';
+import type { Platform, WorkerOptions } from '../account/platform.ts';
 import { askFirst, askForCredentials } from './credentials.ts';
 import { answerLobby } from './lobby.ts';
 import { Tab } from './tab.ts';

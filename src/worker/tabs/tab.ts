@@ -8,9 +8,9 @@ import {
   type TabApi,
   type Topic,
 } from '../../shared/protocol.ts';
-import type { Change } from '../changes.ts';
-import type { Account } from '../engine/account.ts';
-import { Reading } from '../engine/reading.ts';
+import type { Change } from '../context.ts';
+import type { Account } from '../account/account.ts';
+import { Reading } from '../session/snapshot.ts';
 import { runCommand, type CommandContext } from './commands.ts';
 import { Feed } from './feed.ts';
 

@@ -1,17 +1,17 @@
 import { childOf, ignore, ignoreOnceAborted } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import type { SessionListSnapshot } from '../../shared/snapshots.ts';
-import { within, type Change } from '../changes.ts';
+import { within, type Change } from '../context.ts';
 import type { Connector } from '../connection/connector.ts';
 import type { ListEvent, SessionSummary } from '../connection/contract.ts';
 import { offline, type GuardedConnection } from '../connection/guard.ts';
 import { gone } from '../replica/follower.ts';
-import { SessionList } from '../sessions/session-list.ts';
-import { CatchUp } from './catch-up.ts';
-import type { AccountContext, IdentityStore } from './identity-store.ts';
-import { overlayOf } from './overlay.ts';
+import { SessionList } from '../list/session-list.ts';
+import { CatchUp } from '../session/catch-up.ts';
+import type { AccountContext, IdentityStore } from './store.ts';
+import { overlayOf } from '../session/overlay.ts';
 import type { WorkerSettings } from './platform.ts';
-import { ResidentSessions } from './sessions.ts';
+import { ResidentSessions } from '../session/sessions.ts';
 
 const NOT_STORED: ErrorInfo = { code: 'offline', message: 'This is not available offline.' };
 

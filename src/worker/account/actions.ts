@@ -11,7 +11,7 @@ import { errandIn, refusedIn } from '../outbox/entry.ts';
 import { search } from '../search/search.ts';
 import type { Account } from './account.ts';
 import type { Engine } from './engine.ts';
-import type { ResidentSession } from './session.ts';
+import type { ResidentSession } from '../session/session.ts';
 
 /** The Engine of the identity that a tab showed, once it has its Host. */
 export async function connected(account: Account, identity: string | undefined): Promise<Engine> {

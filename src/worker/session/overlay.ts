@@ -1,5 +1,5 @@
 import { errandIn, isUnsent, promptsIn, refusedIn, type Lane } from '../outbox/entry.ts';
-import type { Overlay } from '../sessions/summaries.ts';
+import type { Overlay } from '../list/summaries.ts';
 
 /** What a session's waiting operations make of its list row. */
 export function overlayOf(id: string, lane: Lane): Overlay | undefined {

@@ -3,7 +3,7 @@ import { signedOut, takenOver, ThroughlineError, toInfo } from '../../shared/err
 import type { Scope } from '../../shared/protocol.ts';
 import { Retries } from '../../shared/retry.ts';
 import { deadline } from '../../shared/runtime.ts';
-import { ChangeBus } from '../changes.ts';
+import { ChangeBus } from '../context.ts';
 import type { Credentials } from '../connection/contract.ts';
 import { isDue } from '../outbox/entry.ts';
 import { leaseLocks } from '../storage/lease.ts';

@@ -2,7 +2,7 @@ import type { Json } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
 import type { SessionListRow, SessionState } from '../../shared/snapshots.ts';
 import type { Marks, StoredSummary } from '../../shared/stored/records.ts';
-import type { ChangeBus } from '../changes.ts';
+import type { ChangeBus } from '../context.ts';
 import type { ListEvent, SessionRef, SessionSummary } from '../connection/contract.ts';
 import { ProjectionStore } from './projections.ts';
 import { SortedRows } from './sorted-rows.ts';

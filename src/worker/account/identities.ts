@@ -3,10 +3,10 @@ import type { JsonObject } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
 import { forIdentity, IDENTITIES } from '../../shared/stored/keys.ts';
 import type { IdentityRecord } from '../../shared/stored/records.ts';
-import type { Context } from '../changes.ts';
-import type { Disk, Schema } from './database.ts';
-import type { Tenure } from './fenced.ts';
-import { ReopeningDatabase } from './reopening.ts';
+import type { Context } from '../context.ts';
+import type { Disk, Schema } from '../storage/database.ts';
+import type { Tenure } from '../storage/owned.ts';
+import { ReopeningDatabase } from '../storage/reopening.ts';
 
 /** Stands for a Host whose adapter names no identity. */
 export const UNNAMED = '';

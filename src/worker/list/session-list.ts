@@ -2,7 +2,7 @@ import { deferred, ignoreOnceAborted, onAbort } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import type { SessionListSnapshot } from '../../shared/snapshots.ts';
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import type { Cache } from '../storage/cache.ts';
 import { ListPuller } from './list-puller.ts';
 import { Manager } from './manager.ts';

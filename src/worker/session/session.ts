@@ -1,16 +1,16 @@
 import { Bell, childOf, onAbort } from '../../shared/async.ts';
 import type { Interval } from '../../shared/intervals.ts';
 import { LINGER_MS } from '../../shared/limits.ts';
-import { within, type Context } from '../changes.ts';
+import { within, type Context } from '../context.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 import type { Follow } from '../replica/follower.ts';
 import { freshRows } from '../replica/ranges.ts';
 import { Replica } from '../replica/replica.ts';
-import type { Manager } from '../sessions/manager.ts';
+import type { Manager } from '../list/manager.ts';
 import type { Cache } from '../storage/cache.ts';
 import { Claims } from './claims.ts';
-import { Viewport } from './viewport.ts';
+import { Viewport } from './view.ts';
 
 /** After this long the same turn can be stopped again, in case its agent did not listen. */
 const STOP_MEMORY_MS = 3000;

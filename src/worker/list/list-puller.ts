@@ -1,7 +1,7 @@
 import { childOf, deferred, ignore, ignoreOnceAborted, type Deferred } from '../../shared/async.ts';
 import { toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import { Journal } from '../../shared/journal.ts';
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import type { ListEvent, SessionSummary } from '../connection/contract.ts';
 import { offline, type GuardedConnection } from '../connection/guard.ts';
 import type { Manager } from './manager.ts';

@@ -2,7 +2,7 @@ import { childOf, ignore, onAbort } from '../../shared/async.ts';
 import { END, START, type Interval } from '../../shared/intervals.ts';
 import { PAGE_ROWS } from '../../shared/limits.ts';
 import type { Place } from '../../shared/protocol.ts';
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import type { Want } from '../replica/plan.ts';
 import { isUnbroken } from '../replica/ranges.ts';
 import type { Replica } from '../replica/replica.ts';

@@ -7,9 +7,9 @@ import type { SessionSnapshot } from '../../shared/snapshots.ts';
 import { errandIn, refusedIn } from '../outbox/entry.ts';
 import type { Ranges } from '../replica/ranges.ts';
 import { beyondNewer, beyondOlder, sliceOf, type Beyond, type Slice } from '../windows/window.ts';
-import type { Account } from './account.ts';
-import type { Engine } from './engine.ts';
-import type { Viewport } from './viewport.ts';
+import type { Account } from '../account/account.ts';
+import type { Engine } from '../account/engine.ts';
+import type { Viewport } from './view.ts';
 import type { ResidentSession } from './session.ts';
 
 const DELETED: ErrorInfo = { code: 'gone', message: 'This session has been deleted.' };

@@ -1,8 +1,8 @@
 import { childOf, ignoreOnceAborted, Queue } from '../../shared/async.ts';
-import { within } from '../changes.ts';
+import { within } from '../context.ts';
 import { Outbox } from '../outbox/outbox.ts';
 import { Cache } from '../storage/cache.ts';
-import type { Identities, Ownership } from '../storage/identities.ts';
+import type { Identities, Ownership } from './identities.ts';
 import { OutboxStore } from '../storage/outbox-store.ts';
 import type { StorageContext } from '../storage/recovering.ts';
 import type { schemasFor } from '../storage/schemas.ts';

@@ -1,14 +1,14 @@
 import { deferred, ignore, ignoreOnceAborted } from '../../shared/async.ts';
 import type { WorkerStatus } from '../../shared/snapshots.ts';
 import { forIdentity } from '../../shared/stored/keys.ts';
-import type { Change } from '../changes.ts';
+import type { Change } from '../context.ts';
 import { Connector } from '../connection/connector.ts';
 import { Demand } from '../connection/demand.ts';
 import type { Cache } from '../storage/cache.ts';
-import { Identities, UNNAMED } from '../storage/identities.ts';
+import { Identities, UNNAMED } from './identities.ts';
 import { schemasFor } from '../storage/schemas.ts';
 import { Engine } from './engine.ts';
-import { IdentityStore, type AccountContext } from './identity-store.ts';
+import { IdentityStore, type AccountContext } from './store.ts';
 import type { WorkerSettings } from './platform.ts';
 
 /**

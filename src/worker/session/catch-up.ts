@@ -7,9 +7,9 @@ import { between } from '../../shared/span.ts';
 import { isWhole, type Usage } from '../../shared/stored/records.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import { freshEdge } from '../replica/ranges.ts';
-import type { SessionList } from '../sessions/session-list.ts';
+import type { SessionList } from '../list/session-list.ts';
 import type { Cache } from '../storage/cache.ts';
-import type { AccountContext } from './identity-store.ts';
+import type { AccountContext } from '../account/store.ts';
 import type { ResidentSession } from './session.ts';
 import type { ResidentSessions } from './sessions.ts';
 

@@ -12,7 +12,7 @@ import { errandIn, promptsIn } from '../outbox/entry.ts';
 import type { Account } from './account.ts';
 import { connected } from './actions.ts';
 import type { Engine } from './engine.ts';
-import type { IdentityStore } from './identity-store.ts';
+import type { IdentityStore } from './store.ts';
 
 const INERT_TYPE =
   /^(image\/(png|jpeg|gif|webp|avif|bmp)|(audio|video)\/[\w.-]+|text\/plain|application\/pdf)$/;

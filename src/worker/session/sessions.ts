@@ -1,4 +1,4 @@
-import type { Context } from '../changes.ts';
+import type { Context } from '../context.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import { ResidentSession, type Reason, type SessionParts } from './session.ts';
 
