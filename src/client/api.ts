@@ -157,8 +157,9 @@ export interface Session extends Store<SessionSnapshot> {
   /** Drops a prompt that the Host does not have, or withdraws a queued one where the Host allows. */
   discard(promptId: string, options?: Abortable): Promise<void>;
   /**
-   * Keeps a prompt, and those behind it, from leaving, as while it is edited. Resolves a function
-   * that ends the hold. `retry`, `discard` and the tab's end do so too.
+   * Keeps a prompt, and those behind it, from leaving, as while it is edited. It shows as `held`,
+   * also after this tab has closed, until the function that this resolves is called, or any tab
+   * retries or discards it.
    */
   hold(promptId: string, options?: Abortable): Promise<() => void>;
   /**

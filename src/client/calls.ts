@@ -16,23 +16,35 @@ const MAX_REPEATS = 3;
 
 let callCount = 0;
 
+/** Whose data a tab shows. */
+export interface Shown {
+  /** Undefined until a worker, or the disk, has said. */
+  readonly identity: string | undefined;
+  /** What the user did before that is for the first identity that the tab hears of. */
+  readonly firstIdentity: string | undefined;
+}
+
 /** Calls to the worker. Comlink's own would never settle once the port is dead. */
 export class Calls {
   readonly #link: Link;
   readonly #runtime: Runtime;
-  readonly #identity: () => string | undefined;
+  readonly #shown: Shown;
 
-  /** `identity` is asked when a call is made, since the user acts on what the tab shows then. */
-  constructor(link: Link, runtime: Runtime, identity: () => string | undefined) {
-    this.#identity = identity;
+  constructor(link: Link, runtime: Runtime, shown: Shown) {
+    this.#shown = shown;
     this.#link = link;
     this.#runtime = runtime;
   }
 
   /** For a series of calls that must all go to the identity that shows now. */
   fixed(): Calls {
-    const identity = this.#identity();
-    return new Calls(this.#link, this.#runtime, () => identity);
+    const shown = this.#shown;
+    return new Calls(this.#link, this.#runtime, {
+      identity: shown.identity,
+      get firstIdentity() {
+        return shown.firstIdentity;
+      },
+    });
   }
 
   /** Rejects with `worker-lost` if the worker ends first, and then the outcome is unknown. */
@@ -40,11 +52,22 @@ export class Calls {
     name: Name,
     input: Input<Name>,
     signal?: AbortSignal,
-    repeated?: boolean,
+  ): Promise<Output<Name>> {
+    const { identity } = this.#shown;
+    const attachment = await this.#attachment(signal);
+    return this.#post(attachment, name, input, {
+      identity: identity ?? this.#shown.firstIdentity,
+      signal,
+    });
+  }
+
+  async #post<Name extends keyof Commands>(
+    { remote, signal: attached }: Attachment,
+    name: Name,
+    input: Input<Name>,
+    { identity, signal, repeated }: { identity?: string; signal?: AbortSignal; repeated?: boolean },
   ): Promise<Output<Name>> {
     if (signal?.aborted) throw abortError(signal);
-    const identity = this.#identity();
-    const { remote, signal: attached } = await this.#attachment(signal);
     const call = ++callCount;
     const reply = abortable<Result<unknown>>(
       remote.run(call, name, input, identity, repeated),
@@ -65,11 +88,17 @@ export class Calls {
     signal?: AbortSignal,
     onRepeat?: () => void,
   ): Promise<Output<Name>> {
-    const calls = this.fixed();
+    let { identity } = this.#shown;
     for (let repeats = 0; ; repeats++) {
       const attachment = await this.#attachment(signal);
+      // A repeat names what the first try named, so that no two identities carry it out.
+      if (repeats === 0) identity ??= this.#shown.firstIdentity;
       try {
-        return await calls.once(name, input, signal, repeats > 0);
+        return await this.#post(attachment, name, input, {
+          identity,
+          signal,
+          repeated: repeats > 0,
+        });
       } catch (error) {
         if (!hasCode(error, 'worker-lost') || repeats === MAX_REPEATS) throw error;
         // A displaced worker may say so in its reply before it sends the tab away. The wait

@@ -143,7 +143,6 @@ function get<T>(records: IDBObjectStore, key: string): Promise<T | undefined> {
   return resultOf(records.get(key));
 }
 
-// idb would add a tenth to the size of the tab's entry.
 function resultOf<T>(request: IDBRequest<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     request.onsuccess = () => resolve(request.result);

@@ -1,3 +1,4 @@
+import { ignore } from '../shared/async.ts';
 import { check } from '../shared/errors.ts';
 import type { FilePart, Prompt, Replacement } from '../shared/model.ts';
 import type { Input } from '../shared/protocol.ts';
@@ -12,7 +13,6 @@ import type {
 } from './api.ts';
 import type { Calls } from './calls.ts';
 import { claimRequest, type ClaimTools } from './claim.ts';
-import type { HoldKeeper } from './hold-keeper.ts';
 import { jsonCopy } from './json-copy.ts';
 import { workerLost } from './link/dialer.ts';
 import { prepare } from './prompt-input.ts';
@@ -23,7 +23,6 @@ const DEFAULT_MAX_PAGES = 10;
 
 export interface SessionTools extends ClaimTools {
   readonly stores: Stores;
-  readonly holds: HoldKeeper;
   readonly order: CallOrder;
   /** How often each session's window has been moved. All handles of a session share its window. */
   readonly jumps: Map<string, number>;
@@ -31,7 +30,7 @@ export interface SessionTools extends ClaimTools {
 }
 
 export function createSession(sessionId: string, tools: SessionTools): Session {
-  const { stores, calls, holds, order, jumps, uuid } = tools;
+  const { stores, calls, order, jumps, uuid } = tools;
   const store = stores.session(sessionId);
 
   function replacement(rowId: string): Replacement {
@@ -65,14 +64,14 @@ export function createSession(sessionId: string, tools: SessionTools): Session {
     let repeated = false;
     const onRepeat = (): void => void (repeated = true);
     if (
-      await fixed.repeating('send', { sessionId, prompt, files, intake: 'disk' }, signal, onRepeat)
+      await fixed.repeating('send', { sessionId, prompt, files, mode: 'disk' }, signal, onRepeat)
     ) {
       return { id, saved: true };
     }
     // Sending from memory could then run it twice.
     if (repeated)
       throw workerLost('The worker ended, and may have saved this prompt before it did.');
-    await fixed.once('send', { sessionId, prompt, intake: 'memory' }, signal);
+    await fixed.once('send', { sessionId, prompt, mode: 'memory' }, signal);
     return { id, saved: false };
   }
 
@@ -81,6 +80,18 @@ export function createSession(sessionId: string, tools: SessionTools): Session {
     return order.take(sessionId, { kind, id: uuid(), sessionId, title }, signal, (input) =>
       fixed.repeating('errand', input, signal),
     );
+  }
+
+  async function hold(promptId: string, { signal }: Abortable = {}): Promise<() => void> {
+    const fixed = calls.fixed();
+    const input = { id: uuid(), sessionId, promptId };
+    // If no worker hears this, the prompt goes on showing as held, and the user can send it.
+    const release = (): void => void fixed.repeating('release', input).catch(ignore);
+    await fixed.repeating('hold', input, signal).catch((error: unknown) => {
+      release();
+      throw error;
+    });
+    return release;
   }
 
   async function file(part: FilePart, { signal }: Abortable = {}): Promise<Blob> {
@@ -129,7 +140,7 @@ export function createSession(sessionId: string, tools: SessionTools): Session {
       const seen = stores.isOpen(sessionId) ? (newestKey ?? rows.at(-1)?.key) : undefined;
       return calls.once('stop', { sessionId, seen }, options?.signal);
     },
-    hold: (promptId, options) => holds.take(sessionId, promptId, options?.signal),
+    hold,
     claim: (requestId, options) =>
       claimRequest({ id: uuid(), sessionId, requestId }, tools, options?.signal),
     async answer(requestId, answer, options) {

@@ -2,6 +2,7 @@ import { toInfo, type ThroughlineError } from '../shared/errors.ts';
 import { END, justAbove } from '../shared/intervals.ts';
 import { LINGER_MS, PAGE_ROWS } from '../shared/limits.ts';
 import type { PendingPrompt } from '../shared/model.ts';
+import { share } from '../shared/patch.ts';
 import type { Place } from '../shared/protocol.ts';
 import type { Runtime } from '../shared/runtime.ts';
 import {
@@ -14,14 +15,15 @@ import {
 import type { Session } from './api.ts';
 import { Cell } from './cell.ts';
 import type { FirstPaint } from './first-paint.ts';
+import type { Attachment } from './link/link.ts';
 import { Mirror } from './mirror.ts';
-import { share } from './share.ts';
 import { TopicStore } from './topic-store.ts';
 
 export type SessionStore = Pick<Session, 'subscribe' | 'getSnapshot' | 'onTransient'>;
 
 /** Everything that a tab shows, and what becomes of it when the worker changes. */
 export class Stores {
+  firstIdentity: string | undefined;
   readonly mirror = new Mirror();
   readonly status: Cell<Status>;
   readonly list: TopicStore<SessionListSnapshot> = new TopicStore<SessionListSnapshot>(
@@ -72,6 +74,10 @@ export class Stores {
     });
   }
 
+  get identity(): string | undefined {
+    return this.status.value.identity;
+  }
+
   /** Holds nothing until it is subscribed to. All handles of one id share a window. */
   session(id: string): SessionStore {
     const initial: SessionSnapshot = {
@@ -115,6 +121,11 @@ export class Stores {
     return Array.from(this.#sessions).flatMap(([sessionId, { cell }]) =>
       cell.value.pending.filter(({ saved }) => !saved).map((prompt) => ({ ...prompt, sessionId })),
     );
+  }
+
+  attached(attachment: Attachment): void {
+    this.firstIdentity ??= attachment.identity;
+    this.mirror.attach(attachment);
   }
 
   detached(failure: ThroughlineError | undefined): void {
@@ -220,6 +231,7 @@ export class Stores {
   }
 
   #setStatus(change: Partial<Status>): void {
+    this.firstIdentity ??= change.identity;
     this.status.set(share(this.status.value, { ...this.status.value, ...change }));
   }
 }

@@ -5,7 +5,6 @@ import type { Status } from '../shared/snapshots.ts';
 import type { Store, Sync } from './api.ts';
 import { Calls } from './calls.ts';
 import type { FirstPaint } from './first-paint.ts';
-import { HoldKeeper } from './hold-keeper.ts';
 import { jsonCopy } from './json-copy.ts';
 import { Link, type LinkOptions } from './link/link.ts';
 import { createSession } from './session.ts';
@@ -22,27 +21,24 @@ export function createSync(
   const stores = new Stores(missing, runtime, paint);
   const link = new Link(options, {
     attached(attachment) {
-      stores.mirror.attach(attachment);
+      stores.attached(attachment);
       // Only the memory of the last worker held these. If this fails too, the tab still shows them.
       for (const { sessionId, ...pending } of stores.unsaved()) {
         calls
-          .repeating('send', { sessionId, prompt: promptOf(pending), intake: 'recovered' })
+          .repeating('send', { sessionId, prompt: promptOf(pending), mode: 'recovered' })
           .catch(ignore);
       }
-      holds.takeAgain();
     },
     batch: (batch) => stores.mirror.apply(batch),
     detached: (failure) => stores.detached(failure),
     ended: (reason) => stores.ended(reason),
   });
-  const calls = new Calls(link, runtime, () => stores.status.value.identity);
-  const holds = new HoldKeeper(link, calls, options);
+  const calls = new Calls(link, runtime, stores);
   const tools = {
     link,
     options,
     stores,
     calls,
-    holds,
     order: new CallOrder(),
     jumps: new Map<string, number>(),
     uuid: () => runtime.uuid(),

@@ -1,11 +1,11 @@
 import { ignore } from '../shared/async.ts';
 import { toInfo } from '../shared/errors.ts';
 import type { Json } from '../shared/model.ts';
+import { share } from '../shared/patch.ts';
 import type { Topic } from '../shared/protocol.ts';
 import type { SessionListSnapshot, SessionSnapshot } from '../shared/snapshots.ts';
 import { Cell } from './cell.ts';
 import type { Mirror } from './mirror.ts';
-import { share } from './share.ts';
 
 type Phased = SessionListSnapshot | SessionSnapshot;
 

@@ -6,22 +6,31 @@ export function abortError(signal: AbortSignal): ThroughlineError {
     : new ThroughlineError('aborted', 'The call was aborted.', { cause: signal.reason });
 }
 
-let prepare: ((signal: AbortSignal) => void) | undefined;
-
 /**
- * Sets a function to call on each signal before it is listened to. `throughline/testing` uses it to
- * lift Node's limit on listeners.
+ * A signal has one listener, however many wait on it: the engine waits once for each open session
+ * and each call in flight, and Node takes more than ten listeners for a leak.
  */
-export function beforeListening(callback: typeof prepare): void {
-  prepare = callback;
+const waiting = new WeakMap<AbortSignal, Set<() => void>>();
+
+function waitingOn(signal: AbortSignal): Set<() => void> {
+  const known = waiting.get(signal);
+  if (known) return known;
+  const callbacks = new Set<() => void>();
+  const callAll = (): void => {
+    for (const callback of callbacks) callback();
+    callbacks.clear();
+  };
+  waiting.set(signal, callbacks);
+  signal.addEventListener('abort', callAll, { once: true });
+  return callbacks;
 }
 
 /** Calls back when `signal` aborts, or now if it has. Returns a function that stops listening. */
 export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {
-  if (signal) prepare?.(signal);
   if (signal?.aborted) callback();
-  else signal?.addEventListener('abort', callback, { once: true });
-  return () => signal?.removeEventListener('abort', callback);
+  if (!signal || signal.aborted) return ignore;
+  const callbacks = waitingOn(signal).add(callback);
+  return () => void callbacks.delete(callback);
 }
 
 /** Settles as `promise` does, or rejects as soon as `signal` aborts. */

@@ -116,7 +116,7 @@ export interface LinkedFile extends FilePart {
 }
 
 /** Linked files and data parts go only to a Host that `takesMessages`. */
-export type PromptPart = TextPart | PromptFile | DataPart | CustomPart;
+export type PromptPart = TextPart | PromptFile | LinkedFile | DataPart | CustomPart;
 
 /** One transcript entry, as an adapter reports it. */
 export interface HostRow {
@@ -168,11 +168,11 @@ export interface Replacement {
 export interface PendingPrompt extends Prompt {
   readonly renderKey: string;
   readonly state: Open<
-    'waiting' | 'sending' | 'accepted' | 'queued' | 'uncertain' | 'rejected' | 'lost'
+    'waiting' | 'held' | 'sending' | 'accepted' | 'queued' | 'uncertain' | 'rejected' | 'lost'
   >;
   /** False when it could not be written to disk, and lives in memory only. */
   readonly saved: boolean;
-  /** A tab holds it back, as while it is edited. */
+  /** The same as the state `held`. */
   readonly held?: true;
   /** While its files are being uploaded: how many bytes have gone, of how many. */
   readonly uploaded?: { readonly bytes: number; readonly total: number };

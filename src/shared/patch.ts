@@ -54,6 +54,12 @@ export function apply<T>(before: T | undefined, patch: Patch): T {
   return fields as T;
 }
 
+/** A value equal to `after`, in which whatever `before` had already keeps its identity. */
+export function share<T>(before: unknown, after: T): T {
+  const patch = diff(before, after);
+  return patch ? apply(before as T, patch) : (before as T);
+}
+
 /** Whether `diff` would find nothing. Unlike it, this never reads a string that has grown. */
 export function equal(a: unknown, b: unknown): boolean {
   if (Object.is(a, b)) return true;

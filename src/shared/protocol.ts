@@ -58,14 +58,17 @@ export interface NominatorApi {
   confirm(): Promise<Result<void>>;
 }
 
+export interface Welcome {
+  /** Held by the worker for as long as it lives. */
+  readonly workerLock: string | undefined;
+  /** Whose data shows, so that the tab's first call can name it. */
+  readonly identity: string | undefined;
+}
+
 export interface WorkerApi {
   identify(): WorkerInfo;
-  /** `tabLock` is held by the tab for as long as it lives. Resolves the worker's own such lock. */
-  attach(
-    scope: Scope,
-    tabLock: string | undefined,
-    inView: boolean,
-  ): Promise<Result<string | undefined>>;
+  /** `tabLock` is held by the tab for as long as it lives. */
+  attach(scope: Scope, tabLock: string | undefined, inView: boolean): Promise<Result<Welcome>>;
   subscribe(subscription: number, topic: Topic): void;
   unsubscribe(subscription: number): void;
   /**
@@ -110,12 +113,19 @@ export interface Batch {
  * How a prompt enters the outbox. `disk` may be repeated on a new worker. `memory` is for when
  * that was refused. `recovered` hands back one that an earlier worker held only in memory.
  */
-export type Intake = 'disk' | 'memory' | 'recovered';
+export type SaveMode = 'disk' | 'memory' | 'recovered';
 
 export interface SearchQuery {
   readonly query: string;
   readonly sessionId?: string;
   readonly limit: number;
+}
+
+export interface Hold {
+  /** A release ends this hold, and no later one. */
+  readonly id: string;
+  readonly sessionId: string;
+  readonly promptId: string;
 }
 
 /** One caller's wish to be the one that answers a request. */
@@ -135,7 +145,7 @@ export interface Commands {
   send(input: {
     sessionId: string;
     prompt: Prompt;
-    intake: Intake;
+    mode: SaveMode;
     files?: ReadonlyMap<string, Blob>;
   }): boolean;
   errand(input: { kind: 'rename' | 'delete'; id: string; sessionId: string; title?: string }): void;
@@ -152,9 +162,8 @@ export interface Commands {
     replaces?: Replacement | null;
   }): void;
   discard(input: { sessionId: string; promptId: string }): void;
-  /** `hold` names a lock that the tab keeps for as long as the hold is to last. */
-  hold(input: { sessionId: string; promptId: string; hold: string; again?: boolean }): void;
-  release(input: { sessionId: string; promptId: string; hold: string }): void;
+  hold(input: Hold): void;
+  release(input: Hold): void;
   loadOlder(input: { sessionId: string }): void;
   loadNewer(input: { sessionId: string }): void;
   /** Moves the window to the rows around `key`, or to the newest rows if there is no key. */

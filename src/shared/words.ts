@@ -1,6 +1,6 @@
 // What a query matches: its words in any order, whatever their case and accents.
 
-import type { Json, Part, Row } from './model.ts';
+import type { HostRow, Json, Part, Row } from './model.ts';
 
 const SNIPPET_BEFORE = 40;
 const SNIPPET_CHARS = 160;
@@ -39,7 +39,7 @@ export function matcher(query: string): (text: string) => boolean {
 }
 
 /** All that a reader of the row can see. */
-export function textOf({ parts }: Row): string {
+export function textOf({ parts }: Row | HostRow): string {
   return parts.flatMap(textsOf).filter(Boolean).join('\n');
 }
 

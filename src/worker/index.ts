@@ -35,5 +35,7 @@ export type {
   Replacement,
   ToolPart,
 } from '../shared/model.ts';
+export { toRows, toUIMessages } from '../shared/ui-messages/index.ts';
+export type { NewRow, UIMessage } from '../shared/ui-messages/index.ts';
 export type { SearchHit } from '../shared/snapshots.ts';
 export type * from './connection/contract.ts';

@@ -1,14 +1,13 @@
 // The main case of offline-first: agents work while the user looks away, the browser has a quiet
 // spell online, and then the user reads with no network.
 
-import type { Session } from '../../src/client/api.ts';
 import type { TabProcess } from './browser/browser.ts';
 import { checkOffline, notCaughtUp, type Expected } from './checks/offline.ts';
 import { storedRows } from './checks/stored.ts';
 import { rowsOfAbsence } from './faults.ts';
 import type { ModelSession } from './host/session.ts';
 import { leaveSession, openSession } from './user.ts';
-import { pause, settle, until, untilOffline, within } from './waiting.ts';
+import { settle, until, untilOffline, within } from './waiting.ts';
 import type { World } from './world.ts';
 
 /** Longer than the worker holds a write back, or waits before it catches up. */
@@ -41,7 +40,7 @@ export async function absence(world: World): Promise<void> {
   await quiet(world, expected);
 
   // Prompts from the storm can run late: behind an uncertain one that a follow has settled, or once
-  // a dead tab's hold has ended.
+  // a hold has been released.
   for (const [each, token] of tokens) if (each.log.token !== token) expected.worked.add(each);
 
   sim.trace?.('the network goes');
@@ -61,19 +60,10 @@ async function prepare(world: World, tab: TabProcess, { kept }: Expected): Promi
     const session = tab.sync.session(each.id);
     await within(tab, `markRead ${each.id}`, () => session.markRead());
     if (world.sim.random.chance(0.7)) continue;
-    await within(tab, `keep ${each.id}`, () => keep(tab, session));
+    await within(tab, `keep ${each.id}`, () => session.keepOffline());
     kept.add(each);
   }
   await world.sim.sleep(QUIET_MS);
-}
-
-/** A follow or a page whose reply the storm has lost still fails, at its deadline. */
-async function keep(tab: TabProcess, session: Session): Promise<void> {
-  await session.keepOffline().catch(async (error) => {
-    if (!['host-error', 'timeout'].includes(error.code)) throw error;
-    await pause(tab, 60_000);
-    await session.keepOffline();
-  });
 }
 
 /** The user is elsewhere in the app, or has no network, or has closed the browser. */

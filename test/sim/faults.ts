@@ -1,10 +1,10 @@
 // What happens to the user: on the Host, on the network, in the browser and on the disk.
 
-import type { TabProcess } from './browser/browser.ts';
+import { ACCOUNT, type TabProcess } from './browser/browser.ts';
 import type { ModelHost } from './host/host.ts';
 import type { ModelSession } from './host/session.ts';
 import type { Process } from './scheduler.ts';
-import { openTab, sendInAny, type Action } from './user.ts';
+import { comeIntoView, openTab, sendInAny, type Action } from './user.ts';
 import type { World } from './world.ts';
 
 export const hostActions: Action[] = [
@@ -43,6 +43,8 @@ export const faults: Action[] = [
 export const swaps: Action[] = [
   [10, swap],
   [4, (world) => inAnyTab(world, (tab) => swapUnder(world, tab))],
+  [3, signInAsAnother],
+  [1.5, fault('the record of identities is lost', loseIdentities)],
 ];
 
 export const syncEvents: Action[] = [
@@ -59,6 +61,7 @@ function closeAll({ browser }: World): void {
 export function moveTo(world: World, next: ModelHost): void {
   world.sim.trace?.(`${next.name} takes the address`);
   world.host = next;
+  world.cookies.push(next);
 }
 
 /** Another Host ends the connections. Another user's cookie leaves them, and counts from the next. */
@@ -66,6 +69,26 @@ function swap(world: World): void {
   const { sim, host, hosts } = world;
   moveTo(world, sim.random.pick(hosts.filter((other) => other !== host)));
   if (sim.random.chance(0.8)) for (const each of hosts) each.cut();
+}
+
+/** The connections live on. The new user loads a page, or comes back to one, and sends at once. */
+function signInAsAnother(world: World): void {
+  const { sim, host, hosts, browser } = world;
+  moveTo(world, sim.random.pick(hosts.filter((other) => other !== host)));
+  const known = sim.random.chance(0.5) && sim.random.pick(browser.tabs);
+  const tab = known || openTab(world);
+  if (known) tab.post(0, () => comeIntoView(tab));
+  else tab.cookie = world.cookies.length - 1;
+  tab.post(sim.random.int(1, 40), () => sendInAny(world, tab));
+}
+
+/** Between two runs of the browser, and only once the stores say whose they are. */
+function loseIdentities(world: World): void {
+  const { browser, disk } = world;
+  if (!world.firstSlotSigned) return;
+  for (const process of [...browser.tabs, ...browser.workers]) process.kill();
+  disk.wipe(`throughline:identities:${ACCOUNT}`);
+  openTab(world);
 }
 
 /** The tab sleeps through the swap, and the user sends from it as it wakes. */
@@ -208,7 +231,6 @@ function closeTab(world: World, tab: TabProcess): void {
   const { sim } = world;
   const crashes = tab.parked || sim.random.chance(0.5);
   sim.trace?.(`${tab.name} ${crashes ? 'crashes' : 'closes'}`);
-  world.prompts.endHolds(tab);
   if (!crashes) tab.post(0, () => tab.link.suspend());
   sim.outside.post(0, () => tab.kill());
   if (sim.random.chance(0.7)) sim.outside.post(sim.latency(20), () => openTab(world));
@@ -218,7 +240,6 @@ function closeTab(world: World, tab: TabProcess): void {
 function hideTab(world: World, tab: TabProcess): void {
   world.sim.trace?.(`${tab.name} is hidden`);
   tab.post(0, () => {
-    world.prompts.endHolds(tab);
     tab.link.suspend();
     tab.post(spell(world), () => tab.link.resume());
   });

@@ -18,6 +18,8 @@ export interface Job {
   /** Stop after this many. */
   readonly failures: number;
   readonly trace: boolean;
+  /** The story of an app's own chat route, with its real adapter, in place of the model Host's. */
+  readonly route?: boolean;
 }
 
 export interface Summary {
@@ -54,7 +56,9 @@ export async function launch(
       platform: 'node',
       // The package says that it has no side effects, and `globals.ts` is nothing else.
       ignoreAnnotations: true,
-      plugins: [await wrapping(wrappers, WATCHING)],
+      plugins: [
+        await (job.route ? wrapping([wrappers], 'chat-route') : wrapping([wrappers, WATCHING])),
+      ],
     });
     return await supervise(outfile, job, print);
   } finally {

@@ -1,12 +1,13 @@
 import { parseArgs } from 'node:util';
 import { launch, type Job } from './launch.ts';
 
-const USAGE = 'Usage: npm run sim -- [--seeds N] [--from K] [--seconds S] [--failures F] [--trace]';
+const USAGE =
+  'Usage: npm run sim -- [--route] [--seeds N] [--from K] [--seconds S] [--failures F] [--trace]';
 
 function readJob(): Job {
-  const text = { type: 'string' } as const;
+  const [text, flag] = [{ type: 'string' }, { type: 'boolean' }] as const;
   const { values } = parseArgs({
-    options: { seeds: text, from: text, seconds: text, failures: text, trace: { type: 'boolean' } },
+    options: { seeds: text, from: text, seconds: text, failures: text, trace: flag, route: flag },
   });
   const count = (name: string, least: number, fallback: number): number => {
     if (values[name] === undefined) return fallback;
@@ -19,6 +20,7 @@ function readJob(): Job {
     seconds: count('seconds', 1, Infinity),
     failures: count('failures', 1, 1),
     trace: values.trace ?? false,
+    route: values.route,
   };
 }
 

@@ -2,11 +2,14 @@
 // that is caught. Words on the command line pick the safeguards whose names have them.
 
 import { launch } from './launch.ts';
-import { safeguards } from './safeguards.ts';
+import { routeSafeguards } from './route/safeguards.ts';
+import { safeguards as hostSafeguards } from './safeguards.ts';
 
 const MAX_SEEDS = 20_000;
 
-const words = process.argv.slice(2);
+const route = process.argv.includes('--route');
+const safeguards = route ? routeSafeguards : hostSafeguards;
+const words = process.argv.slice(2).filter((word) => word !== '--route');
 const chosen = Object.entries(safeguards).filter(
   ([name]) => words.length === 0 || words.some((word) => name.includes(word)),
 );
@@ -15,7 +18,7 @@ if (chosen.length === 0) {
   process.exit(2);
 }
 
-const job = { seeds: MAX_SEEDS, from: 1, seconds: Infinity, failures: 1, trace: false };
+const job = { seeds: MAX_SEEDS, from: 1, seconds: Infinity, failures: 1, trace: false, route };
 const quiet = (): void => {};
 console.log('| without | seeds | caught by |\n| --- | --: | --- |');
 for (const [name, wrappers] of chosen) {

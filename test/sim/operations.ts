@@ -8,6 +8,7 @@ import type { World } from './world.ts';
 export const operations: Action[] = [
   [8, inSession((world, tab, session) => send(world, tab, session, { withFile: true }))],
   [6, inSession(replace)],
+  [3, inSession(replaceTooLate)],
   [6, inSession(withdraw)],
   [8, inSession(rename)],
   [1.5, inSession(remove)],
@@ -16,6 +17,23 @@ export const operations: Action[] = [
 function replace(world: World, tab: TabProcess, session: Session): void {
   const row = session.getSnapshot().rows.findLast(({ role }) => role === 'user');
   send(world, tab, session, { replaces: row?.id });
+}
+
+/** Another device goes on first, so that the Host refuses. The user then retries. */
+function replaceTooLate(world: World, tab: TabProcess, session: Session): void {
+  const { prompts, sim, host } = world;
+  replace(world, tab, session);
+  if (host.sessions.get(session.id)?.deleted === false) host.session(session.id).work(0);
+  tab.post(sim.random.int(100, 1500), () => {
+    const prompt = session
+      .getSnapshot()
+      .pending.find(({ state, replaces }) => replaces && state === 'rejected');
+    if (!prompt) return;
+    const typed = prompts.of(prompt);
+    typed.retries++;
+    prompts.mayRelease(typed);
+    call(tab, `retry ${typed.text} in ${session.id}`, session.retry(prompt.id));
+  });
 }
 
 /** Sends a prompt, and takes back whichever is then in the Host's queue. */

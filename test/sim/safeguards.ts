@@ -83,7 +83,7 @@ export const safeguards: Record<string, Wrappers> = {
         return record && { ...record, summary: { ...record.summary, blank } };
       },
   },
-  'checking the epoch in every write': { 'FencedDatabase.$check': () => () => {} },
+  'checking the epoch in every write': { 'OwnedDatabase.$checkEpoch': () => () => {} },
   'committing the attempt before sending': {
     'Operations.commit': (commit) =>
       async function (entry, next) {
@@ -114,14 +114,14 @@ export const safeguards: Record<string, Wrappers> = {
       },
   },
   'keeping a prompt until its row is durable': {
-    'Dispatcher.seen': (seen) =>
+    'Dispatcher.echoed': (echoed) =>
       function (...news) {
         this.$provisionalRows = false;
-        return seen.apply(this, news);
+        return echoed.apply(this, news);
       },
   },
   'holding prompts behind one that needs the user': { blocksThoseBehind: () => () => false },
-  'holding a prompt that is being edited': { isHeld: () => () => false },
+  'holding a prompt that is being edited': { 'Outbox.hold': () => async () => {} },
   'asking the Host to withdraw a queued prompt': {
     'Outbox.discard': (discard) =>
       async function (sessionId, id) {
@@ -149,17 +149,35 @@ export const safeguards: Record<string, Wrappers> = {
       },
   },
   'checking who has answered': {
-    'Account.$reached': (reached) =>
+    'Stores.answered': (answered) =>
       function (identity) {
-        return reached.call(this, this.identity ?? identity);
+        return answered.call(this, this.identityOf(this.initial) ?? identity);
       },
   },
   "filing a prompt under its tab's identity": {
-    'Account.storeOf': (storeOf) =>
-      function () {
-        return storeOf.call(this, undefined);
+    'Tab.$storeOf': () =>
+      async function () {
+        return this.$account.engine.store;
       },
   },
+  'asking afresh who answers': { 'IdentityCheck.start': () => () => {} },
+  "holding a page's prompts until it is known who answers": {
+    'IdentityCheck.start': (start) =>
+      function () {
+        start.call(this);
+        this.pending = undefined;
+      },
+  },
+  "keeping a retried replacement's aim": {
+    'Outbox.retry': (retry) =>
+      function (input) {
+        const aim = this.operations.get(input.sessionId, input.promptId)?.record.replaces;
+        const seen = this.dispatcher.sessions?.followed(input.sessionId)?.freshRows().at(-1)?.key;
+        const moved = aim && seen && input.replaces === undefined;
+        return retry.call(this, moved ? { ...input, replaces: { ...aim, seen } } : input);
+      },
+  },
+  'a store saying whose it is': { sign: () => async () => {} },
   'a pair of databases for each identity': { forIdentity: () => (name) => name },
   'clearing a tab when another identity answers': { 'Stores.$clear': () => () => {} },
   'patching away a field that has gone': {

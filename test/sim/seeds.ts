@@ -4,11 +4,13 @@ import './globals.ts';
 import { parentPort, workerData } from 'node:worker_threads';
 import { watchFeeds } from './checks/feeds.ts';
 import type { Job, Summary } from './launch.ts';
-import { runSeed, type Outcome } from './story.ts';
+import { runRouteSeed } from './route/story.ts';
+import { runSeed as runHostSeed, type Outcome } from './story.ts';
 
 const TRACE_LINES = 40;
 
 const { job, running } = workerData as { job: Job; running: Float64Array };
+const runSeed = job.route ? runRouteSeed : runHostSeed;
 const print = (text: string): void => parentPort!.postMessage(text);
 
 /** The last lines before the failure, but for those that concern only other sessions. */
@@ -32,10 +34,12 @@ async function explain(seed: number, whole: boolean): Promise<void> {
   print((whole || !failure ? trace : shorten(outcome)).join('\n'));
   if (!failure) return;
   print(`Seed ${seed} breaks "${failure.invariant}": ${failure.detail}`);
-  print(`Replay it with: npm run sim -- --from ${seed} --seeds 1 --trace`);
+  print(
+    `Replay it with: npm run sim --${job.route ? ' --route' : ''} --from ${seed} --seeds 1 --trace`,
+  );
 }
 
-watchFeeds();
+if (!job.route) watchFeeds();
 Error.stackTraceLimit = 0;
 const endsAt = performance.now() + job.seconds * 1000;
 const summary: Summary = { seeds: 0, steps: 0, failed: [] };

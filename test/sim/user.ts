@@ -34,7 +34,7 @@ export const userActions: Action[] = [
   [1, inSession(answer)],
   [1.5, inTab(create)],
   [1.5, inTab((_, tab) => call(tab, 'refresh', tab.sync.refresh()))],
-  [1, inTab((_, tab) => wake(tab))],
+  [1, inTab((_, tab) => comeIntoView(tab))],
   [1.5, (world) => world.browser.tabs.length < MAX_TABS && openTab(world)],
 ];
 
@@ -49,20 +49,25 @@ export function openSession(tab: TabProcess, id: string): void {
   tab.sim.trace?.(`${tab.name} opens ${id}`);
   const session = tab.sync.session(id);
   // A jump that still waits for a worker applies to the new window.
-  const jumped = Array.from(tab.calls).some(({ label }) => label.startsWith('jumpTo '));
   const opened: Opened = {
     session,
-    jumped,
+    jumped: isJumping(tab),
     moves: 0,
     leave: session.subscribe(() => watch(tab, opened)),
   };
   tab.open.set(id, opened);
 }
 
+function isJumping({ calls }: TabProcess): boolean {
+  return Array.from(calls).some(({ label }) => label.startsWith('jumpTo '));
+}
+
 /** Only its own `jumpTo` takes a window from the newest rows. */
 function watch(tab: TabProcess, opened: Opened): void {
-  const { id, phase, rows, hasNewer } = opened.session.getSnapshot();
-  if (hasNewer && !opened.jumped) {
+  const { id, phase, rows, hasNewer, pinned, newestKey } = opened.session.getSnapshot();
+  opened.shownUpTo = hasNewer ? (opened.shownUpTo ?? newestKey) : rows.at(-1)?.key;
+  if (rows.length > 0 && !pinned && !hasNewer && !isJumping(tab)) opened.jumped = false;
+  if (hasNewer && !opened.jumped && !opened.roaming) {
     tab.sim.fail('a window follows the newest rows', `in ${tab.name}, ${id} has left them`, id);
   }
   // A window that has reached the newest rows follows them again, and so does another identity's.
@@ -70,15 +75,14 @@ function watch(tab: TabProcess, opened: Opened): void {
   const swapped = tab.world.hosts.length > 1 && rows[0]?.id[0] !== opened.anchor?.[0];
   if (arrived || swapped || phase === 'gone') opened.anchor = undefined;
   // The tab keeps its rows until the new worker has any, which may be after the storm.
-  const atRisk = !hasNewer || opened.anchoredBy?.alive === false;
-  if (opened.anchor !== undefined && atRisk) void excuseIfUnstored(tab, opened);
+  if (opened.anchor !== undefined) void excuseIfUnstored(tab, opened);
 }
 
 /** A new worker cannot restore a window that the disk cannot give, while the Host fails too. */
-async function excuseIfUnstored({ world, sync }: TabProcess, opened: Opened): Promise<void> {
-  const { connection, storage } = sync.status.getSnapshot();
-  // A socket that went silent in the storm fails some seconds after it.
-  if (!world.sim.stormy && connection === 'online') return;
+async function excuseIfUnstored({ world, sync, link }: TabProcess, opened: Opened): Promise<void> {
+  const { attachment, hostFailures } = opened.anchoredBy!;
+  if (link.attachment === attachment || world.hostFailures === hostFailures) return;
+  const { storage } = sync.status.getSnapshot();
   const readable = storage === 'disk';
   const stored = (await storedRows(world, world.host)).get(opened.session.id);
   if (!readable || !stored?.some(({ id }) => id === opened.anchor)) opened.anchor = undefined;
@@ -129,7 +133,8 @@ export function send(
 ): void {
   const { prompts } = world;
   world.onSend?.(tab);
-  const typed = Object.assign(prompts.type(tab, session.id), { replaces });
+  const { shownUpTo } = tab.open.get(session.id) ?? {};
+  const typed = Object.assign(prompts.type(tab, session.id), { replaces, shownUpTo });
   const parts: any[] = [{ type: 'text', text: typed.text }];
   if (withFile) {
     typed.fileBytes = prompts.typed.size;
@@ -158,12 +163,12 @@ function decide({ prompts, sim }: World, tab: TabProcess, session: Session): voi
   const what = `${typed.text} (${id}, ${state}) in ${session.id}`;
   if (state !== 'waiting' && sim.random.chance(0.7)) {
     typed.retries++;
-    typed.heldBy = undefined;
+    prompts.mayRelease(typed);
     return call(tab, `retry ${what}`, session.retry(id));
   }
   if (state === 'waiting' && sim.random.chance(0.6)) return;
   typed.givenUp = true;
-  typed.heldBy = undefined;
+  prompts.mayRelease(typed);
   if (sim.random.chance(0.5)) return call(tab, `discard ${what}`, session.discard(id));
   const edited = prompts.type(tab, session.id, typed);
   call(tab, `edit to ${edited.text} ${what}`, session.retry(id, { edit: edited.text }), () => {
@@ -182,13 +187,14 @@ function hold(world: World, tab: TabProcess, session: Session): void {
     const typed = prompts.of(prompt);
     const label = `hold ${typed.text} in ${session.id}`;
     const editing = async (): Promise<void> => {
-      const { retries } = typed;
+      // A later hold takes this one's place, and its release ends both.
+      const alone = typed.releases === 0;
+      prompts.mayRelease(typed);
+      const { releases } = typed;
       const release = await session.hold(prompt.id);
-      // A hold that the disk has refused ends with its worker, and the status says so.
-      const saved = tab.sync.status.getSnapshot().storage === 'disk';
-      if (saved && !typed.givenUp && typed.retries === retries) typed.heldBy = tab;
+      if (alone && !typed.givenUp && typed.releases === releases) typed.held = true;
       await new Promise<void>((resolve) => tab.post(sim.random.int(0, 1500), resolve));
-      prompts.endHolds(tab);
+      prompts.mayRelease(typed);
       release();
     };
     call(tab, label, editing());
@@ -207,7 +213,8 @@ function stopTwice({ prompts, sim }: World, tab: TabProcess, session: Session): 
 }
 
 /** To a row past a gap, or to any row, as from a link or a search hit. */
-function jump({ sim, host, browser }: World, tab: TabProcess, session: Session): void {
+function jump(world: World, tab: TabProcess, session: Session): void {
+  const { sim, host } = world;
   const { older, newer } = session.getSnapshot().beyondGap ?? {};
   const anywhere = sim.random.pick(host.sessions.get(session.id)?.log.rows ?? [])?.key;
   const key = sim.random.pick([older, newer, anywhere].filter((each) => each !== undefined));
@@ -215,13 +222,14 @@ function jump({ sim, host, browser }: World, tab: TabProcess, session: Session):
   const opened = tab.open.get(session.id)!;
   const moves = ++opened.moves;
   Object.assign(opened, { jumped: true, anchor: undefined });
+  const { hostFailures } = world;
   // An earlier call that is still under way may move the window later.
   const alone = tab.calls.size === 0;
   call(tab, `jumpTo ${key} in ${session.id}`, session.jumpTo(key), () => {
     const { rows, hasNewer } = session.getSnapshot();
     if (!alone || !hasNewer || opened.moves !== moves) return;
     opened.anchor = rows.find((row) => row.key === key)?.id;
-    opened.anchoredBy = browser.workers.find(({ clients }) => clients.has(tab));
+    opened.anchoredBy = { attachment: tab.link.attachment, hostFailures };
   });
 }
 
@@ -249,8 +257,10 @@ function create(_: World, tab: TabProcess): void {
   call(tab, 'create', tab.sync.create(), (id) => openSession(tab, id));
 }
 
-function wake(tab: TabProcess): void {
+export function comeIntoView(tab: TabProcess): void {
   tab.sim.trace?.(`${tab.name} returns to the foreground`);
+  tab.cookie = tab.world.cookies.length - 1;
+  tab.link.look(true);
   void tab.link.attachment?.remote.wake();
 }
 

@@ -1,9 +1,12 @@
-import { Browser, type TabProcess } from './browser/browser.ts';
+import type { Adapter, Credentials } from '../../src/worker/connection/contract.ts';
+import { ACCOUNT, Browser, type TabProcess, type WorkerProcess } from './browser/browser.ts';
 import { SimDisk, type Write } from './browser/disk.ts';
 import { ErrandLedger, isUsersTitle } from './checks/errands.ts';
 import { Identities } from './checks/identities.ts';
 import { PromptLedger } from './checks/prompts.ts';
+import { Witnesses } from './checks/witness.ts';
 import { ModelHost } from './host/host.ts';
+import { modelAdapter } from './host/wire.ts';
 import { Scheduler } from './scheduler.ts';
 import { drawTraits, type Traits } from './traits.ts';
 
@@ -21,6 +24,12 @@ export class World {
   readonly hosts: readonly ModelHost[];
   /** The one that answers at the address now. */
   host: ModelHost;
+  /** Who has answered at the address, in turn. An index is a cookie's number. */
+  readonly cookies: ModelHost[] = [];
+  /** Counts the calls and connections that have failed. */
+  hostFailures = 0;
+  /** Whether the first slot's outbox has been written to for a Host that has answered. */
+  firstSlotSigned = false;
   token = 'token';
   readonly disk: SimDisk;
   readonly browser: Browser;
@@ -37,15 +46,25 @@ export class World {
       .slice(0, this.traits.identities || 1)
       .map((name) => new ModelHost(this, name));
     this.host = this.hosts[0];
+    this.cookies.push(this.host);
     this.disk = new SimDisk(sim, this.traits.failedWrites, (name, writes) =>
       this.#committed(name, writes),
     );
     this.browser = new Browser(this);
   }
 
+  adapterFor(worker: WorkerProcess, credentials: Credentials): Adapter {
+    worker.witnesses = new Witnesses(worker.name, this);
+    return modelAdapter(this, worker, credentials);
+  }
+
   #committed(database: string, writes: Write[]): void {
     const { onDisk } = this.prompts;
     let removed = false;
+    const answered = writes.some(
+      ([key, value]) => key === 'supports' || value?.state === 'sending',
+    );
+    this.firstSlotSigned ||= answered && database.endsWith(`:outbox:${ACCOUNT}`);
     for (const [key, value] of writes) {
       if (key.startsWith('summary:') && value) this.#checkSummary(value);
       if (!key.startsWith('queued:') || value?.kind) continue;

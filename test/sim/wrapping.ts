@@ -14,8 +14,9 @@ const FOLDERS = ['shared', 'client', 'worker'];
  */
 export type Wrappers = Record<string, (original: any) => unknown>;
 
-export async function wrapping(...all: Wrappers[]): Promise<Plugin> {
-  const sources = await readSources();
+/** The names are looked for in the engine, or else in one adapter. */
+export async function wrapping(all: Wrappers[], adapter?: string): Promise<Plugin> {
+  const sources = await readSources(adapter ? [`worker/hosts/${adapter}`] : FOLDERS);
   const wrapped = new Map<string, string>();
   for (const [target, wrapper] of all.flatMap((wrappers) => Object.entries(wrappers))) {
     const [name, method] = target.split('.');
@@ -40,9 +41,9 @@ export async function wrapping(...all: Wrappers[]): Promise<Plugin> {
   };
 }
 
-async function readSources(): Promise<Map<string, string>> {
+async function readSources(folders: string[]): Promise<Map<string, string>> {
   const sources = new Map<string, string>();
-  for (const folder of FOLDERS.map((name) => join(SOURCE, name))) {
+  for (const folder of folders.map((name) => join(SOURCE, name))) {
     for (const file of await readdir(folder, { recursive: true })) {
       if (!file.endsWith('.ts') || file.startsWith('hosts')) continue;
       sources.set(join(folder, file), await readFile(join(folder, file), 'utf8'));

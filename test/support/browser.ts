@@ -81,14 +81,14 @@ export class Browser {
     };
     const registry = new Registry('me', () => shelf);
     let generation;
-    const dial = async ({ afterSilence }) => {
+    const dial = async ({ afterSilence, signal }) => {
       if (afterSilence) registry.abandon(generation);
       generation = registry.generation;
       const worker = this.#worker(build, registry.name(generation));
       const { port1, port2 } = new MessageChannel();
       worker.hub.serve(this.#port(port1, worker));
       const endpoint = this.#port(port2, life);
-      registry.enter((await remoteOf(endpoint).identify()).build);
+      registry.enter((await remoteOf(endpoint, signal).identify()).build);
       return endpoint;
     };
     const { sync, link } = createSync(
@@ -181,10 +181,14 @@ export class Browser {
 
   /** Changes what is on disk behind the worker's back. An undefined value deletes. */
   async tamper(database, entries, version?) {
-    const db = await openDB(`throughline:${database}:me`, version, {
-      upgrade: (upgrading) =>
-        upgrading.objectStoreNames.length || upgrading.createObjectStore('records'),
-    });
+    const db = await openDB(
+      database.startsWith('throughline:') ? database : `throughline:${database}:me`,
+      version,
+      {
+        upgrade: (upgrading) =>
+          upgrading.objectStoreNames.length || upgrading.createObjectStore('records'),
+      },
+    );
     for (const [key, value] of entries) {
       await (value === undefined ? db.delete('records', key) : db.put('records', value, key));
     }

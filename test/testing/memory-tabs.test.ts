@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
-import { getEventListeners } from 'node:events';
 import { promisify } from 'node:util';
+import { queryObjects } from 'node:v8';
 import { memoryHost } from 'throughline/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
 
@@ -59,17 +59,18 @@ test('a process with many sessions open gets no warning, and ends once its tabs 
   expect(stderr).not.toContain('MaxListeners');
 });
 
-test('closed tabs leave no listeners behind in a worker that lives on', async () => {
-  const listen = vi.spyOn(AbortSignal.prototype, 'addEventListener');
-  onTestFinished(() => listen.mockRestore());
+test('tabs that close without unsubscribing leave nothing behind, there or in a worker that lives on', async () => {
   const host = memoryHost();
   const id = host.create();
   open(host, id);
-  for (let count = 0; count < 30; count++) {
-    const { sync, session } = open(host, id);
+  const controllers = () => queryObjects(AbortController, { format: 'count' });
+  const before = controllers();
+  for (let count = 0; count < 60; count++) {
+    const sync = host.connect();
+    const session = sync.session(id);
+    session.subscribe(() => {});
     await session.send('Hello');
     sync.close();
   }
-  const counts = () => listen.mock.contexts.map((it) => getEventListeners(it, 'abort').length);
-  await eventually(() => Math.max(...counts())).toBeLessThan(30);
+  await expect.poll(() => controllers() - before, { timeout: 20_000 }).toBeLessThan(60);
 });

@@ -56,7 +56,7 @@ describe.each([true, false])('a prompt under edit (Web Locks: %s)', (webLocks) =
   test('does not leave, nor do those behind it, until the edit is sent', async () => {
     const { browser, host, session, id } = await editing();
     await browser.reconnect();
-    expect([host.sent, session.now.pending[0].held]).toEqual([[], true]);
+    expect([host.sent, session.now.pending[0].state]).toEqual([[], 'held']);
     await browser.outcome(session.retry(id, { edit: 'drop test' }));
     expect(host.sent).toEqual(['drop test', 'then this']);
   });
@@ -69,18 +69,33 @@ describe.each([true, false])('a prompt under edit (Web Locks: %s)', (webLocks) =
     expect(host.sent).toEqual(['drop prod', 'then this']);
   });
 
-  test('stays held when another tab starts a new worker first, and leaves when its own tab ends', async () => {
-    const { browser, host, tab } = await editing();
-    tab.freeze();
-    browser.killWorker();
-    host.refusing = undefined;
-    await browser.tab();
-    await browser.wait(20_000);
-    expect(host.sent).toEqual([]);
-    tab.crash();
-    await browser.wait(webLocks ? 0 : 150_000);
-    expect(host.sent).toEqual(['drop prod', 'then this']);
+  test('stays held when its tab and the worker end, until another tab sends it', async () => {
+    const { browser, host, id } = await editing();
+    const session = await (await browser.restartOffline()).open();
+    await browser.reconnect(20_000);
+    expect([host.sent, session.now.pending[0].state]).toEqual([[], 'held']);
+    await browser.outcome(session.retry(id));
+    expect([host.sent, host.callsTo('send')[0].prompt.id]).toEqual([
+      ['drop prod', 'then this'],
+      id,
+    ]);
   });
+
+  test('is not let go by the release of an earlier hold', async () => {
+    const { browser, host, session, id, release } = await editing();
+    await browser.outcome(session.hold(id));
+    release();
+    await browser.reconnect();
+    expect(host.sent).toEqual([]);
+  });
+});
+
+test('a hold that cannot be saved says so', async () => {
+  const { browser, host, session } = await opened();
+  host.goOffline();
+  const { id } = await browser.outcome(session.send('one'));
+  browser.diskFault = (database) => database === 'outbox' && new Error('Broken');
+  expect(await browser.outcome(session.hold(id))).toBe('storage');
 });
 
 test('a prompt that has left cannot be held', async () => {
@@ -183,11 +198,11 @@ test('a hold that a retry has ended stays ended on a new worker', async () => {
   const { id } = await browser.outcome(session.send('one'));
   await browser.outcome(session.hold(id));
   await browser.outcome(session.retry(id));
-  expect(session.now.pending[0].held).toBeUndefined();
+  expect(session.now.pending[0].state).toBe('waiting');
   browser.killWorker();
   await browser.wait(2000);
   await browser.reconnect();
-  expect([host.sent, session.now.pending[0]?.held]).toEqual([['one'], undefined]);
+  expect([host.sent, session.now.pending[0].state]).toEqual([['one'], 'accepted']);
 });
 
 test('a stop from outside a session that was just left stops the turn that runs now', async () => {

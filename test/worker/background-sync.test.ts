@@ -92,7 +92,7 @@ test("a build behind, it sends, and leaves the later build's cache as it is", as
   expect([host.sent, (await browser.records('cache')).get('later')]).toEqual([['one'], 'kept']);
 });
 
-test('it sends a prompt whose editor has closed', async () => {
+test('it leaves a held prompt alone, though its editor has closed', async () => {
   const { browser, host, session } = await opened();
   host.goOffline();
   const { id } = await browser.outcome(session.send('one'));
@@ -101,5 +101,5 @@ test('it sends a prompt whose editor has closed', async () => {
   host.refusing = undefined;
   browser.syncEvent().catch(() => {});
   await browser.wait(5000);
-  expect(host.sent).toEqual(['one']);
+  expect(host.sent).toEqual([]);
 });

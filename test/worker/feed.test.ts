@@ -1,22 +1,14 @@
 import { expect, test } from 'vitest';
 import { Feed } from '../../src/worker/tabs/feed.ts';
 
-test.each([
-  [{ type: 'summary', id: 'other' }, ['list']],
-  [{ type: 'summary', id: 's' }, ['list', 's']],
-  [{ type: 'transcript', id: 's' }, ['s']],
-  [{ type: 'transcript', id: 'other' }, []],
-  [{ type: 'outbox', id: 'other' }, ['status']],
-  [{ type: 'connection' }, ['status', 'list', 's']],
-])('%j has only %j looked at again', async (change, expected) => {
+test('only the views that were touched are looked at again, once for a burst', async () => {
   const feed = new Feed(async () => {}, new AbortController().signal);
   const viewed = [];
-  feed.add(1, { type: 'status' }, () => viewed.push('status'));
-  feed.add(2, { type: 'sessions' }, () => viewed.push('list'));
-  feed.add(3, { type: 'session', id: 's' }, () => viewed.push('s'));
+  for (const subscription of [1, 2, 3]) feed.add(subscription, () => viewed.push(subscription));
   await feed.flushed();
+  await new Promise(setImmediate);
   viewed.length = 0;
-  feed.hear(change);
+  for (const subscription of [3, 1, 3]) feed.touch(subscription);
   await feed.flushed();
-  expect(viewed).toEqual(expected);
+  expect(viewed).toEqual([1, 3]);
 });

@@ -4,8 +4,9 @@ import cache from '../fixtures/cache-1.json';
 import identities from '../fixtures/identities-1.json';
 import operations from '../fixtures/outbox-2.json';
 import outbox from '../fixtures/outbox-1.json';
+import twoIdentities from '../fixtures/two-identities-2.json';
 import { Browser } from '../support/browser.ts';
-import { draw, rows } from '../support/puppet-host.ts';
+import { draw, rows, summary } from '../support/puppet-host.ts';
 
 const pending = (session) => session.now.pending.map(({ state, parts }) => [state, parts[0].text]);
 
@@ -76,6 +77,48 @@ test('an outbox of format 2 opens whole, and its operations go to its own identi
     [{ title: 'New' }],
     [{ id: 'doomed' }],
   ]);
+});
+
+test('two identities of format 2 open whole: history, marks, waiting files and holds', async () => {
+  const browser = new Browser({ host: { beyondChat: true } });
+  const { host } = browser;
+  for (const [name, records] of Object.entries(twoIdentities)) {
+    const withBlobs = records.map(([key, value]) => [
+      key,
+      key.startsWith('file:') ? new Blob([value]) : value,
+    ]);
+    await browser.tamper(name, withBlobs);
+  }
+  host.summaries = [summary('s'), summary('t', { updatedAt: 5 })];
+  for (const [identity, shown] of [
+    ['B', '501..503'],
+    ['A', '1..3'],
+  ]) {
+    // Until its page comes, a session shows what was stored.
+    host.hold('page');
+    host.identity = identity;
+    host.refusing = undefined;
+    const tab = await browser.tab();
+    const session = await tab.open();
+    expect([draw(session.now.rows), session.now.keptOffline, tab.listRow('t').unread]).toEqual([
+      shown,
+      true,
+      true,
+    ]);
+    expect(pending(session)).toEqual([
+      ['waiting', `for ${identity}`],
+      ['held', `held for ${identity}`],
+    ]);
+    host.disconnect();
+    await browser.wait(2000);
+    const { files, ...sent } = host.callsTo('send').at(-1);
+    expect([sent.identity, await [...files.values()][0].text()]).toEqual([
+      identity,
+      `bytes of ${identity}`,
+    ]);
+    browser.quit();
+  }
+  expect(host.sent).toEqual(['for B', 'for A']);
 });
 
 test('a cache of a later release is dropped', async () => {

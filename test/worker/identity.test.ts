@@ -191,13 +191,13 @@ test.each([true, false])(
   },
 );
 
-test('a hold is renewed though the outbox of the identity that shows cannot be read', async () => {
+test('a hold lasts though the outbox of the identity that shows cannot be read', async () => {
   const { browser, host, session } = await withEarlyHold(false);
   browser.diskFault = (_, __, name) => (/outbox.*B/s.test(name) ? new Error('Broken') : undefined);
   browser.killWorker();
   await browser.wait(300_000);
   await answerAs(browser, 'A');
-  expect([sentTo(host), session.now.pending[0]?.held]).toEqual([[], true]);
+  expect([sentTo(host), session.now.pending[0].state]).toEqual([[], 'held']);
 });
 
 test('signing out counts and wipes every identity, and no other account', async () => {
@@ -239,3 +239,78 @@ test('the first one seen keeps what was stored before it, though another answers
   await answerAs(browser, 'A');
   expect(sentTo(host)).toEqual([['A', 'for A']]);
 });
+
+describe('when the record of identities is lost', () => {
+  test('no other identity adopts a store, and each finds its own', async () => {
+    const { browser, host } = await withWaitingPrompt();
+    browser.quit();
+    await browser.tamper('identities', [['identities', undefined]]);
+    become(host, 'B');
+    host.refusing = undefined;
+    const tab = await browser.tab();
+    const session = await tab.open();
+    await browser.wait(1000);
+    expect([host.sent, draw(session.now.rows), tab.status.getSnapshot().unsentElsewhere]).toEqual([
+      [],
+      '501..503',
+      1,
+    ]);
+
+    host.goOffline();
+    await browser.outcome(session.send('for B'));
+    browser.quit();
+    await browser.tamper('identities', [['identities', undefined]]);
+    expect((await browser.tab()).status.getSnapshot()).toMatchObject({
+      unsent: 1,
+      unsentElsewhere: 1,
+    });
+    for (const identity of 'BA') await answerAs(browser, identity);
+    expect(sentTo(host)).toEqual([
+      ['B', 'for B'],
+      ['A', 'for A'],
+    ]);
+  });
+
+  test('a first store that does not say whose it is goes to nobody, if there are others', async () => {
+    const { browser, host } = await withWaitingPrompt();
+    await answerAs(browser, 'B');
+    browser.quit();
+    await browser.tamper('identities', [['identities', undefined]]);
+    for (const database of ['cache', 'outbox'])
+      await browser.tamper(database, [['identity', undefined]]);
+    const tab = await browser.tab();
+    await answerAs(browser, 'C');
+    expect([host.sent, await browser.outcome(tab.signOut())]).toEqual([[], 'unsent-prompts']);
+  });
+});
+
+describe.each([true, false])(
+  'a cookie changes under a live connection (`identify`: %s)',
+  (identifies) => {
+    const signedInAsA = () => opened((host) => become(host, 'A'), { host: { identifies } });
+
+    test('a page that loads moves every tab to the new user, and nothing of it runs as the last', async () => {
+      const { browser, host, tab } = await signedInAsA();
+      become(host, 'B');
+      const asking = host.hold(identifies ? 'identify' : 'connect');
+      const session = await (await browser.tab()).open();
+      await browser.outcome(session.send('too soon'));
+      expect([session.now.rows.length, host.sent]).toEqual([100, []]);
+      asking.release();
+      await browser.wait(100);
+      await browser.outcome(session.send('for B'));
+      expect([listed(tab), sentTo(host)]).toEqual([['of B'], [['B', 'for B']]]);
+    });
+
+    test('so does a return to the foreground, which costs the same user no break', async () => {
+      const { browser, host, tab } = await signedInAsA();
+      tab.look(true);
+      await browser.wait(100);
+      expect([host.callsTo('follow').length, host.connections]).toEqual([1, 1]);
+      become(host, 'B');
+      tab.look(true);
+      await browser.wait(100);
+      expect(listed(tab)).toEqual(['of B']);
+    });
+  },
+);

@@ -2,7 +2,6 @@ import { describe, expect, test, vi } from 'vitest';
 import { deferred } from '../../src/shared/async.ts';
 import { Retries } from '../../src/shared/retry.ts';
 import { realRuntime } from '../../src/shared/runtime.ts';
-import { ChangeBus } from '../../src/worker/context.ts';
 import { ListPuller } from '../../src/worker/list/list-puller.ts';
 import { Manager } from '../../src/worker/list/manager.ts';
 import { fault, summary } from '../support/puppet-host.ts';
@@ -18,15 +17,12 @@ async function setUp(listed = [summary('s')]) {
   const onChange = vi.fn();
   const { signal } = new AbortController();
   const runtime = { ...realRuntime, after: () => () => {} };
-  const bus = new ChangeBus(signal);
-  bus.listen(signal, (change) => change.type === 'summary' && onChange(change.id));
-  const manager = new Manager(bus);
-  const puller = new ListPuller(manager, {
-    runtime,
-    signal,
-    bus,
-    retries: new Retries(runtime),
-  });
+  const manager = new Manager(onChange);
+  const puller = new ListPuller(
+    manager,
+    { runtime, signal, retries: new Retries(runtime) },
+    () => {},
+  );
   const pulls = [];
   const connect = () => {
     const list = () => pulls[pulls.push(deferred()) - 1].promise;

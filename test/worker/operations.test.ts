@@ -1,7 +1,7 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { LIMITS } from '../../src/shared/limits.ts';
 import { opened } from '../support/browser.ts';
-import { row, summary } from '../support/puppet-host.ts';
+import { row, rows, summary } from '../support/puppet-host.ts';
 
 const options = { host: { beyondChat: true, clientSessionIds: true } };
 const capable = (prepare?) =>
@@ -301,22 +301,6 @@ test('signing out does not drop a waiting deletion unasked', async () => {
   expect(await browser.outcome(tab.signOut(), 500)).toBe('unsent-prompts');
 });
 
-test('an edit that adds a file hides the prompts behind it from the first release too', async () => {
-  const { browser, host, session } = await opened(
-    (h) => h.store([row(1, { role: 'user' }), row(2)]),
-    options,
-  );
-  host.goOffline();
-  const { id } = await browser.outcome(session.send('one'));
-  await browser.outcome(session.send('two'));
-  await browser.outcome(
-    session.retry(id, { edit: [{ type: 'text', text: 'one' }, withFile()[1]] }),
-  );
-  expect(
-    [...(await browser.records('outbox')).keys()].filter((k) => k.startsWith('queued:')),
-  ).toEqual([]);
-});
-
 test('a prompt whose session is deleted during its upload stays rejected, as it never left', async () => {
   const { browser, host, session } = await capable();
   const upload = host.hold('upload');
@@ -339,4 +323,59 @@ test('a send that waits behind another’s file can be aborted', async () => {
   await browser.wait(100);
   stop.abort();
   expect(await browser.outcome(second, 1000)).toBe('aborted');
+});
+
+test('a rename is repeated under one id, and a deletion says what the user knew', async () => {
+  const { browser, host, tab, session } = await capable((puppet) => {
+    puppet.summaries = [summary('s', { updatedAt: 7 })];
+    puppet.store([row(1, { role: 'user', promptId: 'mine' })]);
+  });
+  host.hold('rename').fail('timeout');
+  await browser.outcome(session.rename('New'), 3000);
+  const [first, second] = host.callsTo('rename').map(({ operationId }) => operationId);
+  expect([typeof first, second]).toEqual(['string', first]);
+
+  host.goOffline();
+  await browser.outcome(session.delete());
+  host.update('s', { updatedAt: 9 });
+  host.hold('delete').fail('rejected');
+  await browser.reconnect();
+  expect(host.callsTo('delete')[0].known).toEqual({ updatedAt: 7, promptIds: ['mine'] });
+  expect(tab.listRow().refused).toMatchObject({
+    operation: 'delete',
+    error: { message: 'The Host says rejected.' },
+  });
+  expect(session.now.rows).toHaveLength(1);
+});
+
+test('a file is sent, and kept, where IndexedDB refuses Blobs', async () => {
+  const { browser, host, session } = await capable();
+  const put = Reflect.get(IDBObjectStore.prototype, 'put');
+  const refusing = vi
+    .spyOn(IDBObjectStore.prototype, 'put')
+    .mockImplementation(function (value, key) {
+      if (value instanceof Blob)
+        throw new DOMException('Error preparing Blob/File data', 'UnknownError');
+      return put.call(this, value, key);
+    });
+  onTestFinished(() => refusing.mockRestore());
+  const parts = [{ type: 'file', name: 'a.txt', data: new Blob(['bytes']) }];
+  const { id } = await browser.outcome(session.send(parts), 100);
+  const [part] = session.now.pending[0].parts;
+  expect(await host.callsTo('upload')[0].data.text()).toBe('bytes');
+  host.echo(id, 1);
+  await browser.wait(1000);
+  const tab = await browser.restartOffline();
+  expect(await (await browser.outcome(tab.session('s').file(part))).text()).toBe('bytes');
+});
+
+test('an edit from a window far back aims at the newest row that was known on leaving the end', async () => {
+  const { browser, host, session } = await capable((puppet) =>
+    puppet.store(rows(1, 500, { role: 'user' })),
+  );
+  await browser.outcome(session.jumpTo(row(4).key));
+  host.upsert(row(501));
+  await browser.wait();
+  await browser.outcome(session.send('again', { replaces: 'r4' }));
+  expect(host.callsTo('send')[0].prompt.replaces).toEqual({ rowId: 'r4', seen: row(500).key });
 });

@@ -149,7 +149,7 @@ test('a prompt that is discarded while the outbox cannot be read is not sent onc
   expect([host.sent, states(session)]).toEqual([[], []]);
 });
 
-test('a prompt that is held while the outbox cannot be read stays once it can', async () => {
+test('a prompt that an earlier worker may have saved cannot be held while the outbox cannot be read', async () => {
   const { browser, host, tab, session } = await opened();
   host.goOffline();
   browser.diskFault = unreadableOutbox;
@@ -162,14 +162,7 @@ test('a prompt that is held while the outbox cannot be read stays once it can', 
   browser.killWorker();
   tab.thaw();
   await browser.wait(1000);
-
-  const release = await browser.outcome(session.hold(id));
-  browser.diskFault = undefined;
-  await browser.reconnect(30_000);
-  expect([host.sent, states(session)]).toEqual([[], ['waiting']]);
-  release();
-  await browser.wait();
-  expect(host.sent).toEqual(['one']);
+  expect(await browser.outcome(session.hold(id))).toBe('storage');
 });
 
 test('a prompt that has left the Host’s queue without a word does not show as queued for ever', async () => {

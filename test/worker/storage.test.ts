@@ -1,7 +1,7 @@
 import { deleteDB } from 'idb';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { realRuntime } from '../../src/shared/runtime.ts';
-import { FencedDatabase } from '../../src/worker/storage/owned.ts';
+import { OwnedDatabase } from '../../src/worker/storage/owned.ts';
 import { indexedDb } from '../../src/worker/storage/indexed-db.ts';
 import { MemoryDatabase } from '../../src/worker/storage/memory.ts';
 import { Browser, opened } from '../support/browser.ts';
@@ -72,14 +72,18 @@ test('an owner cannot write once the next has committed its epoch', async () => 
   const fenced = [];
   const [first, second] = ['first', 'second'].map((epoch) => {
     const { signal } = new AbortController();
-    const tenure = {
+    const slot = {
+      schema: async () => ({ name: 'fenced', durable: false }),
+      identity: async () => {},
+    };
+    const context = {
       disk: indexedDb,
       runtime: realRuntime,
       signal,
       epoch,
       onFenced: () => fenced.push(epoch),
     };
-    return new FencedDatabase(tenure, { name: 'fenced', durable: false }, () => {});
+    return new OwnedDatabase(context, slot, 'cache', () => {});
   });
   await first.write(async (tx) => tx.put('by', 'first'));
   await second.write(async (tx) => tx.put('by', 'second'));

@@ -122,3 +122,16 @@ test('a prompt is sent although the worker that saved it had lost the lock befor
   await browser.wait(10_000);
   expect([host.sent, session.now.pending.length]).toEqual([['one'], 1]);
 });
+
+test('keeping a session works at once after an earlier follow has failed', async () => {
+  const { browser, session } = await opened(
+    (host) => {
+      for (let count = 0; count < 6; count++) host.hold('follow').fail('host-error');
+    },
+    { worker: { catchUp: false } },
+  );
+  await browser.wait(8000);
+  expect(session.now.error.code).toBe('host-error');
+  expect(await browser.outcome(session.keepOffline(), 1000)).toBeUndefined();
+  expect(session.now.keptOffline).toBe(true);
+});

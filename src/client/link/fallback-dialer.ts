@@ -17,6 +17,7 @@ import { remoteOf } from './remote.ts';
 
 interface Candidate {
   readonly worker: Worker;
+  readonly lifetime: AbortController;
   readonly remote: Remote<CandidateApi>;
   /**
    * Whether this worker may be why an attempt failed: it has not answered yet, or it is the elected
@@ -34,13 +35,20 @@ export function fallbackDialer(start: () => Worker, registry: Registry, scope: S
 
   function hangUp(): void {
     candidate?.worker.terminate();
+    candidate?.lifetime.abort();
     candidate = undefined;
   }
 
   function nominate(): Candidate {
     const worker = start();
     expose({ confirm: () => toResult(() => registry.check()) } satisfies NominatorApi, worker);
-    return { worker, remote: remoteOf<CandidateApi>(worker), suspect: true };
+    const lifetime = new AbortController();
+    return {
+      worker,
+      lifetime,
+      remote: remoteOf<CandidateApi>(worker, lifetime.signal),
+      suspect: true,
+    };
   }
 
   return {

@@ -16,6 +16,7 @@ import {
   type Result,
   type Scope,
   type TabApi,
+  type Welcome,
   type WorkerApi,
 } from '../../shared/protocol.ts';
 import { backoffMs, sleep, type Runtime } from '../../shared/runtime.ts';
@@ -31,6 +32,8 @@ const DISPLACED_PAUSE_MS = 100;
 
 export interface Attachment {
   readonly remote: Remote<WorkerApi>;
+  /** Whose data it showed when the tab attached. */
+  readonly identity: string | undefined;
   /** Aborts when this worker no longer serves the tab. */
   readonly signal: AbortSignal;
 }
@@ -77,11 +80,6 @@ export class Link {
   /** Aborts with the final reason: `closed`, `outdated` or `signed-out`. */
   get signal(): AbortSignal {
     return this.#lifetime.signal;
-  }
-
-  /** Aborts when the page is hidden for good or for now, and when the link ends. */
-  get running(): AbortSignal {
-    return this.#running?.signal ?? AbortSignal.abort();
   }
 
   resume(): void {
@@ -189,7 +187,7 @@ export class Link {
         locks?.acquire(tabLock!, { signal }),
       ]);
       const [endpoint] = await abortable(dialing, signal);
-      const remote = remoteOf<WorkerApi>(endpoint);
+      const remote = remoteOf<WorkerApi>(endpoint, signal);
       // A worker that cannot be told has died, or will notice by itself that the tab has gone.
       onAbort(signal, () => void remote.detach().catch(ignore));
       watchdog.heard();
@@ -213,8 +211,8 @@ export class Link {
       expose(api, endpoint);
 
       const inView = this.#inView;
-      const workerLock = fromResult(
-        await abortable<Result<string | undefined>>(remote.attach(scope, tabLock, inView), signal),
+      const { workerLock, identity } = fromResult(
+        await abortable<Result<Welcome>>(remote.attach(scope, tabLock, inView), signal),
       );
       signal.throwIfAborted();
       // No browser reports a closed port, but the worker's lock comes free when it dies. The wait
@@ -222,7 +220,7 @@ export class Link {
       if (workerLock) locks?.acquire(workerLock, { signal }).then(() => end(workerLost()), ignore);
       served = this.#everServed = true;
       this.failure = undefined;
-      this.attachment = { remote, signal };
+      this.attachment = { remote, identity, signal };
       onAbort(signal, () => {
         this.attachment = undefined;
         this.#events.detached(undefined);

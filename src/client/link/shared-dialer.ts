@@ -18,7 +18,10 @@ export function sharedDialer(start: ConnectOptions['worker'], registry: Registry
       // A microtask later, so that the goodbye is posted first.
       onAbort(attempt.signal, () => queueMicrotask(() => worker.port.close()));
 
-      const info = await abortable(remoteOf<WorkerApi>(worker.port).identify(), attempt.signal);
+      const info = await abortable(
+        remoteOf<WorkerApi>(worker.port, attempt.signal).identify(),
+        attempt.signal,
+      );
       if (info.name !== name) {
         throw new ThroughlineError('invalid', 'Pass `name` on in the options of the SharedWorker.');
       }

@@ -6,7 +6,6 @@ import type {
   HostListener,
   ListEvent,
 } from '../../worker/connection/contract.ts';
-import { allowManyListeners } from '../listeners.ts';
 import type { MemoryAgent, MemoryHost, MemoryHostOptions } from './api.ts';
 import { MemorySession } from './session.ts';
 import { Tabs } from './tabs.ts';
@@ -16,7 +15,6 @@ const offline = () => new ThroughlineError('offline', 'The in-memory Host is off
 
 /** A Host in this process, for tests. It deduplicates prompts and takes client-chosen ids. */
 export function memoryHost({ agent = echo }: MemoryHostOptions = {}): MemoryHost {
-  allowManyListeners();
   const sessions = new Map<string, MemorySession>();
   const links = new Map<AbortController, HostListener>();
   let online = true;

@@ -1,7 +1,7 @@
 // What a tab can ask of the engine beyond its windows and the outbox. None of it is ever queued.
 
 import { abortable } from '../../shared/async.ts';
-import { fromInfo, hasCode, ThroughlineError } from '../../shared/errors.ts';
+import { fromInfo, hasCode, ThroughlineError, type ErrorInfo } from '../../shared/errors.ts';
 import type { Answer, Json } from '../../shared/model.ts';
 import type { Claim, SearchQuery } from '../../shared/protocol.ts';
 import type { SearchResult } from '../../shared/snapshots.ts';
@@ -11,17 +11,13 @@ import { errandIn, refusedIn } from '../outbox/entry.ts';
 import { search } from '../search/search.ts';
 import type { Account } from './account.ts';
 import type { Engine } from './engine.ts';
+import type { Store } from './store.ts';
 import type { ResidentSession } from '../session/session.ts';
 
-/** The Engine of the identity that a tab showed, once it has its Host. */
-export async function connected(account: Account, identity: string | undefined): Promise<Engine> {
-  await account.connector.required();
-  return showing(account, identity);
-}
-
-export function showing(account: Account, identity: string | undefined): Engine {
-  if (identity === undefined || identity === (account.identity ?? identity)) return account.engine;
-  throw anotherIdentity();
+/** The Engine of the identity that a tab showed, unless another has answered since. */
+export function showing({ engine }: Account, store: Store): Engine {
+  if (store !== engine.store) throw anotherIdentity();
+  return engine;
 }
 
 export async function refresh(account: Account): Promise<void> {
@@ -120,20 +116,25 @@ async function becomesWhole(
 ): Promise<void> {
   const { replica } = session;
   const { cache, outbox } = engine.store;
-  if (replica.whole && engine.unreachable) return;
+  if (replica.whole && session.unreachable) return;
   const connection = await engine.requireConnection();
+  // A follow that began before this call may fail for a reason that has passed, so one is let go.
+  const failures = new Set<ErrorInfo | undefined>([undefined, replica.error]);
+  const mostFailures = failures.size + 1;
+  if (replica.error && !replica.isGone) replica.check();
   for (;;) {
-    const error =
-      replica.error ?? refusedIn(outbox.operations.lane(session.id), 'create')?.record.error;
+    const absence =
+      replica.whyGone ?? refusedIn(outbox.operations.lane(session.id), 'create')?.record.error;
+    const error = absence ?? (failures.add(replica.error).size > mostFailures && replica.error);
     if (error) throw fromInfo(error);
     if (!replica.keepWanted)
       throw new ThroughlineError('aborted', 'The session is no longer kept.');
     if (cache.inMemory || cache.full) throw notStored();
     if (replica.whole && replica.follow) return replica.save();
-    const reviewed = session.reviewed.next(connection.signal);
+    const changed = session.changed.next(connection.signal);
     // Nothing is left to fetch, so the last pages need not wait for more to share their write.
     if (isWhole({ ranges: replica.covered ?? [] })) void replica.save();
-    await abortable(reviewed, signal);
+    await abortable(changed, signal);
   }
 }
 
@@ -156,18 +157,17 @@ export async function markRead({ list, context }: Engine, id: string): Promise<v
 
 export async function searchStored(
   account: Account,
-  identity: string | undefined,
+  store: Store,
   query: SearchQuery,
   signal: AbortSignal,
 ): Promise<SearchResult> {
-  const engine = showing(account, identity);
-  const owner = account.identity;
+  const engine = showing(account, store);
   // The cache works in order, so the search then sees what is on screen too.
   for (const { replica } of engine.sessions.all()) void replica.save();
   const { operations } = engine.store.outbox;
   const deleted = operations.sessionIds().filter((id) => errandIn(operations.lane(id), 'delete'));
   const result = await search(engine.store.cache, query, deleted, signal);
   // Throws if another identity has answered during the scan.
-  showing(account, owner);
+  showing(account, store);
   return result;
 }

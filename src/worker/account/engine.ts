@@ -1,23 +1,19 @@
 import { childOf, ignore, ignoreOnceAborted } from '../../shared/async.ts';
-import type { ErrorInfo } from '../../shared/errors.ts';
 import type { SessionListSnapshot } from '../../shared/snapshots.ts';
-import { within, type Change } from '../context.ts';
 import type { Connector } from '../connection/connector.ts';
 import type { ListEvent, SessionSummary } from '../connection/contract.ts';
-import { offline, type GuardedConnection } from '../connection/guard.ts';
-import { gone } from '../replica/follower.ts';
+import type { GuardedConnection } from '../connection/guard.ts';
 import { SessionList } from '../list/session-list.ts';
+import { gone } from '../replica/follower.ts';
 import { CatchUp } from '../session/catch-up.ts';
-import type { AccountContext, IdentityStore } from './store.ts';
 import { overlayOf } from '../session/overlay.ts';
-import type { WorkerSettings } from './platform.ts';
 import { ResidentSessions } from '../session/sessions.ts';
+import type { AccountContext, WorkerSettings } from './platform.ts';
+import type { Store } from './store.ts';
 
-const NOT_STORED: ErrorInfo = { code: 'offline', message: 'This is not available offline.' };
-
-/** One identity's list and sessions, for as long as tabs show it. It starts when it is built. */
+/** One identity's list and sessions, joined to its store for as long as tabs show it. */
 export class Engine {
-  readonly store: IdentityStore;
+  readonly store: Store;
   readonly context: AccountContext;
   readonly list: SessionList;
   readonly sessions: ResidentSessions;
@@ -26,54 +22,72 @@ export class Engine {
   readonly #catchUp: CatchUp;
   readonly #lifetime: AbortController;
 
-  constructor(store: IdentityStore, connector: Connector, { catchUpSessions }: WorkerSettings) {
+  constructor(store: Store, connector: Connector, { catchUpSessions }: WorkerSettings) {
     const { cache, outbox } = store;
     this.#lifetime = childOf(store.context.signal);
-    const context = within(store.context, this.#lifetime.signal);
+    const context = { ...store.context, signal: this.#lifetime.signal };
     this.store = store;
     this.context = context;
     this.#connector = connector;
-    this.list = new SessionList(context, cache);
-    this.sessions = new ResidentSessions(context, { cache, outbox, manager: this.list.manager });
-    this.#catchUp = new CatchUp(context, catchUpSessions, {
+    this.list = new SessionList(context, cache, {
+      rowChanged: (id) => this.#rowChanged(id),
+      phaseChanged: () => this.#listPhaseChanged(),
+    });
+    this.sessions = new ResidentSessions(context, {
+      cache,
+      outbox,
+      connector,
+      manager: this.list.manager,
+      onChange: (session) => this.#catchUp.note(session),
+    });
+    this.#catchUp = new CatchUp(context, {
       cache,
       list: this.list,
       sessions: this.sessions,
+      recent: () => (context.savesData?.() ? 0 : catchUpSessions),
     });
-    store.context.bus.listen(context.signal, (change) => this.#hear(change));
-    for (const id of outbox.operations.sessionIds()) this.#hear({ type: 'outbox', id });
-
-    // The cache works in order, so no session shows its rows before its title is known.
-    // The write commits this owner's epoch, which fences the last one out.
-    Promise.all([this.list.restore(), cache.write(async () => {})]).catch(
-      ignoreOnceAborted(this.context.signal),
-    );
   }
 
-  /**
-   * Why the Host cannot be reached. Undefined when online, and during the first attempt to connect.
-   */
-  get unreachable(): ErrorInfo | undefined {
-    const { state, error } = this.#connector;
-    if (state === 'needs-auth') return error;
-    return state === 'offline' ? NOT_STORED : undefined;
+  start(): void {
+    const { list, sessions } = this;
+    const { cache, outbox } = this.store;
+    cache.listener = {
+      evicted: (id) => sessions.get(id)?.replica.evicted(),
+      changed: () => this.#cacheChanged(),
+    };
+    outbox.dispatcher.sessions = {
+      ref: (id) => list.manager.ref(id),
+      followed: (id) => sessions.get(id)?.followed,
+      whyGone: (id) => sessions.get(id)?.replica.whyGone,
+      laneChanged: (id) => this.#laneChanged(id),
+      accepted: (id) => list.manager.accepted(id),
+      created: (summary) => this.created(summary),
+      deleted: (id) => this.receive({ type: 'deleted', id }),
+    };
+    // The cache works in order, so no session shows its rows before its title is known.
+    // The write commits this worker's epoch, which fences the last one out.
+    Promise.all([list.restore(), cache.write(async () => {})]).catch(
+      ignoreOnceAborted(this.context.signal),
+    );
+    for (const id of outbox.operations.sessionIds()) this.#laneChanged(id);
   }
 
   /** This identity's Host, for a call that is never queued. Only the first attempt is waited for. */
-  async requireConnection(): Promise<GuardedConnection> {
-    const connection = await this.#connector.required();
-    if (this.context.signal.aborted) throw offline();
-    return connection;
+  requireConnection(): Promise<GuardedConnection> {
+    return this.#connector.required(this.context.signal);
   }
 
   listSnapshot(): SessionListSnapshot {
-    return this.list.view(this.unreachable);
+    return this.list.view(this.#connector.unreachable);
   }
 
-  setConnection(connection: GuardedConnection | undefined): void {
+  connectionChanged(): void {
+    const { connection } = this.#connector;
     this.list.puller.setConnection(connection);
-    this.store.outbox.setDestination(connection && { connection, sessions: this.list.manager });
+    this.store.outbox.setConnection(connection);
     this.sessions.setConnection(connection);
+    this.context.tell({ topic: 'status' });
+    this.context.tell({ topic: 'sessions' });
   }
 
   receive(event: ListEvent): void {
@@ -108,55 +122,40 @@ export class Engine {
 
   /** Another identity has answered. */
   end(): void {
+    const { cache, outbox } = this.store;
     this.list.save();
     for (const { replica } of this.sessions.all()) void replica.save();
-    this.store.cache.open.clear();
+    cache.open.clear();
+    cache.listener = outbox.dispatcher.sessions = undefined;
     this.#lifetime.abort();
   }
 
-  #hear(change: Change): void {
+  #laneChanged(id: string): void {
+    if (this.context.signal.aborted) return;
+    this.list.manager.setOverlay(id, overlayOf(id, this.store.outbox.operations.lane(id)));
+    this.sessions.laneChanged(id);
+    this.#connector.demand.changed.ring();
+  }
+
+  #rowChanged(id: string): void {
+    this.sessions.get(id)?.summaryChanged();
+    this.#catchUp.reviewSoon();
+    this.context.tell({ topic: 'sessions' });
+  }
+
+  #listPhaseChanged(): void {
     const { list, sessions } = this;
-    const { outbox } = this.store;
-    switch (change.type) {
-      case 'transcript':
-      case 'residence': {
-        const session = sessions.get(change.id);
-        if (session) this.#catchUp.note(session);
-        sessions.review(change.id);
-        return this.#catchUp.reviewSoon();
-      }
-      case 'echo':
-        return outbox.dispatcher.seen(change.id, change.rows);
-      case 'delivery':
-        return outbox.dispatcher.delivered(change.id, change.promptId, change.delivery);
-      case 'outbox':
-        list.manager.setOverlay(change.id, overlayOf(change.id, outbox.operations.lane(change.id)));
-        return sessions.review(change.id);
-      case 'files-sent':
-        return void this.store.cache
-          .writeFiles(change.id, change.files)
-          .catch(ignoreOnceAborted(this.context.signal));
-      case 'evicted':
-        return sessions.get(change.id)?.replica.evicted();
-      case 'accepted':
-        return list.manager.accepted(change.id);
-      case 'created':
-        return this.created(change.summary);
-      case 'summary':
-        if (sessions.get(change.id)) sessions.review(change.id);
-        list.saveSoon();
-        return this.#catchUp.reviewSoon();
-      case 'list':
-        // A pulled list may have gained sessions whose `added` events were missed.
-        for (const { id, replica } of list.puller.live ? sessions.all() : []) {
-          if (list.manager.summary(id)) replica.listed();
-        }
-        list.saveSoon();
-        return this.#catchUp.checkStored();
-      case 'storage':
-        if (change.database !== 'cache') return;
-        for (const { replica } of sessions.all()) replica.cacheChanged();
-        list.cacheChanged().catch(ignoreOnceAborted(this.context.signal));
+    // A pulled list may have gained sessions whose `added` events were missed.
+    for (const { id, replica } of list.puller.live ? sessions.all() : []) {
+      if (list.manager.summary(id)) replica.listed();
     }
+    this.#catchUp.checkStored();
+    this.context.tell({ topic: 'sessions' });
+  }
+
+  #cacheChanged(): void {
+    if (this.context.signal.aborted) return;
+    for (const { replica } of this.sessions.all()) replica.cacheChanged();
+    this.list.cacheChanged().catch(ignoreOnceAborted(this.context.signal));
   }
 }

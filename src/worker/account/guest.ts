@@ -4,14 +4,14 @@ import { abortable, childOf, ignore } from '../../shared/async.ts';
 import { hasCode, ThroughlineError } from '../../shared/errors.ts';
 import { Retries } from '../../shared/retry.ts';
 import { sleep } from '../../shared/runtime.ts';
-import { ChangeBus } from '../context.ts';
-import { isDue, isHeld, promptsIn } from '../outbox/entry.ts';
+import { isDue } from '../outbox/entry.ts';
 import type { Disk } from '../storage/database.ts';
 import { Identities } from './identities.ts';
-import { accountsIn, schemasFor } from '../storage/schemas.ts';
+import { accountsIn } from '../storage/schemas.ts';
 import { Account } from './account.ts';
 import { guestLock, ownerLock } from './owner.ts';
 import { configure, type Platform, type WorkerOptions } from './platform.ts';
+import type { Store } from './store.ts';
 
 /**
  * How long to wait for the owner's lock. The sync event fires as the last tab closes, and that
@@ -53,12 +53,13 @@ async function visit(name: string, platform: Platform, options: WorkerOptions): 
       disk: asGuest(platform.disk),
       guest: true,
       signal,
-      bus: new ChangeBus(signal),
+      tell: ignore,
+      onStorageChange: ignore,
       retries: new Retries(runtime),
       epoch: runtime.uuid(),
       onFenced: giveWay,
     };
-    const { params = {} } = await new Identities(context, schemasFor(name).identities).read();
+    const { params = {} } = await new Identities(context, name).read();
     const settings = configure(options, {
       account: name,
       params,
@@ -96,13 +97,10 @@ async function takeIfFree(
 
 async function serve(account: Account): Promise<void> {
   const { runtime, signal } = account.context;
-  if ((await account.countUnsent()) === undefined)
+  account.open();
+  if ((await account.stores.countUnsent()) === undefined)
     throw new ThroughlineError('storage', 'The outbox cannot be read.');
-  // A hold whose tab has closed ends in a moment, when the browser grants that tab's lock.
-  const held = account.stores
-    .flatMap(({ outbox }) => promptsIn(outbox.operations.all()))
-    .flatMap(({ record }) => (isHeld(record) ? record.sessionId : []));
-  const sentTo = new Set([...account.stores.flatMap(waitingIn), ...held]);
+  const sentTo = new Set(account.stores.all().flatMap(waitingIn));
   if (sentTo.size === 0) return;
   account.connect();
   let offlineMs = 0;
@@ -129,7 +127,7 @@ async function serve(account: Account): Promise<void> {
 }
 
 /** The sessions for which something will move without the user. */
-function waitingIn({ outbox }: Account['stores'][number]): string[] {
+function waitingIn({ outbox }: Store): string[] {
   const { operations } = outbox;
   return operations
     .sessionIds()

@@ -4,6 +4,7 @@ import type { JsonObject } from '../../shared/model.ts';
 import type { Runtime } from '../../shared/runtime.ts';
 import type { Adapter, Credentials } from '../connection/contract.ts';
 import type { Disk } from '../storage/database.ts';
+import type { StorageContext } from '../storage/owned.ts';
 
 /** All that the worker takes from its surroundings, so that it can run in Node too. */
 export interface Platform {
@@ -13,6 +14,22 @@ export interface Platform {
   readonly locks: Locks | undefined;
   /** Whether the user has asked the browser to use less data. */
   readonly savesData?: () => boolean;
+}
+
+/**
+ * News for the tabs, and for nobody else: no part of the worker acts on it. A session's news goes
+ * straight to the windows on it.
+ */
+export type Change =
+  | { readonly topic: 'status' | 'sessions' }
+  /** Whose data the tabs show is now known, or is someone else's. */
+  | { readonly topic: 'identity' }
+  | { readonly topic: 'error'; readonly error: Error };
+
+export interface AccountContext extends StorageContext, Platform {
+  readonly tell: (change: Change) => void;
+  /** Set in the service worker, which has the account only while no tab does. */
+  readonly guest?: boolean;
 }
 
 export interface WorkerOptions {

@@ -10,9 +10,9 @@ import type { Supports } from '../../shared/snapshots.ts';
 import type { KnownState } from '../connection/contract.ts';
 import { errandIn, promptsIn } from '../outbox/entry.ts';
 import type { Account } from './account.ts';
-import { connected } from './actions.ts';
+import { showing } from './actions.ts';
 import type { Engine } from './engine.ts';
-import type { IdentityStore } from './store.ts';
+import type { Store } from './store.ts';
 
 const INERT_TYPE =
   /^(image\/(png|jpeg|gif|webp|avif|bmp)|(audio|video)\/[\w.-]+|text\/plain|application\/pdf)$/;
@@ -30,7 +30,7 @@ const CANNOT: Record<Exclude<keyof Supports, 'withdraw'>, string> = {
 
 export async function create(
   account: Account,
-  identity: string | undefined,
+  store: Store,
   { id: ownId, title, options }: Input<'create'>,
 ): Promise<string> {
   const { runtime } = account.context;
@@ -38,7 +38,6 @@ export async function create(
   if (ownId !== undefined && !clientSessionIds) {
     throw new ThroughlineError('unsupported', 'This Host chooses the ids of its sessions itself.');
   }
-  const store = await account.storeOf(identity);
   if (ownId !== undefined && (await exists(account.engine, store, ownId))) return ownId;
   if (account.engine.list.manager.rows().length >= LIMITS.sessions) {
     const message = `There are ${LIMITS.sessions} sessions, which is the limit.`;
@@ -48,7 +47,7 @@ export async function create(
   if (id !== undefined) account.engine.list.puller.creating(id);
   try {
     if (id === undefined || account.connector.connection) {
-      const engine = await connected(account, identity);
+      const engine = showing(account, store);
       const summary = await (await engine.requireConnection()).create({ id, title, options });
       engine.created(summary);
       return summary.id;
@@ -70,7 +69,7 @@ export async function create(
 }
 
 /** Whether the session is listed, or waits to be created. */
-async function exists(engine: Engine, store: IdentityStore, id: string): Promise<boolean> {
+async function exists(engine: Engine, store: Store, id: string): Promise<boolean> {
   await store.outbox.isKnown();
   const lane = store.outbox.operations.lane(id);
   if (errandIn(lane, 'delete'))
@@ -83,25 +82,21 @@ async function exists(engine: Engine, store: IdentityStore, id: string): Promise
 
 export async function send(
   account: Account,
-  store: IdentityStore,
-  { sessionId, prompt, intake, files }: Input<'send'>,
+  store: Store,
+  { sessionId, prompt, mode, files }: Input<'send'>,
 ): Promise<boolean> {
   const { engine, context } = account;
   const sessionTitle = store === engine.store ? engine.list.manager.title(sessionId) : undefined;
   const operation = { ...prompt, sessionId, sessionTitle, writtenAt: context.runtime.now() };
   const { added } = await store.arrivals.run(async () => {
     for (const feature of featuresOf(prompt.parts)) await requireSupport(account, store, feature);
-    if (prompt.replaces && intake === 'disk') await requireSupport(account, store, 'replace');
-    return { added: store.outbox.add(operation, intake, files) };
+    if (prompt.replaces && mode === 'disk') await requireSupport(account, store, 'replace');
+    return { added: store.outbox.add(operation, mode, files) };
   });
   return added;
 }
 
-export async function retry(
-  account: Account,
-  store: IdentityStore,
-  input: Input<'retry'>,
-): Promise<void> {
+export async function retry(account: Account, store: Store, input: Input<'retry'>): Promise<void> {
   for (const feature of input.edit ? featuresOf(input.edit) : [])
     await requireSupport(account, store, feature);
   if (input.replaces) await requireSupport(account, store, 'replace');
@@ -110,7 +105,7 @@ export async function retry(
 
 export async function renameOrDelete(
   account: Account,
-  store: IdentityStore,
+  store: Store,
   errand: Input<'errand'>,
 ): Promise<void> {
   const known =
@@ -132,7 +127,7 @@ export async function renameOrDelete(
 /** Undefined for a session that is not listed, whose deletion nothing can be compared with. */
 async function knownState(
   engine: Engine,
-  store: IdentityStore,
+  store: Store,
   id: string,
 ): Promise<KnownState | undefined> {
   // If another identity answers first, this one's list is out of reach, and nothing counts as known.
@@ -161,7 +156,7 @@ function featuresOf(parts: readonly PromptPart[]): ('files' | 'messages')[] {
 /** From the outbox, else the cache, else the Host. */
 export async function readFile(
   account: Account,
-  store: IdentityStore,
+  store: Store,
   { sessionId, part }: Input<'file'>,
   signal: AbortSignal,
 ): Promise<Blob> {
@@ -171,7 +166,7 @@ export async function readFile(
     part.id === undefined ? undefined : await store.outbox.store.file(part.id).catch(ignore);
   const stored = pending ?? (await store.cache.readFile(sessionId, key));
   if (stored) return inert(stored, part.mediaType);
-  const engine = await connected(account, store.identity);
+  const engine = showing(account, store);
   const connection = await engine.requireConnection();
   if (!connection.download || part.ref === undefined) {
     throw new ThroughlineError('unsupported', 'The Host does not have the bytes of this file.');
@@ -190,7 +185,7 @@ function keyOf({ id, ref }: FilePart): string {
 
 async function requireSupport(
   { connector }: Account,
-  { outbox }: IdentityStore,
+  { outbox }: Store,
   feature: keyof typeof CANNOT,
 ): Promise<void> {
   if (!outbox.supports[feature]) await outbox.isKnown();
@@ -205,28 +200,4 @@ async function requireSupport(
 function inert(data: Blob, mediaType = data.type): Blob {
   const type = INERT_TYPE.test(mediaType) ? mediaType : 'application/octet-stream';
   return data.slice(0, data.size, type);
-}
-
-/**
- * Every store is asked, because a hold that was taken before any identity was known names none. It
- * fails with `not-pending`, which ends the hold in its tab, only if all of them say so.
- */
-export async function renewHold(
-  account: Account,
-  input: Input<'hold'>,
-  tab: AbortSignal,
-  call: AbortSignal,
-): Promise<void> {
-  const stores = await abortable(account.allStores(), call);
-  await Promise.any(stores.map(({ outbox }) => outbox.hold(input, tab, call))).catch(
-    ({ errors }: AggregateError) => {
-      throw errors.find((error) => !hasCode(error, 'not-pending')) ?? errors[0];
-    },
-  );
-}
-
-/** Tells every store, since the call may not name the identity whose store has the hold. */
-export function release(account: Account, input: Input<'release'>): void {
-  for (const { outbox } of account.stores)
-    outbox.holds.release({ sessionId: input.sessionId, id: input.promptId }, input.hold);
 }

@@ -11,15 +11,26 @@ import { deadline, sleep } from '../../shared/runtime.ts';
 import type { Report, WorkerStatus } from '../../shared/snapshots.ts';
 import type { Context } from '../context.ts';
 import type { Adapter, HostConnection, HostListener, ListEvent } from './contract.ts';
-import type { Demand } from './demand.ts';
+import { Demand } from './demand.ts';
 import { guard, offline, type GuardedConnection } from './guard.ts';
-import { IdentityCheck } from './identity-check.ts';
+import { anotherIdentity, IdentityCheck } from './identity-check.ts';
 
 const CONNECT_LIMIT_MS = 20_000;
 const PROBE_EVERY_MS = 5000;
 const MIN_PATIENCE_MS = 5000;
 const MAX_PATIENCE_MS = 50_000;
 const EVENTS_KEPT = 50;
+const NOT_STORED: ErrorInfo = { code: 'offline', message: 'This is not available offline.' };
+
+export interface ConnectorListener {
+  /** Whether anything waits that needs the Host. */
+  isSending(): boolean;
+  /** A connection has opened to this Host and user. It comes before any of that one's events. */
+  reached(identity: string | undefined): void;
+  listEvent(event: ListEvent): void;
+  /** Its state, or its connection. */
+  changed(): void;
+}
 
 /** Keeps one connection to the Host for as long as its context lasts. */
 export class Connector {
@@ -28,8 +39,10 @@ export class Connector {
   connection: GuardedConnection | undefined;
   log: Report['connectionEvents'] = [];
 
+  readonly demand: Demand;
+
   readonly #adapter: Adapter;
-  readonly #demand: Demand;
+  readonly #listener: ConnectorListener;
   readonly #polling: Polling | undefined;
   readonly #context: Context;
   readonly #settled = new Bell();
@@ -41,12 +54,20 @@ export class Connector {
   #heard = false;
   #patienceMs = MIN_PATIENCE_MS;
 
-  constructor(adapter: Adapter, demand: Demand, context: Context) {
+  constructor(adapter: Adapter, context: Context, listener: ConnectorListener) {
+    const demand = new Demand(() => listener.isSending());
     const everyMs = adapter.pollEveryMs;
     this.#polling = everyMs ? { everyMs, wanted: (signal) => demand.wanted(signal) } : undefined;
-    this.#demand = demand;
+    this.demand = demand;
     this.#adapter = adapter;
+    this.#listener = listener;
     this.#context = context;
+  }
+
+  /** Why the Host cannot be reached. Undefined when online, and during the first attempt. */
+  get unreachable(): ErrorInfo | undefined {
+    if (this.state === 'needs-auth') return this.error;
+    return this.state === 'offline' ? NOT_STORED : undefined;
   }
 
   /** Rejects when the context ends. */
@@ -70,9 +91,9 @@ export class Connector {
 
   /** A tab has come into view or got the focus, or the last one has been hidden. */
   look(inView: boolean): void {
-    if (!inView && !this.#demand.inView) return;
-    this.#demand.inView = inView;
-    this.#demand.changed.ring();
+    if (!inView && !this.demand.inView) return;
+    this.demand.inView = inView;
+    this.demand.changed.ring();
     this.connection?.looking?.(inView);
   }
 
@@ -82,10 +103,14 @@ export class Connector {
     this.connection?.identityCheck.start();
   }
 
-  /** The Host, for a call that is never queued. Only the very first attempt is waited for. */
-  async required(): Promise<GuardedConnection> {
+  /**
+   * The Host, for a call that is never queued. Only the very first attempt is waited for. It fails
+   * if `shown` aborts meanwhile, since another identity has then answered.
+   */
+  async required(shown?: AbortSignal): Promise<GuardedConnection> {
     if (this.state === 'connecting') await this.#settled.next(this.#context.signal);
     while (this.connection?.identityCheck.pending) await this.connection.identityCheck.pending;
+    if (shown?.aborted) throw anotherIdentity();
     if (this.connection) return this.connection;
     throw this.error && this.state === 'needs-auth' ? fromInfo(this.error) : offline();
   }
@@ -95,7 +120,7 @@ export class Connector {
     const attempts = this.#attempts;
     this.wake();
     while (!this.connection) {
-      await this.#demand.during(this.#settled.next(this.#context.signal));
+      await this.demand.during(this.#settled.next(this.#context.signal));
       if (this.#attempts > attempts) break;
     }
     return this.required();
@@ -103,7 +128,7 @@ export class Connector {
 
   /** Resolves, once the connection has ended, how long it was up. */
   async #connectOnce(): Promise<number> {
-    const { runtime, bus } = this.#context;
+    const { runtime } = this.#context;
     const lifetime = new AbortController();
     const { signal } = lifetime;
     let onlineAt: number | undefined;
@@ -127,11 +152,11 @@ export class Connector {
     // Until the Host has said who it is, nobody knows whose list its events are about.
     let early: ListEvent[] | undefined = [];
     const listener: HostListener = {
-      list(event) {
+      list: (event) => {
         if (signal.aborted) return;
         watcher.heard();
         if (early) early.push(event);
-        else bus.emit({ type: 'list-event', event });
+        else this.#listener.listEvent(event);
       },
       closed: end,
       progress() {
@@ -150,8 +175,8 @@ export class Connector {
         throw new ThroughlineError('invalid', "An adapter's `identity` must be a string.");
       }
       onlineAt = runtime.now();
-      bus.emit({ type: 'reached', identity: raw.identity });
-      for (const event of early) bus.emit({ type: 'list-event', event });
+      this.#listener.reached(raw.identity);
+      for (const event of early) this.#listener.listEvent(event);
       early = undefined;
       const guarded = guard(raw, signal, runtime, watcher);
       const ask = (): Promise<string | undefined> =>
@@ -163,7 +188,7 @@ export class Connector {
       const connection = { ...guarded, identityCheck, polling: this.#polling };
       this.connection = connection;
       if (this.#doubted) identityCheck.start();
-      connection.looking?.(this.#demand.inView);
+      connection.looking?.(this.demand.inView);
       this.#enter('online', undefined);
       await (this.#polling ? this.#poll(connection, this.#polling) : this.#watch(connection));
     } catch (error) {
@@ -194,7 +219,7 @@ export class Connector {
     const { signal } = connection;
     for (;;) {
       await sleep(this.#context.runtime, everyMs, signal, this.#woken.promise);
-      while (!this.#demand.inView) await this.#demand.changed.next(signal);
+      while (!this.demand.inView) await this.demand.changed.next(signal);
       this.#woken = deferred();
       await connection.probe();
     }
@@ -238,7 +263,7 @@ export class Connector {
     }
     this.state = state;
     this.error = error;
-    this.#context.bus.emit({ type: 'connection' });
+    this.#listener.changed();
     this.#settled.ring();
   }
 }

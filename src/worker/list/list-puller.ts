@@ -18,6 +18,7 @@ export class ListPuller {
 
   readonly #manager: Manager;
   readonly #context: Context;
+  readonly #onChange: () => void;
   readonly #journal = new Journal<RowChange>();
   #connection: ListSource | undefined;
   /** Aborting it supersedes the pull in flight, or ends the wait to try again. */
@@ -27,7 +28,9 @@ export class ListPuller {
   /** Sessions deleted during this connection. A late reply to `create` must not list one again. */
   readonly #deleted = new Set<string>();
 
-  constructor(manager: Manager, context: Context) {
+  /** `onChange` is told when `live` or `error` may have changed. */
+  constructor(manager: Manager, context: Context, onChange: () => void) {
+    this.#onChange = onChange;
     this.#manager = manager;
     this.#context = context;
   }
@@ -69,7 +72,7 @@ export class ListPuller {
     this.live = false;
     this.#manager.eventsMissed();
     this.#pull();
-    this.#context.bus.emit({ type: 'list' });
+    this.#onChange();
   }
 
   #pull(): void {
@@ -103,7 +106,7 @@ export class ListPuller {
   #finish(error: unknown): void {
     this.error = error === undefined ? undefined : toInfo(error);
     this.#answer(error);
-    this.#context.bus.emit({ type: 'list' });
+    this.#onChange();
   }
 
   #answer(error: unknown): void {

@@ -2,7 +2,6 @@ import type { Json } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
 import type { SessionListRow, SessionState } from '../../shared/snapshots.ts';
 import type { Marks, StoredSummary } from '../../shared/stored/records.ts';
-import type { ChangeBus } from '../context.ts';
 import type { ListEvent, SessionRef, SessionSummary } from '../connection/contract.ts';
 import { ProjectionStore } from './projections.ts';
 import { SortedRows } from './sorted-rows.ts';
@@ -45,7 +44,7 @@ export class Manager {
   readonly #projections = new Map<string, ProjectionStore>();
   readonly #marks = new Map<string, Marks>();
   readonly #rows = new SortedRows();
-  readonly #bus: ChangeBus;
+  readonly #onChange: (id: string) => void;
   #connected = false;
   /** From a break in the list's events until the next baseline. */
   #missing = true;
@@ -53,8 +52,9 @@ export class Manager {
   #polled = false;
   #disposed = false;
 
-  constructor(bus: ChangeBus) {
-    this.#bus = bus;
+  /** `onChange` is told of each session whose row may have changed. */
+  constructor(onChange: (id: string) => void) {
+    this.#onChange = onChange;
   }
 
   rows(): readonly SessionListRow[] {
@@ -288,7 +288,7 @@ export class Manager {
       listed && !this.#overlays.get(id)?.deleted ? this.#present(listed) : undefined,
     );
     if (stored) this.unsaved.add(id);
-    this.#bus.emit({ type: 'summary', id });
+    if (!this.#disposed) this.#onChange(id);
   }
 
   #present(summary: Summary): SessionListRow {

@@ -15,6 +15,12 @@ const TOO_MANY: ErrorInfo = {
   message: `Only the ${LIMITS.sessions} most recently updated sessions are listed.`,
 };
 
+export interface ListListener {
+  rowChanged(id: string): void;
+  /** Or its error. */
+  phaseChanged(): void;
+}
+
 /**
  * The list as tabs see it: restored from the cache, pulled from the Host, and saved as it changes.
  */
@@ -24,6 +30,7 @@ export class SessionList {
 
   readonly #cache: Cache;
   readonly #context: Context;
+  readonly #listener: ListListener;
   #stored: 'unloaded' | 'found' | 'none' = 'unloaded';
   /** Reads of the stored list in flight. A write before they end would lose its marks. */
   #reading = 0;
@@ -35,11 +42,15 @@ export class SessionList {
   readonly #firstRead = deferred();
   #cancelSave: (() => void) | undefined;
 
-  constructor(context: Context, cache: Cache) {
+  constructor(context: Context, cache: Cache, listener: ListListener) {
+    this.#listener = listener;
     this.#cache = cache;
     this.#context = context;
-    this.manager = new Manager(context.bus);
-    this.puller = new ListPuller(this.manager, context);
+    this.manager = new Manager((id) => {
+      this.#saveSoon();
+      listener.rowChanged(id);
+    });
+    this.puller = new ListPuller(this.manager, context, () => this.#phaseChanged());
     onAbort(context.signal, () => {
       this.manager.dispose();
       this.puller.setConnection(undefined);
@@ -65,7 +76,7 @@ export class SessionList {
     if (found) this.manager.restore(found, this.puller.everPulled);
     this.#inStep = Boolean(found) && !this.puller.everPulled;
     this.#firstRead.resolve();
-    this.#context.bus.emit({ type: 'list' });
+    this.#phaseChanged();
   }
 
   /** `unreachable` says why the Host cannot be asked, if it cannot. */
@@ -88,7 +99,13 @@ export class SessionList {
     return restoring;
   }
 
-  saveSoon(): void {
+  #phaseChanged(): void {
+    if (this.#context.signal.aborted) return;
+    this.#saveSoon();
+    this.#listener.phaseChanged();
+  }
+
+  #saveSoon(): void {
     if (!this.#needsSaving) return;
     this.#cancelSave ??= this.#context.runtime.after(SAVE_DELAY_MS, () => this.save());
   }

@@ -1,10 +1,10 @@
 import { hasCode, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import type { Prompt, Row } from '../../shared/model.ts';
 import { filesOf, needsMessages, promptOf } from '../../shared/prompts.ts';
-import type { ChangeBus } from '../context.ts';
 import type { Delivery, Route, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
-import type { Files, StoredPrompt } from '../storage/outbox-store.ts';
+import type { Files } from '../storage/files.ts';
+import type { StoredPrompt } from '../storage/outbox-store.ts';
 import { inState, isWithHost, isPassing, type PromptEntry } from './entry.ts';
 import { unsupported } from './errands.ts';
 import type { Operations } from './operations.ts';
@@ -20,7 +20,7 @@ const DROPPED: ErrorInfo = {
 };
 
 /** A session that is followed and has caught up, until `signal` aborts. */
-export interface Channel {
+export interface Followed {
   readonly connection: GuardedConnection;
   readonly signal: AbortSignal;
   ref(): SessionRef;
@@ -32,19 +32,19 @@ export interface Channel {
 export class Courier {
   readonly #operations: Operations;
   readonly #uploads: Uploads;
-  readonly #bus: ChangeBus;
+  readonly #onAccepted: (sessionId: string) => void;
 
-  constructor(operations: Operations, uploads: Uploads, bus: ChangeBus) {
+  constructor(operations: Operations, uploads: Uploads, onAccepted: (sessionId: string) => void) {
     this.#uploads = uploads;
     this.#operations = operations;
-    this.#bus = bus;
+    this.#onAccepted = onAccepted;
   }
 
   /** Rejects if the next step should wait a while. */
-  async take(type: 'send' | 'look-up', entry: PromptEntry, channel: Channel): Promise<void> {
+  async take(type: 'send' | 'look-up', entry: PromptEntry, followed: Followed): Promise<void> {
     try {
-      if (type === 'look-up') await this.#lookUp(entry, channel);
-      else await this.#sendFirst(entry, channel);
+      if (type === 'look-up') await this.#lookUp(entry, followed);
+      else await this.#sendFirst(entry, followed);
     } catch (error) {
       const { record } = entry;
       const info = toInfo(error);
@@ -55,11 +55,12 @@ export class Courier {
         hasCode(error, 'rejected', 'gone', 'unsupported') ||
         (record.state === 'waiting' && hasCode(error, 'limit', 'invalid'));
       if (!refused && isPassing(error, entry)) throw error;
-      entry.checkedUnder = channel.signal;
+      entry.checkedUnder = followed.signal;
       if (record.state === 'waiting')
         this.#operations.note(entry, inState(record, 'rejected', info));
-      // It is rejected already if its session was deleted while its files were on their way.
-      else if (record.state !== 'rejected') this.#doubt(entry, channel, info);
+      // It may have been held, or its session deleted, while its files were on their way.
+      else if (record.state !== 'rejected' && record.state !== 'held')
+        this.#doubt(entry, followed, info);
     }
   }
 
@@ -78,16 +79,16 @@ export class Courier {
     else this.#operations.note(entry, inState(record, delivery));
   }
 
-  async #sendFirst(entry: PromptEntry, channel: Channel): Promise<void> {
+  async #sendFirst(entry: PromptEntry, followed: Followed): Promise<void> {
     const { record } = entry;
-    const { connection } = channel;
+    const { connection } = followed;
     const hasFiles = filesOf(record.parts).length > 0;
     if (hasFiles && !connection.takesFiles) unsupported();
     if (record.replaces && !connection.replaces) unsupported();
     if (needsMessages(record.parts) && !connection.takesMessages) unsupported();
-    if (hasFiles && (await this.#uploads.next(entry, connection, channel.ref()))) return;
+    if (hasFiles && (await this.#uploads.next(entry, connection, followed.ref()))) return;
     const files = hasFiles ? await this.#uploads.read(entry) : undefined;
-    const route = await connection.route(channel.ref());
+    const route = await connection.route(followed.ref());
     if (entry.record !== record) return;
     const attempt = { ...inState(record, 'sending'), route };
     if (!(await this.#operations.commit(entry, attempt))) return;
@@ -95,9 +96,9 @@ export class Courier {
     const undo = (state: 'waiting' | 'rejected', error?: ErrorInfo): void => {
       if (entry.record === attempt) this.#operations.note(entry, inState(attempt, state, error));
     };
-    if (channel.signal.aborted) return undo('waiting');
+    if (followed.signal.aborted) return undo('waiting');
     try {
-      this.#replied(entry, attempt, await this.#send(entry, channel, route, files));
+      this.#replied(entry, attempt, await this.#send(entry, followed, route, files));
     } catch (error) {
       if (hasCode(error, 'rejected', 'gone')) return undo('rejected', toInfo(error));
       if (hasCode(error, 'busy', 'needs-auth')) undo('waiting');
@@ -109,32 +110,33 @@ export class Courier {
    * Asks the Host about a prompt that may have been sent. Finding it proves that it arrived. Not
    * finding it proves nothing while an attempt may still be on its way.
    */
-  async #lookUp(entry: PromptEntry, channel: Channel): Promise<void> {
+  async #lookUp(entry: PromptEntry, followed: Followed): Promise<void> {
     const { record } = entry;
     const { route, state } = record;
     if (entry.durable) return this.#operations.note(entry, undefined);
 
-    const found = route && (await lookUp(entry, channel, route));
+    const found = route && (await lookUp(entry, followed, route));
     if (found) entry.failures = 0;
     // An answer that straddles a break is asked for again.
-    if (channel.signal.aborted) return;
+    if (followed.signal.aborted) return;
     if (found === 'stored') return this.learn(entry, found);
     // If the prompt changed during the lookup, the answer is dropped and asked for again.
     if (entry.record !== record) return;
-    entry.checkedUnder = channel.signal;
+    entry.checkedUnder = followed.signal;
     if (found) return this.learn(entry, found);
     if (state === 'uncertain' || state === 'lost') return;
 
-    if (state !== 'sending' && route && channel.connection.lookup) return this.learn(entry, 'lost');
-    if (route?.deduplicates) return this.#resend(entry, channel, route);
-    this.#doubt(entry, channel, UNCONFIRMED);
+    if (state !== 'sending' && route && followed.connection.lookup)
+      return this.learn(entry, 'lost');
+    if (route?.deduplicates) return this.#resend(entry, followed, route);
+    this.#doubt(entry, followed, UNCONFIRMED);
   }
 
   /**
    * Sends again on the first attempt's route. That attempt may still arrive, and a Host
    * deduplicates only within one route.
    */
-  async #resend(entry: PromptEntry, channel: Channel, route: Route): Promise<void> {
+  async #resend(entry: PromptEntry, followed: Followed, route: Route): Promise<void> {
     const { record } = entry;
     // Cleared so that, if the commit below fails, the prompt is looked up and resent again.
     entry.checkedUnder = undefined;
@@ -143,19 +145,19 @@ export class Courier {
     if (entry.record !== record) return;
     // Committing again proves that this worker still owns the outbox.
     const attempt = inState(entry.record, 'sending');
-    if (!(await this.#operations.commit(entry, attempt)) || channel.signal.aborted) return;
+    if (!(await this.#operations.commit(entry, attempt)) || followed.signal.aborted) return;
     try {
-      const delivery = await this.#send(entry, channel, route, files);
+      const delivery = await this.#send(entry, followed, route, files);
       // If the first attempt arrived long ago, its row will not come as a live event, so the prompt
       // must not wait for it. The lookup before this send found no row. If one finds it now, the
       // row is new and its event will come. Otherwise the prompt is finished here.
-      const echoless = delivery === 'stored' && !(await lookUp(entry, channel, route));
+      const echoless = delivery === 'stored' && !(await lookUp(entry, followed, route));
       if (echoless) this.learn(entry, delivery);
       else this.#replied(entry, attempt, delivery);
     } catch (error) {
       if (!hasCode(error, 'rejected', 'gone')) throw error;
       // Only this attempt was refused. The first one may still have run.
-      if (entry.record === attempt) this.#doubt(entry, channel, toInfo(error));
+      if (entry.record === attempt) this.#doubt(entry, followed, toInfo(error));
     }
   }
 
@@ -163,9 +165,9 @@ export class Courier {
    * Marks a prompt as uncertain, unless its row has been seen. The row proves delivery, and it also
    * hides the pending prompt, so the user would have no way to resolve it.
    */
-  #doubt(entry: PromptEntry, channel: Channel, error: ErrorInfo): void {
+  #doubt(entry: PromptEntry, followed: Followed, error: ErrorInfo): void {
     const { record } = entry;
-    const shown = channel.freshRows().some(({ promptId }) => promptId === record.id);
+    const shown = followed.freshRows().some(({ promptId }) => promptId === record.id);
     this.#operations.note(
       entry,
       shown ? inState(record, 'accepted') : inState(record, 'uncertain', error),
@@ -174,16 +176,16 @@ export class Courier {
 
   async #send(
     entry: PromptEntry,
-    channel: Channel,
+    followed: Followed,
     route: Route,
     files: Files | undefined,
   ): Promise<Delivery> {
     if (files) this.#uploads.sending(entry.record.sessionId, files);
     entry.attempted = true;
-    entry.checkedUnder = channel.signal;
-    const delivery = await channel.connection.send(
-      channel.ref(),
-      promptFor(channel.connection, entry.record),
+    entry.checkedUnder = followed.signal;
+    const delivery = await followed.connection.send(
+      followed.ref(),
+      promptFor(followed.connection, entry.record),
       route,
       files,
     );
@@ -195,26 +197,26 @@ export class Courier {
   /** Records the reply to a send. If an event has changed the prompt meanwhile, that event wins. */
   #replied(entry: PromptEntry, attempt: StoredPrompt, delivery: Delivery): void {
     entry.durable = delivery === 'stored';
-    if (entry.durable && entry.rowSeen) this.#operations.note(entry, undefined);
+    if (entry.durable && entry.echoed) this.#operations.note(entry, undefined);
     else if (entry.record === attempt) {
       this.#operations.note(entry, inState(attempt, delivery === 'queued' ? 'queued' : 'accepted'));
     }
   }
 
-  /** Emits `accepted`, which engages the session, but only for a prompt that this worker sent. */
+  /** An acceptance engages the session, but only for a prompt that this worker sent. */
   #noteAcceptance(entry: PromptEntry): void {
-    if (entry.attempted) this.#bus.emit({ type: 'accepted', id: entry.record.sessionId });
+    if (entry.attempted) this.#onAccepted(entry.record.sessionId);
   }
 }
 
 async function lookUp(
   entry: PromptEntry,
-  channel: Channel,
+  followed: Followed,
   route: Route,
 ): Promise<Delivery | undefined> {
-  return channel.connection.lookup?.(
-    channel.ref(),
-    promptFor(channel.connection, entry.record),
+  return followed.connection.lookup?.(
+    followed.ref(),
+    promptFor(followed.connection, entry.record),
     route,
   );
 }

@@ -1,29 +1,37 @@
-import { Bell, ignoreOnceAborted, onAbort } from '../../shared/async.ts';
+import { Bell, ignoreOnceAborted } from '../../shared/async.ts';
+import type { ErrorInfo } from '../../shared/errors.ts';
 import type { Row } from '../../shared/model.ts';
 import type { Context } from '../context.ts';
-import type { Delivery, SessionRef } from '../connection/contract.ts';
+import type { Delivery } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
-import { Courier, type Channel } from './courier.ts';
-import { isPrompt, nextStep, promptsIn, type PromptEntry } from './entry.ts';
-import { runErrand } from './errands.ts';
+import { Courier, type Followed } from './courier.ts';
+import { isOnItsWay, isPrompt, nextStep, promptsIn, type PromptEntry } from './entry.ts';
+import { runErrand, type Listing } from './errands.ts';
 import type { Operations } from './operations.ts';
+import { stopPrompts } from './refusals.ts';
 import type { Uploads } from './uploads.ts';
 
-/** The way to this identity's Host. */
-export interface Destination {
-  readonly connection: GuardedConnection;
-  readonly sessions: { ref(sessionId: string): SessionRef };
+/** The list and the sessions of this outbox's identity, which the Engine has. */
+export interface Sessions extends Listing {
+  /** Prompts leave only while their session is followed, so that no echo can be missed. */
+  followed(sessionId: string): Followed | undefined;
+  whyGone(sessionId: string): ErrorInfo | undefined;
+  /** What waits for that session has changed. If a prompt is on its way, it is then followed. */
+  laneChanged(sessionId: string): void;
+  /** The Host has freshly accepted one of its prompts. */
+  accepted(sessionId: string): void;
 }
 
 /** Takes each session's operations to the Host, one step at a time, and hears what became of them. */
 export class Dispatcher {
-  destination: Destination | undefined;
+  connection: GuardedConnection | undefined;
+  /** Set while tabs show this identity. */
+  sessions: Sessions | undefined;
 
   readonly #context: Context;
   readonly #operations: Operations;
   readonly #provisionalRows: boolean;
   readonly #courier: Courier;
-  readonly #channels = new Map<string, Channel>();
   /**
    * The sessions whose operations are being sent. Ringing a bell ends that session's wait to retry.
    */
@@ -38,46 +46,39 @@ export class Dispatcher {
     this.#context = context;
     this.#operations = operations;
     this.#provisionalRows = provisionalRows;
-    this.#courier = new Courier(operations, uploads, context.bus);
+    this.#courier = new Courier(operations, uploads, (id) => this.sessions?.accepted(id));
   }
 
-  setDestination(destination: Destination | undefined): void {
-    this.destination = destination;
+  setConnection(connection: GuardedConnection | undefined): void {
+    this.connection = connection;
     for (const sessionId of this.#operations.sessionIds()) this.hurry(sessionId);
   }
 
-  /** Prompts leave only while their session is followed, so that no echo can be missed. */
-  open(sessionId: string, channel: Channel): void {
-    this.#channels.set(sessionId, channel);
-    // The signal may have aborted already: if the latest page showed the last waiting prompt, and
-    // no tab has the session open, nothing holds the session any more.
-    onAbort(channel.signal, () => {
-      if (this.#channels.get(sessionId) === channel) this.#channels.delete(sessionId);
-    });
-    this.hurry(sessionId);
-  }
-
-  seen(sessionId: string, rows: readonly Row[]): void {
+  /** The Host has shown these rows, which settles their prompts. */
+  echoed(sessionId: string, rows: readonly Row[]): void {
     for (const { promptId } of rows) {
       const entry = this.#find(sessionId, promptId);
       if (!entry) continue;
-      entry.rowSeen = true;
+      entry.echoed = true;
       // A provisional row is not yet proof that the prompt is stored. But a prompt that a tab
       // recovered from an earlier worker has no route to look it up by, so its row has to count.
       const provisional = this.#provisionalRows && !entry.durable && entry.record.route;
       if (provisional && entry.record.state === 'accepted') continue;
       this.#courier.learn(entry, provisional ? 'accepted' : 'stored');
+      this.carry(sessionId);
     }
   }
 
   delivered(sessionId: string, promptId: string, delivery: Delivery | 'lost'): void {
     const entry = this.#find(sessionId, promptId);
-    if (entry) this.#courier.learn(entry, delivery);
+    if (!entry) return;
+    this.#courier.learn(entry, delivery);
+    this.carry(sessionId);
   }
 
   /** Asks the Host again about the prompts that it was last known to have in its queue. */
   checkQueued(sessionId: string): void {
-    if (!this.destination?.connection.lookup) return;
+    if (!this.connection?.lookup) return;
     for (const entry of promptsIn(this.#operations.lane(sessionId))) {
       if (entry.record.state === 'queued') entry.checkedUnder = undefined;
     }
@@ -95,7 +96,7 @@ export class Dispatcher {
    * even across breaks, which keeps them in order.
    */
   carry(sessionId: string): void {
-    if (this.#carrying.has(sessionId) || !this.destination) return;
+    if (this.#carrying.has(sessionId) || !this.connection) return;
     const { retries, signal } = this.#context;
     const bell = new Bell();
     let hurried = bell.next();
@@ -118,27 +119,29 @@ export class Dispatcher {
 
   #nextStep(sessionId: string): (() => Promise<void>) | undefined {
     const operations = this.#operations;
-    const { destination } = this;
-    const channel = this.#channels.get(sessionId);
-    const step = destination && nextStep(operations.lane(sessionId), channel?.signal);
+    const { connection, sessions } = this;
+    if (!connection || !sessions) return undefined;
+    const lane = operations.lane(sessionId);
+    const absence = sessions.whyGone(sessionId);
+    if (absence && isOnItsWay(lane)) return async () => stopPrompts(operations, sessionId, absence);
+    const followed = sessions.followed(sessionId);
+    const step = nextStep(lane, followed?.signal);
     if (!step) return undefined;
     // It may have been written by whoever has just signed in, in a page that has just loaded.
-    const checking = destination.connection.identityCheck.pending;
+    const checking = connection.identityCheck.pending;
     if (checking) return () => checking;
     if (step.type === 'errand') {
-      const session = destination.sessions.ref(sessionId);
-      return () =>
-        runErrand(step.entry, destination.connection, session, operations, this.#context);
+      return () => runErrand(step.entry, connection, sessions, operations, this.#context.runtime);
     }
     const { type, entry } = step;
     // The row may have arrived before the entry was in the outbox, as when the disk was slow, a
     // tab recovered the prompt, or its caller repeated an id. Then the Host need not be asked.
     const row =
-      !entry.rowSeen &&
-      channel!.freshRows().findLast(({ promptId }) => promptId === entry.record.id);
+      !entry.echoed &&
+      followed!.freshRows().findLast(({ promptId }) => promptId === entry.record.id);
     return row
-      ? async () => this.seen(sessionId, [row])
-      : () => this.#courier.take(type, entry, channel!);
+      ? async () => this.echoed(sessionId, [row])
+      : () => this.#courier.take(type, entry, followed!);
   }
 
   #find(sessionId: string, promptId: string | undefined): PromptEntry | undefined {

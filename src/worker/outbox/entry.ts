@@ -17,7 +17,7 @@ export interface OutboxEntry<Record extends Operation = Operation> {
    * The Host has stored it. It stays pending until its row comes, so that its text always shows.
    */
   durable?: boolean;
-  rowSeen?: boolean;
+  echoed?: boolean;
   /**
    * The signal of the follow during which its state was last confirmed. Under any other follow,
    * events may have been missed, so it is looked up.
@@ -41,7 +41,7 @@ type State = PendingPrompt['state'];
 const MAX_FAILURES = 5;
 
 const WITH_HOST: readonly State[] = ['sending', 'accepted', 'queued'];
-const KNOWN: readonly State[] = [...WITH_HOST, 'waiting', 'uncertain', 'rejected', 'lost'];
+const KNOWN: readonly State[] = [...WITH_HOST, 'waiting', 'held', 'uncertain', 'rejected', 'lost'];
 const KINDS: readonly unknown[] = [undefined, 'create', 'rename', 'delete'];
 
 /** A state that only a later release knows is read as `uncertain`, so that the user decides. */
@@ -61,8 +61,9 @@ export function isUnsent({ record }: OutboxEntry): boolean {
   return record.state !== 'accepted' && record.state !== 'queued';
 }
 
-export function isHeld({ holds }: StoredPrompt): boolean {
-  return holds !== undefined && holds.length > 0;
+/** Whether no attempt has been made, so that nothing can have reached the Host. */
+export function isUntried({ record }: OutboxEntry): boolean {
+  return record.state === 'waiting' || record.state === 'held';
 }
 
 /** The last errand of that kind which the Host has not refused. */
@@ -96,9 +97,8 @@ export function isDue(entry: OutboxEntry): entry is OutboxEntry<Errand> {
 function blocksThoseBehind(entry: OutboxEntry): boolean {
   // An operation of an unknown kind is from a later release. Prompts behind it wait for that one.
   if (!isPrompt(entry)) return !KINDS.includes(entry.record.kind);
-  const { record, rowSeen } = entry;
-  if (record.state === 'waiting') return isHeld(record);
-  return (record.state === 'uncertain' && !rowSeen) || record.state === 'rejected';
+  const { state } = entry.record;
+  return (state === 'uncertain' && !entry.echoed) || state === 'rejected' || state === 'held';
 }
 
 /** Whether any prompt of a session will move without the user. */
@@ -117,19 +117,20 @@ export function isOnItsWay(lane: Lane): boolean {
  */
 export function nextStep(lane: Lane, follow: AbortSignal | undefined): Step | undefined {
   const deleting = errandIn(lane, 'delete') !== undefined;
-  let held = false;
+  let blocked = false;
   for (const entry of lane) {
     if (isDue(entry)) return { type: 'errand', entry };
     if (isPrompt(entry) && !deleting) {
       const { state } = entry.record;
-      const unchecked = state !== 'rejected' && follow && entry.checkedUnder !== follow;
+      const unchecked =
+        state !== 'rejected' && state !== 'held' && follow && entry.checkedUnder !== follow;
       if (state === 'waiting') {
-        if (!held && !isHeld(entry.record)) return follow && { type: 'send', entry };
+        if (!blocked) return follow && { type: 'send', entry };
       } else if (state === 'sending' || unchecked) {
         return follow && { type: 'look-up', entry };
       }
     }
-    held ||= blocksThoseBehind(entry);
+    blocked ||= blocksThoseBehind(entry);
   }
   return undefined;
 }
@@ -140,8 +141,8 @@ export function reasonFor(entry: OutboxEntry, lane: Lane, obstacle?: string): st
   if (state === 'sending') return obstacle ?? "It waits for the Host's answer.";
   if (state === 'accepted') return 'The Host has it, and has yet to show it.';
   if (state === 'queued') return "It waits in the Host's queue.";
+  if (state === 'held') return 'It is held until you send, edit or discard it.';
   if (state !== 'waiting') return `It waits for you. ${error?.message ?? ''}`.trim();
-  if (isPrompt(entry) && isHeld(entry.record)) return 'A tab is editing it.';
   if (entry.upload) return 'Its files are being uploaded.';
   const blocked = isPrompt(entry) && lane.slice(0, lane.indexOf(entry)).some(blocksThoseBehind);
   if (blocked) return 'An earlier prompt of its session waits for you.';
@@ -174,12 +175,11 @@ export function retried(record: StoredPrompt, retry: Input<'retry'>): StoredProm
   const { edit, options = record.options, data = record.data, replaces = record.replaces } = retry;
   const same = !isRewrite(retry);
   if (same && record.state === 'uncertain' && record.route?.deduplicates) {
-    return { ...inState(record, 'sending'), holds: undefined };
+    return inState(record, 'sending');
   }
   return {
     ...inState(record, 'waiting'),
-    id: same && record.state === 'rejected' ? record.id : retry.newId,
-    holds: undefined,
+    id: same && ['rejected', 'held'].includes(record.state) ? record.id : retry.newId,
     // Its files are uploaded again, since the Host may have dropped them.
     parts:
       edit ??
@@ -208,7 +208,7 @@ export function toPending({ record, saved, upload }: PromptEntry): PendingPrompt
     ...promptOf(record),
     state,
     saved: saved === true,
-    held: isHeld(record) || undefined,
+    held: state === 'held' || undefined,
     uploaded: upload && { bytes: upload.bytes, total: upload.total },
     error,
   };

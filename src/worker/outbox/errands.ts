@@ -1,10 +1,11 @@
 import { hasCode, ThroughlineError, toInfo } from '../../shared/errors.ts';
-import type { Context } from '../context.ts';
-import type { SessionRef } from '../connection/contract.ts';
+import type { Runtime } from '../../shared/runtime.ts';
+import type { SessionRef, SessionSummary } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Errand } from '../storage/outbox-store.ts';
 import { inState, isPassing, type OutboxEntry } from './entry.ts';
 import type { Operations } from './operations.ts';
+import { settleRefusals } from './refusals.ts';
 
 /**
  * How long a new title is still laid over the list after the Host has accepted it. The reply can
@@ -12,20 +13,28 @@ import type { Operations } from './operations.ts';
  */
 const TITLE_SETTLES_MS = 2000;
 
+/** The list, as far as an errand needs it. */
+export interface Listing {
+  ref(sessionId: string): SessionRef;
+  created(summary: SessionSummary): void;
+  deleted(sessionId: string): void;
+}
+
 /** Carries out a creation, a rename or a deletion. Rejects if it should be tried again later. */
 export async function runErrand(
   entry: OutboxEntry<Errand>,
   connection: GuardedConnection,
-  session: SessionRef,
+  list: Listing,
   operations: Operations,
-  { bus, runtime }: Context,
+  runtime: Runtime,
 ): Promise<void> {
   const { kind, sessionId: id, title, options, known } = entry.record;
+  const session = list.ref(id);
   // Committing proves that this worker still owns the outbox, and that it is this identity's.
   if (!(await operations.commit(entry, inState(entry.record, 'sending')))) return;
   try {
     if (kind === 'create') {
-      bus.emit({ type: 'created', summary: await connection.create({ id, title, options }) });
+      list.created(await connection.create({ id, title, options }));
       return operations.note(entry, undefined);
     }
     if (kind === 'rename') {
@@ -36,7 +45,7 @@ export async function runErrand(
     await (connection.delete ?? unsupported)(session, known).catch((error: unknown) => {
       if (!hasCode(error, 'gone')) throw error;
     });
-    bus.emit({ type: 'list-event', event: { type: 'deleted', id } });
+    list.deleted(id);
     // In order, so that the deletion is the last to leave the disk.
     const lane = operations.lane(id).filter((other) => other !== entry);
     for (const each of [...lane, entry]) operations.note(each, undefined);
@@ -44,6 +53,7 @@ export async function runErrand(
     const refused = hasCode(error, 'rejected', 'gone', 'invalid', 'limit', 'unsupported');
     if (!refused && isPassing(error, entry)) throw error;
     operations.note(entry, inState(entry.record, 'rejected', toInfo(error)));
+    settleRefusals(operations, id);
   }
 }
 

@@ -2,13 +2,12 @@ import { ignore, Queue } from '../../shared/async.ts';
 import { ThroughlineError, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import type { PendingPrompt } from '../../shared/model.ts';
-import type { Intake } from '../../shared/protocol.ts';
+import type { SaveMode } from '../../shared/protocol.ts';
 import { operationKey } from '../../shared/stored/keys.ts';
-import type { ChangeBus } from '../context.ts';
 import { isQuotaError } from '../storage/database.ts';
+import type { Files } from '../storage/files.ts';
 import {
   type Errand,
-  type Files,
   type Operation,
   type OutboxStore,
   type StoredPrompt,
@@ -16,6 +15,7 @@ import {
 import {
   inState,
   isPrompt,
+  isUntried,
   promptsIn,
   readable,
   toPending,
@@ -39,7 +39,7 @@ const NONE: readonly never[] = [];
  */
 export class Operations {
   readonly #store: OutboxStore;
-  readonly #bus: ChangeBus;
+  readonly #onChange: (sessionId: string) => void;
   readonly #writes = new Queue();
   readonly #byKey = new Map<string, OutboxEntry>();
   readonly #lanes = new Map<string, Lane>();
@@ -57,19 +57,14 @@ export class Operations {
   #loaded = false;
   #lastOrder = 0;
 
-  constructor(store: OutboxStore, bus: ChangeBus) {
+  constructor(store: OutboxStore, onChange: (sessionId: string) => void) {
     this.#store = store;
-    this.#bus = bus;
+    this.#onChange = onChange;
   }
 
   /** Whether the stored operations have been read. */
   get loaded(): boolean {
     return this.#loaded;
-  }
-
-  async hasHad(sessionId: string, id: string): Promise<boolean> {
-    const key = operationKey({ sessionId, id });
-    return this.#byKey.has(key) || this.#unreceipted.has(key) || this.#store.hasReceipt(key);
   }
 
   get(sessionId: string, id: string): OutboxEntry | undefined {
@@ -110,39 +105,28 @@ export class Operations {
     }
     for (const key of this.#unreceipted.keys()) this.#writeBehind(key);
     for (const entry of unsaved) {
-      const stored = this.#byKey.get(operationKey(entry.record));
-      if (!stored) {
-        entry.record = placed(entry.record, this.#lastOrder + 1);
-        this.#insert(entry);
-      } else if (isPrompt(stored) && isPrompt(entry) && entry.record.holds?.length) {
-        // An earlier worker did save it. That copy is used, with the holds of the tabs that edit it.
-        const holds = [...new Set([...(stored.record.holds ?? []), ...entry.record.holds])];
-        stored.record = { ...stored.record, holds };
-        this.#writeBehind(operationKey(stored.record));
-      }
+      // If an earlier worker did save it, that copy is used.
+      if (this.#byKey.has(operationKey(entry.record))) continue;
+      entry.record = placed(entry.record, this.#lastOrder + 1);
+      this.#insert(entry);
     }
     this.#loaded = true;
     for (const sessionId of this.sessionIds()) this.changed(sessionId);
-    this.#saveUnsavedSoon();
   }
 
   /** Resolves false if it cannot be saved, and was not taken. With files, that is an error. */
-  add(operation: NewOperation, intake: Intake, files?: Files): Promise<boolean> {
+  add(operation: NewOperation, mode: SaveMode, files?: Files): Promise<boolean> {
     const { sessionId, kind } = operation;
     const key = operationKey(operation);
     const add = async (): Promise<boolean> => {
       if (this.#byKey.has(key) || this.#unreceipted.has(key)) return true;
-      if (
-        this.#byKey.size >= LIMITS.pendingPrompts &&
-        intake !== 'recovered' &&
-        kind !== 'delete'
-      ) {
+      if (this.#byKey.size >= LIMITS.pendingPrompts && mode !== 'recovered' && kind !== 'delete') {
         throw new ThroughlineError(
           'limit',
           `${LIMITS.pendingPrompts} prompts are waiting already, which is the limit.`,
         );
       }
-      const state = intake === 'recovered' ? 'uncertain' : 'waiting';
+      const state = mode === 'recovered' ? 'uncertain' : 'waiting';
       const order = this.#places.get(key) ?? ++this.#lastOrder;
       this.#places.delete(key);
       const record = placed({ ...operation, order, state }, order);
@@ -150,13 +134,11 @@ export class Operations {
       // again with their text, but are not sent.
       const doomed = (): OutboxEntry[] =>
         kind === 'delete'
-          ? this.lane(sessionId).filter(
-              (entry) => isPrompt(entry) && entry.record.state === 'waiting',
-            )
+          ? this.lane(sessionId).filter((entry) => isPrompt(entry) && isUntried(entry))
           : [];
       const stopped = (entry: OutboxEntry): Operation =>
         inState(entry.record, 'rejected', DELETING);
-      if (intake === 'disk') {
+      if (mode === 'disk') {
         try {
           // Until the stored operations are read, it is not known which order comes after theirs.
           if (!this.#loaded) throw new Error('It has not been read yet.');
@@ -172,13 +154,12 @@ export class Operations {
         }
       }
       const entries = doomed();
-      this.#insert({ record, saved: intake === 'disk', failures: 0 });
+      this.#insert({ record, saved: mode === 'disk', failures: 0 });
       for (const entry of entries) this.note(entry, stopped(entry));
       this.changed(sessionId);
-      if (intake !== 'disk' && !this.#store.failing) this.#saveUnsavedSoon();
       return true;
     };
-    return intake === 'disk' ? this.#writes.run(add) : add();
+    return mode === 'disk' ? this.#writes.run(add) : add();
   }
 
   /**
@@ -190,14 +171,14 @@ export class Operations {
     next: Record | undefined,
     files?: Files,
   ): Promise<boolean> {
-    const seen = entry.record;
-    const unchanged = (): boolean => this.has(entry) && entry.record === seen;
+    const before = entry.record;
+    const unchanged = (): boolean => this.has(entry) && entry.record === before;
     const commit = async (): Promise<boolean> => {
       if (!unchanged()) return false;
-      const sameId = next?.id === seen.id;
+      const sameId = next?.id === before.id;
       const successor = next && !sameId ? { ...next, foundAt: undefined } : undefined;
       if (entry.saved) {
-        await this.#store.replace(seen, successor ?? next, files).catch((cause: unknown) => {
+        await this.#store.replace(before, successor ?? next, files).catch((cause: unknown) => {
           throw unwritable(cause);
         });
       } else if (files?.size) throw unwritable(new Error('Its files cannot be saved.'));
@@ -206,9 +187,9 @@ export class Operations {
       if (sameId) entry.record = next;
       else this.#remove(entry);
       // An earlier worker may have saved it, and that copy must not be sent once it can be read.
-      if (!sameId && !this.#loaded) this.#unreceipted.set(operationKey(seen), seen);
+      if (!sameId && !this.#loaded) this.#unreceipted.set(operationKey(before), before);
       if (successor) this.#insert({ record: successor, saved: entry.saved === true, failures: 0 });
-      this.changed(seen.sessionId);
+      this.changed(before.sessionId);
       return true;
     };
     return entry.saved ? this.#writes.run(commit) : commit();
@@ -234,12 +215,12 @@ export class Operations {
   saveAgain(): void {
     for (const [key, { saved }] of this.#byKey) if (saved) this.#writeBehind(key);
     for (const key of this.#unreceipted.keys()) this.#writeBehind(key);
-    if (!this.#store.failing) this.#saveUnsavedSoon();
   }
 
-  /** The store reports a failure, and its recovery leads here again. */
-  #saveUnsavedSoon(): void {
-    if (this.#loaded) this.#writes.run(() => this.#saveUnsaved()).catch(ignore);
+  /** Saves what is only in memory, if the disk allows. Its recovery leads here again. */
+  async saveUnsaved(): Promise<void> {
+    if (this.#loaded && !this.#store.failing)
+      await this.#writes.run(() => this.#saveUnsaved()).catch(ignore);
   }
 
   async #saveUnsaved(): Promise<void> {
@@ -290,7 +271,7 @@ export class Operations {
 
   changed(sessionId: string): void {
     this.#views.delete(sessionId);
-    this.#bus.emit({ type: 'outbox', id: sessionId });
+    this.#onChange(sessionId);
   }
 }
 

@@ -1,15 +1,16 @@
 import { abortable, deferred, ignore } from '../../shared/async.ts';
 import { ThroughlineError, toInfo, type ErrorInfo } from '../../shared/errors.ts';
-import type { Locks } from '../../shared/locks.ts';
 import { equal } from '../../shared/patch.ts';
 import { promptOf } from '../../shared/prompts.ts';
-import type { Input, Intake } from '../../shared/protocol.ts';
+import type { Hold, Input, SaveMode } from '../../shared/protocol.ts';
 import { unlessStalled } from '../../shared/runtime.ts';
 import { SUPPORTS_NOTHING, type Supports } from '../../shared/snapshots.ts';
-import type { Context } from '../context.ts';
-import { offline, supportsOf } from '../connection/guard.ts';
-import type { Files, Operation, OutboxStore } from '../storage/outbox-store.ts';
-import { Dispatcher, type Destination } from './dispatcher.ts';
+import { offline, supportsOf, type GuardedConnection } from '../connection/guard.ts';
+import type { Cache } from '../storage/cache.ts';
+import type { Files } from '../storage/files.ts';
+import { OutboxStore, type Operation } from '../storage/outbox-store.ts';
+import type { Slot, StorageContext } from '../storage/owned.ts';
+import { Dispatcher } from './dispatcher.ts';
 import {
   errandIn,
   inState,
@@ -18,6 +19,7 @@ import {
   isPrompt,
   isRewrite,
   isUnsent,
+  isUntried,
   isWithHost,
   promptsIn,
   refusedIn,
@@ -25,16 +27,21 @@ import {
   type OutboxEntry,
   type PromptEntry,
 } from './entry.ts';
-import { Holds } from './holds.ts';
 import { Operations, type NewOperation } from './operations.ts';
+import { settleRefusals, stopPrompts } from './refusals.ts';
 import { Uploads } from './uploads.ts';
 
 const WRITE_LIMIT_MS = 20_000;
 
 export interface OutboxOptions {
-  readonly store: OutboxStore;
-  readonly locks: Locks | undefined;
+  readonly slot: Slot;
+  /** It keeps the files that have been sent. */
+  readonly cache: Cache;
+  /** They give up their room when the disk is full. */
+  readonly caches: ReadonlySet<Cache>;
   readonly provisionalRows: boolean;
+  /** `unsent` or `supports` may have changed. */
+  readonly onChange: () => void;
 }
 
 /** What the user has done, on its way to the Host. No prompt is lost, or sent twice unless that is safe. */
@@ -42,9 +49,9 @@ export class Outbox {
   readonly store: OutboxStore;
   readonly operations: Operations;
   readonly dispatcher: Dispatcher;
-  readonly holds: Holds;
 
-  readonly #context: Context;
+  readonly #context: StorageContext;
+  readonly #onChange: () => void;
   /** Resolves once the stored operations are read, or once that has failed for the first time. */
   readonly #firstLoad = deferred();
   readonly #loaded = deferred();
@@ -52,25 +59,21 @@ export class Outbox {
   #counts: { readonly prompts: number; readonly errands: number } | undefined;
   #supports: Supports | undefined;
   #storedSupports: Supports | undefined;
-  #stopping = false;
 
-  constructor(context: Context, { store, locks, provisionalRows }: OutboxOptions) {
-    const { bus, signal } = context;
-    const operations = new Operations(store, bus);
-    const uploads = new Uploads(store, operations, bus);
-    this.store = store;
-    this.operations = operations;
-    this.dispatcher = new Dispatcher(context, operations, uploads, provisionalRows);
-    this.holds = new Holds(operations, context, locks);
+  constructor(
+    context: StorageContext,
+    { slot, cache, caches, provisionalRows, onChange }: OutboxOptions,
+  ) {
     this.#context = context;
-    bus.listen(signal, (change) => {
-      if (change.type === 'outbox') this.#changed(change.id);
-      else if (change.type === 'storage' && change.database === 'outbox' && !store.failing) {
-        operations.saveAgain();
-        this.#storedSupports = undefined;
-        this.#saveSupports();
-      }
+    this.#onChange = onChange;
+    this.store = new OutboxStore(context, slot, caches, () => this.#saveAgain());
+    this.operations = new Operations(this.store, (sessionId) => {
+      this.#counts = undefined;
+      this.dispatcher.sessions?.laneChanged(sessionId);
+      onChange();
     });
+    const uploads = new Uploads(this.store, this.operations, cache);
+    this.dispatcher = new Dispatcher(context, this.operations, uploads, provisionalRows);
   }
 
   /** How many prompts, and how many errands, the Host has not taken. */
@@ -97,21 +100,23 @@ export class Outbox {
 
   /** Reads the stored operations, trying for as long as it takes. */
   load(): Promise<void> {
-    const { retries, signal, bus } = this.#context;
+    const { retries, signal } = this.#context;
+    const { operations } = this;
     return retries.run('Reading the outbox', { signal }, async () => {
       try {
-        const { operations, supports } = await this.store.load();
+        const stored = await this.store.load();
         signal.throwIfAborted();
-        this.#storedSupports = supports;
+        this.#storedSupports = stored.supports;
         this.#saveSupports();
-        this.operations.restore(operations);
-        for (const entry of this.operations.all()) {
-          if (isPrompt(entry)) this.holds.restore(entry);
+        operations.restore(stored.operations);
+        for (const entry of operations.all()) {
           // A rename that the Host took was only waiting for the list to show it.
-          else if (!isUnsent(entry)) this.operations.note(entry, undefined);
+          if (!isPrompt(entry) && !isUnsent(entry)) operations.note(entry, undefined);
         }
+        for (const sessionId of operations.sessionIds()) this.#goOn(sessionId);
+        this.#saveUnsaved();
         this.#loaded.resolve();
-        bus.emit({ type: 'supports' });
+        this.#onChange();
       } finally {
         this.#firstLoad.resolve();
       }
@@ -123,33 +128,30 @@ export class Outbox {
     return this.#inTime(this.#firstLoad.promise.then(() => this.operations.complete()));
   }
 
-  /** Whether that operation is here, or has been. */
-  async hasHad(sessionId: string, id: string): Promise<boolean> {
-    if (!(await this.isKnown())) throw unreadable();
-    return this.operations.hasHad(sessionId, id).catch(() => Promise.reject(unreadable()));
-  }
-
-  setDestination(destination: Destination | undefined): void {
-    if (destination) this.#supports = supportsOf(destination.connection);
+  setConnection(connection: GuardedConnection | undefined): void {
+    if (connection) this.#supports = supportsOf(connection);
     void this.#firstLoad.promise.then(() => this.#saveSupports());
-    this.dispatcher.setDestination(destination);
+    this.dispatcher.setConnection(connection);
   }
 
   isOnItsWay(sessionId: string): boolean {
     return isOnItsWay(this.operations.lane(sessionId));
   }
 
-  /** Resolves false if it cannot be saved, and was not taken. */
-  async add(operation: NewOperation, intake: Intake, files?: Files): Promise<boolean> {
+  /** Saves an operation, and sends it on its way. Resolves false if it cannot be saved, and was not taken. */
+  async add(operation: NewOperation, mode: SaveMode, files?: Files): Promise<boolean> {
     const { operations } = this;
     const { id, sessionId, kind } = operation;
     await this.#inTime(this.#firstLoad.promise);
     const lane = operations.lane(sessionId);
-    if (errandIn(lane, 'delete') && !operations.get(sessionId, id) && intake !== 'recovered') {
+    if (errandIn(lane, 'delete') && !operations.get(sessionId, id) && mode !== 'recovered') {
       if (kind === 'delete') return true;
       throw new ThroughlineError('gone', 'This session has been deleted.');
     }
-    if (!(await this.#inTime(operations.add(operation, intake, files)))) return false;
+    // A write that outlasts the caller's patience still counts.
+    const adding = operations.add(operation, mode, files).finally(() => this.#goOn(sessionId));
+    if (!(await this.#inTime(adding))) return false;
+    if (mode !== 'disk') this.#saveUnsaved();
     const refused = kind && refusedIn(lane, 'rename', 'delete');
     if (refused && refused.record.id !== id) operations.note(refused, undefined);
     if (kind === 'delete') {
@@ -162,10 +164,7 @@ export class Outbox {
   async retry(input: Input<'retry'>): Promise<void> {
     const entry = await this.#prompt(input.sessionId, input.promptId);
     const { record } = entry;
-    if (!isRewrite(input) && record.state === 'waiting') {
-      for (const hold of record.holds ?? []) this.holds.release(record, hold);
-      return;
-    }
+    if (!isRewrite(input) && record.state === 'waiting') return;
     // If the Host refused to create the session, that is why the prompt failed. Retry that too.
     const creation = refusedIn(this.operations.lane(record.sessionId), 'create');
     if (creation) this.operations.note(creation, inState(creation.record, 'waiting'));
@@ -178,20 +177,58 @@ export class Outbox {
     const known = this.operations.get(sessionId, id);
     if (known?.record.state === 'rejected') return this.#decide(known, undefined);
     const entry = await this.#prompt(sessionId, id);
+    if (entry.record.state !== 'queued') return this.#decide(entry, undefined);
+    await this.#withdraw(entry).finally(() => this.#goOn(sessionId));
+  }
+
+  /** Resolves once the hold is saved, as far as its prompt is. A prompt that needs the user stays so. */
+  async hold({ id: hold, sessionId, promptId }: Hold): Promise<void> {
+    const entry = await this.#prompt(sessionId, promptId);
+    // An earlier worker may have saved it, and that copy would leave once it can be read.
+    if (!this.operations.loaded && !isUntried(entry)) throw unreadable();
     const { record } = entry;
-    if (record.state !== 'queued') return this.#decide(entry, undefined);
-    const { destination } = this.dispatcher;
+    await this.#decide(
+      entry,
+      isUntried(entry) ? { ...inState(record, 'held'), hold } : { ...record },
+    );
+  }
+
+  async release({ id, sessionId, promptId }: Hold, signal: AbortSignal): Promise<void> {
+    const { operations } = this;
+    if (!operations.get(sessionId, promptId)) await abortable(this.#loaded.promise, signal);
+    // The hold itself may still be on its way to the disk.
+    await this.isKnown();
+    const entry = operations.get(sessionId, promptId);
+    if (!entry || !isPrompt(entry) || entry.record.state !== 'held' || entry.record.hold !== id)
+      return;
+    operations.note(entry, inState(entry.record, 'waiting'));
+    this.#goOn(sessionId);
+  }
+
+  /** The Host does not have the session. */
+  gone(sessionId: string, error: ErrorInfo): void {
+    stopPrompts(this.operations, sessionId, error);
+    this.#goOn(sessionId);
+  }
+
+  /** Sends whatever of a session can leave now. */
+  #goOn(sessionId: string): void {
+    settleRefusals(this.operations, sessionId);
+    this.dispatcher.carry(sessionId);
+  }
+
+  async #withdraw(entry: PromptEntry): Promise<void> {
+    const { record } = entry;
+    const { connection, sessions } = this.dispatcher;
     if (!this.supports.withdraw || !record.route) throw tooLate();
-    if (!destination) throw offline();
-    const session = destination.sessions.ref(record.sessionId);
-    const { connection } = destination;
+    if (!connection || !sessions) throw offline();
+    const session = sessions.ref(record.sessionId);
     const withdrawn = await connection.withdraw!(session, promptOf(record), record.route).catch(
       (error: unknown) => {
         // The withdrawal may have worked despite the error, and no event would report that. So the
         // prompt is looked up, or marked as uncertain.
         entry.checkedUnder = undefined;
-        if (connection.lookup) this.dispatcher.carry(record.sessionId);
-        else if (entry.record === record)
+        if (!connection.lookup && entry.record === record)
           this.operations.note(entry, inState(record, 'uncertain', toInfo(error)));
         throw error;
       },
@@ -200,52 +237,20 @@ export class Outbox {
     this.operations.note(entry, undefined);
   }
 
-  /** Resolves once the hold is on disk, if the disk works. */
-  async hold(
-    { sessionId, promptId: id, hold, again }: Input<'hold'>,
-    tab: AbortSignal,
-    call: AbortSignal,
-  ): Promise<void> {
-    // Waits for the outbox to be read: to fail would end the hold while the user is still editing.
-    if (again && !this.operations.get(sessionId, id)) await abortable(this.#loaded.promise, call);
-    const entry = await this.#prompt(sessionId, id);
-    // The tab may have released the hold, and cancelled this call, during the waits above.
-    call.throwIfAborted();
-    if (isWithHost(entry) || (again && !entry.record.holds?.includes(hold))) throw tooLate();
-    this.holds.take(entry, hold, tab);
-    await this.isKnown();
+  /** The disk may lack earlier writes. */
+  #saveAgain(): void {
+    this.operations.saveAgain();
+    this.#saveUnsaved();
+    this.#storedSupports = undefined;
+    this.#saveSupports();
   }
 
-  /** The Host does not have the session. Its prompts stop, and keep their text. */
-  gone(sessionId: string, error: ErrorInfo): void {
-    // Each change below leads back here, which for a long lane would overflow the stack.
-    if (this.#stopping) return;
-    this.#stopping = true;
-    const { operations } = this;
-    for (const entry of promptsIn(operations.lane(sessionId))) {
-      const { record } = entry;
-      if (record.state === 'waiting') operations.note(entry, inState(record, 'rejected', error));
-      else if (isWithHost(entry)) operations.note(entry, inState(record, 'uncertain', error));
-    }
-    this.#stopping = false;
-  }
-
-  #changed(sessionId: string): void {
-    const lane = this.operations.lane(sessionId);
-    this.#counts = undefined;
-    const creation = refusedIn(lane, 'create');
-    if (creation && lane.some(isPrompt)) this.gone(sessionId, creation.record.error!);
-    // Drop a refused errand that nothing can show: a creation with no prompts, or a change to a
-    // session that is gone. Neither has a list row.
-    const pointless = lane.find(
-      ({ record }) =>
-        record.state === 'rejected' &&
-        (record.kind === 'create'
-          ? !lane.some(isPrompt)
-          : record.kind && record.error?.code === 'gone'),
-    );
-    if (pointless) this.operations.note(pointless, undefined);
-    this.dispatcher.carry(sessionId);
+  /** Saving a prompt can show that it has left already, which frees those behind it. */
+  #saveUnsaved(): void {
+    const { operations, dispatcher } = this;
+    void operations
+      .saveUnsaved()
+      .then(() => operations.sessionIds().forEach((id) => dispatcher.carry(id)));
   }
 
   #saveSupports(): void {
@@ -263,16 +268,21 @@ export class Outbox {
     throw this.operations.loaded ? tooLate() : unreadable();
   }
 
+  /** Saves the user's decision about an operation, and then acts on it. */
   async #decide<Record extends Operation>(
     entry: OutboxEntry<Record>,
     next: Record | undefined,
     files?: Files,
   ): Promise<void> {
-    // An upload replaces the record as it goes, which makes a commit fail. Try again for as long as
-    // the prompt is in the same state, and not with the Host.
-    const { state } = entry.record;
-    while (!isWithHost(entry) && entry.record.state === state && this.operations.has(entry)) {
-      if (await this.#inTime(this.operations.commit(entry, next, files))) return;
+    const { operations } = this;
+    const { state, sessionId } = entry.record;
+    const untried = isUntried(entry);
+    // An upload or a hold replaces the record, which makes a commit fail. Try again for as long as
+    // the prompt stands where it stood, and is not with the Host.
+    const stands = (): boolean => (untried ? isUntried(entry) : entry.record.state === state);
+    while (!isWithHost(entry) && stands() && operations.has(entry)) {
+      const committing = operations.commit(entry, next, files).finally(() => this.#goOn(sessionId));
+      if (await this.#inTime(committing)) return;
     }
     throw tooLate();
   }

@@ -1,11 +1,12 @@
-import { abortable, childOf } from '../../shared/async.ts';
+import { abortable, childOf, ignore } from '../../shared/async.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import type { PromptFile } from '../../shared/model.ts';
 import { filesOf, totalSize } from '../../shared/prompts.ts';
-import type { ChangeBus } from '../context.ts';
 import type { SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
-import type { Files, OutboxStore } from '../storage/outbox-store.ts';
+import type { Cache } from '../storage/cache.ts';
+import type { Files } from '../storage/files.ts';
+import type { OutboxStore } from '../storage/outbox-store.ts';
 import type { PromptEntry } from './entry.ts';
 import type { Operations } from './operations.ts';
 
@@ -13,12 +14,12 @@ import type { Operations } from './operations.ts';
 export class Uploads {
   readonly #store: OutboxStore;
   readonly #operations: Operations;
-  readonly #bus: ChangeBus;
+  readonly #cache: Cache;
 
-  constructor(store: OutboxStore, operations: Operations, bus: ChangeBus) {
+  constructor(store: OutboxStore, operations: Operations, cache: Cache) {
     this.#store = store;
     this.#operations = operations;
-    this.#bus = bus;
+    this.#cache = cache;
   }
 
   async read({ record }: PromptEntry): Promise<Files> {
@@ -72,7 +73,8 @@ export class Uploads {
    * Offers the files to the cache, since the outbox deletes them once the Host has their prompt.
    */
   sending(id: string, files: Files): void {
-    this.#bus.emit({ type: 'files-sent', id, files });
+    // It rejects only once the store has closed.
+    this.#cache.writeFiles(id, files).catch(ignore);
   }
 
   async #read({ id, name }: PromptFile): Promise<Blob> {

@@ -1,10 +1,18 @@
-import { abortable, childOf, deferred, onAbort } from '../../shared/async.ts';
+// Keeps one session up to date.
+//
+//   subscribe ──▶ read the newest rows ──▶ followed: fetch what is wanted, a page at a time
+//     ▲                    ▲                 │   │
+//     │                    └──── `check` ────┘   │ a break, or a call that fails
+//     └── at once, or after a wait if it keeps ◀─┤
+//         happening                              └─ the Host lacks the session ──▶ gone
+
+import { abortable, childOf, deferred, onAbort, type Deferred } from '../../shared/async.ts';
 import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import { START } from '../../shared/intervals.ts';
-import type { Row } from '../../shared/model.ts';
+import type { Json, Row } from '../../shared/model.ts';
 import { STABLE_MS } from '../../shared/retry.ts';
 import type { Context } from '../context.ts';
-import type { SessionEvent, SessionRef } from '../connection/contract.ts';
+import type { Delivery, SessionEvent, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import { admitRow } from './admit.ts';
 import type { History } from './history.ts';
@@ -21,7 +29,22 @@ import type { Wants } from './wants.ts';
  */
 const FREE_BREAKS = 2;
 
+export interface ReplicaListener {
+  /** Its rows, its requests or its state. */
+  changed(): void;
+  /** The newest rows have been read, and events are heard from now on. */
+  followed(): void;
+  /** Events may be missed from now on. */
+  broke(): void;
+  gone(error: ErrorInfo): void;
+  /** The Host has reported these rows, each of which shows a prompt. */
+  echoed(rows: readonly Row[]): void;
+  delivered(promptId: string, delivery: Delivery | 'lost'): void;
+  transient(value: Json): void;
+}
+
 interface FollowerParts {
+  readonly listener: ReplicaListener;
   readonly history: History;
   readonly requests: WaitingRequests;
   readonly wants: Wants;
@@ -37,10 +60,17 @@ export interface Follow {
   readonly complete: Promise<void>;
 }
 
-/**
- * Keeps one session up to date. It subscribes to the session's events, reads the newest rows, and
- * then fetches whatever is wanted and missing, one page at a time. After a break it starts again.
- */
+/** One try at following, from its subscription until its break. */
+interface Attempt {
+  readonly connection: GuardedConnection;
+  readonly stop: AbortController;
+  readonly complete: Deferred<void>;
+  /** Where older pages can be asked from. */
+  edges: readonly Edge[];
+  /** What ended it. A break leaves this undefined. */
+  failure?: unknown;
+}
+
 export class Follower {
   ref: SessionRef;
   follow: Follow | undefined;
@@ -51,12 +81,12 @@ export class Follower {
   readonly #parts: FollowerParts;
   readonly #pace: Pace;
   /**
-   * The stream's last token: the fresh rows are at least that new. Tokens are kept across breaks,
+   * The stream's last `token`: the fresh rows are at least that new. It is kept across breaks,
    * so that the Host can be asked what has changed since.
    */
-  #token: string | undefined;
-  /** The last page's token, and the count of row events when that page was asked for. */
-  #page: { readonly token: string; readonly rowEvents: number } | undefined;
+  #checkpoint: string | undefined;
+  /** The last page's checkpoint, and the count of row events when that page was asked for. */
+  #page: { readonly checkpoint: string; readonly rowEvents: number } | undefined;
   #rowEvents = 0;
   #woken = deferred();
   #checkDue = false;
@@ -67,7 +97,7 @@ export class Follower {
     this.ref = { id };
     this.#context = context;
     this.#parts = parts;
-    this.#pace = new Pace(context.runtime, () => this.#changed());
+    this.#pace = new Pace(context.runtime, () => parts.listener.changed());
   }
 
   /** Resolves if the session is gone. Rejects when `signal` aborts. */
@@ -114,102 +144,111 @@ export class Follower {
   fail(error: unknown): void {
     this.error = toInfo(error);
     this.#parts.wants.fail(error);
-    this.#changed();
+    if (hasCode(error, 'gone')) this.#parts.listener.gone(this.error);
+    this.#parts.listener.changed();
   }
 
   /** Resolves with the error that ended the follow, or with undefined after a break. */
   async #followOnce(connection: GuardedConnection, parent: AbortSignal): Promise<unknown> {
-    const { history, requests, wants, saver } = this.#parts;
-    const following = childOf(parent);
-    const { signal } = following;
-    let failure: unknown;
-    const end = (error?: unknown): void => {
-      if (!signal.aborted) failure = error;
-      following.abort();
-    };
+    const { history, wants, listener } = this.#parts;
+    const attempt: Attempt = { connection, stop: childOf(parent), complete: deferred(), edges: [] };
+    const { signal } = attempt.stop;
     onAbort(signal, () => {
       this.follow = undefined;
       history.broke();
-      this.#changed();
+      listener.broke();
+      listener.changed();
     });
-
-    const listener = (event: SessionEvent): void => {
-      try {
-        if (event.type === 'break') end();
-        else this.#hear(event);
-      } catch (error) {
-        // To go on without this event would leave a hole.
-        end(error);
-      }
-    };
-    let edges: readonly Edge[] = [];
-    const complete = deferred();
-    const fetch = (request: () => Promise<Fetched>): Promise<void> => {
-      const rowEvents = this.#rowEvents;
-      return history.fetch(
-        () => abortable(request(), signal),
-        signal,
-        ({ proof, edge, token }, rows) => {
-          edges = edges.filter(({ from }) => from !== proof.from).concat(edge ?? []);
-          if (token !== undefined) this.#page = { token, rowEvents };
-          // A download ends at the start of history, so no later page would share that write.
-          const urgent = !this.follow || wants.asked || proof.from === START;
-          this.follow ??= { connection, signal, complete: complete.promise };
-          this.error = undefined;
-          saver.schedule(urgent ? 'page' : 'background');
-          wants.pageApplied();
-          this.#echo(rows);
-          this.#changed();
-        },
-      );
-    };
-
-    const fetchNewest = (): Promise<void> => {
-      this.#checkDue = false;
-      const latest = fetch(() => fetchLatest(connection, this.ref, history.ranges, this.#since()));
-      requests
-        .pull(() => connection.requests(this.ref), signal)
-        .then(() => {
-          saver.schedule('page');
-          complete.resolve();
-          this.#changed();
-        }, end);
-      return latest;
-    };
-
     try {
       const stored = history.ranges.spans.at(-1)?.rows;
-      await abortable(connection.follow(this.ref, listener, signal, stored), signal);
+      const hear = (event: SessionEvent): void => this.#hearOrEnd(attempt, event);
+      await abortable(connection.follow(this.ref, hear, signal, stored), signal);
       for (;;) {
         signal.throwIfAborted();
         if (!this.follow || this.#checkDue) {
-          await fetchNewest();
+          await this.#fetchNewest(attempt);
           continue;
         }
-        const plan = wants.next(history.ranges, edges, connection.pageAt !== undefined);
-        if (plan) await fetch(() => fetchPlanned(connection, this.ref, plan));
+        const plan = wants.next(history.ranges, attempt.edges, connection.pageAt !== undefined);
+        if (plan) await this.#fetch(attempt, () => fetchPlanned(connection, this.ref, plan));
         else await wants.bell.next(signal);
       }
     } catch (error) {
-      end(error);
+      end(attempt, error);
     }
-    return failure;
+    return attempt.failure;
+  }
+
+  /** Resolves once the rows are in. The waiting requests are asked for at the same time. */
+  #fetchNewest(attempt: Attempt): Promise<void> {
+    const { history, requests, saver, listener } = this.#parts;
+    const { connection, stop, complete } = attempt;
+    this.#checkDue = false;
+    const rows = this.#fetch(attempt, () =>
+      fetchLatest(connection, this.ref, history.ranges, this.#since()),
+    );
+    requests
+      .pull(() => connection.requests(this.ref), stop.signal)
+      .then(
+        () => {
+          saver.schedule('page');
+          complete.resolve();
+          listener.changed();
+        },
+        (error: unknown) => end(attempt, error),
+      );
+    return rows;
+  }
+
+  #fetch(attempt: Attempt, request: () => Promise<Fetched>): Promise<void> {
+    const { signal } = attempt.stop;
+    const rowEvents = this.#rowEvents;
+    return this.#parts.history.fetch(
+      () => abortable(request(), signal),
+      signal,
+      (page, rows) => {
+        if (page.token !== undefined) this.#page = { checkpoint: page.token, rowEvents };
+        this.#pageApplied(attempt, page, rows);
+      },
+    );
+  }
+
+  #pageApplied(attempt: Attempt, { proof, edge }: Fetched, rows: readonly Row[]): void {
+    const { wants, saver, listener } = this.#parts;
+    const { connection, stop, complete } = attempt;
+    const isFirst = !this.follow;
+    attempt.edges = attempt.edges.filter(({ from }) => from !== proof.from).concat(edge ?? []);
+    this.follow ??= { connection, signal: stop.signal, complete: complete.promise };
+    this.error = undefined;
+    // A download ends at the start of history, so no later page would share that write.
+    saver.schedule(isFirst || wants.asked || proof.from === START ? 'page' : 'background');
+    wants.pageApplied();
+    this.#echo(rows);
+    if (isFirst) listener.followed();
+    listener.changed();
+  }
+
+  #hearOrEnd(attempt: Attempt, event: SessionEvent): void {
+    try {
+      if (event.type === 'break') end(attempt);
+      else this.#hear(event);
+    } catch (error) {
+      // To go on without this event would leave a hole.
+      end(attempt, error);
+    }
   }
 
   #hear(event: Exclude<SessionEvent, { type: 'break' }>): void {
-    const { history, requests, saver } = this.#parts;
+    const { history, requests, saver, listener } = this.#parts;
     switch (event.type) {
       case 'gone':
         throw gone();
-      case 'delivery': {
-        const { promptId, delivery } = event;
-        const { id } = this.ref;
-        return this.#context.bus.emit({ type: 'delivery', id, promptId, delivery });
-      }
+      case 'delivery':
+        return listener.delivered(event.promptId, event.delivery);
       case 'token':
-        // A token is ignored until the newest rows have been read. Otherwise it would claim changes
+        // A checkpoint is ignored until the newest rows have been read. Otherwise it would claim changes
         // that this worker never saw.
-        if (this.follow) this.#token = event.token;
+        if (this.follow) this.#checkpoint = event.token;
         return;
       case 'upsert': {
         const row = admitRow(event.row);
@@ -225,31 +264,31 @@ export class Follower {
         history.hear(event);
         break;
       case 'transient':
-        return this.#context.bus.emit({ type: 'transient', id: this.ref.id, value: event.value });
+        return listener.transient(event.value);
       default:
         requests.receive(event);
     }
     saver.schedule('settled');
-    this.#changed();
+    listener.changed();
   }
 
   /**
-   * An older event may arrive after a page and undo part of it, which the page's token would then
-   * vouch for. So that token is used only if no row event has come since the page was asked for.
+   * An older event may arrive after a page and undo part of it, which the page's checkpoint would then
+   * vouch for. So that one is used only if no row event has come since the page was asked for.
    */
   #since(): string | undefined {
-    return this.#page?.rowEvents === this.#rowEvents ? this.#page.token : this.#token;
+    return this.#page?.rowEvents === this.#rowEvents ? this.#page.checkpoint : this.#checkpoint;
   }
 
   #echo(rows: readonly Row[]): void {
     const echoes = rows.filter(({ promptId }) => promptId !== undefined);
-    const { id } = this.ref;
-    if (echoes.length > 0) this.#context.bus.emit({ type: 'echo', id, rows: echoes });
+    if (echoes.length > 0) this.#parts.listener.echoed(echoes);
   }
+}
 
-  #changed(): void {
-    this.#context.bus.emit({ type: 'transcript', id: this.ref.id });
-  }
+function end(attempt: Attempt, failure?: unknown): void {
+  if (!attempt.stop.signal.aborted) attempt.failure = failure;
+  attempt.stop.abort();
 }
 
 export function gone(): ThroughlineError {

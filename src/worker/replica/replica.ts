@@ -10,7 +10,7 @@ import { offline, type GuardedConnection } from '../connection/guard.ts';
 import type { Cache } from '../storage/cache.ts';
 import type { RangeQuery } from '../storage/ranges.ts';
 import { NO_EXTENT } from '../storage/usage.ts';
-import { Follower, type Follow } from './follower.ts';
+import { Follower, type Follow, type ReplicaListener } from './follower.ts';
 import { History } from './history.ts';
 import type { Want } from './plan.ts';
 import { answers, countWithin, headOf, type Ranges } from './ranges.ts';
@@ -33,26 +33,32 @@ export class Replica {
   readonly #id: string;
   readonly #context: Context;
   readonly #cache: Cache;
+  readonly #listener: ReplicaListener;
   readonly #history = new History();
   readonly #wants = new Wants();
   readonly #saver: Saver;
   readonly #follower: Follower;
   readonly #reads = new Queue();
-  #lastRead: Promise<void>;
+  #lastRead = Promise.resolve();
   #unfinishedReads = 0;
   #following:
     | { readonly connection: GuardedConnection; readonly stop: AbortController }
     | undefined;
 
-  constructor(id: string, context: Context, cache: Cache) {
+  constructor(id: string, context: Context, cache: Cache, listener: ReplicaListener) {
     const parts = { history: this.#history, requests: this.requests, wants: this.#wants };
     this.#id = id;
     this.#context = context;
     this.#cache = cache;
-    this.#saver = new Saver(id, context, cache, parts);
-    this.#follower = new Follower(id, context, { ...parts, saver: this.#saver });
-    this.#lastRead = this.#read(NEWEST);
+    this.#listener = listener;
+    this.#saver = new Saver(id, context, cache, parts, () => listener.changed());
+    this.#follower = new Follower(id, context, { ...parts, saver: this.#saver, listener });
     onAbort(context.signal, () => this.setConnection(undefined, this.#follower.ref));
+  }
+
+  /** Reads the newest stored rows. */
+  restore(): void {
+    this.#lastRead = this.#read(NEWEST);
   }
 
   get ranges(): Ranges {
@@ -69,6 +75,10 @@ export class Replica {
 
   get isGone(): boolean {
     return this.error?.code === 'gone';
+  }
+
+  get whyGone(): ErrorInfo | undefined {
+    return this.isGone ? this.error : undefined;
   }
 
   /** Whether the Host is being asked for something that a caller waits for. */
@@ -183,7 +193,7 @@ export class Replica {
 
   setKeepWanted(wanted: boolean): Promise<void> {
     this.#saver.keepWanted = wanted;
-    this.#changed();
+    this.#listener.changed();
     return this.#saver.flush({ opened: true });
   }
 
@@ -191,7 +201,7 @@ export class Replica {
   closeRequest(id: string): void {
     this.requests.receive({ type: 'request-closed', id });
     this.#saver.schedule('settled');
-    this.#changed();
+    this.#listener.changed();
   }
 
   /** For a session that was created offline: it is empty, whatever the Host says of it so far. */
@@ -205,7 +215,7 @@ export class Replica {
     if (!this.isGone) return this.#follower.listed();
     this.check();
     this.assumeEmpty();
-    this.#changed();
+    this.#listener.changed();
   }
 
   markGone(error: unknown): void {
@@ -227,7 +237,7 @@ export class Replica {
     this.#history.evicted();
     this.#saver.stored = NO_EXTENT;
     this.#saver.savedRequests = [];
-    this.#changed();
+    this.#listener.changed();
   }
 
   /** The cache may have lost what was written to it, or be readable again. */
@@ -236,7 +246,8 @@ export class Replica {
     this.#history.diskChanged();
     this.#saver.stored = this.#saver.savedRequests = undefined;
     this.#saver.schedule('page');
-    this.#lastRead = this.#read(NEWEST);
+    this.restore();
+    this.#listener.changed();
   }
 
   #read(query: RangeQuery): Promise<void> {
@@ -261,11 +272,7 @@ export class Replica {
       .catch(ignoreOnceAborted(this.#context.signal))
       .then(() => {
         this.restored = true;
-        this.#changed();
+        this.#listener.changed();
       });
-  }
-
-  #changed(): void {
-    this.#context.bus.emit({ type: 'transcript', id: this.#id });
   }
 }

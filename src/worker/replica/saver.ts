@@ -28,6 +28,7 @@ export class Saver {
   readonly #cache: Cache;
   readonly #history: History;
   readonly #requests: WaitingRequests;
+  readonly #onSaved: () => void;
   readonly #lastAmended: LastAmended = {};
   #timer: { dueAt: number; cancel: () => void } | undefined;
   #cancelLull: (() => void) | undefined;
@@ -39,7 +40,9 @@ export class Saver {
     context: Context,
     cache: Cache,
     { history, requests }: { history: History; requests: WaitingRequests },
+    onSaved: () => void,
   ) {
+    this.#onSaved = onSaved;
     this.#id = id;
     this.#context = context;
     this.#cache = cache;
@@ -95,7 +98,7 @@ export class Saver {
         : [];
     for (const interval of lacking) this.#history.markUnsaved(interval);
     if (forked || lacking.length > 0) this.schedule('background');
-    this.#context.bus.emit({ type: 'transcript', id: this.#id });
+    this.#onSaved();
   }
 
   #flushAfter(delayMs: number): () => void {

@@ -6,10 +6,10 @@ import { sleep } from '../../shared/runtime.ts';
 import { between } from '../../shared/span.ts';
 import { isWhole, type Usage } from '../../shared/stored/records.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
+import type { Context } from '../context.ts';
 import { freshEdge } from '../replica/ranges.ts';
 import type { SessionList } from '../list/session-list.ts';
 import type { Cache } from '../storage/cache.ts';
-import type { AccountContext } from '../account/store.ts';
 import type { ResidentSession } from './session.ts';
 import type { ResidentSessions } from './sessions.ts';
 
@@ -25,6 +25,8 @@ interface CatchUpParts {
   readonly cache: Cache;
   readonly list: SessionList;
   readonly sessions: ResidentSessions;
+  /** How many of the most recently updated sessions to cover just now. */
+  readonly recent: () => number;
 }
 
 /**
@@ -32,8 +34,7 @@ interface CatchUpParts {
  * and stored ones that the list lacks, which are erased if the Host confirms them gone.
  */
 export class CatchUp {
-  readonly #context: AccountContext;
-  readonly #recent: number;
+  readonly #context: Context;
   readonly #parts: CatchUpParts;
   readonly #visiting = new Set<string>();
   /** Rings when a visit that waits for its turn may go on. */
@@ -53,9 +54,8 @@ export class CatchUp {
   #scheduled = false;
   #storedChecked = false;
 
-  constructor(context: AccountContext, recent: number, parts: CatchUpParts) {
+  constructor(context: Context, parts: CatchUpParts) {
     this.#context = context;
-    this.#recent = recent;
     this.#parts = parts;
   }
 
@@ -79,6 +79,7 @@ export class CatchUp {
   note({ id, replica }: ResidentSession): void {
     if (replica.keepWanted) this.#kept.set(id, !replica.whole);
     else if (replica.restored) this.#kept.delete(id);
+    this.reviewSoon();
   }
 
   async #review(): Promise<void> {
@@ -113,11 +114,11 @@ export class CatchUp {
   }
 
   #recentIds(): string[] {
-    if (this.#context.savesData?.()) return [];
+    const recent = this.#parts.recent();
     const { manager } = this.#parts.list;
     const ids: string[] = [];
     for (const { id } of manager.rows()) {
-      if (ids.length >= this.#recent) break;
+      if (ids.length >= recent) break;
       if (manager.summary(id)) ids.push(id);
     }
     return ids;
@@ -169,7 +170,7 @@ export class CatchUp {
   async #visit(session: ResidentSession, signal: AbortSignal): Promise<void> {
     const { id, replica } = session;
     const { manager } = this.#parts.list;
-    while (!replica.follow && !replica.error) await session.reviewed.next(signal);
+    while (!replica.follow && !replica.error) await session.changed.next(signal);
     const { follow, error } = replica;
     const stamp = session.stampAtFollow;
     if (!follow && !replica.isGone) throw fromInfo(error!);

@@ -1,16 +1,20 @@
 import { Bell, childOf, onAbort } from '../../shared/async.ts';
+import type { ErrorInfo } from '../../shared/errors.ts';
 import type { Interval } from '../../shared/intervals.ts';
 import { LINGER_MS } from '../../shared/limits.ts';
-import { within, type Context } from '../context.ts';
+import type { Connector } from '../connection/connector.ts';
+import type { Context } from '../context.ts';
+import type { SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
+import type { Followed } from '../outbox/courier.ts';
 import type { Outbox } from '../outbox/outbox.ts';
-import type { Follow } from '../replica/follower.ts';
 import { freshRows } from '../replica/ranges.ts';
 import { Replica } from '../replica/replica.ts';
 import type { Manager } from '../list/manager.ts';
 import type { Cache } from '../storage/cache.ts';
 import { Claims } from './claims.ts';
-import { Viewport } from './view.ts';
+import { snapshotOf } from './snapshot.ts';
+import { View, type Viewer } from './view.ts';
 
 /** After this long the same turn can be stopped again, in case its agent did not listen. */
 const STOP_MEMORY_MS = 3000;
@@ -25,18 +29,21 @@ export interface SessionParts {
   readonly cache: Cache;
   readonly outbox: Outbox;
   readonly manager: Manager;
+  readonly connector: Connector;
+  /** Its replica, or its reasons to stay, have changed. */
+  readonly onChange: (session: ResidentSession) => void;
 }
 
 /**
- * A session that the worker has in memory: its replica, its tabs' windows, and its links to the
- * outbox and the list. It lives for as long as it has a `Reason` to.
+ * A session that the worker has in memory. It joins one id's replica, prompts and summary, and has
+ * its tabs' windows. It lives for as long as it has a `Reason` to.
  */
 export class ResidentSession {
   readonly id: string;
   readonly replica: Replica;
   readonly claims: Claims;
-  /** Rings after each review. */
-  readonly reviewed = new Bell();
+  /** Rings when its replica, its prompts or its connection have changed. */
+  readonly changed = new Bell();
   /**
    * Its summary's stamp from just before the present follow began. The rows that this follow reads
    * are at least that new, so catch-up can safely record it.
@@ -46,29 +53,56 @@ export class ResidentSession {
   readonly #context: Context;
   readonly #parts: SessionParts;
   readonly #lifetime: AbortController;
-  readonly #viewports = new Set<Viewport>();
+  readonly #views = new Set<View>();
   readonly #reasons = new Set<{ readonly reason: Reason }>();
   #cancelLinger: (() => void) | undefined;
   #cancelQueueCheck: (() => void) | undefined;
+  /** The account's. */
   #connection: GuardedConnection | undefined;
-  #follow: Follow | undefined;
-  #erased = false;
+  /** The same, once the Host can know of the session. */
+  #followedOn: GuardedConnection | undefined;
   #stop: { readonly turn: string | undefined; readonly done: Promise<void> } | undefined;
 
   constructor(id: string, context: Context, parts: SessionParts) {
+    const { outbox, manager, cache } = parts;
     this.id = id;
     this.#lifetime = childOf(context.signal);
-    this.#context = within(context, this.#lifetime.signal);
+    this.#context = { ...context, signal: this.#lifetime.signal };
     this.#parts = parts;
-    parts.manager.open(id);
-    this.replica = new Replica(id, this.#context, parts.cache);
+    this.replica = new Replica(id, this.#context, cache, {
+      changed: () => this.#show(),
+      followed: () => outbox.dispatcher.hurry(id),
+      broke: () => (this.stampAtFollow = manager.stamp(id)),
+      gone: (error) => this.#gone(error),
+      echoed: (rows) => outbox.dispatcher.echoed(id, rows),
+      delivered: (promptId, delivery) => outbox.dispatcher.delivered(id, promptId, delivery),
+      transient: (value) => this.#views.forEach(({ viewer }) => viewer.transient(value)),
+    });
     this.claims = new Claims(this.replica, this.#lifetime.signal);
     onAbort(this.#lifetime.signal, () => this.#cancelQueueCheck?.());
   }
 
+  /** Reads its stored rows, and follows it if there is a connection. */
+  start(connection: GuardedConnection | undefined): void {
+    this.#parts.manager.open(this.id);
+    this.replica.restore();
+    this.setConnection(connection);
+  }
+
+  get unreachable(): ErrorInfo | undefined {
+    return this.#parts.connector.unreachable;
+  }
+
+  /** The way for its prompts, while it is followed. */
+  get followed(): Followed | undefined {
+    const { id, replica } = this;
+    const ref = (): SessionRef => this.#parts.manager.ref(id);
+    return replica.follow && { ...replica.follow, ref, freshRows: () => freshRows(replica.ranges) };
+  }
+
   get reasons(): Reason[] {
     const reasons = new Set(Array.from(this.#reasons, ({ reason }) => reason));
-    if (this.#viewports.size > 0) reasons.add('tab');
+    if (this.#views.size > 0) reasons.add('tab');
     if (this.#cancelLinger) reasons.add('lingering');
     if (this.#parts.outbox.isOnItsWay(this.id)) reasons.add('outbox');
     if (this.downloading) reasons.add('download');
@@ -76,12 +110,12 @@ export class ResidentSession {
   }
 
   get isNeeded(): boolean {
-    return this.#viewports.size > 0 || this.reasons.length > 0;
+    return this.#views.size > 0 || this.reasons.length > 0;
   }
 
   /** Whether a tab has it open, or has just left it. */
   get isRead(): boolean {
-    return this.#viewports.size > 0 || this.#cancelLinger !== undefined;
+    return this.#views.size > 0 || this.#cancelLinger !== undefined;
   }
 
   /** A kept session fills its own gaps, for as long as there is a Host and a disk with room. */
@@ -89,7 +123,7 @@ export class ResidentSession {
     const { replica } = this;
     const { inMemory, full } = this.#parts.cache;
     return (
-      replica.keepWanted && !replica.whole && this.#connection !== undefined && !inMemory && !full
+      replica.keepWanted && !replica.whole && this.#followedOn !== undefined && !inMemory && !full
     );
   }
 
@@ -97,34 +131,39 @@ export class ResidentSession {
   keepFor(reason: Reason): () => void {
     const entry = { reason };
     this.#reasons.add(entry);
-    this.#reasonsChanged();
+    this.#show();
     return () => {
       this.#reasons.delete(entry);
-      this.#reasonsChanged();
+      this.#show();
     };
   }
 
-  addViewport(): Viewport {
-    const viewport = new Viewport(this.id, this.replica, this.#context);
-    this.#viewports.add(viewport);
-    this.#parts.cache.open.add(this.id);
+  /** Opens a window on it for a tab. */
+  addView(viewer: Viewer): View {
+    const { cache, connector } = this.#parts;
+    const view: View = new View(this.replica, connector, this.#context, viewer, {
+      moved: () => this.#show(),
+      snapshot: () => snapshotOf(this, view, this.#parts),
+      closed: () => this.#removeView(view),
+    });
+    this.#views.add(view);
+    cache.open.add(this.id);
     this.replica.markOpened();
     if (this.replica.isGone) this.replica.check();
-    this.#reasonsChanged();
-    return viewport;
+    this.#show();
+    return view;
   }
 
-  removeViewport(viewport: Viewport): void {
-    viewport.close();
-    this.#viewports.delete(viewport);
+  #removeView(view: View): void {
+    this.#views.delete(view);
     void this.replica.save();
-    if (this.#viewports.size === 0) this.#parts.cache.open.delete(this.id);
+    if (this.#views.size === 0) this.#parts.cache.open.delete(this.id);
     this.#cancelLinger?.();
     this.#cancelLinger = this.#context.runtime.after(LINGER_MS, () => {
       this.#cancelLinger = undefined;
-      this.#reasonsChanged();
+      this.#show();
     });
-    this.#reasonsChanged();
+    this.#show();
   }
 
   /** Stops the turn that ran when the row `seen` was the newest. A later turn goes on. */
@@ -143,45 +182,59 @@ export class ResidentSession {
     return stop.done;
   }
 
-  /** Brings its parts in line with each other. Any change to one of them leads here. */
-  review(connection: GuardedConnection | undefined): void {
-    const { id, replica } = this;
-    const { outbox, manager } = this.#parts;
-    const creation = outbox.operations.lane(id)[0]?.record.kind === 'create';
-    if (creation) replica.assumeEmpty();
-    if (!this.#connection && !replica.follow) this.stampAtFollow = manager.stamp(id);
-    this.#connection = creation ? undefined : connection;
-    replica.setConnection(this.#connection, manager.ref(id));
+  setConnection(connection: GuardedConnection | undefined): void {
+    this.#connection = connection;
+    this.laneChanged();
+  }
 
-    if (replica.isGone && !this.#erased) replica.erase();
-    this.#erased = replica.isGone;
-    if (replica.isGone) outbox.gone(id, replica.error!);
-
-    const viewports = Array.from(this.#viewports);
-    const shown = viewports.flatMap((viewport): Interval | [] => viewport.settle() ?? []);
-    replica.want(shown, this.downloading);
-    if (!viewports.some(({ busy }) => busy)) replica.trim(shown);
-
-    const { follow } = replica;
-    if (follow !== this.#follow) {
-      this.#follow = follow;
-      if (!follow) this.stampAtFollow = manager.stamp(id);
-      else
-        outbox.dispatcher.open(id, {
-          ...follow,
-          ref: () => manager.ref(id),
-          freshRows: () => freshRows(replica.ranges),
-        });
-    }
+  /** What waits in the outbox for it has changed. */
+  laneChanged(): void {
+    this.#follow();
     this.#watchQueue();
-    this.claims.changed.ring();
-    this.reviewed.ring();
+    this.#show();
+  }
+
+  summaryChanged(): void {
+    this.#follow();
+    this.#watchQueue();
+    for (const { viewer } of this.#views) viewer.changed();
   }
 
   end(): void {
     void this.replica.save();
     this.#lifetime.abort();
     this.#parts.manager.drop(this.id);
+  }
+
+  /** A session that waits to be created is empty, and is not followed before the Host has it. */
+  #follow(): void {
+    const { id, replica } = this;
+    const { outbox, manager } = this.#parts;
+    const awaitsCreation = outbox.operations.lane(id)[0]?.record.kind === 'create';
+    if (awaitsCreation) replica.assumeEmpty();
+    if (!this.#followedOn) this.stampAtFollow = manager.stamp(id);
+    this.#followedOn = awaitsCreation ? undefined : this.#connection;
+    replica.setConnection(this.#followedOn, manager.ref(id));
+  }
+
+  /** Fits each window to the rows as they are now, keeps those fresh, and tells the tabs. */
+  #show(): void {
+    if (this.#lifetime.signal.aborted) return;
+    const { replica } = this;
+    const views = Array.from(this.#views);
+    const shown = views.flatMap((view): Interval | [] => view.settle() ?? []);
+    replica.want(shown, this.downloading);
+    if (!views.some(({ busy }) => busy)) replica.trim(shown);
+    for (const { viewer } of views) viewer.changed();
+    this.claims.changed.ring();
+    this.changed.ring();
+    this.#parts.onChange(this);
+  }
+
+  #gone(error: ErrorInfo): void {
+    if (this.#lifetime.signal.aborted) return;
+    this.replica.erase();
+    this.#parts.outbox.gone(this.id, error);
   }
 
   /**
@@ -209,9 +262,5 @@ export class ResidentSession {
       this.#checkQueueAfter(Math.min(2 * delayMs, MAX_QUEUE_CHECK_MS));
       this.#parts.outbox.dispatcher.checkQueued(this.id);
     });
-  }
-
-  #reasonsChanged(): void {
-    this.#context.bus.emit({ type: 'residence', id: this.id });
   }
 }

@@ -12,7 +12,11 @@ export class ResidentSessions {
 
   constructor(context: Context, parts: SessionParts) {
     this.#context = context;
-    this.#parts = parts;
+    const onChange = (session: ResidentSession): void => {
+      parts.onChange(session);
+      this.#dropIfUnneeded(session);
+    };
+    this.#parts = { ...parts, onChange };
   }
 
   get(id: string): ResidentSession | undefined {
@@ -25,8 +29,11 @@ export class ResidentSessions {
 
   /** Makes the session resident, if it is not yet. The caller must give it a reason to stay at once. */
   open(id: string): ResidentSession {
-    const session = this.#byId.get(id) ?? new ResidentSession(id, this.#context, this.#parts);
+    const known = this.#byId.get(id);
+    if (known) return known;
+    const session = new ResidentSession(id, this.#context, this.#parts);
     this.#byId.set(id, session);
+    session.start(this.connection);
     return session;
   }
 
@@ -43,17 +50,23 @@ export class ResidentSessions {
 
   setConnection(connection: GuardedConnection | undefined): void {
     this.connection = connection;
-    for (const { id } of this.all()) this.review(id);
+    for (const session of this.all()) session.setConnection(connection);
   }
 
-  /** Builds, updates or drops a resident session, to match its reasons to stay and the connection. */
-  review(id: string): void {
-    if (!this.#byId.has(id) && !this.#parts.outbox.isOnItsWay(id)) return;
-    const session = this.open(id);
-    session.review(this.connection);
-    // Reviewing may have led here again, and dropped it already.
-    if (session.isNeeded || this.#byId.get(id) !== session) return;
-    this.#byId.delete(id);
-    session.end();
+  /** A prompt that is on its way makes its session resident. */
+  laneChanged(id: string): void {
+    const session = this.#byId.get(id);
+    if (session) session.laneChanged();
+    else if (this.#parts.outbox.isOnItsWay(id)) this.open(id);
+  }
+
+  /** Not at once: the session is in the middle of a step, and the next may give it a new reason. */
+  #dropIfUnneeded(session: ResidentSession): void {
+    if (session.isNeeded) return;
+    void Promise.resolve().then(() => {
+      if (session.isNeeded || this.#byId.get(session.id) !== session) return;
+      this.#byId.delete(session.id);
+      session.end();
+    });
   }
 }

@@ -1,81 +1,34 @@
-import { ignore } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import { gapsIn } from '../../shared/intervals.ts';
 import type { PendingPrompt, Row } from '../../shared/model.ts';
-import type { Place } from '../../shared/protocol.ts';
 import type { SessionSnapshot } from '../../shared/snapshots.ts';
 import { errandIn, refusedIn } from '../outbox/entry.ts';
 import type { Ranges } from '../replica/ranges.ts';
 import { beyondNewer, beyondOlder, sliceOf, type Beyond, type Slice } from '../windows/window.ts';
-import type { Account } from '../account/account.ts';
-import type { Engine } from '../account/engine.ts';
-import type { Viewport } from './view.ts';
-import type { ResidentSession } from './session.ts';
+import type { View } from './view.ts';
+import type { ResidentSession, SessionParts } from './session.ts';
 
 const DELETED: ErrorInfo = { code: 'gone', message: 'This session has been deleted.' };
 const NOTHING_SHOWN: Slice = { rows: [], hasOlder: false, hasNewer: false };
 
-/** One tab's subscription to a session of the identity that shows now. */
-export class Reading {
-  readonly id: string;
-  readonly engine: Engine;
-  readonly #account: Account;
-  readonly #session: ResidentSession;
-  readonly #viewport: Viewport;
-
-  constructor(account: Account, id: string, place?: Place) {
-    const { engine } = account;
-    this.id = id;
-    this.engine = engine;
-    this.#account = account;
-    this.#session = engine.sessions.open(id);
-    this.#viewport = this.#session.addViewport();
-    if (!place) return;
-    const applies = (): boolean =>
-      place.identity === (account.identity ?? place.identity) || place.identity === undefined;
-    // If its rows cannot be had, the window shows the newest ones.
-    this.#viewport.resume(place, applies, () => engine.requireConnection()).catch(ignore);
-  }
-
-  snapshot(): SessionSnapshot {
-    return snapshotOf(this.engine, this.#session, this.#viewport);
-  }
-
-  /**
-   * Moves the window at once, since stored rows need no connection. If that fails while the worker
-   * is still connecting, it waits for the connection and tries once more.
-   */
-  async move(move: (viewport: Viewport) => Promise<void>, signal: AbortSignal): Promise<void> {
-    try {
-      await move(this.#viewport);
-    } catch (error) {
-      if (this.#account.connector.state !== 'connecting' || signal.aborted) throw error;
-      await this.engine.requireConnection();
-      await move(this.#viewport);
-    }
-  }
-
-  close(): void {
-    this.#session.removeViewport(this.#viewport);
-  }
-}
-
-function snapshotOf(engine: Engine, session: ResidentSession, viewport: Viewport): SessionSnapshot {
+/** What one tab shows of a session. */
+export function snapshotOf(
+  session: ResidentSession,
+  view: View,
+  { manager, outbox }: SessionParts,
+): SessionSnapshot {
   const { id, replica } = session;
   const { ranges, requests, keepWanted } = replica;
-  const { manager } = engine.list;
-  const { outbox } = engine.store;
   const lane = outbox.operations.lane(id);
   const deleted = errandIn(lane, 'delete') && DELETED;
-  const window = viewport.resuming || deleted ? undefined : viewport.window;
+  const window = view.resuming || deleted ? undefined : view.window;
   const slice = window ? sliceOf(window, ranges) : NOTHING_SHOWN;
   const older = window && keyOf(beyondOlder(window, ranges));
   const newer = window && keyOf(beyondNewer(window, ranges));
 
-  const absence =
-    deleted ?? (replica.isGone ? replica.error : refusedIn(lane, 'create')?.record.error);
-  const stuck = !window && replica.restored && !viewport.resuming;
-  const error = window ? replica.error : stuck ? (replica.error ?? engine.unreachable) : undefined;
+  const absence = deleted ?? replica.whyGone ?? refusedIn(lane, 'create')?.record.error;
+  const stuck = !window && replica.restored && !view.resuming;
+  const error = window ? replica.error : stuck ? (replica.error ?? session.unreachable) : undefined;
   const live = ranges.live && (!slice.hasNewer || gapsIn(ranges.fresh, window!).length === 0);
   const showing = live ? 'live' : 'cached';
   // Stored requests are stale if the list has since said that nothing waits.

@@ -1,7 +1,10 @@
 import { childOf, ignore, onAbort } from '../../shared/async.ts';
 import { END, START, type Interval } from '../../shared/intervals.ts';
 import { PAGE_ROWS } from '../../shared/limits.ts';
+import type { Json } from '../../shared/model.ts';
 import type { Place } from '../../shared/protocol.ts';
+import type { SessionSnapshot } from '../../shared/snapshots.ts';
+import type { Connector } from '../connection/connector.ts';
 import type { Context } from '../context.ts';
 import type { Want } from '../replica/plan.ts';
 import { isUnbroken } from '../replica/ranges.ts';
@@ -21,14 +24,30 @@ import {
   type Window,
 } from '../windows/window.ts';
 
-/** Holds one tab's window, and moves it over rows from memory, else the disk, else the Host. */
-export class Viewport {
+/** The tab behind a view. */
+export interface Viewer {
+  /** Its snapshot may have changed. */
+  changed(): void;
+  transient(value: Json): void;
+}
+
+/** What a view asks of its session. */
+interface Viewed {
+  moved(): void;
+  snapshot(): SessionSnapshot;
+  closed(): void;
+}
+
+/** One tab's subscription to a session. It moves a window over rows from memory, else the disk, else the Host. */
+export class View {
+  readonly viewer: Viewer;
   /** Undefined until there is something to show. */
   window: Window | undefined;
   /** Whether it is waiting for the rows that its tab showed on an earlier worker. */
   resuming = false;
 
-  readonly #id: string;
+  readonly #session: Viewed;
+  readonly #connector: Connector;
   readonly #replica: Replica;
   readonly #context: Context;
   readonly #lifetime: AbortController;
@@ -38,8 +57,16 @@ export class Viewport {
   /** A later jump supersedes every move that is still under way. */
   #jump: AbortController;
 
-  constructor(id: string, replica: Replica, context: Context) {
-    this.#id = id;
+  constructor(
+    replica: Replica,
+    connector: Connector,
+    context: Context,
+    viewer: Viewer,
+    session: Viewed,
+  ) {
+    this.viewer = viewer;
+    this.#session = session;
+    this.#connector = connector;
     this.#replica = replica;
     this.#wasLive = replica.ranges.live;
     this.#context = context;
@@ -52,8 +79,27 @@ export class Viewport {
     return this.#moves > 0;
   }
 
+  snapshot(): SessionSnapshot {
+    return this.#session.snapshot();
+  }
+
   close(): void {
     this.#lifetime.abort();
+    this.#session.closed();
+  }
+
+  /**
+   * Makes a move at once, since stored rows need no connection. If that fails while the worker is
+   * still connecting, it waits for the connection and tries once more.
+   */
+  async patiently(move: () => Promise<void>, signal: AbortSignal): Promise<void> {
+    try {
+      await move();
+    } catch (error) {
+      if (this.#connector.state !== 'connecting' || signal.aborted) throw error;
+      await this.#connector.required(this.#context.signal);
+      await move();
+    }
   }
 
   /** Fits the window to the ranges as they are now, and returns the keys to keep fresh for it. */
@@ -76,7 +122,7 @@ export class Viewport {
    * Restores the window that the tab had on an earlier worker. `applies` says whether that was for
    * this identity, and is called only after the disk has been read, when the identity is known.
    */
-  resume(place: Place, applies: () => boolean, connected: () => Promise<unknown>): Promise<void> {
+  resume(place: Place, applies: () => boolean): Promise<void> {
     const { from, until, pinned } = place;
     this.resuming = true;
     this.window = undefined;
@@ -95,7 +141,8 @@ export class Viewport {
         // with fewer only if the Host fails after the disk has answered.
         while (pinned && !this.window) {
           const diskHasAnswered = !this.#replica.loading;
-          await connected()
+          await this.#connector
+            .required(this.#context.signal)
             .then(() => this.#showWhen(whole, () => ({ type: 'interval', from, until }), signal))
             .catch(ignore);
           if (this.window || diskHasAnswered) break;
@@ -169,7 +216,7 @@ export class Viewport {
     this.#moves++;
     try {
       await move(moving.signal);
-      this.#moved();
+      this.#session.moved();
       if (this.#unloadedEdges().length > 0) await this.#lookAhead();
     } catch (error) {
       if (!superseded.aborted) throw error;
@@ -177,7 +224,7 @@ export class Viewport {
       stopListening();
       moving.abort();
       this.#moves--;
-      this.#moved();
+      this.#session.moved();
     }
   }
 
@@ -191,7 +238,7 @@ export class Viewport {
       signal.throwIfAborted();
       const window = next();
       if (window) this.window = window;
-      if (window || !wanted) return this.#moved();
+      if (window || !wanted) return this.#session.moved();
     }
   }
 
@@ -209,9 +256,5 @@ export class Viewport {
       const edge = edges[direction];
       return edge.type === 'unloaded' ? [{ direction, key: edge.key, minRows: 1 }] : [];
     });
-  }
-
-  #moved(): void {
-    this.#context.bus.emit({ type: 'transcript', id: this.#id });
   }
 }

@@ -1,6 +1,6 @@
+import { ignore, Queue } from '../../shared/async.ts';
 import { gapsIn, intersect } from '../../shared/intervals.ts';
 import type { PendingRequest } from '../../shared/model.ts';
-import type { Runtime } from '../../shared/runtime.ts';
 import type { Report } from '../../shared/snapshots.ts';
 import { REQUESTS, SUMMARY, under } from '../../shared/stored/keys.ts';
 import {
@@ -9,10 +9,11 @@ import {
   type StoredSummary,
   type Usage,
 } from '../../shared/stored/records.ts';
-import type { ChangeBus } from '../context.ts';
-import { CacheDatabase } from './cache-database.ts';
 import type { LastAmended } from './chunks.ts';
-import type { Schema, Transaction } from './database.ts';
+import { isQuotaError, type Transaction, type Work } from './database.ts';
+import { toBlob, writeWithFiles, type Files, type StoredFile } from './files.ts';
+import { MemoryDatabase } from './memory.ts';
+import { OwnedDatabase, type Slot, type StorageContext } from './owned.ts';
 import {
   editRanges,
   listRanges,
@@ -23,23 +24,25 @@ import {
   type RangeQuery,
   type StoredRows,
 } from './ranges.ts';
-import type { StorageContext } from './recovering.ts';
 import {
-  bytesOf,
-  chooseVictims,
-  deleteFiles,
   deleteHistories,
+  evictFor,
   fileKey,
+  keepToBudget,
   listUsage,
   NO_EXTENT,
   putUsage,
+  putWishAlone,
   readUsage,
   totalBytes,
+  type Need,
 } from './usage.ts';
 
 /** Tells an empty list from one that was never stored. */
 const LISTED = 'listed';
 const MEMORY_BUDGET_BYTES = 16 * 1024 * 1024;
+/** How long downloads wait before they try a full disk again. */
+const FULL_MS = 60_000;
 
 export interface HistoryRead extends StoredRows {
   readonly kept: boolean;
@@ -52,7 +55,7 @@ export interface HistoryRead extends StoredRows {
 export interface HistoryWrite {
   readonly edits: readonly RangeEdit[];
   readonly requests?: readonly PendingRequest[];
-  readonly files?: ReadonlyMap<string, Blob>;
+  readonly files?: ReadonlyMap<string, StoredFile>;
   readonly kept?: boolean;
   /** Counts as reading, for eviction. So does any write while a tab has the session open. */
   readonly opened?: boolean;
@@ -66,17 +69,62 @@ interface Written {
   readonly forked: boolean;
 }
 
-/** The session list and the transcripts, within a budget. All of it can be fetched again. */
-export class Cache extends CacheDatabase {
-  readonly #runtime: Runtime;
-  readonly #bus: ChangeBus;
-  readonly #diskBudgetBytes: number;
+export interface CacheListener {
+  /** That session's stored history has had to make room. */
+  evicted(id: string): void;
+  /** It may have lost what was written to it, or be readable again. */
+  changed(): void;
+}
 
-  constructor(context: StorageContext, schema: Schema, budgetBytes: number) {
-    super(context, schema);
-    this.#runtime = context.runtime;
-    this.#bus = context.bus;
+/**
+ * The session list and the transcripts, within a budget. All of it can be fetched again. Its
+ * transactions run strictly in order, so that a read sees every earlier write, and in memory while
+ * IndexedDB fails.
+ */
+export class Cache {
+  /** Set while tabs show this identity. */
+  listener: CacheListener | undefined;
+  /** The sessions that tabs have open, whose history goes last. */
+  readonly open = new Set<string>();
+  /** Whether the disk has lately been found full, with nothing left that may be evicted. */
+  full = false;
+
+  readonly #context: StorageContext;
+  readonly #disk: OwnedDatabase;
+  readonly #diskBudgetBytes: number;
+  readonly #queue = new Queue();
+  #memory: MemoryDatabase | undefined;
+
+  constructor(context: StorageContext, slot: Slot, budgetBytes: number) {
+    this.#context = context;
+    this.#disk = new OwnedDatabase(context, slot, 'cache', () => this.listener?.changed());
     this.#diskBudgetBytes = budgetBytes;
+  }
+
+  get inMemory(): boolean {
+    return this.#disk.failing;
+  }
+
+  read<T>(work: Work<T>): Promise<T> {
+    return this.#run('readonly', work, () => this.#disk.read(work));
+  }
+
+  write<T>(work: Work<T>): Promise<T> {
+    return this.#run('readwrite', work, async () => {
+      for (;;) {
+        try {
+          return await this.#disk.write(work);
+        } catch (error) {
+          if (!isQuotaError(error) || !(await this.#evict({}))) throw error;
+        }
+      }
+    });
+  }
+
+  /** Frees some disk for the outbox, and says whether there was any to free. */
+  makeRoom(need: Need): Promise<boolean> {
+    // A cache that cannot be purged has no room to give.
+    return this.#queue.run(() => this.#evict(need)).catch(() => false);
   }
 
   readList<Summary>(): Promise<StoredSummary<Summary>[] | undefined> {
@@ -132,12 +180,23 @@ export class Cache extends CacheDatabase {
   }
 
   readFile(id: string, key: string): Promise<Blob | undefined> {
-    return this.read((tx) => tx.get<Blob>(fileKey(id, key)));
+    return this.read((tx) => tx.get<StoredFile>(fileKey(id, key))).then(toBlob);
   }
 
-  /** Files count towards the size of their session's history, and are evicted with it. */
-  writeFiles(id: string, files: ReadonlyMap<string, Blob>): Promise<unknown> {
-    return this.writeIfRoom((tx) => this.#putHistory(tx, id, { edits: [], files, opened: true }));
+  /**
+   * Files count towards the size of their session's history, and are evicted with it. They are not
+   * worth an eviction, or a move to memory: on a full disk they are not written.
+   */
+  writeFiles(id: string, blobs: Files): Promise<unknown> {
+    const put =
+      (files: HistoryWrite['files']): Work<unknown> =>
+      (tx) =>
+        this.#putHistory(tx, id, { edits: [], files, opened: true });
+    return this.#run('readwrite', put(blobs), () =>
+      writeWithFiles(blobs, (files) => this.#disk.write(put(files))).catch((error: unknown) => {
+        if (!isQuotaError(error)) throw error;
+      }),
+    );
   }
 
   usages(): Promise<Usage[]> {
@@ -193,36 +252,54 @@ export class Cache extends CacheDatabase {
       if (usage) deleteHistories(tx, [usage]);
       return { extent, forked };
     }
-    const readAt = write.opened || this.open.has(id) ? this.#runtime.now() : (usage?.readAt ?? 0);
+    const readAt =
+      write.opened || this.open.has(id) ? this.#context.runtime.now() : (usage?.readAt ?? 0);
     const total = totalBefore + bytes - (usage?.bytes ?? 0);
     putUsage(tx, { id, bytes, fileBytes, readAt, kept, extent }, total);
-    const evicted = total > this.#budgetBytes ? await this.#keepToBudget(tx) : [];
-    for (const victim of evicted) this.#bus.emit({ type: 'evicted', id: victim.id });
+    const evicted =
+      total > this.#budgetBytes ? await keepToBudget(tx, this.#budgetBytes, this.open) : [];
+    for (const victim of evicted) this.listener?.evicted(victim.id);
     return { extent: evicted.some((victim) => victim.id === id) ? NO_EXTENT : extent, forked };
   }
 
-  /** Kept sessions do not count, or they would leave no room for any other. */
-  async #keepToBudget(tx: Transaction): Promise<Usage[]> {
-    const usages = (await listUsage(tx)).filter(({ kept }) => !kept);
-    if (bytesOf(usages) <= this.#budgetBytes) return [];
-    // Going a tenth below the budget spares the next write another eviction.
-    let excess = bytesOf(usages) - 0.9 * this.#budgetBytes;
-    // Files go first, an open session's too: a few of them outweigh every transcript.
-    const counted = usages
-      .toSorted((a, b) => a.readAt - b.readAt)
-      .map((usage) => {
-        if (excess <= 0 || !usage.fileBytes) return usage;
-        excess -= usage.fileBytes;
-        return deleteFiles(tx, usage);
-      });
-    const victims =
-      excess > 0
-        ? chooseVictims(
-            counted.filter(({ id }) => !this.open.has(id)),
-            excess,
-          )
-        : [];
-    if (victims.length > 0) deleteHistories(tx, victims);
-    return victims;
+  #run<T>(mode: 'readonly' | 'readwrite', work: Work<T>, onDisk: () => Promise<T>): Promise<T> {
+    return this.#queue.run(async () => {
+      if (!this.inMemory) {
+        this.#memory = undefined;
+        try {
+          return await onDisk();
+        } catch (error) {
+          if (this.#context.signal.aborted) throw error;
+          if (isQuotaError(error)) this.#foundFull();
+          this.#disk.failed(error);
+        }
+      }
+      return (this.#memory ??= new MemoryDatabase()).transact(mode, work);
+    });
+  }
+
+  #foundFull(): void {
+    if (this.full) return;
+    this.full = true;
+    this.#context.runtime.after(FULL_MS, () => {
+      this.full = false;
+      this.listener?.changed();
+    });
+  }
+
+  async #evict(need: Need): Promise<boolean> {
+    const victims = await this.#disk.purge((tx) => evictFor(tx, need, this.open));
+    const kept = victims.filter((usage) => usage.kept);
+    if (kept.length > 0) {
+      this.#foundFull();
+      // Remember that these sessions are to be kept offline, so that they are downloaded again. If
+      // even that small write fails, it is given up: the room was made for a prompt, which matters
+      // more.
+      await this.#disk
+        .write(async (tx) => kept.forEach((usage) => putWishAlone(tx, usage)))
+        .catch(ignore);
+    }
+    for (const { id } of victims) this.listener?.evicted(id);
+    return victims.length > 0;
   }
 }

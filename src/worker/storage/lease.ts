@@ -20,7 +20,7 @@ interface Lease {
 export function leaseLocks(disk: Disk, schema: Schema, runtime: Runtime): Locks {
   return {
     async acquire(name: string, { signal, steal, onStolen }: LockRequest) {
-      const db = new ReopeningDatabase({ disk, runtime, signal }, schema);
+      const db = new ReopeningDatabase({ runtime, signal }, () => disk.open(schema));
       const key = digest(name);
       const holder = runtime.uuid();
 

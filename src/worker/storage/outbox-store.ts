@@ -14,10 +14,11 @@ import {
   QUEUED,
   under,
 } from '../../shared/stored/keys.ts';
-import type { Need } from './cache-database.ts';
 import type { Cache } from './cache.ts';
-import { isQuotaError, type Schema, type Work } from './database.ts';
-import { RecoveringDatabase, type StorageContext } from './recovering.ts';
+import { isQuotaError, type Transaction } from './database.ts';
+import { toBlob, writeWithFiles, type Files, type StoredFile } from './files.ts';
+import { OwnedDatabase, type Slot, type StorageContext } from './owned.ts';
+import type { Need } from './usage.ts';
 
 const FILE = 'file:';
 const RECEIPT = 'receipt:';
@@ -44,8 +45,8 @@ export interface StoredPrompt extends Prompt, Queued {
   readonly kind?: undefined;
   /** The route of the attempt that may have reached the Host. */
   readonly route?: { readonly name: string; readonly deduplicates: boolean; readonly data?: Json };
-  /** The tabs' holds on it, each named as the lock that its tab keeps. */
-  readonly holds?: readonly string[];
+  /** While it is `held`: the id of the latest hold. */
+  readonly hold?: string;
 }
 
 /** Done to a session as a whole. Each can be repeated without harm. */
@@ -57,9 +58,6 @@ export interface Errand extends CreateOptions, Queued {
 
 export type Operation = StoredPrompt | Errand;
 
-/** The bytes of a prompt's files, by id. */
-export type Files = ReadonlyMap<string, Blob>;
-
 /** Left by an operation that has gone, so that a tab's repeated call does not bring it back. */
 interface Receipt {
   /** The operation's key. */
@@ -69,13 +67,18 @@ interface Receipt {
 
 /** The outbox's own database. A method that rejects has written nothing. */
 export class OutboxStore {
-  readonly #db: RecoveringDatabase;
+  readonly #db: OwnedDatabase;
   readonly #context: StorageContext;
   readonly #caches: ReadonlySet<Cache>;
 
-  /** `caches` give up their room when the disk is full. */
-  constructor(context: StorageContext, schema: Schema, caches: ReadonlySet<Cache>) {
-    this.#db = new RecoveringDatabase(context, 'outbox', schema);
+  /** `caches` give up their room when the disk is full. `onRecovery` should write everything again. */
+  constructor(
+    context: StorageContext,
+    slot: Slot,
+    caches: ReadonlySet<Cache>,
+    onRecovery: () => void,
+  ) {
+    this.#db = new OwnedDatabase(context, slot, 'outbox', () => this.failing || onRecovery());
     this.#context = context;
     this.#caches = caches;
   }
@@ -110,7 +113,7 @@ export class OutboxStore {
       const found = (prefix: string, records: readonly Operation[]): Operation[] =>
         records.map((record) => ({ ...record, foundAt: prefix + record.id }));
       const earlier = [found(CREATION, errands), found(PROMPT, prompts), found(OPERATION, others)];
-      return { operations: [...earlier.flat(), ...queued], supports };
+      return { operations: [...earlier.flat().map(withHoldAsState), ...queued], supports };
     });
     this.#db.watch().catch(ignoreOnceAborted(this.#context.signal));
     return stored;
@@ -121,10 +124,10 @@ export class OutboxStore {
    * `changed` are other operations, which change in the same transaction.
    */
   add(operation: Operation, files?: Files, changed: readonly Operation[] = []): Promise<boolean> {
-    return this.#write(async (tx) => {
+    return this.#write(async (tx, storable) => {
       if (await tx.get(RECEIPT + operationKey(operation))) return false;
       for (const each of [operation, ...changed]) tx.put(keyOf(each), each);
-      for (const [id, data] of files ?? []) tx.put(FILE + id, data);
+      for (const [id, data] of storable) tx.put(FILE + id, data);
       return true;
     }, files);
   }
@@ -134,10 +137,10 @@ export class OutboxStore {
    * leaves a receipt.
    */
   replace(before: Operation, next: Operation | undefined, files?: Files): Promise<void> {
-    return this.#write(async (tx) => {
+    return this.#write(async (tx, storable) => {
       if (next) tx.put(keyOf(next), next);
       if (next?.id === before.id) return;
-      for (const [id, data] of files ?? []) tx.put(FILE + id, data);
+      for (const [id, data] of storable) tx.put(FILE + id, data);
       const kept = fileIds(next);
       for (const id of fileIds(before)) if (!kept.includes(id)) tx.delete(FILE + id);
       tx.delete(keyOf(before));
@@ -146,12 +149,8 @@ export class OutboxStore {
     }, files);
   }
 
-  async hasReceipt(key: string): Promise<boolean> {
-    return (await this.#db.read((tx) => tx.get(RECEIPT + key))) !== undefined;
-  }
-
   file(id: string): Promise<Blob | undefined> {
-    return this.#db.read((tx) => tx.get<Blob>(FILE + id));
+    return this.#db.read((tx) => tx.get<StoredFile>(FILE + id)).then(toBlob);
   }
 
   setSupports(supports: Supports): Promise<void> {
@@ -163,11 +162,16 @@ export class OutboxStore {
    * and only for their size. If it still fails, it is refused, but the outbox does not count as
    * failing.
    */
-  async #write<T>(work: Work<T>, files?: Files): Promise<T> {
+  async #write<T>(
+    work: (tx: Transaction, files: ReadonlyMap<string, StoredFile>) => Promise<T>,
+    files?: Files,
+  ): Promise<T> {
     const bytes = files?.size ? totalSize(files.values()) : undefined;
     for (let attempts = 1; ; attempts++) {
       try {
-        const result = await this.#db.write(work);
+        const result = await writeWithFiles(files, (storable) =>
+          this.#db.write((tx) => work(tx, storable)),
+        );
         this.#db.worked();
         return result;
       } catch (error) {
@@ -190,6 +194,11 @@ export class OutboxStore {
 
 function keyOf(operation: Operation): string {
   return operation.foundAt ?? QUEUED + operationKey(operation);
+}
+
+/** Format 2 listed the tabs that held a waiting prompt. */
+function withHoldAsState({ holds, ...record }: Operation & { holds?: string[] }): Operation {
+  return holds?.length && record.state === 'waiting' ? { ...record, state: 'held' } : record;
 }
 
 function fileIds(operation: Operation | undefined): string[] {

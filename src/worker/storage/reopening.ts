@@ -1,15 +1,11 @@
 import { abortError, deferred, ignore, onAbort } from '../../shared/async.ts';
 import { hasCode, ThroughlineError } from '../../shared/errors.ts';
-import type { Runtime } from '../../shared/runtime.ts';
-import { isQuotaError, type Database, type Disk, type Schema, type Work } from './database.ts';
+import type { Context } from '../context.ts';
+import { isQuotaError, type Database, type Work } from './database.ts';
 
-const START_LIMIT_MS = 4000;
+export const START_LIMIT_MS = 4000;
 
-export interface DiskAccess {
-  readonly disk: Disk;
-  readonly runtime: Runtime;
-  readonly signal: AbortSignal;
-}
+type Lifetime = Pick<Context, 'runtime' | 'signal'>;
 
 /**
  * A database that opens on demand, reopens once when a transaction fails, and gives up on one that
@@ -19,16 +15,14 @@ export class ReopeningDatabase {
   /** Whether any transaction has found a value under its `firstKey`. */
   hadFirst = false;
 
-  readonly #access: DiskAccess;
-  readonly #schema: Schema;
-  readonly #onLost: (() => void) | undefined;
+  readonly #lifetime: Lifetime;
+  readonly #open: () => Promise<Database>;
   #opening: Promise<Database> | undefined;
 
-  constructor(access: DiskAccess, schema: Schema, onLost?: () => void) {
-    this.#access = access;
-    this.#schema = schema;
-    this.#onLost = onLost;
-    onAbort(access.signal, () => this.#close());
+  constructor(lifetime: Lifetime, open: () => Promise<Database>) {
+    this.#lifetime = lifetime;
+    this.#open = open;
+    onAbort(lifetime.signal, () => this.close());
   }
 
   /**
@@ -53,9 +47,9 @@ export class ReopeningDatabase {
     firstKey: string,
     work: (first: First | undefined) => Work<T>,
   ): Promise<T> {
-    const { disk, runtime, signal } = this.#access;
+    const { runtime, signal } = this.#lifetime;
     if (signal.aborted) throw abortError(signal);
-    const opening = (this.#opening ??= disk.open(this.#schema, this.#onLost));
+    const opening = (this.#opening ??= this.#open());
     const started = deferred();
     let abandoned = false;
 
@@ -83,12 +77,12 @@ export class ReopeningDatabase {
       return await result;
     } catch (error) {
       const broken = hasCode(error, 'timeout') || !(error instanceof ThroughlineError);
-      if (broken && !isQuotaError(error) && this.#opening === opening) this.#close();
+      if (broken && !isQuotaError(error) && this.#opening === opening) this.close();
       throw error;
     }
   }
 
-  #close(): void {
+  close(): void {
     // If opening failed, there is nothing to close, and the transaction has reported it.
     this.#opening?.then((db) => db.close(), ignore);
     this.#opening = undefined;

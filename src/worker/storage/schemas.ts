@@ -30,6 +30,14 @@ export function accountsIn(names: readonly string[]): string[] {
   return [...new Set(accounts)];
 }
 
+/** The identities that have a slot of their own name, among the names of an origin's databases. */
+export function identitiesIn(account: string, names: readonly string[]): string[] {
+  const suffixes = names
+    .filter((name) => belongsTo(account, name))
+    .map((name) => name.slice(withoutIdentity(name).length));
+  return [...new Set(suffixes)].filter(Boolean).map((suffix) => JSON.parse(suffix) as string);
+}
+
 function withoutIdentity(name: string): string {
   return name.replace(/\n".*"$/s, '');
 }

@@ -5,22 +5,22 @@ import * as actions from '../account/actions.ts';
 import { report } from '../account/report.ts';
 import * as operations from '../account/user-operations.ts';
 import type { Account } from '../account/account.ts';
-import type { IdentityStore } from '../account/store.ts';
-import type { Reading } from '../session/snapshot.ts';
+import type { Engine } from '../account/engine.ts';
+import type { Store } from '../account/store.ts';
+import type { View } from '../session/view.ts';
 import { INPUT_CHECKS } from './inputs.ts';
 
 export interface CommandContext {
   readonly account: Account;
-  /** The one that the tab showed when the user acted. Nothing is done to another. */
-  readonly identity: string | undefined;
+  /** That of the identity which the tab showed when the user acted. Nothing is done to another. */
+  readonly store: () => Promise<Store>;
+  /** Whether the call names that identity, as it does once the tab has heard of one. */
+  readonly named: boolean;
   /** The tab has made this call to an earlier worker too. */
   readonly repeated: boolean;
-  /** The call is repeated, and was first made before the tab showed any identity. */
-  readonly repeatedBlind: boolean;
   /** Aborts when the tab cancels the call, or leaves. */
   readonly signal: AbortSignal;
-  readonly tabSignal: AbortSignal;
-  reading(sessionId: string): Reading | undefined;
+  view(sessionId: string): View | undefined;
   /** Makes this tab the first to be asked for credentials. */
   askFirst(): void;
   describe(): Pick<Report, 'worker' | 'tabs'>;
@@ -32,81 +32,70 @@ type Handlers = {
 };
 
 const handlers: Handlers = {
-  create: (options, { account, identity }) => operations.create(account, identity, options),
+  create: async (input, { account, store }) => operations.create(account, await store(), input),
   refresh(_, context) {
     context.askFirst();
     return actions.refresh(context.account);
   },
-  call: async ({ method, params }, { account, identity }) =>
-    actions.call(await actions.connected(account, identity), method, params),
+  call: async ({ method, params }, context) =>
+    actions.call(await engineOf(context), method, params),
   inspect: async (_, context) => ({ ...(await report(context.account)), ...context.describe() }),
   signOut: ({ discardUnsent }, context) => context.signOut(discardUnsent),
   send: async (input, context) =>
-    operations.send(
-      context.account,
-      await storeFor(input.sessionId, input.prompt.id, context),
-      input,
-    ),
-  retry: async (input, { account, identity }) =>
-    operations.retry(account, await account.storeOf(identity), input),
+    operations.send(context.account, await storeToAddTo(context), input),
+  retry: async (input, { account, store }) => operations.retry(account, await store(), input),
   errand: async (input, context) =>
-    operations.renameOrDelete(
-      context.account,
-      await storeFor(input.sessionId, input.id, context),
-      input,
-    ),
-  file: async (input, { account, identity, signal }) =>
-    operations.readFile(account, await account.storeOf(identity), input, signal),
-  discard: async ({ sessionId, promptId }, { account, identity }) =>
-    (await account.storeOf(identity)).outbox.discard(sessionId, promptId),
-  hold: async (input, { account, identity, tabSignal, signal }) =>
-    input.again
-      ? operations.renewHold(account, input, tabSignal, signal)
-      : (await account.storeOf(identity)).outbox.hold(input, tabSignal, signal),
-  release: async (input, { account }) => operations.release(account, input),
-  stop: async ({ sessionId, seen }, { account, identity }) =>
-    actions.stop(await actions.connected(account, identity), sessionId, seen),
-  answer: async ({ sessionId, requestId, answer }, { account, identity }) =>
-    actions.answer(await actions.connected(account, identity), sessionId, requestId, answer),
-  joinLine: async (claim, { account, identity, signal }) =>
-    actions.joinLine(actions.showing(account, identity), claim, signal),
-  awaitTurn: async (claim, { account, identity, signal }) =>
-    actions.awaitTurn(actions.showing(account, identity), claim, signal),
-  async keepOffline({ sessionId, keep }, { account, identity, repeated, signal }) {
-    const engine = actions.showing(account, identity);
-    if (keep) await actions.keepOffline(engine, sessionId, repeated, signal);
-    else await actions.stopKeepingOffline(engine, sessionId);
-  },
-  markRead: async ({ sessionId }, { account, identity }) =>
-    actions.markRead(actions.showing(account, identity), sessionId),
-  search: async (query, { account, identity, signal }) =>
-    actions.searchStored(account, identity, query, signal),
+    operations.renameOrDelete(context.account, await storeToAddTo(context), input),
+  file: async (input, { account, store, signal }) =>
+    operations.readFile(account, await store(), input, signal),
+  discard: async ({ sessionId, promptId }, { store }) =>
+    (await store()).outbox.discard(sessionId, promptId),
+  hold: async (hold, { store }) => (await store()).outbox.hold(hold),
+  release: async (hold, { store, signal }) => (await store()).outbox.release(hold, signal),
+  stop: async ({ sessionId, seen }, context) =>
+    actions.stop(await engineOf(context), sessionId, seen),
+  answer: async ({ sessionId, requestId, answer }, context) =>
+    actions.answer(await engineOf(context), sessionId, requestId, answer),
+  joinLine: async (claim, context) =>
+    actions.joinLine(await engineOf(context), claim, context.signal),
+  awaitTurn: async (claim, context) =>
+    actions.awaitTurn(await engineOf(context), claim, context.signal),
+  keepOffline: async ({ sessionId, keep }, context) =>
+    keep
+      ? actions.keepOffline(await engineOf(context), sessionId, context.repeated, context.signal)
+      : actions.stopKeepingOffline(await engineOf(context), sessionId),
+  markRead: async ({ sessionId }, context) => actions.markRead(await engineOf(context), sessionId),
+  search: async (query, { account, store, signal }) =>
+    actions.searchStored(account, await store(), query, signal),
   loadOlder: ({ sessionId }, context) =>
-    move(sessionId, context, (viewport) => viewport.loadOlder(context.signal)),
+    move(sessionId, context, (view) => view.loadOlder(context.signal)),
   loadNewer: ({ sessionId }, context) =>
-    move(sessionId, context, (viewport) => viewport.loadNewer(context.signal)),
+    move(sessionId, context, (view) => view.loadNewer(context.signal)),
   jump: ({ sessionId, key }, context) =>
-    move(sessionId, context, (viewport) => viewport.jump(key, context.signal)),
+    move(sessionId, context, (view) => view.jump(key, context.signal)),
 };
 
-/** An earlier worker may have given the operation to another identity than this one would. */
-function storeFor(
-  sessionId: string,
-  id: string,
-  { account, identity, repeatedBlind }: CommandContext,
-): Promise<IdentityStore> {
-  if (!repeatedBlind) return account.storeOf(identity);
-  return account.storeThatHad(sessionId, id).then((store) => store ?? account.storeOf(identity));
+async function engineOf({ account, store }: CommandContext): Promise<Engine> {
+  return actions.showing(account, await store());
 }
 
-async function move(
+/** A repeated call that names nobody may have gone to another store on the last worker than on this. */
+async function storeToAddTo({ account, store, named, repeated }: CommandContext): Promise<Store> {
+  if (named || !repeated || (await account.stores.isSingle())) return store();
+  throw new ThroughlineError(
+    'worker-lost',
+    'The worker ended, and may have saved this before it did.',
+  );
+}
+
+function move(
   sessionId: string,
   context: CommandContext,
-  how: Parameters<Reading['move']>[0],
+  how: (view: View) => Promise<void>,
 ): Promise<void> {
-  const reading = context.reading(sessionId);
-  if (!reading) throw new ThroughlineError('invalid', 'Subscribe to a session before paging it.');
-  await reading.move(how, context.signal);
+  const view = context.view(sessionId);
+  if (!view) throw new ThroughlineError('invalid', 'Subscribe to a session before paging it.');
+  return view.patiently(() => how(view), context.signal);
 }
 
 export function runCommand(

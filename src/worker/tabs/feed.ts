@@ -1,14 +1,12 @@
 import { Bell, ignoreOnceAborted } from '../../shared/async.ts';
 import type { Json } from '../../shared/model.ts';
 import { diff, type Patch } from '../../shared/patch.ts';
-import type { Batch, Topic } from '../../shared/protocol.ts';
-import type { Change } from '../context.ts';
+import type { Batch } from '../../shared/protocol.ts';
 
 /** A frozen tab is kept no more than this many transient values, the newest. */
 const MAX_TRANSIENTS = 10_000;
 
 interface Subscription {
-  readonly topic: Topic;
   readonly view: () => unknown;
   stale: boolean;
   sent?: unknown;
@@ -33,8 +31,8 @@ export class Feed {
     this.#signal = signal;
   }
 
-  add(subscription: number, topic: Topic, view: () => unknown): void {
-    this.#sources.set(subscription, { topic, view, stale: true });
+  add(subscription: number, view: () => unknown): void {
+    this.#sources.set(subscription, { view, stale: true });
     this.#schedule();
   }
 
@@ -42,14 +40,17 @@ export class Feed {
     this.#sources.delete(subscription);
   }
 
-  hear(change: Change): void {
-    for (const [subscription, source] of this.#sources) {
-      if (!concerns(change, source.topic)) continue;
-      if (change.type === 'transient') this.#transients.push([subscription, change.value]);
-      if (this.#transients.length > MAX_TRANSIENTS) this.#transients.shift();
-      source.stale = true;
-      this.#schedule();
-    }
+  /** Has that subscription's view looked at again. */
+  touch(subscription: number): void {
+    const source = this.#sources.get(subscription);
+    if (!source) return;
+    source.stale = true;
+    this.#schedule();
+  }
+
+  transient(subscription: number, value: Json): void {
+    if (this.#transients.push([subscription, value]) > MAX_TRANSIENTS) this.#transients.shift();
+    this.touch(subscription);
   }
 
   /** Resolves once every change so far has been posted. */
@@ -99,30 +100,5 @@ export class Feed {
       if (patch) patches.push([subscription, patch]);
     }
     return patches;
-  }
-}
-
-function concerns(change: Change, topic: Topic): boolean {
-  const sameSession = topic.type === 'session' && 'id' in change && change.id === topic.id;
-  switch (change.type) {
-    case 'identity':
-    case 'connection':
-      return true;
-    case 'storage':
-      return topic.type !== 'sessions';
-    case 'supports':
-      return topic.type === 'status';
-    case 'list':
-      return topic.type === 'sessions';
-    case 'summary':
-      return sameSession || topic.type === 'sessions';
-    case 'outbox':
-      return sameSession || topic.type === 'status';
-    case 'transient':
-    case 'transcript':
-    case 'residence':
-      return sameSession;
-    default:
-      return false;
   }
 }

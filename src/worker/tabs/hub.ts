@@ -1,6 +1,6 @@
 import { expose, wrap, type Endpoint } from 'comlink';
 import { Bell, ignore, onAbort } from '../../shared/async.ts';
-import { takenOver, toInfo } from '../../shared/errors.ts';
+import { takenOver } from '../../shared/errors.ts';
 import { SILENCE_LIMIT_MS } from '../../shared/limits.ts';
 import {
   fromResult,
@@ -15,9 +15,8 @@ import {
 } from '../../shared/protocol.ts';
 import { sleep } from '../../shared/runtime.ts';
 import type { Report } from '../../shared/snapshots.ts';
-import type { Change } from '../context.ts';
 import { Owner } from '../account/owner.ts';
-import type { Platform, WorkerOptions } from '../account/platform.ts';
+import type { Change, Platform, WorkerOptions } from '../account/platform.ts';
 import { askFirst, askForCredentials } from './credentials.ts';
 import { answerLobby } from './lobby.ts';
 import { Tab } from './tab.ts';
@@ -44,14 +43,18 @@ export class Hub {
     this.#platform = platform;
     this.#info = { ...script, id: runtime.uuid() };
     this.#startedAt = runtime.now();
-    this.#owner = new Owner(platform, options, async () => {
-      // The account starts a moment before its first tab is attached.
-      if (this.#tabs.size === 0) await sleep(runtime, FIRST_TAB_MS, undefined, this.#joined.next());
-      return askForCredentials(this.#tabs, runtime);
+    this.#owner = new Owner(platform, options, {
+      credentials: async () => {
+        // The account starts a moment before its first tab is attached.
+        if (this.#tabs.size === 0)
+          await sleep(runtime, FIRST_TAB_MS, undefined, this.#joined.next());
+        return askForCredentials(this.#tabs, runtime);
+      },
+      tell: (change) => this.#tell(change),
+      ended: (reason) => this.#dismissAll(reason),
     });
     const name = `throughline:worker:${this.#info.id}`;
     const forever = new AbortController().signal;
-    this.#owner.bus.listen(forever, (change) => this.#hear(change));
     this.#lifeLock = Promise.resolve(locks?.acquire(name, { signal: forever }).then(() => name));
   }
 
@@ -118,7 +121,8 @@ export class Hub {
           this.#owner.account?.connector.checkIdentity();
           tab = await this.#attach(scope, port, lifetime);
           this.#look(tab, inView);
-          return this.#lifeLock;
+          const identity = this.#owner.account?.identity;
+          return { identity, workerLock: await this.#lifeLock };
         }),
       subscribe: (subscription, topic) => tab?.subscribe(subscription, topic),
       unsubscribe: (subscription) => tab?.unsubscribe(subscription),
@@ -151,16 +155,16 @@ export class Hub {
       this.#owner.account?.connector.look(false);
   }
 
-  #hear(change: Change): void {
-    if (change.type === 'ended') return this.#dismissAll(change.reason);
-    if (change.type === 'storage' && change.cause) {
-      this.logError(new Error(`IndexedDB failed: ${toInfo(change.cause).message}`));
+  #tell(change: Change): void {
+    if (change.topic === 'error') return this.logError(change.error);
+    for (const tab of this.#tabs) {
+      if (change.topic === 'identity') tab.identityChanged();
+      else tab.touch(change.topic);
     }
-    for (const tab of this.#tabs) tab.hear(change);
   }
 
   async #attach(scope: Scope, port: Port, lifetime: AbortController): Promise<Tab> {
-    const account = await this.#owner.claim(scope, true);
+    const account = await this.#owner.acquire(scope, true);
     const { signal } = lifetime;
     if (signal.aborted || account.signal.aborted) {
       throw takenOver();
@@ -176,7 +180,7 @@ export class Hub {
     this.#lifetimes.set(tab, lifetime);
     this.#joined.ring();
     // It may bring the credentials that the others lack.
-    if (account.engine.unreachable) {
+    if (account.connector.unreachable) {
       askFirst(this.#tabs, tab);
       account.connector.wake();
     }
@@ -189,7 +193,7 @@ export class Hub {
     steal: boolean,
     confirm: () => Promise<void>,
   ): Promise<void> {
-    const { signal } = await this.#owner.claim(scope, steal, confirm);
+    const { signal } = await this.#owner.acquire(scope, steal, confirm);
     if (this.#lobbyFor === signal) return;
     this.#lobbyFor = signal;
     answerLobby(lobby, this.#info.id, signal, (port) => this.serve(port, signal));

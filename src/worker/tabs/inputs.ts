@@ -1,5 +1,4 @@
-// What a caller can get wrong in a command. It is checked here, and not in the tab, because every
-// page waits for the tab's code before it can show anything.
+// What a caller can get wrong in a command.
 
 import { check, ThroughlineError } from '../../shared/errors.ts';
 import { END } from '../../shared/intervals.ts';

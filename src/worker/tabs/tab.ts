@@ -1,16 +1,18 @@
 import type { Remote } from 'comlink';
-import { childOf, onAbort } from '../../shared/async.ts';
+import { childOf, ignore, onAbort } from '../../shared/async.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
 import {
   toResult,
   type Commands,
+  type Place,
   type Result,
   type TabApi,
   type Topic,
 } from '../../shared/protocol.ts';
-import type { Change } from '../context.ts';
 import type { Account } from '../account/account.ts';
-import { Reading } from '../session/snapshot.ts';
+import type { Engine } from '../account/engine.ts';
+import type { Store } from '../account/store.ts';
+import type { View } from '../session/view.ts';
 import { runCommand, type CommandContext } from './commands.ts';
 import { Feed } from './feed.ts';
 
@@ -27,13 +29,13 @@ export class Tab {
   readonly #feed: Feed;
   readonly #context: TabContext;
   readonly #account: Account;
-  readonly #readings = new Map<number, Reading>();
+  readonly #topics = new Map<number, Topic>();
+  readonly #views = new Map<number, View>();
   readonly #calls = new Map<number, AbortController>();
-  /**
-   * The first identity that this tab could have shown. A call that names no identity is for this
-   * one.
-   */
-  #firstIdentity: string | undefined;
+  /** What showed when the tab attached. A call that names no identity is for this one. */
+  readonly #firstStore: Store;
+  /** The one that its views are on. */
+  #engine: Engine;
   #searching: AbortController | undefined;
 
   constructor(id: string, remote: Remote<TabApi>, context: TabContext) {
@@ -42,7 +44,8 @@ export class Tab {
     this.remote = remote;
     this.#context = context;
     this.#account = account;
-    this.#firstIdentity = account.identity;
+    this.#engine = account.engine;
+    this.#firstStore = account.engine.store;
     const feeding = childOf(signal);
     const stopListening = onAbort(account.signal, () => feeding.abort());
     const { deliver } = remote;
@@ -52,43 +55,48 @@ export class Tab {
       // Not `aborted`, which would say that the user has called them off.
       const left = new ThroughlineError('worker-lost', 'The tab has left.');
       for (const call of this.#calls.values()) call.abort(left);
-      for (const subscription of Array.from(this.#readings.keys())) this.unsubscribe(subscription);
+      for (const subscription of Array.from(this.#views.keys())) this.unsubscribe(subscription);
       account.engine.list.save();
     });
   }
 
   get sessionIds(): string[] {
-    return Array.from(this.#readings.values(), ({ id }) => id);
+    return Array.from(this.#topics.values()).flatMap((topic) =>
+      topic.type === 'session' ? topic.id : [],
+    );
   }
 
-  hear(change: Change): void {
-    if (change.type === 'identity') {
-      const { engine, identity } = this.#account;
-      this.#firstIdentity ??= identity;
-      for (const [subscription, reading] of this.#readings) {
-        if (reading.engine === engine) continue;
-        this.#readings.set(subscription, new Reading(this.#account, reading.id));
-      }
+  touch(type: 'status' | 'sessions'): void {
+    for (const [subscription, topic] of this.#topics)
+      if (topic.type === type) this.#feed.touch(subscription);
+  }
+
+  /** If another identity shows, the tab's windows move to its sessions of the same ids. */
+  identityChanged(): void {
+    const moved = this.#engine !== this.#account.engine;
+    this.#engine = this.#account.engine;
+    for (const [subscription, topic] of this.#topics) {
+      if (moved && topic.type === 'session') this.#openView(subscription, topic.id);
+      this.#feed.touch(subscription);
     }
-    this.#feed.hear(change);
   }
 
   subscribe(subscription: number, topic: Topic): void {
     const account = this.#account;
     if (account.signal.aborted) return;
-    if (topic.type === 'session') {
-      this.#readings.set(subscription, new Reading(account, topic.id, topic.place));
-    }
-    this.#feed.add(subscription, topic, () => {
-      if (topic.type === 'session') return this.#readings.get(subscription)!.snapshot();
+    this.#topics.set(subscription, topic);
+    if (topic.type === 'session') this.#openView(subscription, topic.id, topic.place);
+    this.#feed.add(subscription, () => {
+      if (topic.type === 'session') return this.#views.get(subscription)!.snapshot();
       return topic.type === 'status' ? account.status() : account.engine.listSnapshot();
     });
   }
 
   unsubscribe(subscription: number): void {
     this.#feed.remove(subscription);
-    this.#readings.get(subscription)?.close();
-    this.#readings.delete(subscription);
+    this.#topics.delete(subscription);
+    this.#views.get(subscription)?.close();
+    this.#views.delete(subscription);
   }
 
   async run(
@@ -108,12 +116,11 @@ export class Tab {
       this.#account.signal.throwIfAborted();
       return runCommand(name, input, {
         ...this.#context,
-        identity: identity ?? this.#firstIdentity,
+        store: () => this.#storeOf(identity),
+        named: identity !== undefined,
         repeated,
-        repeatedBlind: repeated && identity === undefined,
         signal: running.signal,
-        tabSignal: this.#context.signal,
-        reading: (id) => Array.from(this.#readings.values()).find((reading) => reading.id === id),
+        view: (id) => this.#viewOf(id),
       });
     });
     this.#calls.delete(call);
@@ -127,5 +134,29 @@ export class Tab {
 
   wake(): void {
     this.#account.engine.wake();
+  }
+
+  #openView(subscription: number, id: string, place?: Place): void {
+    const view = this.#engine.sessions.open(id).addView({
+      changed: () => this.#feed.touch(subscription),
+      transient: (value) => this.#feed.transient(subscription, value),
+    });
+    this.#views.set(subscription, view);
+    if (!place) return;
+    const applies = (): boolean =>
+      place.identity === undefined || place.identity === (this.#account.identity ?? place.identity);
+    // If its rows cannot be had, the window shows the newest ones.
+    view.resume(place, applies).catch(ignore);
+  }
+
+  #viewOf(id: string): View | undefined {
+    const found = Array.from(this.#topics).find(
+      ([, topic]) => topic.type === 'session' && topic.id === id,
+    );
+    return found && this.#views.get(found[0]);
+  }
+
+  async #storeOf(identity: string | undefined): Promise<Store> {
+    return identity === undefined ? this.#firstStore : this.#account.stores.named(identity);
   }
 }

@@ -7,8 +7,7 @@ import type { Session, Sync } from '../../../src/client/api.ts';
 import { sendWhatWaits } from '../../../src/worker/account/guest.ts';
 import type { Platform, WorkerOptions } from '../../../src/worker/account/platform.ts';
 import { Hub } from '../../../src/worker/tabs/hub.ts';
-import { Witnesses } from '../checks/witness.ts';
-import { modelAdapter } from '../host/wire.ts';
+import type { Witnesses } from '../checks/witness.ts';
 import { Process } from '../scheduler.ts';
 import type { World } from '../world.ts';
 import { LockManager } from './locks.ts';
@@ -29,14 +28,18 @@ export class WorkerProcess extends Process {
 export interface Opened {
   readonly session: Session;
   leave(): void;
-  /** Whether the tab has ever called `jumpTo` on it. */
+  /** Whether the tab has called `jumpTo` since the window last followed the newest rows. */
   jumped?: boolean;
+  /** Set while a check moves it at will. */
+  roaming?: boolean;
+  /** The newest row that it had shown by the time that it left them. */
+  shownUpTo?: string;
   /** Counts the calls that may move the window. */
   moves: number;
   /** The row that the window was sent to, for as long as it has to stay there. */
   anchor?: string;
-  /** The worker that sent it there. */
-  anchoredBy?: WorkerProcess;
+  /** The attachment that sent it there, and the count of the Host's failures then. */
+  anchoredBy?: { readonly attachment: unknown; readonly hostFailures: number };
 }
 
 export class TabProcess extends Process {
@@ -45,6 +48,8 @@ export class TabProcess extends Process {
   link: Link;
   registry: Registry;
   token: string;
+  /** The cookie's number when it last loaded or came into view. */
+  cookie = 0;
   readonly open = new Map<string, Opened>();
   /** The calls that have not settled. */
   readonly calls = new Set<{ label: string }>();
@@ -106,7 +111,12 @@ export class Browser {
     const locks = traits.webLocks ? this.#locks.for(tab) : undefined;
     const credentials = (): string => tab.token;
     const options = { runtime: tab.runtime, locks, dialer, registry, scope, credentials };
-    Object.assign(tab, createSync(options, []), { world, registry, token });
+    Object.assign(tab, createSync(options, []), {
+      world,
+      registry,
+      token,
+      cookie: world.cookies.length - 1,
+    });
     tab.sync.sessions.subscribe(() => {});
     tab.post(0, () => tab.link.resume());
     return tab;
@@ -172,8 +182,7 @@ export class Browser {
       catchUp: traits.catchUp,
       host: ({ credentials }) => {
         sim.trace?.(`${worker.name} owns the account`);
-        worker.witnesses = new Witnesses(worker.name, world);
-        return modelAdapter(world, worker, credentials);
+        return world.adapterFor(worker, credentials);
       },
     };
     return [worker, { runtime: worker.runtime, disk: disk.for(worker), locks }, options];

@@ -135,7 +135,7 @@ async function walk(tab: TabProcess, id: string): Promise<Record<string, Session
   openSession(tab, id);
   const opened = tab.open.get(id)!;
   const { session } = opened;
-  opened.jumped = true;
+  opened.roaming = true;
   do await pause(tab, 40);
   while (session.getSnapshot().phase === 'loading');
   const down = await follow(session, 'hasOlder', 'older', () => session.loadOlder());

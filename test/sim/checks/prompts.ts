@@ -1,4 +1,4 @@
-import type { Prompt } from '../../../src/shared/model.ts';
+import type { HostRow, Prompt } from '../../../src/shared/model.ts';
 import type { TabProcess } from '../browser/browser.ts';
 import type { ModelHost } from '../host/host.ts';
 import type { Scheduler } from '../scheduler.ts';
@@ -22,12 +22,18 @@ export interface Typed {
   taken: boolean;
   /** It has left while the disk did not have it. */
   leftUnsaved?: boolean;
-  /** The tab in which it is being edited. */
-  heldBy?: TabProcess;
+  /** A hold on it has resolved, and nobody has asked to end that. */
+  held?: boolean;
+  /** Counts what may end a hold. */
+  releases: number;
+  /** The cookie's number when its tab last loaded or came into view. */
+  readonly cookie: number;
   /** It has one file, of this many bytes. No two have the same size. */
   fileBytes?: number;
   /** The row of the prompt that it is to replace on the Host. */
   replaces?: string;
+  /** The key of the newest row that the user had been shown when they aimed it there. */
+  shownUpTo?: string;
   /** The user was told that it is out of the Host's queue. */
   withdrawn?: boolean;
   /** Whether a tab has shown it since the faults stopped. */
@@ -68,8 +74,24 @@ export class PromptLedger {
       Array.from(this.typed.values()).filter((old) => old.sessionId === sessionId && old.saved);
     // A deletion takes a session's prompts along, whichever of the two reaches the worker first.
     const givenUp = this.#errands.isToBeDeleted(sessionId);
-    const fate = { saved: false, givenUp, retries: 0, runs: 0, taken: false };
-    const typed = { text, sessionId, owner, after, replaces: edits?.replaces, ...fate };
+    const fate = {
+      saved: false,
+      givenUp,
+      retries: 0,
+      releases: 0,
+      cookie: tab.cookie,
+      runs: 0,
+      taken: false,
+    };
+    const typed = {
+      text,
+      sessionId,
+      owner,
+      after,
+      replaces: edits?.replaces,
+      shownUpTo: edits?.shownUpTo,
+      ...fate,
+    };
     this.typed.set(text, typed);
     return typed;
   }
@@ -78,8 +100,9 @@ export class PromptLedger {
     return this.typed.get(textOf(prompt))!;
   }
 
-  endHolds(tab: TabProcess): void {
-    for (const typed of this.typed.values()) if (typed.heldBy === tab) typed.heldBy = undefined;
+  mayRelease(typed: Typed): void {
+    typed.held = false;
+    typed.releases++;
   }
 
   waitsIn(sessionId: string): boolean {
@@ -94,7 +117,7 @@ export class PromptLedger {
   }
 
   leaves(prompt: Prompt, host: ModelHost, files: ReadonlyMap<string, Blob> | undefined): void {
-    const { text, sessionId, heldBy, fileBytes, replaces } = this.of(prompt);
+    const { text, sessionId, held, fileBytes, replaces } = this.of(prompt);
     this.of(prompt).leftUnsaved ||= !Array.from(this.onDisk.values()).some(
       ({ id }) => id === prompt.id,
     );
@@ -105,9 +128,7 @@ export class PromptLedger {
       files?.get(file?.id)?.size === fileBytes &&
       file?.ref === (uploaded ? `${host.name} has ${fileBytes} bytes` : undefined);
     if (!whole) this.#sim.fail('a prompt leaves whole', JSON.stringify(prompt), sessionId);
-    if (heldBy?.alive && !heldBy.link.signal.aborted) {
-      this.#sim.fail('a held prompt stays', `${text} left while ${heldBy.name} held it`, sessionId);
-    }
+    if (held) this.#sim.fail('a held prompt stays', `${text} left`, sessionId);
   }
 
   taken(prompt: Prompt, host: ModelHost): void {
@@ -126,6 +147,24 @@ export class PromptLedger {
     if (skipped) {
       this.#sim.fail('prompts run in order', `${text} overtook ${skipped.text}`, sessionId);
     }
+  }
+
+  /** A prompt leaves on a connection whose user was signed in until the cookie with this number. */
+  checkCookie(prompt: Prompt, goodUntil: number): void {
+    const { text, cookie, sessionId } = this.of(prompt);
+    if (cookie <= goodUntil) return;
+    this.#sim.fail(
+      'no prompt runs as another user',
+      `${text} left on the last user's connection`,
+      sessionId,
+    );
+  }
+
+  /** The Host drops these rows for a replacement. */
+  checkDropped(prompt: Prompt, rows: readonly HostRow[]): void {
+    const { text, shownUpTo = '', sessionId } = this.of(prompt);
+    const unseen = rows.find(({ key }) => key > shownUpTo);
+    if (unseen) this.#sim.fail('no row is dropped unseen', `${text} drops ${unseen.id}`, sessionId);
   }
 
   pressedStop(sessionId: string, seen: string): void {

@@ -96,7 +96,7 @@ function inPrompts(
   for (const prompt of pending) {
     const { state } = prompt;
     prompts.of(prompt).found = true;
-    const withUser = state === 'uncertain' || state === 'rejected';
+    const withUser = state === 'uncertain' || state === 'rejected' || state === 'held';
     held ||= withUser;
     if (withUser || state === 'lost' || (state === 'waiting' && held)) continue;
     return `${textOf(prompt)} (${prompt.id}) stays ${state}`;

@@ -84,7 +84,7 @@ export class ModelSession {
     if (twin?.withdrawn && route.deduplicates) throw new ThroughlineError('rejected', 'Withdrawn.');
     if (twin && route.deduplicates) return twin.delivery;
 
-    if (prompt.replaces) this.#dropFrom(prompt.replaces);
+    if (prompt.replaces) this.#dropFrom(prompt, prompt.replaces);
 
     const delivery = route.name === 'route1' ? 'queued' : 'accepted';
     const taken: Taken = { prompt, route: route.name, delivery };
@@ -158,12 +158,13 @@ export class ModelSession {
     this.update({ running: false, needsAnswer: false, blank: log.rows.length === 0 });
   }
 
-  #dropFrom({ rowId, seen }: Replacement): void {
+  #dropFrom(prompt: Prompt, { rowId, seen }: Replacement): void {
     const { rows } = this.log;
     const index = rows.findIndex(({ id }) => id === rowId);
     if (index < 0 || rows.at(-1)!.key > seen) {
       throw new ThroughlineError('rejected', 'The conversation has gone on.');
     }
+    this.#host.prompts.checkDropped(prompt, rows.slice(index));
     for (const { id } of rows.slice(index)) this.log.remove(id);
   }
 

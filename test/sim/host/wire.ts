@@ -33,8 +33,9 @@ export function modelAdapter(
       const token = await credentials();
       await new Promise<void>((resolve) => worker.post(sim.latency(LATENCY_MS), resolve));
       const { host } = world;
-      if (signal.aborted || sim.now < host.downUntil) throw offline();
       const admitted = token === world.token || (token === undefined && traits.backgroundSync);
+      if (sim.now < host.downUntil || !admitted) world.hostFailures++;
+      if (signal.aborted || sim.now < host.downUntil) throw offline();
       if (!admitted) throw new ThroughlineError('needs-auth', 'The token has expired.');
       sim.trace?.(`${worker.name} connects to ${host.name}`);
       return new Wire(world, worker, worker.witnesses.reached(host), listener, signal).connection();
@@ -75,6 +76,7 @@ export class Wire {
     witness.listBroke();
     process.onDeath.add(() => this.silence());
     onAbort(signal, () => {
+      world.hostFailures++;
       this.#ended = true;
       this.silence();
     });
@@ -169,6 +171,7 @@ export class Wire {
       },
       send: ({ id }, prompt, route, files) => {
         host.prompts.leaves(prompt, host, files);
+        host.prompts.checkCookie(prompt, this.#world.cookies.lastIndexOf(host));
         return this.#call(
           id,
           `send ${prompt.id} on ${route.name}`,
@@ -272,6 +275,7 @@ export class Wire {
         this.#down(traits.overtaking ? this.#process : this.#lane, run);
       const fail = (error: ThroughlineError): void =>
         reply(() => {
+          this.#world.hostFailures++;
           sim.trace?.(`${name} ${label} fails: ${error.code}`);
           reject(error);
         });
@@ -292,6 +296,7 @@ export class Wire {
         if (sim.strikes(traits.failedCalls / 2)) {
           sim.trace?.(`the reply to ${name} ${label} is lost`);
           if (sim.random.chance(0.5)) return this.cut();
+          this.#world.hostFailures++;
           return sim.random.chance(0.95) ? fail(hostError()) : undefined;
         }
         reply(() => {
