@@ -26,7 +26,7 @@ const tools = {
 };
 
 export const POST = signedIn(async ({ user, request }) => {
-  const { id, messages, model } = await request.json();
+  const { id, messages, model = 'plain' } = await request.json();
   if (!Object.hasOwn(models, model)) return new Response('Unknown model.', { status: 400 });
   const isNew = loadChat(user, id).length === 0;
   saveChat(user, id, messages);
