@@ -1,23 +1,16 @@
-'use client';
-import { useChat } from '@ai-sdk/react';
 import {
-  DefaultChatTransport,
   lastAssistantMessageIsCompleteWithApprovalResponses,
   lastAssistantMessageIsCompleteWithToolCalls,
 } from 'ai';
-import { useRouter } from 'next/navigation';
 import { useState } from 'react';
-import { upload } from '../lib/upload.js';
+import { useChat } from 'throughline/ai-sdk';
+import { sync } from '../lib/sync.js';
 import { Message } from './message.jsx';
 
 export function Chat({ id, initialMessages }) {
-  const router = useRouter();
   const [model, setModel] = useState('plain');
-  const chat = useChat({
-    id,
+  const chat = useChat(sync, id, {
     messages: initialMessages,
-    resume: true,
-    transport: new DefaultChatTransport({ api: '/api/chat' }),
     sendAutomaticallyWhen: (state) =>
       lastAssistantMessageIsCompleteWithToolCalls(state) ||
       lastAssistantMessageIsCompleteWithApprovalResponses(state),
@@ -27,24 +20,18 @@ export function Chat({ id, initialMessages }) {
       void chat.addToolOutput({ tool: toolName, toolCallId, output, options });
     },
     onData({ type }) {
-      if (type === 'data-title') router.refresh();
+      if (type === 'data-title') void sync.refresh();
     },
   });
   const options = { body: { model } };
   const busy = chat.status === 'submitted' || chat.status === 'streaming';
   const respond = (answer) => chat.addToolApprovalResponse({ ...answer, options });
 
-  async function send(form) {
-    const images = form.getAll('images').filter(({ size }) => size > 0);
-    const files = await Promise.all(
-      images.map(async (image) => ({
-        type: 'file',
-        mediaType: image.type,
-        filename: image.name,
-        url: await upload(image),
-      })),
-    );
-    void chat.sendMessage({ text: form.get('text'), files }, options);
+  function send(event) {
+    event.preventDefault();
+    const { text, images } = event.target.elements;
+    void chat.sendMessage({ text: text.value, files: images.files }, options);
+    event.target.reset();
   }
 
   return (
@@ -54,23 +41,23 @@ export function Chat({ id, initialMessages }) {
           {chat.messages.map((message) => (
             <Message key={message.id} message={message} respond={respond} />
           ))}
-          {chat.messages.length > 0 && !busy && (
+          {chat.pending.some(({ state }) => state === 'waiting' || state === 'sending') &&
+            !busy && <p className="waiting">Waiting to be sent</p>}
+          {chat.messages.length > 0 && chat.pending.length === 0 && !busy && (
             <button onClick={() => void chat.regenerate(options)}>Regenerate</button>
           )}
         </div>
       </div>
-      {chat.error && <p role="alert">{chat.error.message}</p>}
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          void send(new FormData(event.target));
-          event.target.reset();
-        }}
-      >
+      {chat.error && (
+        <p role="alert">
+          {chat.error.message} <button onClick={() => void chat.regenerate(options)}>Retry</button>
+        </p>
+      )}
+      <form onSubmit={send}>
         <input
           name="text"
           aria-label="Prompt"
-          placeholder="Try “book a table”, “my time zone” or “a story”"
+          placeholder="Try “book”, “time zone” or “story”"
           autoComplete="off"
           required
           autoFocus
@@ -83,10 +70,7 @@ export function Chat({ id, initialMessages }) {
           <option>plain</option>
           <option>loud</option>
         </select>
-        <button
-          disabled={!busy}
-          onClick={() => void fetch(`/api/chat/${id}/stop`, { method: 'POST' })}
-        >
+        <button disabled={!busy} onClick={() => void chat.stop()}>
           Stop
         </button>
       </footer>

@@ -1,16 +1,10 @@
 import { redirect } from 'next/navigation';
-import { Chat } from '../../../components/chat.jsx';
-import { Sidebar } from '../../../components/sidebar.jsx';
+import { App } from '../../../components/app.jsx';
 import { currentUser } from '../../../lib/auth.js';
 import { listChats, loadChat } from '../../../lib/db.js';
 
 export default async function Page({ params }) {
   const { id } = await params;
   const user = (await currentUser()) ?? redirect('/login');
-  return (
-    <>
-      <Sidebar user={user} chats={listChats(user)} openId={id} />
-      <Chat key={id} id={id} initialMessages={loadChat(user, id)} />
-    </>
-  );
+  return <App rendered={{ user, chats: listChats(user), id, messages: loadChat(user, id) }} />;
 }

@@ -1,0 +1,3 @@
+import { signedIn } from '../../../lib/auth.js';
+
+export const GET = signedIn(({ user }) => Response.json({ id: user }));

@@ -1,0 +1,4 @@
+import { startWorker } from 'throughline/worker';
+import { host } from './host.js';
+
+startWorker({ host });
