@@ -116,16 +116,18 @@ test('publint and attw pass', async ({ workspace }) => {
 
 /** Adding a name here promises it for good. */
 const EXPORTS = {
-  '.': ['ThroughlineError', 'connect', 'offlineShell'],
+  '.': ['ThroughlineError', 'connect', 'connectOnce', 'matcher', 'offlineShell'],
   './react': ['useSession', 'useSessions', 'useStatus', 'useStore'],
   './worker': ['ThroughlineError', 'startWorker'],
+  './hosts/chat-route': ['chatRoute'],
   './hosts/embedded': ['embedded'],
   './hosts/kandev': ['kandev'],
   './hosts/deepseek': ['deepseek'],
   './hosts/opencode': ['opencode'],
   './testing': ['conformance', 'memoryHost'],
-  './ai-sdk': ['useChat'],
-  './service-worker': ['startBackgroundSync'],
+  './ai-sdk': ['Chat', 'toRows', 'toUIMessages', 'useChat'],
+  './chat': ['Chat', 'toRows', 'toUIMessages'],
+  './service-worker': ['keepPageOffline', 'startBackgroundSync'],
 };
 const SERVER_EXPORTS = ['SINGLE_USER', 'ThroughlineError', 'createHost', 'postgres', 'sqlite'];
 
