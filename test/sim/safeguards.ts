@@ -149,7 +149,7 @@ export const safeguards: Record<string, Wrappers> = {
       },
   },
   'checking who has answered': {
-    'Stores.answered': (answered) =>
+    'AccountStores.answered': (answered) =>
       function (identity) {
         return answered.call(this, this.identityOf(this.initial) ?? identity);
       },

@@ -4,7 +4,7 @@ import { Connector } from '../connection/connector.ts';
 import { Engine } from './engine.ts';
 import type { AccountContext, WorkerSettings } from './platform.ts';
 import type { Store } from './store.ts';
-import { Stores } from './stores.ts';
+import { AccountStores } from './stores.ts';
 
 /**
  * One account: its connection, a store for each Host and user that has answered there, and an
@@ -15,14 +15,14 @@ export class Account {
   readonly settings: WorkerSettings;
   readonly context: AccountContext;
   readonly connector: Connector;
-  readonly stores: Stores;
+  readonly stores: AccountStores;
   engine: Engine;
 
   constructor(name: string, settings: WorkerSettings, context: AccountContext) {
     this.name = name;
     this.settings = settings;
     this.context = context;
-    this.stores = new Stores(name, settings, context);
+    this.stores = new AccountStores(name, settings, context);
     this.connector = new Connector(settings.adapter, context, {
       isSending: () => this.engine.store.outbox.isSending,
       reached: (identity) => this.#show(this.stores.answered(identity)),

@@ -20,7 +20,7 @@ const MAX_IDENTITIES = 8;
 const KINDS = ['cache', 'outbox'] as const;
 
 /** An account's stores, by identity. */
-export class Stores {
+export class AccountStores {
   /** A worker has to show something before it knows whose, so this one is opened ahead of its identity. */
   readonly initial: Store;
 

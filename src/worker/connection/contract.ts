@@ -69,6 +69,12 @@ export interface HostConnection {
   /** Whether `send` takes prompts with `data`, with data parts, and with files given by a link. */
   readonly takesMessages?: boolean;
   /**
+   * Whether calls are carried out in the order in which they were made, so that one need not wait
+   * for the call that it depends on: `create`, `follow`, the pages, `requests`, `upload` and `send`.
+   * Events may then come before `follow` has resolved.
+   */
+  readonly keepsOrder?: boolean;
+  /**
    * The identity that a new request would reach now, since a connection can outlive the cookie that
    * opened it. Called when a page loads or returns to the foreground. Throws `needs-auth` for nobody.
    * Without it, the engine finds out by opening a second connection for a moment.
@@ -78,8 +84,11 @@ export interface HostConnection {
   looking?(inView: boolean): void;
   /** Resolves if the Host is alive on every channel that carries events. */
   probe(): Promise<void>;
-  /** Every session, subagents included, in any order. */
-  list(): Promise<readonly SessionSummary[]>;
+  /**
+   * Every session, subagents included, in any order. `stored` is what this browser has of the list,
+   * for an adapter that can then fetch less.
+   */
+  list(stored?: readonly SessionSummary[]): Promise<readonly SessionSummary[]>;
   /** `id` is given only to an adapter with `clientSessionIds`. */
   create(request: CreateOptions & { readonly id?: string }): Promise<SessionSummary>;
   /**

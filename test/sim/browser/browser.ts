@@ -115,7 +115,6 @@ export class Browser {
       world,
       registry,
       token,
-      cookie: world.cookies.length - 1,
     });
     tab.sync.sessions.subscribe(() => {});
     tab.post(0, () => tab.link.resume());
