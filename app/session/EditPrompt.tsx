@@ -66,11 +66,12 @@ function close(): void {
   if (edit) editing.set(undefined);
 }
 
-/** The sign-in form takes the screen for a while. The edit, and its hold, are there afterwards. */
-function closeUnlessSigningIn(): void {
-  if (!locked.getSnapshot()) close();
+// When the sign-in form or another Host takes the screen, the user has not given up: the hold stays.
+function leave(): void {
+  if (locked.getSnapshot()) editing.set(undefined);
+  else close();
 }
-scope.subscribe(close);
+scope.subscribe(() => editing.set(undefined));
 
 /** The parts of a prompt's row that can be sent again. */
 export const promptPartsOf = (parts: readonly Part[]): PromptPart[] =>
@@ -84,7 +85,7 @@ interface Props {
 /** Outside the transcript, whose rows leave the page when they scroll away. */
 export function EditPrompt({ session, onSend }: Props) {
   const edit = useStore(editing);
-  useEffect(() => closeUnlessSigningIn, []);
+  useEffect(() => leave, []);
   if (edit?.session.id !== session.id) return null;
   return (
     <Dialog title={edit.title} className="edit-prompt" onClose={close}>

@@ -9,6 +9,7 @@ import { ReplaceAgain } from './ReplaceAgain.tsx';
 
 const STATES: Record<string, string> = {
   waiting: 'Waiting to be sent',
+  held: 'Held for editing',
   sending: 'Sending…',
   accepted: 'Accepted',
   queued: 'Queued on the Host',
@@ -35,7 +36,7 @@ interface Props {
 }
 
 export function PendingControls({ session, prompt }: Props) {
-  const { id, state, saved, held, uploaded, replaces } = prompt;
+  const { id, state, saved, uploaded, replaces } = prompt;
   const { supports } = useStatus(sync);
   const action = useAction();
   const reason = reasonFor(prompt, useStore(session));
@@ -66,10 +67,9 @@ export function PendingControls({ session, prompt }: Props) {
         </>
       )}
       <span>
-        {held ? 'Held while it is edited' : (STATES[state] ?? state)}{' '}
-        {reason && `${stuck ? '' : '· '}${reason}`}
+        {STATES[state] ?? state} {reason && `${stuck ? '' : '· '}${reason}`}
       </span>
-      {(stuck || state === 'waiting') && (
+      {(stuck || state === 'waiting' || state === 'held') && (
         <span className="actions">
           {state === 'rejected' && replaces ? (
             <>
@@ -79,6 +79,7 @@ export function PendingControls({ session, prompt }: Props) {
           ) : (
             stuck && retry('Retry')
           )}
+          {state === 'held' && retry('Send now')}
           <button className="quiet small" onClick={() => editPending(session, prompt)}>
             Edit
           </button>

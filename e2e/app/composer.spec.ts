@@ -180,7 +180,7 @@ test('a prompt that is being edited waits for the edit', async ({ host, open, ne
     await app.page.getByRole('textbox', { name: 'New text' }).fill('drop test');
   });
   await app.phase('live');
-  await expect(app.pending).toContainText('Held while it is edited');
+  await expect(app.pending).toContainText('Held for editing');
   await button(app, 'Save and send').click();
   await expect(app.row('You said: drop test')).toBeVisible();
 
@@ -205,6 +205,8 @@ test('an edit and its hold outlast a demand to sign in', async ({ host, open }) 
   await app.page.getByLabel('Token or password').fill('a-token');
   await app.page.keyboard.press('Enter');
 
+  await expect(app.pending).toContainText('Held for editing');
+  await button(app, 'Edit').click();
   await button(app, 'Save and send').click();
   await expect(app.row('You said: drop test')).toBeVisible();
   expect((await host.transcript(id)).filter(({ role }) => role === 'user')).toHaveLength(1);

@@ -105,3 +105,30 @@ test('an edit is kept through Escape and a reload, and can drop a file', async (
   await shows(app, ['first', 'You said: first']);
   await expect(app.log).not.toContainText('a.txt');
 });
+
+test('a prompt whose edit was cut short stays held, for any tab to send', async ({
+  host,
+  open,
+  network,
+}) => {
+  const { id, app } = await openSession({ host, open });
+  const other = await open(id);
+  await other.phase('live');
+  await whileAway(app, network, async () => {
+    await app.send('drop prod');
+    await button(app, 'Edit').click();
+    await newText(app).fill('drop test');
+    await expect(other.pending).toContainText('Held');
+  });
+  await app.page.close();
+  await button(other, 'Edit').click();
+  await expect(newText(other)).toHaveValue('drop test');
+  await other.page.keyboard.press('Escape');
+  await other.page.reload();
+  await other.phase('live');
+  await expect(other.pending).toHaveAttribute('data-pending', 'held');
+  await audit(other.page);
+  expect(await host.runs('drop prod')).toBe(0);
+  await button(other, 'Send now').click();
+  await expect(other.row('You said: drop prod')).toBeVisible();
+});
