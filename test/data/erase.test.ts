@@ -39,18 +39,16 @@ onEachStore((newPlace) => {
 
     // Rows that grow side by side make SQLite move them between pages, which leaves copies.
     const random = new Random(1);
-    for (let round = 0; round < 15; round++) {
-      for (const [{ session: writer }, word] of [
-        [turn, 'secret '],
-        [bobsTurn, 'public '],
-      ]) {
-        const rows = Array.from({ length: 8 }, () =>
-          writer.addRow(say(word.repeat(random.int(1, 40)))),
-        );
-        await writer.remember(word);
-        for (const row of rows) row.append(0, word.repeat(random.int(1, 150)));
-        for (const row of rows.slice(1)) row.end();
-      }
+    const writers = [turn, ...Array(5).fill(bobsTurn)].map(({ session }) => session);
+    const words = (writer, most) =>
+      (writer.user === ERASED ? 'secret ' : 'public ').repeat(random.int(1, most));
+    for (let round = 0; round < 20; round++) {
+      const rows = Array.from({ length: 30 }, () => random.pick(writers)).map((writer) => {
+        return { writer, row: writer.addRow(say(words(writer, 30))) };
+      });
+      await Promise.all([turn.session.remember(0), bobsTurn.session.remember(0)]);
+      for (const { writer, row } of rows) row.append(0, words(writer, 150));
+      for (const { row } of rows.slice(1)) row.end();
     }
     turn.session.project('secret', 'secret');
     void turn.session.ask(ASK, turn.signal);
