@@ -1,6 +1,7 @@
 // The agent of every node. It obeys the prompts in test/hosts/real-host.ts, and the soak's.
 import { appendFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { functionRunner } from '../../server/agents/function/index.ts';
 
 const PERMISSION = {
   type: 'permission',
@@ -42,15 +43,40 @@ async function work(session, name, count) {
   }
 }
 
-/** `log` is a file, shared by the nodes, that gets a line for each turn that an agent is given. */
-export const clusterAgent = (log, node) => ({
+/** Asks whether it may call a tool, and is called again with the answer, on any node. */
+const approving = (note) =>
+  functionRunner(async function* ({ messages, sessionId }) {
+    const toolCallId = 'call';
+    const { approval } = messages.at(-1).parts.at(-1);
+    if (!approval) {
+      yield { type: 'tool-input-available', toolCallId, toolName: 'pay', input: {} };
+      yield { type: 'tool-approval-request', toolCallId, approvalId: 'approval' };
+    } else if (approval.approved) {
+      note(sessionId, 'tool');
+      // Time for a fault to strike between the deed and its record.
+      await sleep(500);
+      yield { type: 'tool-output-available', toolCallId, output: 'paid' };
+    } else yield { type: 'tool-output-denied', toolCallId };
+  });
+
+/** `log` is a file, shared by the nodes, that gets a line for each prompt and tool that is run. */
+export function clusterAgent(log, node) {
+  const note = (session, text) =>
+    appendFileSync(log, `${JSON.stringify({ node, session, text })}\n`);
+  return commands(note, approving(note));
+}
+
+const commands = (note, approvals) => ({
+  withAnswer: approvals.withAnswer,
   takesFiles: true,
   replaces: true,
 
-  async run({ session, prompt, signal }) {
+  async run(turn) {
+    const { session, prompt, answers, signal } = turn;
     const text = prompt.parts.map((part) => part.text).join('');
-    appendFileSync(log, `${JSON.stringify({ node, session: session.id, text })}\n`);
+    if (!answers) note(session.id, text);
     const [command, first, second] = text.split(' ');
+    if (command === '/approve') return approvals.run(turn);
     if (command === '/work') return work(session, first, Number(second));
     if (command === '/stream') {
       const words = Array.from({ length: Number(first) }, (_, index) => `word${index + 1}`);

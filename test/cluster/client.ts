@@ -1,14 +1,23 @@
 import '../support/node-globals.ts';
+import { abortable } from '../../src/shared/async.ts';
 import { embedded } from '../../src/worker/hosts/embedded/index.ts';
 
 const IGNORED = { list() {}, closed() {} };
+
+/** A node that is silent for this long is given up, as the engine's probe would. */
+const PATIENCE_MS = 2500;
+
+/** The errors that a fault may cause. */
+export const PASSING = ['offline', 'timeout', 'aborted', 'host-error', 'busy', 'ABORT_ERR'];
+
+export const patiently = (promise) => abortable(promise, AbortSignal.timeout(PATIENCE_MS));
 
 /** The user's name is their token. */
 export function connectAs(url, user, signal, listener = IGNORED) {
   return embedded({ url: `${url}/host`, credentials: async () => user }).connect(listener, signal);
 }
 
-/** Every row of a session that the connection follows, oldest first. */
+/** Every row of a session, oldest first. */
 export async function allRows(connection, id) {
   const pages = [await connection.page({ id }, { limit: 100 })];
   while (pages[0].older) {

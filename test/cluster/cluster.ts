@@ -24,6 +24,7 @@ class Node {
   errors = [];
   crashes = [];
   #child;
+  #closing;
   #script;
   #config;
 
@@ -41,7 +42,8 @@ class Node {
       child.on('message', ({ port, error }) => (port ? resolve(port) : this.errors.push(error)));
       child.on('exit', (code, signal) => {
         const problem = `Node ${this.name} exited with ${code ?? signal}.`;
-        if (signal !== 'SIGKILL') this.crashes.push(problem);
+        if (signal !== 'SIGKILL' && !(code === 0 && child === this.#closing))
+          this.crashes.push(problem);
         reject(new Error(problem));
       });
     });
@@ -49,6 +51,12 @@ class Node {
 
   freeze = () => this.#child.kill('SIGSTOP');
   resume = () => this.#child.kill('SIGCONT');
+
+  /** As a deploy ends it. */
+  async close() {
+    (this.#closing = this.#child).send('close');
+    await once(this.#child, 'exit');
+  }
 
   async kill() {
     if (this.#child?.kill('SIGKILL')) await once(this.#child, 'exit');

@@ -30,14 +30,14 @@ if (values.help || ![first, seeds, rounds].every((value) => Number.isInteger(val
 
 const script = values['no-fence'] ? await unfencedScript() : undefined;
 for (let seed = first; seed < first + seeds; seed++) {
-  const { problems, prompts, interrupted, errors } = await soak({
+  const { problems, prompts, interrupted, tools, errors } = await soak({
     seed,
     rounds,
     script,
     pooled: values.pooled,
   });
   console.log(
-    `Seed ${seed}: ${prompts} prompts, ${interrupted} with a notice, ${problems.length} problems.`,
+    `Seed ${seed}: ${prompts} prompts, ${interrupted} with a notice, ${tools} approved tools, ${problems.length} problems.`,
   );
   if (problems.length === 0) continue;
   console.log([...problems.slice(0, 20), 'The nodes logged:', ...new Set(errors)].join('\n'));

@@ -17,5 +17,6 @@ const host = await createHost({
   onError: (error, what) => process.send({ error: `${what}: ${error.message}` }),
 });
 host.attach(server);
+process.on('message', () => void host.close({ drainMs: 300 }).then(() => process.exit()));
 process.on('disconnect', () => process.exit());
 process.send({ port: await listen(server, port) });

@@ -9,12 +9,17 @@ const LIMIT_MS = 480_000;
 test
   .runIf(hasPostgres)
   .each([['directly', false], ...(hasPooler ? [['through a pooler', true]] : [])])(
-  'three nodes that connect %s lose, repeat and reorder nothing through kills, freezes, cuts and a restart',
+  'three nodes that connect %s lose, repeat and reorder nothing through kills, deploys, freezes, cuts and a restart',
   async (_, pooled) => {
-    const { problems, prompts, interrupted, nodes } = await soak({ seed: 1, rounds: 1, pooled });
+    const { problems, prompts, interrupted, tools, nodes } = await soak({
+      seed: 1,
+      rounds: 1,
+      pooled,
+    });
     expect(problems).toEqual([]);
     expect(nodes).toBe(3);
     expect(prompts).toBeGreaterThan(50);
+    expect(tools).toBeGreaterThan(10);
     expect(interrupted).toBeGreaterThan(0);
   },
   LIMIT_MS,
@@ -33,6 +38,7 @@ test.runIf(hasPostgres)(
         rounds: 2,
         faults: ['freeze'],
         script,
+        approvers: 0,
         settleMs: 2000,
       });
       caught.push(...problems.filter((problem) => problem.includes('A fenced node wrote')));

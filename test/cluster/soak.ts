@@ -1,16 +1,18 @@
-// Fifty users send prompts to three nodes, while faults strike the nodes and the database.
-// A seed fixes the order of the faults, and the prompts. The timing is the machine's.
+// Fifty users send prompts to three nodes, and ten answer approvals, while faults strike the nodes and
+// the database. A seed fixes the order of the faults, and the prompts. The timing is the machine's.
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import pg from 'pg';
 import { Random } from '../sim/random.ts';
+import { Approver } from './approver.ts';
 import { audit, countNotices } from './audit.ts';
 import { readRows, textOf } from './client.ts';
 import { start } from './cluster.ts';
 import { User } from './user.ts';
 
 const USERS = 50;
+const APPROVERS = 10;
 const LEASE_MS = 1500;
 const SETTLE_MS = 60_000;
 
@@ -18,6 +20,10 @@ const FAULTS = {
   async kill({ node }) {
     await node.kill();
     await sleep(LEASE_MS / 2);
+    await node.start();
+  },
+  async deploy({ node }) {
+    await node.close();
     await node.start();
   },
   async freeze({ node }) {
@@ -58,8 +64,21 @@ export async function soak({ seed, rounds, script, pooled, ...options }) {
     }
   }
 
+  const end = new AbortController();
+  const approvers = Array.from({ length: options.approvers ?? APPROVERS }, (_, index) => {
+    return new Approver(cluster, `a${index}`, new Random(seed * APPROVERS + index), end.signal);
+  });
+
+  /** It ends with a request that waits. */
+  async function keepApproving(approver, index) {
+    for (await approver.ask(); sending; await approver.ask()) {
+      await sleep(index * 400);
+      await approver.answer();
+    }
+  }
+
   const watchers = users.map((user) => user.watch(life.signal));
-  const senders = users.map(keepSending);
+  const senders = [...users.map(keepSending), ...approvers.map(keepApproving)];
   try {
     for (let round = 0; round < rounds; round++) {
       for (const left = [...faults]; left.length > 0;) {
@@ -71,10 +90,17 @@ export async function soak({ seed, rounds, script, pooled, ...options }) {
     sending = false;
     await Promise.race([Promise.all(senders), sleep(settleMs, undefined, { ref: false })]);
     await eventually(() => users.every(isSettled), settleMs);
-    return await judge(cluster, users, life, settleMs);
+    const verdict = await judge(cluster, users, life, settleMs);
+    // The last requests have waited through the death of every node.
+    const answers = Promise.all(approvers.map((approver) => approver.answer()));
+    await Promise.race([answers, sleep(settleMs, undefined, { ref: false })]);
+    const turns = await cluster.turns();
+    for (const approver of approvers) verdict.problems.push(...(await approver.audit(turns)));
+    return { ...verdict, tools: turns.filter(({ text }) => text === 'tool').length };
   } finally {
     sending = false;
     life.abort();
+    end.abort();
     await Promise.all([...watchers, ...senders]);
     await cluster.stop();
   }

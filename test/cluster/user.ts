@@ -1,9 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { abortable } from '../../src/shared/async.ts';
-import { allRows, connectAs, textOf } from './client.ts';
-
-/** A node that is silent for this long is given up, as the engine's probe would. */
-const PATIENCE_MS = 2500;
+import { allRows, connectAs, PASSING, patiently, textOf } from './client.ts';
 
 /**
  * One user of the soak, with one session and two devices. One device sends, and repeats a prompt
@@ -86,8 +82,7 @@ export class User {
       try {
         return await attempt(life);
       } catch (error) {
-        const passing = ['offline', 'timeout', 'aborted', 'host-error', 'busy', 'ABORT_ERR'];
-        if (!passing.includes(error.code)) this.problems.push(`${error.code}: ${error.message}`);
+        if (!PASSING.includes(error.code)) this.problems.push(`${error.code}: ${error.message}`);
         await sleep(100);
       } finally {
         signal.removeEventListener('abort', end);
@@ -96,5 +91,3 @@ export class User {
     }
   }
 }
-
-const patiently = (promise) => abortable(promise, AbortSignal.timeout(PATIENCE_MS));
