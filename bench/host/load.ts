@@ -10,24 +10,34 @@ const USERS = 1000;
 /** Turns begin over this time, which is left out of the figures, as is their end. */
 const RAMP_SECONDS = 4;
 
-const SETUPS = {
+// The Host begins a commit at most this often.
+const FLOOR = { everyMs: 10 };
+
+const ON_POSTGRES = {
   Host: {},
-  // The Host begins a commit at most this often.
-  floor: { floor: { everyMs: 10 } },
+  floor: { floor: FLOOR },
   'floor, as fast as it can': { floor: { everyMs: 0 } },
   'Host, read on a second node': { nodes: 2 },
-  'Host on SQLite': { store: 'sqlite' },
 };
 
-export async function load(postgres, { quick, verbose, turns }) {
+const ON_SQLITE = { Host: { store: 'sqlite' }, floor: { store: 'sqlite', floor: FLOOR } };
+
+export const load = (postgres, options) => compare(postgres, ON_POSTGRES, options);
+
+export async function loadOnSqlite(postgres, options) {
+  const lines = await compare(postgres, ON_SQLITE, options);
+  return lines.map((line) => ({ ...line, label: `on SQLite, ${line.label}` }));
+}
+
+async function compare(postgres, setups, { quick, verbose, turns }) {
   const seconds = quick ? 6 : 20;
-  const names = Object.keys(SETUPS);
+  const names = Object.keys(setups);
   const result = await interleave(names, { rounds: quick ? 1 : 3, verbose }, (name) =>
-    withServers(postgres, SETUPS[name], (rig) => stream(rig, turns, seconds)),
+    withServers(postgres, setups[name], (rig) => stream(rig, turns, seconds)),
   );
   const each = (figure, label, unit) =>
     names.flatMap((name) => {
-      const value = result[figure][name];
+      const value = result[figure]?.[name];
       return value === undefined ? [] : { label: `${label}: ${name}`, unit, value };
     });
   const { p95, early, late } = result;

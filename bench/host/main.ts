@@ -5,16 +5,25 @@ import { counts, memory } from './counts.ts';
 import { growth } from './growth.ts';
 import { importing } from './import.ts';
 import { list } from './list.ts';
-import { load } from './load.ts';
+import { load, loadOnSqlite } from './load.ts';
 import { search } from './search.ts';
 
-const MEASURES = { load, growth, list, counts, memory, import: importing, search };
+const MEASURES = {
+  load,
+  sqlite: loadOnSqlite,
+  growth,
+  list,
+  counts,
+  memory,
+  import: importing,
+  search,
+};
 
 const USAGE = `Usage: npm run bench:host -- [options] [measure...]
 
 Measures: ${Object.keys(MEASURES).join(', ')}. The default is all. It needs Linux and PostgreSQL.
 
-  --turns N   how many of the 1,000 users stream at once in load (default 200)
+  --turns N   how many of the 1,000 users stream at once in load and sqlite (default 200)
   --check     exit with 1 if a target is missed
   --quick     fewer and shorter rounds
   --verbose   print the figures of each round`;

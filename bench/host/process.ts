@@ -19,7 +19,7 @@ function agent({ text }) {
 
 let host;
 if (floor) {
-  await attachFloor(server, { database, agent, ...floor });
+  await attachFloor(server, { database, folder, agent, ...floor });
 } else {
   const store = database ? postgres(database) : sqlite(folder);
   host = await createHost({ store, agent, authenticate: ({ token }) => token });
