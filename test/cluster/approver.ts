@@ -72,7 +72,7 @@ export class Approver {
           !isCut(rows) && taken.some((option) => (option === 'allow') !== approval?.approved),
       };
       for (const [what, found] of Object.entries(wrong))
-        if (found) this.problems.push(`${id}: ${what}.`);
+        if (found) this.problems.push(`${String(id)}: ${what}.`);
     }
     return this.problems;
   }

@@ -11,8 +11,8 @@ import { bundled } from '../support/bundled.ts';
 import { chat, said, storedIn } from './support.ts';
 
 const ERASED = 'erased@example.com';
-const ASK = { type: 'question', questions: [{ id: 'q', text: 'secret?', options: [] }] };
-const tracesIn = async (place) => (await storedIn(place)).match(/erased@|secret/g) ?? [];
+const ASK = { type: 'question', questions: [{ id: 'q', text: 'hidden?', options: [] }] };
+const tracesIn = async (place) => (await storedIn(place)).match(/erased@|hidden/g) ?? [];
 
 onEachStore((newPlace) => {
   test('erasing a user ends their turns and connections, and leaves no trace of them', async () => {
@@ -23,17 +23,17 @@ onEachStore((newPlace) => {
     // On PostgreSQL, it is erased by another node than the one that they use.
     const eraser = place.folder ? host : (await serve(place, { agent })).host;
     const [theirs, bobs] = [await as(ERASED), await as('bob')];
-    const [session, other] = [await theirs.open('secret-id'), await bobs.open('s')];
-    await theirs.connection.create({ id: 'secret-2', title: 'secret', options: { a: 'secret' } });
-    await theirs.connection.delete({ id: 'secret-2' });
-    await host.import({ user: ERASED, sessionId: 'imported', messages: chat(50, 'secret') });
-    const file = { type: 'file', id: 'secret', name: 'secret', mediaType: 'a/b', size: 60_000 };
+    const [session, other] = [await theirs.open('hidden-id'), await bobs.open('s')];
+    await theirs.connection.create({ id: 'hidden-2', title: 'hidden', options: { a: 'hidden' } });
+    await theirs.connection.delete({ id: 'hidden-2' });
+    await host.import({ user: ERASED, sessionId: 'imported', messages: chat(50, 'hidden') });
+    const file = { type: 'file', id: 'hidden', name: 'hidden', mediaType: 'a/b', size: 60_000 };
     const transfer = { signal: new AbortController().signal, progress() {} };
-    const data = new Blob(['secret'.repeat(10_000)]);
+    const data = new Blob(['hidden'.repeat(10_000)]);
     const ref = await theirs.connection.upload(session, file, data, transfer);
     await theirs.connection.send(session, { ...prompt(''), parts: [{ ...file, ref }] });
     const turn = await agent.next();
-    await session.send('a queued secret', 'secret-prompt');
+    await session.send('a queued hidden', 'hidden-prompt');
     await other.send('go');
     const bobsTurn = await agent.next();
 
@@ -41,7 +41,7 @@ onEachStore((newPlace) => {
     const random = new Random(1);
     const writers = [turn, ...Array(5).fill(bobsTurn)].map(({ session }) => session);
     const words = (writer, most) =>
-      (writer.user === ERASED ? 'secret ' : 'public ').repeat(random.int(1, most));
+      (writer.user === ERASED ? 'hidden ' : 'public ').repeat(random.int(1, most));
     for (let round = 0; round < 20; round++) {
       const rows = Array.from({ length: 30 }, () => random.pick(writers)).map((writer) => {
         return { writer, row: writer.addRow(say(words(writer, 30))) };
@@ -50,9 +50,9 @@ onEachStore((newPlace) => {
       for (const { writer, row } of rows) row.append(0, words(writer, 150));
       for (const { row } of rows.slice(1)) row.end();
     }
-    turn.session.project('secret', 'secret');
+    turn.session.project('hidden', 'hidden');
     void turn.session.ask(ASK, turn.signal);
-    await Promise.all([turn.session.remember('secret'), bobsTurn.session.remember(0)]);
+    await Promise.all([turn.session.remember('hidden'), bobsTurn.session.remember(0)]);
     const kept = await host.messages({ user: 'bob', sessionId: 's' });
     expect(await tracesIn(place)).not.toEqual([]);
 
@@ -60,9 +60,9 @@ onEachStore((newPlace) => {
     expect(await tracesIn(place)).toEqual([]);
     await until(() => turn.signal.aborted && theirs.closes.length > 0);
     const deleted = theirs.list.flatMap(({ type, id }) => (type === 'deleted' ? id : []));
-    expect(new Set(deleted)).toEqual(new Set(['secret-id', 'secret-2', 'imported']));
+    expect(new Set(deleted)).toEqual(new Set(['hidden-id', 'hidden-2', 'imported']));
     expect(forgotten).toContain(turn.session.key);
-    turn.session.addRow(say('a late secret'));
+    turn.session.addRow(say('a late hidden'));
 
     expect([bobsTurn.signal.aborted, bobs.closes, errors]).toEqual([false, [], []]);
     expect(await host.messages({ user: 'bob', sessionId: 's' })).toEqual(kept);
@@ -71,6 +71,23 @@ onEachStore((newPlace) => {
     if (!place.folder) return;
     const check = new Libsql(join(place.folder, 'host.db')).prepare('PRAGMA integrity_check');
     expect(check.all()).toEqual([{ integrity_check: 'ok' }]);
+  });
+
+  test('many deletions of one user take turns, and leave the store to others', async () => {
+    let [writing, most] = [0, 0];
+    const watched = altered(await newPlace(), (db) => ({
+      write(work) {
+        most = Math.max(most, ++writing);
+        return db.write(work).finally(() => writing--);
+      },
+    }));
+    const host = await createHost({ store: watched.store(), agent: () => '', authenticate() {} });
+    onTestFinished(() => host.close());
+    const sessions = Array.from({ length: 8 }, (_, n) => ({ user: 'ann', sessionId: `s${n}` }));
+    const messages = Array.from({ length: 2 }, () => said('user', 'x'.repeat(2 ** 21)));
+    for (const session of sessions) await host.import({ ...session, messages });
+    await Promise.all(sessions.map((session) => host.delete(session)));
+    expect(most).toBe(1);
   });
 
   test("an erased user's session keys are never another's", async () => {
@@ -93,7 +110,7 @@ onEachStore((newPlace) => {
     }));
     const { host } = await serve(dying);
     const session = { user: 'ann', sessionId: 's' };
-    const messages = Array.from({ length: 5 }, () => said('user', 'secret'.repeat(200_000)));
+    const messages = Array.from({ length: 5 }, () => said('user', 'hidden'.repeat(200_000)));
     await host.import({ ...session, messages });
     writesLeft = 2;
     await expect(host.delete(session)).rejects.toThrow('Died.');
@@ -110,6 +127,29 @@ onEachStore((newPlace) => {
 });
 
 onPostgres((newPlace) => {
+  test("erasing a user does not deadlock with the commit of their turns' pieces", async () => {
+    const place = await newPlace();
+    const { host, agent } = await serve(place);
+    for (const sessionId of ['a', 'b']) {
+      await host.create({ user: 'ann', sessionId });
+      await host.send({ user: 'ann', sessionId, text: 'go' });
+      await agent.next();
+    }
+    const db = await place.store().open({ leaseMs: 15_000 });
+    onTestFinished(() => db.close());
+    const isBlocked = async () =>
+      (await place.server.query('SELECT FROM pg_locks WHERE NOT granted')).rowCount > 0;
+    let erasing = Promise.resolve();
+    // As a group's commit may, it takes the sessions in the other order.
+    await db.write(async ({ sql }) => {
+      await sql`SELECT FROM sessions WHERE id = 'b' FOR UPDATE`;
+      erasing = host.deleteUser('ann');
+      await until(isBlocked);
+      await sql`SELECT FROM sessions WHERE id = 'a' FOR UPDATE NOWAIT`;
+    });
+    await erasing;
+  });
+
   test('a Host that is not started runs no turns, and leaves its prompts to one that is', async () => {
     const place = await newPlace();
     const idle = puppet();

@@ -4,6 +4,9 @@ import type { FilePart, HostRow, Part } from '../../../src/shared/model.ts';
 import type { NewRow } from '../../../src/shared/ui-messages/index.ts';
 import type { RunnerSession } from '../../host/agent.ts';
 
+/** What copies of files that are given already may take, at least. */
+const REPEATED_BYTES = 8 * 1024 * 1024;
+
 /** The `data` of the notice that says so: the rows whose files later turns go without. */
 interface Exclusion {
   readonly withoutFilesOf?: readonly string[];
@@ -22,20 +25,21 @@ export async function withFiles(
   const newest = rows.findLast(({ role }) => role === 'user');
   const filled: HostRow[] = [];
   const leftOut: string[] = [];
-  /** Several prompts can have the same file. */
-  const urls = new Map<string, string | undefined>();
-  let room = bytes;
+  const given = new Set<string>();
+  // `bytes` counts a stored file once, however many parts name it.
+  const room = { first: bytes, again: Math.max(bytes, REPEATED_BYTES) };
 
   async function fill(part: FilePart, row: HostRow): Promise<Part> {
     let why = 'is left out, because a turn that had it failed';
     if (!excluded.has(row.id)) {
       if (part.ref === undefined) return part;
-      const key = JSON.stringify([part.ref, part.mediaType]);
-      if (!urls.has(key) && ((room -= part.size ?? 0) >= 0 || row === newest)) {
-        urls.set(key, withBytes(part, await session.file(part)).url);
+      const key = JSON.stringify(part.ref);
+      const use = given.has(key) ? 'again' : 'first';
+      if ((room[use] -= part.size ?? 0) >= 0 || (row === newest && use === 'first')) {
+        given.add(key);
+        return { ...part, url: urlOf(part, toBase64(await session.file(part))) };
       }
-      if (urls.has(key)) return { ...part, url: urls.get(key) };
-      why = 'is too far back to be included';
+      why = use === 'first' ? 'is too far back to be included' : 'is attached elsewhere too';
     }
     leftOut.push(nameOf(part));
     const text = `[The file ${JSON.stringify(nameOf(part))} ${why}.]`;
@@ -50,12 +54,15 @@ export async function withFiles(
   return { rows: filled.reverse(), leftOut };
 }
 
-/** The file with a data URL, as the SDK's own client sends it. */
-export function withBytes(part: FilePart, bytes: Uint8Array): FilePart {
+/** The file's data URL, as the SDK's own client sends it. */
+export function urlOf({ mediaType = '' }: FilePart, base64: string): string {
   // The type is the client's word, and a comma in it would change where the URL's data begins.
-  const type = /^[\w.+-]+\/[\w.+-]+/.exec(part.mediaType ?? '')?.[0] ?? 'application/octet-stream';
-  const base64 = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('base64');
-  return { ...part, url: `data:${type};base64,${base64}` };
+  const type = /^[\w.+-]+\/[\w.+-]+/.exec(mediaType)?.[0] ?? 'application/octet-stream';
+  return `data:${type};base64,${base64}`;
+}
+
+export function toBase64(bytes: Uint8Array): string {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('base64');
 }
 
 /**

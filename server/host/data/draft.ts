@@ -14,7 +14,7 @@ import {
   type StoredSession,
 } from '../records/sessions.ts';
 import { sizeOf } from '../size.ts';
-import { hideSession, sweep } from './erase.ts';
+import { hideSession, sweepSession } from './erase.ts';
 import type { ImportedFile } from './imported.ts';
 
 const FLUSH_BYTES = 1024 * 1024;
@@ -134,7 +134,7 @@ export class Draft {
       await this.#write(async (tx) => {
         if (await this.#touch(tx)) await hideSession(tx, { num });
       });
-      await sweep(this.#context, [num]);
+      await sweepSession(this.#context, { num, owner: this.#owner });
     } catch (error) {
       onError(error, "removing an import's draft failed");
     }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { SqlTransaction } from '../../stores/store.ts';
 import type { HostNode } from '../node.ts';
 import { lockUser, type StoredSession } from '../records/sessions.ts';
-import { hideSession, sweep } from './erase.ts';
+import { hideSession, sweepSession } from './erase.ts';
 
 const SESSIONS_AT_ONCE = 100;
 
@@ -22,10 +22,7 @@ export async function eraseUser(node: HostNode, user: string): Promise<void> {
       ({ sql }) => sql<{ num: number }>`
         SELECT num FROM sessions WHERE owner = ${user} AND deleted = 2`,
     );
-    await sweep(
-      context,
-      unswept.map(({ num }) => num),
-    );
+    for (const { num } of unswept) await sweepSession(context, { num, owner: user });
   } while (!(await users.write(user, (tx) => removeIds(tx, user))));
   await db.scrub?.();
 }
@@ -33,10 +30,13 @@ export async function eraseUser(node: HostNode, user: string): Promise<void> {
 /** Resolves them as they were. The drafts of imports are among them. */
 async function hideSome(tx: SqlTransaction, user: string): Promise<StoredSession[]> {
   await lockUser(tx, user);
-  const sessions = await tx.sql<StoredSession>`
+  const found = await tx.sql<StoredSession>`
     SELECT * FROM sessions
     WHERE owner = ${user} AND (deleted = 0 OR deleted = 2 AND updated_at > 0)
     LIMIT ${SESSIONS_AT_ONCE}`;
+  // A node commits to the sessions that it holds in any order, so locking two could deadlock with it.
+  const held = found.find(({ node }) => node !== null);
+  const sessions = held ? [held] : found;
   for (const session of sessions) await hideSession(tx, session);
   return sessions;
 }

@@ -26,6 +26,8 @@ const CONTENTS = [
   ['skips', 'high', "''"],
 ] as const;
 
+type Hidden = Pick<SessionKey, 'num' | 'owner'>;
+
 /** Clearing the lease fences the node that runs its turn. */
 export async function hideSession(
   { sql }: SqlTransaction,
@@ -38,33 +40,35 @@ export async function hideSession(
   await sql`DELETE FROM files WHERE session = ${num}`;
 }
 
-/** Removes the contents of sessions that have been hidden. */
-export async function sweep(
-  { db }: Pick<NodeContext, 'db'>,
-  nums: readonly number[],
-): Promise<void> {
-  for (const num of nums) {
-    do await setImmediate();
-    while (await db.write((tx) => step(tx, num)));
-  }
+/** Removes the contents of a session that has been hidden. */
+export async function sweepSession({ users }: NodeContext, { num, owner }: Hidden): Promise<void> {
+  do await setImmediate();
+  while (await users.write(owner, (tx) => step(tx, num)));
+}
+
+export async function sweep(context: NodeContext, nums: readonly number[]): Promise<void> {
+  const sessions = await context.db.read(
+    ({ sql }) => sql<Hidden>`SELECT num, owner FROM sessions WHERE num IN ${nums}`,
+  );
+  for (const session of sessions) await sweepSession(context, session);
 }
 
 /** Sweeps what a process has left that died while it deleted or imported. */
-export async function sweepLeftovers(context: Pick<NodeContext, 'db'>): Promise<void> {
-  const { db } = context;
+export async function sweepLeftovers(context: NodeContext): Promise<void> {
+  const { db, users } = context;
   const before = Date.now() - ABANDONED_MS;
   const left = await db.read(
-    ({ sql }) => sql<{ num: number }>`
-      SELECT num FROM sessions WHERE deleted = 2 AND updated_at < ${before}`,
+    ({ sql }) => sql<Hidden>`
+      SELECT num, owner FROM sessions WHERE deleted = 2 AND updated_at < ${before}`,
   );
   for (const session of left) {
-    await db.write(async (tx) => {
+    await users.write(session.owner, async (tx) => {
       const still = await tx.sql`
         UPDATE sessions SET updated_at = 0
         WHERE num = ${session.num} AND deleted = 2 AND updated_at < ${before} RETURNING num`;
       if (still.length > 0) await hideSession(tx, session);
     });
-    await sweep(context, [session.num]);
+    await sweepSession(context, session);
   }
 }
 

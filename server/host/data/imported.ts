@@ -5,7 +5,7 @@ import { ThroughlineError, toInfo } from '../../../src/shared/errors.ts';
 import { LIMITS } from '../../../src/shared/limits.ts';
 import type { Part } from '../../../src/shared/model.ts';
 import { toRows, type UIMessage } from '../../../src/shared/ui-messages/index.ts';
-import { withBytes } from '../../agents/function/files.ts';
+import { toBase64, urlOf } from '../../agents/function/files.ts';
 import { checkDepth, weight } from '../edits.ts';
 
 /** Leaves room for the rest of a row within the limit that clients apply. */
@@ -68,7 +68,7 @@ function withoutBytes(part: Part, files: ImportedFile[]): Part {
   if (part.type !== 'file' || !part.url?.startsWith('data:')) return part;
   const { url, ...rest } = part;
   const data = Buffer.from(url.slice(url.indexOf(',') + 1), 'base64');
-  if (withBytes(part, data).url !== url) return part;
+  if (urlOf(part, toBase64(data)) !== url) return part;
   const ref = randomUUID();
   files.push({ ref, data });
   return { ...rest, id: ref, size: data.length, ref };

@@ -10,7 +10,7 @@ import {
   type UIMessage,
 } from '../../../src/shared/ui-messages/index.ts';
 import type { KeyPageRequest } from '../../../src/worker/connection/contract.ts';
-import { withBytes } from '../../agents/function/files.ts';
+import { toBase64, urlOf } from '../../agents/function/files.ts';
 import type { SqlTransaction } from '../../stores/store.ts';
 import type { NodeContext } from '../context.ts';
 import { readWholeFile } from '../records/files.ts';
@@ -67,12 +67,19 @@ export async function toMessages(
   rows: readonly HostRow[],
 ): Promise<UIMessage[]> {
   const read = readerOf(context, session);
+  // The URLs of parts that name one file then share its text.
+  const encoded = new Map<string, string>();
+  async function base64Of(ref: string): Promise<string> {
+    const text = encoded.get(ref) ?? toBase64(await readWholeFile(read, session.num, ref));
+    encoded.set(ref, text);
+    return text;
+  }
   const filled: HostRow[] = [];
   for (const row of rows) {
     const parts: Part[] = [];
     for (const part of row.parts) {
       if (part.type !== 'file' || typeof part.ref !== 'string') parts.push(part);
-      else parts.push(withBytes(part, await readWholeFile(read, session.num, part.ref)));
+      else parts.push({ ...part, url: urlOf(part, await base64Of(part.ref)) });
     }
     filled.push({ ...row, parts });
   }
