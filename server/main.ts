@@ -31,6 +31,7 @@ async function embed(
       fileBytes: Infinity,
       textBytes: Infinity,
       historyFileBytes: Infinity,
+      turnBytes: Infinity,
       replyBytes: Infinity,
     },
     // The server has checked the request's origin and name already.

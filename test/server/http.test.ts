@@ -108,16 +108,12 @@ test('beyond loopback any address passes, but no foreign name', () => {
   expect(refusal({ host: 'rebound.test:4870' }, access)).toContain('--allow-origin');
 });
 
-test('the guard covers the app, the Host and upgrades', async () => {
+test('the guard covers the Host and upgrades', async () => {
   const host = await startHost();
   for (const headers of [{ host: 'rebound.test' }, { origin: 'http://other.test' }]) {
     for (const path of ['/host.json', '/host/info']) {
       expect((await http(host.url, path, { headers })).status).toBe(403);
     }
-    // Behind a proxy whose origin was not allowed, the app must load to say so. No other site can read it.
-    const page = await http(host.url, '/', { headers });
-    expect(page.status).toBe(headers.host ? 403 : 200);
-    expect(page.headers).not.toHaveProperty('access-control-allow-origin');
     await expect(rawSocket(host.hostUrl, { headers })).rejects.toThrow('403');
   }
 });
@@ -143,4 +139,12 @@ test('an allowed origin passes a preflight and may read replies', async () => {
   });
   const reply = await get('/host/x', { headers: { origin } });
   expect(reply.headers['access-control-allow-origin']).toBe(origin);
+});
+
+test('the app loads behind a proxy whose origin is not allowed, and no other site can read it', async () => {
+  const get = await serve();
+  const page = await get('/', { headers: { origin: 'http://other.test' } });
+  expect(page.status).toBe(200);
+  expect(page.headers).not.toHaveProperty('access-control-allow-origin');
+  expect((await get('/', { headers: { host: 'rebound.test' } })).status).toBe(403);
 });

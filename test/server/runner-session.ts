@@ -58,7 +58,13 @@ function runnerSession(runner, memory) {
         id: randomUUID(),
         parts: [
           { type: 'text', text },
-          ...files.map(([name, mediaType, ref]) => ({ type: 'file', name, mediaType, ref })),
+          ...files.map(([name, mediaType, ref]) => ({
+            type: 'file',
+            id: randomUUID(),
+            name,
+            mediaType,
+            ref,
+          })),
         ],
       };
       return runner.run({ session, prompt, signal: stopper.signal });
