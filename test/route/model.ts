@@ -5,6 +5,7 @@
 //   hold      one piece, then waits for        both      calls those two at once
 //             `release()`                      weather   calls `weather`, which runs at the server
 //   fail      one piece, then an error         think     reasons first
+//   status    the route tells the prompt in a transient part, and the model only says "Done"
 
 import { setTimeout as sleep } from 'node:timers/promises';
 
@@ -48,7 +49,9 @@ export function mockModel(MockModel, { pieceMs, held }) {
     }
     yield { type: 'text-start', id: 't' };
     const results = last.role === 'tool' && last.content.map(({ output }) => output);
-    yield say(results ? `Got ${JSON.stringify(results)}` : `Re: ${text}`);
+    yield say(
+      word === 'status' ? 'Done' : results ? `Got ${JSON.stringify(results)}` : `Re: ${text}`,
+    );
     if (word === 'fail') return yield { type: 'error', error: new Error('The model failed.') };
     if (word === 'hold') {
       await held(abortSignal);
@@ -63,6 +66,8 @@ export function mockModel(MockModel, { pieceMs, held }) {
     yield finish('stop');
   }
   return new MockModel({
+    // The model takes links itself, so that the SDK downloads nothing.
+    supportedUrls: { '*/*': [/./] },
     doStream: async (call) => ({ stream: ReadableStream.from(parts(call)) }),
   });
 }

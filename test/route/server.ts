@@ -108,9 +108,9 @@ export async function startRouteServer(given = {}) {
     attach(turn, response);
     for await (const chunk of chunks) {
       write(JSON.stringify(chunk));
-      if (chunk.type !== 'start' || !body.data) continue;
+      if (chunk.type !== 'start') continue;
       // A request's `data` lists chunks to send along, such as transient parts.
-      for (const extra of body.data) write(JSON.stringify(extra));
+      for (const extra of body.data ?? statusOf(messages.at(-1))) write(JSON.stringify(extra));
     }
     write('[DONE]');
     running.delete(turn);
@@ -223,6 +223,11 @@ export async function startRouteServer(given = {}) {
       await once(server.close(), 'close');
     },
   };
+}
+
+function statusOf(message) {
+  const data = message?.parts[0]?.text;
+  return data?.startsWith('status') ? [{ type: 'data-status', data, transient: true }] : [];
 }
 
 function summaryOf({ messages: _messages, updatedAt, ...fields }) {

@@ -1,6 +1,7 @@
 import { conformance } from 'throughline/testing';
 import { expect, test } from 'vitest';
 import { ThroughlineError } from '../../src/shared/errors.ts';
+import { sharingDriver } from '../route/sharing-driver.ts';
 import { operationsDriver } from './operations-driver.ts';
 import { fullDriver } from './optional-parts.ts';
 
@@ -388,6 +389,45 @@ const OPERATION_FLAWS = [
   ],
 ];
 
+const marks = (change) =>
+  answers('list', (all) => all.map((each) => ({ ...each, ...change(each) })));
+const hits = (change) => answers('search', (found) => ({ ...found, hits: change(found.hits) }));
+
+const LATER_FLAWS = [
+  [
+    'a message without its metadata',
+    'a UI message',
+    /has changed/,
+    sends(({ id, parts }) => ({ id, parts })),
+  ],
+  ['a transient value that is dropped', 'a transient', /value is told/, without('transient')],
+  [
+    'an `identify` that remembers',
+    'another Host',
+    /who answers now/,
+    methods((host) => ({ identify: async () => host.identity })),
+  ],
+  [
+    'a list with no `repliedAt`',
+    'a read mark',
+    /needs `repliedAt`/,
+    marks(() => ({ repliedAt: undefined })),
+  ],
+  [
+    'a mark that covers every reply',
+    'a read mark',
+    /went back|counts as read/,
+    marks((each) => ({ readUpTo: each.repliedAt })),
+  ],
+  ['hits in the wrong order', 'a search', /newest first/, hits((all) => all.toReversed())],
+  [
+    'hits under other keys',
+    'a search',
+    /name their rows/,
+    hits((all) => all.map((hit) => ({ ...hit, key: '0' }))),
+  ],
+];
+
 function run(namePart, damage, overrides = {}, driver = fullDriver()) {
   const adapter = () => damage(driver.adapter());
   const cases = conformance({ ...driver, adapter, ...overrides });
@@ -408,6 +448,20 @@ for (const [flaw, namePart, message, damage] of OPERATION_FLAWS) {
   });
 }
 
+for (const [flaw, namePart, message, damage] of LATER_FLAWS) {
+  test.concurrent(`the suite catches ${String(flaw)}`, async () => {
+    const running = run(namePart, damage, { timeoutMs: 4000 }, sharingDriver());
+    await expect(running).rejects.toThrow(message);
+  });
+}
+
+test.for(['a UI message', 'a transient', 'a read mark', 'a search'])(
+  'without a flaw, "%s" passes',
+  async (namePart) => {
+    await expect(run(namePart, (adapter) => adapter, {}, sharingDriver())).resolves.toBeUndefined();
+  },
+);
+
 test('a break in every turn is no flaw', async () => {
   const breaking = events((event, emit) => emit(event.row?.promptId ? { type: 'break' } : event));
   await expect(run('each prompt', breaking)).resolves.toBeUndefined();
@@ -418,6 +472,6 @@ test('cases that need what a driver does not declare are left out', () => {
   const names = conformance(bare).map(({ name }) => name);
   expect(names.length).toBeGreaterThan(10);
   expect(names.join('\n')).not.toMatch(
-    /lookup|sent again|chosen id|deleted|request|crash|cut|identity|at a key|vouch|late stop|title|deleting|withdrawn|file|replaces/,
+    /lookup|sent again|chosen id|deleted|request|crash|cut|identity|at a key|vouch|late stop|title|deleting|withdrawn|file|replaces|UI message|transient|read mark|search/,
   );
 });

@@ -1,5 +1,6 @@
 import { childOf } from '../../shared/async.ts';
 import { Journal } from '../../shared/journal.ts';
+import { realRuntime, sleep } from '../../shared/runtime.ts';
 import type {
   Adapter,
   HostConnection,
@@ -38,7 +39,10 @@ export class Client {
       },
       client.link.signal,
     );
+    client.host.looking?.(true);
     await client.#pull();
+    const { pollEveryMs } = client.adapter;
+    if (pollEveryMs) trial.guard(() => client.#poll(pollEveryMs));
     return client;
   }
 
@@ -55,6 +59,16 @@ export class Client {
 
   async summary({ id }: SessionRef): Promise<SessionSummary | undefined> {
     return (await this.list()).find((summary) => summary.id === id);
+  }
+
+  /** Such a Host has no news until it is probed. */
+  async #poll(everyMs: number): Promise<void> {
+    const { signal } = this.link;
+    try {
+      for (;;) await sleep(realRuntime, everyMs, signal).then(() => this.host.probe());
+    } catch (error) {
+      if (!signal.aborted) this.#onClosed(error as Error);
+    }
   }
 
   #onClosed(error: Error): void {

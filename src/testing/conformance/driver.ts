@@ -17,10 +17,14 @@ export interface ConformanceDriver {
     readonly permission?: string;
     /** Asks one set of questions with options, then replies. */
     readonly question?: string;
+    /** Calls one tool that runs in the page, then replies. */
+    readonly tool?: string;
+    /** Tells a `transient` value that has this prompt's text in it, and replies without that text. */
+    readonly transient?: string;
     /** Runs a child session that writes a row, then replies. */
     readonly subagent?: string;
   };
-  /** What the adapter claims. A case fails if the adapter says otherwise. */
+  /** What the adapter claims. A case fails if it does not hold. */
   readonly supports?: {
     readonly clientSessionIds?: boolean;
     readonly lookup?: boolean;
@@ -36,6 +40,21 @@ export interface ConformanceDriver {
     readonly replace?: boolean;
     /** `stop` spares a turn that began after the row that it is given. */
     readonly lateStop?: boolean;
+    /** `delete` refuses a session that has a prompt which the user did not know of. */
+    readonly lateDelete?: boolean;
+    /** `takesMessages`. The Host copies a prompt's `data.ui` to its row. */
+    readonly messages?: boolean;
+    readonly markRead?: boolean;
+    readonly search?: boolean;
+  };
+  /** What a Host that is no more than a route and a database cannot do. */
+  readonly lacks?: {
+    /** Its latest page is always the whole history. */
+    readonly cursors?: boolean;
+    /** It cannot tell a session that it has deleted, or never had, from an empty one. */
+    readonly unknownSessions?: boolean;
+    /** Its list does not say that another client's turn is running. */
+    readonly runningInList?: boolean;
   };
   /** Deletes a session at the Host. */
   readonly delete?: (sessionId: string) => Promise<void> | void;

@@ -1,6 +1,6 @@
 import { childOf } from '../../shared/async.ts';
 import { hasCode } from '../../shared/errors.ts';
-import type { HostRow, PendingRequest } from '../../shared/model.ts';
+import type { HostRow, Json, PendingRequest } from '../../shared/model.ts';
 import type {
   Page,
   PageRequest,
@@ -20,6 +20,7 @@ export class Observer {
   readonly stored = new Set<string>();
   /** Prompts that a case takes back, which a Host may report lost. */
   readonly withdrawn = new Set<string>();
+  readonly transients: Json[] = [];
   /** The last `token` event, and the rows that had been delivered by then. */
   vouched: { readonly token: string; readonly rows: HostRow[] } | undefined;
   breaks = 0;
@@ -103,7 +104,7 @@ export class Observer {
       // Without the pause, an adapter that breaks at once would starve the deadline's timer.
       if (this.breaks > 0) await trial.pause();
       follow.signal.throwIfAborted();
-      await host.follow(this.session, listener, follow.signal);
+      await host.follow(this.session, listener, follow.signal, this.rows);
     };
 
     try {
@@ -144,6 +145,8 @@ export class Observer {
       const shown = this.rows.some((row) => row.promptId === event.promptId);
       assert(shown || !read, 'A prompt was reported stored before its row was delivered.');
       this.stored.add(event.promptId);
+    } else if (event.type === 'transient') {
+      this.transients.push(event.value);
     } else if (event.type === 'gone') {
       this.gone = true;
     } else if (event.type === 'token' && read) {

@@ -3,9 +3,12 @@ import { historyCases } from './cases/history.ts';
 import { identityCases } from './cases/identity.ts';
 import { keyCases } from './cases/keys.ts';
 import { listCases } from './cases/list.ts';
+import { markCases } from './cases/marks.ts';
+import { messageCases } from './cases/messages.ts';
 import { operationCases } from './cases/operations.ts';
 import { promptCases } from './cases/prompts.ts';
 import { requestCases } from './cases/requests.ts';
+import { searchCases } from './cases/search.ts';
 import type { ConformanceCase, ConformanceDriver } from './driver.ts';
 import { Trial } from './trial.ts';
 
@@ -18,6 +21,9 @@ const CASES = [
   promptCases,
   requestCases,
   operationCases,
+  messageCases,
+  markCases,
+  searchCases,
 ].flat();
 
 /** The cases that apply to this driver, for any test runner. Listing them touches no Host. */

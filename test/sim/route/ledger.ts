@@ -12,7 +12,7 @@ export interface Attempt {
   /** The text of the prompt that it replaces, and every text that its tab showed. */
   readonly replaces?: { readonly text: string; readonly seen: readonly string[] };
   posts: number;
-  runs: number;
+
   /** Set once it is on disk, until the user discards, retries or replaces it. */
   owed: boolean;
 }
@@ -70,7 +70,7 @@ export class Ledger {
     }
   }
 
-  saved(_id: string, before, after): void {
+  saved(before, after): void {
     const names = new Set(namesOf(after));
     for (const name of namesOf(before)) if (!names.has(name)) this.#savedSince.delete(name);
     for (const name of names) {
@@ -98,10 +98,6 @@ export class Ledger {
     );
     if (lost) sim.fail('what had to be read is not lost', `${attempt.text} drops ${lost}`, id);
     this.wrote(messages);
-  }
-
-  ran(index: number): void {
-    this.attempts[index].runs++;
   }
 
   /** A reply goes with the prompt that the user replaced, though it came after they had looked. */
@@ -151,6 +147,13 @@ export class Ledger {
         fail('a whole reply stays until it is saved', `${name} has gone`);
       }
     }
+  }
+
+  /** Once the route has had its time, nothing lies over a history that it was not posted with. */
+  rested({ id, rows }): void {
+    const names = namesOf(toUIMessages(rows));
+    const stray = names.find((name, index) => !this.#before.get(name)?.has(names[index - 1]));
+    if (stray) this.#world.sim.fail('every tab ends equal to the route', `${stray} is astray`, id);
   }
 
   /** Whether the user has replaced that reply's turn, or an earlier one. */

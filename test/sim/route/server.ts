@@ -30,7 +30,7 @@ export class ModelRoute {
   save(id: string, messages: any[]): void {
     const { sim, ledger } = this.#world;
     sim.trace?.(`the route saves ${id}: ${messages.map(textOf).join(' | ')}`);
-    ledger.saved(id, this.messagesOf(id), messages);
+    ledger.saved(this.messagesOf(id), messages);
     this.sessions.set(id, { messages: structuredClone(messages), updatedAt: ++this.#count });
   }
 
@@ -96,15 +96,15 @@ export class ModelRoute {
     sim.trace?.(`${worker.name} posts ${id}: ${messages.map(textOf).join(' | ')}`);
     ledger.posted(id, body.attempt, messages);
     const handle = () =>
-      sim.strikes(traits.refusals) ? undefined : this.#run(worker, id, messages, body, abortSignal);
+      sim.strikes(traits.refusals) ? undefined : this.#run(worker, id, messages, abortSignal);
     const stream = await this.#call(worker, handle, traits.lostPosts);
     if (stream) return stream;
     throw new Error('Too many requests.');
   }
 
-  #run(worker: Process, id: string, messages: any[], body, signal: AbortSignal): ReadableStream {
+  #run(worker: Process, id: string, messages: any[], signal: AbortSignal): ReadableStream {
     const { sim, traits, ledger } = this.#world;
-    ledger.ran(body.attempt);
+
     if (traits.storesPromptAtOnce) this.save(id, messages);
     const replyId = this.#storedId();
     const pieces = [`re${++this.#count}:`, textOf(messages.at(-1)), ',', 'and', '.'];

@@ -27,6 +27,7 @@ const ACTIONS: Action[] = [
   [0.5, ({ sim, browser }) => sim.random.pick([...browser.workers, undefined])?.kill()],
   [1.5, ({ host }) => host.cutStreams()],
   [1, goOffline],
+  [0.5, closeAll],
 ];
 
 export async function runRouteSeed(seed: number, traced: boolean) {
@@ -92,6 +93,7 @@ async function calm(world: RouteWorld): Promise<void> {
     return view && { detail: `${view.phase}: ${texts}`, session: view.id };
   });
 
+  for (const view of views()) ledger.rested(view);
   for (const { chat, text, owed } of ledger.attempts) {
     const { rows, pending } = views().find(({ id }) => id === chat)!;
     const isKept = [...rows, ...pending].some((each) => textOf(each) === text);
@@ -160,6 +162,14 @@ function reload(world: RouteWorld): void {
   sim.outside.post(sim.latency(100), () => openTab(world));
 }
 
+/** The service worker then sends what waits, until a tab takes over. */
+function closeAll(world: RouteWorld): void {
+  const { sim, browser } = world;
+  for (const tab of browser.tabs) tab.kill();
+  sim.outside.post(sim.latency(200), () => browser.fireSync());
+  sim.outside.post(sim.random.pick([300, 3000, 20_000]), () => sim.stormy && openTab(world));
+}
+
 function goOffline({ sim, host }: RouteWorld): void {
   host.downUntil = sim.now + sim.random.pick([300, 5000, 45_000]);
   sim.trace?.(`the network is down until ${host.downUntil}`);
@@ -167,7 +177,7 @@ function goOffline({ sim, host }: RouteWorld): void {
 }
 
 function attemptOf({ ledger }: RouteWorld, fields): [Attempt, options: { attempt: number }] {
-  const attempt = { ...fields, posts: 0, runs: 0, owed: false };
+  const attempt = { ...fields, posts: 0, owed: false };
   return [attempt, { attempt: ledger.attempts.push(attempt) - 1 }];
 }
 

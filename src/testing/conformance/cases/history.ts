@@ -43,6 +43,7 @@ export const historyCases: Case[] = [
   },
   {
     name: 'a cursor keeps its place while newer rows arrive',
+    applies: (driver) => !driver.lacks?.cursors,
     async body(trial) {
       const follower = await open(trial);
       let before: HostRow[];

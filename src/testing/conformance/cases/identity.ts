@@ -31,6 +31,8 @@ export const identityCases: Case[] = [
       const first = await open(trial);
       const { identity } = first.client.host;
       assert(typeof identity === 'string' && identity !== '', 'An identity must be some text.');
+      const reached = (await first.client.host.identify?.()) ?? identity;
+      assertEqual(reached, identity, '`identify` must name the connection’s own identity.');
       await turn(first, 'Who is there?');
       first.client.link.abort();
       await trial.driver.restart?.();
@@ -57,6 +59,10 @@ export const identityCases: Case[] = [
         const before = await ids();
         for (const { name, client, call } of ready) {
           assert(client.host.identity !== other.host.identity, 'Two Hosts share an identity.');
+          const reached = await client.host.identify?.().catch(() => undefined);
+          assert(reached !== client.host.identity, '`identify` must say who answers now.');
+          // A cookie changes hands only while a tab is away, and the engine tells of its return.
+          client.host.looking?.(true);
           await abortable(call(), client.link.signal).catch((error: unknown) => {
             const problem = `\`${name}\` must reach the first Host or throw "offline"`;
             assert(hasCode(error, 'offline', 'busy', 'aborted'), `${problem}: ${String(error)}`);

@@ -28,6 +28,7 @@ export const listCases: Case[] = [
   },
   {
     name: 'list events show another client’s session appear, run and go idle',
+    applies: (driver) => !driver.lacks?.runningInList,
     async body(trial) {
       const { listed } = await Client.connect(trial);
       const follower = await open(trial);
@@ -64,6 +65,7 @@ export const listCases: Case[] = [
   },
   {
     name: 'following an unknown session throws gone',
+    applies: (driver) => !driver.lacks?.unknownSessions,
     async body(trial) {
       const client = await Client.connect(trial);
       // A real id with another ending, since a Host may refuse an id of the wrong form.
@@ -85,6 +87,7 @@ export const listCases: Case[] = [
       await trial.until('a list event removes it', () => !client.listed.has(session.id));
       const later = await Client.connect(trial);
       assert(!later.listed.has(session.id), 'A deleted session is still listed.');
+      if (trial.driver.lacks?.unknownSessions) return;
       await assertGone(trial, later, session.id, 'Following a deleted session');
     },
   },

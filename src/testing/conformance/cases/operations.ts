@@ -1,7 +1,7 @@
 // Renaming, deleting, withdrawing, files and replacing.
 
 import { hasCode } from '../../../shared/errors.ts';
-import type { PromptFile } from '../../../shared/model.ts';
+import type { HostRow, PromptFile } from '../../../shared/model.ts';
 import { assert, assertEqual, assertFails } from '../assert.ts';
 import { Client } from '../client.ts';
 import {
@@ -14,6 +14,7 @@ import {
   sendPrompt,
   settled,
   turn,
+  type Sent,
 } from '../steps.ts';
 import type { Case } from '../trial.ts';
 
@@ -60,6 +61,25 @@ export const operationCases: Case[] = [
     },
   },
   {
+    name: 'a deletion that came late spares a session with a prompt that the user did not know of',
+    applies: (driver) => driver.supports?.lateDelete,
+    async body(trial) {
+      const follower = await open(trial);
+      const { client, session } = follower;
+      const first = await turn(follower, 'Known');
+      const { updatedAt } = (await client.summary(session))!;
+      const second = await turn(follower, 'Written meanwhile');
+      const remove = async (...known: Sent[]) =>
+        client.host.delete?.(session, {
+          updatedAt,
+          promptIds: known.map(({ prompt }) => prompt.id),
+        });
+      await assertFails(remove(first), 'rejected', 'Deleting a prompt that was not known');
+      await remove(first, second);
+      await trial.until('a deletion that knows every prompt works', () => follower.gone);
+    },
+  },
+  {
     name: 'a withdrawn prompt never runs, and one that has begun cannot be withdrawn',
     applies: (driver) => driver.supports?.withdraw,
     async body(trial) {
@@ -100,10 +120,19 @@ export const operationCases: Case[] = [
       const part = rowsOf(rows, sent)[0]?.parts.find((each) => each.type === 'file');
       assert(part, 'The prompt’s row has no file part.');
       const { name, mediaType, size, url = '' } = part;
+      if (!client.host.download) {
+        assertEqual(
+          [name, mediaType],
+          [about.name, about.mediaType],
+          'The row must name the file.',
+        );
+        assertEqual(url, ref, 'With no `download`, the row must have the link that `upload` gave.');
+        return;
+      }
       assertEqual({ name, mediaType, size }, about, 'The row must describe the file.');
       assert(part.ref !== undefined && !url.startsWith('data:'), 'A file needs a `ref` for bytes.');
-      const blob = await client.host.download?.(session, part, transfer);
-      const received = blob && [...new Uint8Array(await blob.arrayBuffer())];
+      const blob = await client.host.download(session, part, transfer);
+      const received = [...new Uint8Array(await blob.arrayBuffer())];
       assertEqual(received, [...bytes], 'The file’s bytes have changed.');
     },
   },
@@ -120,19 +149,28 @@ export const operationCases: Case[] = [
       const early = newestKey();
       await turn(follower, 'Dropped with it');
       const before = follower.rows;
+      // An adapter may note in a provisional row that the Host has yet to store it.
+      const shown = (rows: readonly HostRow[]) =>
+        follower.client.adapter.provisionalRows
+          ? rows.map((row) => ({ ...row, data: undefined }))
+          : rows;
       const replace = (seen: string) =>
         sendPrompt(follower, { ...newPrompt('Instead'), replaces: { rowId: target.id, seen } });
 
       await assertFails(replace(early), 'rejected', 'Replacing rows that were not seen');
-      assertEqual(await settled(follower), before, 'A refused replacement changed the rows.');
+      assertEqual(
+        shown(await settled(follower)),
+        shown(before),
+        'A refused replacement changed the rows.',
+      );
       const sent = await replace(newestKey());
       const rows = await finished(follower, sent);
       assertEqual(
-        rows.slice(
+        shown(rows).slice(
           0,
           rows.findIndex(({ promptId }) => promptId === sent.prompt.id),
         ),
-        before.filter(({ key }) => key < target.key),
+        shown(before).filter(({ key }) => key < target.key),
         'The new prompt must follow the rows that lay below the replaced one.',
       );
     },

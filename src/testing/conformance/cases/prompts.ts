@@ -37,7 +37,7 @@ export const promptCases: Case[] = [
       const watcher = await open(trial, sender.session);
       const sent = [await turn(sender, 'Once more'), await turn(sender, 'Once more')];
       assertPrompts(sender.rows, sent);
-      assertPrompts(await settled(watcher), sent);
+      assertPrompts(await finished(watcher, sent[1]!), sent);
       assertPrompts((await open(trial, sender.session)).rows, sent);
       for (const each of sent) await stored(sender, each);
     },

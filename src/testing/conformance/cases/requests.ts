@@ -3,23 +3,26 @@ import { assert, assertEqual, assertFails } from '../assert.ts';
 import { finished, open, send } from '../steps.ts';
 import type { Case, Trial } from '../trial.ts';
 
+type Kind = 'permission' | 'question' | 'tool';
+
 function answerTo(request: PendingRequest): Answer {
   if (request.type === 'permission') {
     const option = request.options.find(({ allows }) => allows);
     assert(option, 'A permission request needs an option that allows.');
     return { type: 'permission', optionId: option.id };
   }
+  if (request.type === 'tool') return { type: 'tool', result: { found: 'Grüße' } };
   assert(request.type === 'question' && request.questions.length > 0, 'Expected a question.');
   const first = request.questions.map(({ id, options }) => [id, [options[0]?.label ?? 'Yes']]);
   return { type: 'question', answers: Object.fromEntries(first) };
 }
 
-async function ask(trial: Trial, type: 'permission' | 'question') {
+async function ask(trial: Trial, type: Kind) {
   const asker = await open(trial);
   const sent = await send(asker, trial.driver.prompts[type] ?? '');
   const request = await trial.until('a request arrives', () => [...asker.requests.values()][0]);
   assertEqual(request.type, type, 'The request is of the wrong type.');
-  if (request.type === 'permission' && request.toolId) {
+  if ('toolId' in request && request.toolId) {
     await trial.until('a tool part has the request’s `toolId`', () => {
       const parts = asker.rows.flatMap((row) => row.parts);
       return parts.some((part) => part.type === 'tool' && part.id === request.toolId);
@@ -28,7 +31,7 @@ async function ask(trial: Trial, type: 'permission' | 'question') {
   return { asker, sent, request };
 }
 
-const answeredOnce = (type: 'permission' | 'question'): Case => ({
+const answeredOnce = (type: Kind): Case => ({
   name: `a ${type} request reaches a later connection, and is answered once`,
   applies: (driver) => driver.prompts[type],
   async body(trial) {
@@ -44,6 +47,10 @@ const answeredOnce = (type: 'permission' | 'question'): Case => ({
 
     const answer = answerTo(request);
     await other.client.host.answer(session, request.id, answer);
+    // A Host that is polled has nothing but its history to refuse an answer by.
+    if (asker.client.adapter.pollEveryMs) {
+      await trial.until('a poll shows the answer', () => asker.requests.size === 0);
+    }
     await assertFails(
       asker.client.host.answer(session, request.id, answer),
       'not-pending',
@@ -68,6 +75,7 @@ const answeredOnce = (type: 'permission' | 'question'): Case => ({
 export const requestCases: Case[] = [
   answeredOnce('permission'),
   answeredOnce('question'),
+  answeredOnce('tool'),
   {
     name: 'stop withdraws a waiting request',
     applies: (driver) => driver.prompts.permission,

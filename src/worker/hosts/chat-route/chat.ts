@@ -42,6 +42,9 @@ export class Chat {
     this.link = link;
     this.#directory = directory;
     const apply = (messages: readonly UIMessage[]): void => {
+      const isFirstSave = this.saved?.length === 0 && messages.length > 0;
+      // If this fails, the next poll lists it.
+      if (isFirstSave && !this.#watch) directory.reading.refresh().catch(ignore);
       this.saved = toTurns(messages);
       this.showOverSaved(this.turns);
       onRead();
@@ -148,6 +151,7 @@ export class Chat {
     this.transcript.tell({ type: 'gone' });
     this.transcript.show([], []);
     this.saved = undefined;
+    this.reading.askedAt = -Infinity;
     this.#directory.forget(this.id);
   }
 

@@ -98,6 +98,7 @@ class UserChats {
       upload:
         settings.upload &&
         (async ({ id }, { name, mediaType: type }, data, transfer) => {
+          this.#hold(id).sender.noteWait();
           const file = new File([data], name, { type });
           const url = await link.change('upload', { id, file }, transfer.signal);
           if (typeof url === 'string' && url !== '') return url;
@@ -126,6 +127,7 @@ class UserChats {
 
   /** Another device may have written while nobody looked, so nothing is posted before a new read. */
   #outdate(): void {
+    this.link.doubt();
     this.#directory.reading.outdate();
     for (const { chat } of this.#held.values()) chat.reading.outdate();
   }
@@ -158,6 +160,7 @@ class UserChats {
     if (!directory.isListed(id) && (held?.runner.isBusy || held?.chat.awaitsSave)) {
       throw new ThroughlineError('busy', 'The server has yet to save this chat.');
     }
+    await this.link.confirm();
     await this.link.change('rename', { id, title });
     // The title has been changed either way, and the next poll shows it.
     await directory.reading.renew().catch(ignore);
@@ -167,9 +170,11 @@ class UserChats {
     const { chat, runner } = this.#hold(id);
     // A turn that went on would save the chat again.
     if (runner.isBusy) await this.#stop(id).catch(ignore);
+    await this.link.confirm();
     await this.link.change('delete', { id }).catch((error: unknown) => {
       if (!hasCode(error, 'gone')) throw error;
     });
+    chat.reading.outdate();
     chat.erase();
   }
 

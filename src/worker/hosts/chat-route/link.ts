@@ -6,7 +6,7 @@ import type { HookName, Settings } from './options.ts';
 
 /**
  * The way to one user's data. There is no socket, and each request goes out as whoever the cookie
- * names by then, so nothing is believed or changed without asking who that is.
+ * names by then, so no answer is believed without asking who that is.
  */
 export class Link {
   readonly settings: Settings;
@@ -16,6 +16,8 @@ export class Link {
   signal!: AbortSignal;
   #listener!: HostListener;
   #asking: Promise<string> | undefined;
+  /** Set while the cookie may have changed hands since it was last asked about. */
+  #doubt: object | undefined;
 
   constructor(settings: Settings, runtime: Runtime, user: string) {
     this.settings = settings;
@@ -26,6 +28,11 @@ export class Link {
   attach(listener: HostListener, signal: AbortSignal): void {
     this.#listener = listener;
     this.signal = signal;
+  }
+
+  /** A tab has been away, so what was found out before no longer counts. */
+  doubt(): void {
+    this.#doubt = {};
     this.#asking = undefined;
   }
 
@@ -41,10 +48,11 @@ export class Link {
 
   /** Ends the connection, and throws, unless this user is still signed in. */
   async confirm(): Promise<void> {
-    const [listener, { signal }] = [this.#listener, this];
+    const [listener, doubt, { signal }] = [this.#listener, this.#doubt, this];
     try {
-      if ((await this.identify()) === this.user) return;
-      throw new ThroughlineError('offline', 'Another user has signed in.');
+      if ((await this.identify()) !== this.user)
+        throw new ThroughlineError('offline', 'Another user has signed in.');
+      if (this.#doubt === doubt) this.#doubt = undefined;
     } catch (error) {
       if (!signal.aborted) listener.closed(error as Error);
       throw error;
@@ -59,12 +67,13 @@ export class Link {
     return answer;
   }
 
+  /** Waits to ask who is signed in only if that is in doubt, as a prompt does. */
   async change<Name extends HookName>(
     name: Name,
     given: Given<Name>,
     signal = this.signal,
   ): Promise<unknown> {
-    await this.confirm();
+    if (this.#doubt) await this.confirm();
     return callHook(this.settings, name, given, signal);
   }
 }

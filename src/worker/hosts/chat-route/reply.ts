@@ -16,6 +16,7 @@ export class Reply {
   readonly told: Json[] = [];
   readonly #rows = new Map<string, MessageRow>();
   #count = 0;
+  #isEnding = false;
 
   /** `from` is the id of a new message, or a message that goes on. */
   constructor(from: string | UIMessage) {
@@ -37,6 +38,13 @@ export class Reply {
     return parts.filter((part) => part.type === 'notice');
   }
 
+  /** Ends the stream. Text that it left open stays `streaming`, as the SDK's hook keeps and posts it. */
+  end(): void {
+    this.#isEnding = true;
+    this.assembler.end();
+    this.#isEnding = false;
+  }
+
   #add(content: Omit<MessageRow, 'id'>): MessageRow {
     const row = { ...content, id: String(this.#count++) };
     this.#rows.set(row.id, row);
@@ -56,7 +64,7 @@ export class Reply {
         setPart(index, { ...part, text: part.text + text });
       },
       setData: (data) => change({ data }),
-      end: () => change({ streaming: false }),
+      end: () => change({ streaming: this.#isEnding && row().streaming }),
       remove: () => void this.#rows.delete(id),
     };
   }

@@ -85,18 +85,8 @@ export function turnsIn(stored: readonly HostRow[]): Turn[] {
         .filter(({ text }) => text !== CUT.text),
       unsaved: isIntact ? route?.unsaved : undefined,
     };
-    return isStreaming(turn) ? asCut(turn) : turn;
+    return isStreaming(turn) ? { ...turn, unsaved: { ...turn.unsaved!, stream: 'cut' } } : turn;
   });
-}
-
-function asCut(turn: Turn): Turn {
-  const messages = turn.messages.map((message) => ({
-    ...message,
-    parts: message.parts.map((part) =>
-      'state' in part && part.state === 'streaming' ? { ...part, state: 'done' as const } : part,
-    ),
-  }));
-  return { ...turn, messages, unsaved: { ...turn.unsaved!, stream: 'cut' } };
 }
 
 function grows(row: HostRow): boolean {

@@ -210,7 +210,7 @@ export class Runner {
     if (error === STOPPED) told = { type: 'abort' };
     else if (isCut) told = { type: 'error', errorText, disconnected: true };
     else if (error) reply.assembler.apply((told = { type: 'error', errorText }));
-    reply.assembler.end();
+    reply.end();
 
     const turns = chat.turns.map((turn): Turn => {
       if (!isStreaming(turn)) return turn;

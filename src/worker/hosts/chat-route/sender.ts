@@ -56,12 +56,17 @@ export class Sender {
     this.#runner = runner;
   }
 
+  /** The next prompt is kept back from now on. If that lasts, the history is read again for it. */
+  noteWait(): void {
+    this.#waitingSince ??= this.#chat.link.runtime.now();
+  }
+
   /** Waits for the turn before, and for a history that is safe to post. */
   async route(): Promise<Route> {
     const chat = this.#chat;
     const { runtime, signal } = chat.link;
     if (this.#runner.isBusy) {
-      this.#waitingSince ??= runtime.now();
+      this.noteWait();
       await sleep(runtime, CALL_MS, signal, this.#runner.idle.next());
     }
     if (this.#runner.isBusy) throw busy();
@@ -87,7 +92,7 @@ export class Sender {
     const turns = message ? this.#turnsWith(prompt, message) : this.#turnsToContinue();
     try {
       const { replyId } = Object(prompt.data?.request) as { replyId?: string };
-      await this.#runner.post(turns, this.#requestFor(prompt), replyId);
+      await this.#runner.post(turns, this.#requestFor(prompt, turns.at(-1)!), replyId);
     } catch (error) {
       return this.#afterFailure(error, prompt, route);
     }
@@ -141,14 +146,14 @@ export class Sender {
     await this.#runner.post(turns, { trigger: 'submit-message', messageId: reply.id, body });
   }
 
-  #turnsWith({ id: promptId, replaces }: Prompt, given: UIMessage): Turn[] {
+  #turnsWith(prompt: Prompt, given: UIMessage): Turn[] {
+    const { id: promptId, replaces } = prompt;
     const { turns, saved = [], link } = this.#chat;
     const index = replaces ? this.#aim(replaces) : turns.length;
     const kept = turns.slice(0, index);
+    const id = isBareEdit(prompt) ? idOf(turns[index]) : given.id;
     // A prompt that was edited while in doubt has the id of a message that did arrive.
-    const message = kept.some((turn) => idOf(turn) === given.id)
-      ? { ...given, id: promptId }
-      : given;
+    const message = { ...given, id: kept.some((turn) => idOf(turn) === id) ? promptId : id };
     const unsaved = {
       at: link.runtime.now(),
       after: idOf(kept.at(-1)),
@@ -173,9 +178,11 @@ export class Sender {
     throw new ThroughlineError('rejected', 'The chat has changed since this prompt was written.');
   }
 
-  #requestFor({ options, data }: Prompt): Request {
+  #requestFor(prompt: Prompt, turn: Turn): Request {
+    const { options, data } = prompt;
     const given = Object(data?.request) as Partial<Request> & { again?: boolean };
-    const { trigger = 'submit-message', messageId } = given;
+    const { trigger = 'submit-message' } = given;
+    const messageId = isBareEdit(prompt) ? idOf(turn) : given.messageId;
     const { body, metadata } = (given.again && this.#lastRequest) || { ...given, body: options };
     return (this.#lastRequest = { trigger, messageId, body, metadata });
   }
@@ -215,8 +222,11 @@ export class Sender {
     const hasMoved = markOf(saved.at(-1)) !== last && !saved.some((turn) => markOf(turn) === last);
     if (!message) return hasMoved || this.#continuations.has(prompt.id) ? 'stored' : undefined;
     const isThere = saved
-      .map(promptOf)
-      .some((each) => each?.id === message.id && textOf(each) === textOf(message));
+      .flatMap((turn) => promptOf(turn) ?? [])
+      .some(
+        (each) =>
+          (each.id === message.id || isBareEdit(prompt)) && textOf(each) === textOf(message),
+      );
     // A regenerated turn has the same prompt as before, so only the old turn's going shows it.
     return isThere && (hasMoved || !prompt.replaces) ? 'stored' : undefined;
   }
@@ -230,6 +240,11 @@ function messageOf(prompt: Prompt, encoded?: ReadonlyMap<string, string>): UIMes
     return { ...part, url: typeof part.ref === 'string' ? part.ref : inline };
   });
   return toUIMessages([{ id: prompt.id, role: 'user', parts, data: prompt.data }])[0];
+}
+
+/** A replacement that names no message. It goes as the SDK's edit does, under the old one's id. */
+function isBareEdit({ replaces, data }: Prompt): boolean {
+  return replaces !== undefined && data?.ui === undefined;
 }
 
 function answered(reply: UIMessage, toolId: string, answer: Answer): UIMessage {

@@ -1,0 +1,73 @@
+import { conformance } from 'throughline/testing';
+import { afterAll, describe, expect, test } from 'vitest';
+import { chatRoute } from '../../src/worker/hosts/chat-route/index.ts';
+import { optionsFor } from './options.ts';
+import { startRouteServer } from './server.ts';
+import { eventually, said } from './support.ts';
+
+const isWhoRequest = ({ path }) => path === '/api/me';
+
+describe.for([
+  { kind: 'whole', version: 6, resume: false, replyIds: 'empty' },
+  { kind: 'last', version: 7, resume: true },
+])('the chat-route adapter conforms, on a route that is posted the $kind', async (options) => {
+  const server = await startRouteServer(options);
+  afterAll(() => server.close());
+  const { url } = server;
+  const jar = { user: 'ada' };
+  let seeded = 0;
+
+  const driver = {
+    adapter: () =>
+      chatRoute({
+        ...optionsFor(server, jar),
+        create: ({ id, get }) => get(`${url}/api/chats/${id}`, { method: 'PUT' }),
+        stop: ({ id, get }) => get(`${url}/api/chat/${id}/stop`, { method: 'POST' }),
+        upload: async ({ file, get }) =>
+          (await get(`${url}/api/files`, { method: 'POST', body: file })).url,
+        pollEveryMs: 100,
+        savesWithinMs: 1000,
+      }),
+    seed(id, count) {
+      const rows = Array.from({ length: count }, () => said('assistant', `s${++seeded}`, 'Seeded'));
+      server.save('ada', id, [...server.chatsOf('ada').get(id).messages, ...rows]);
+    },
+    prompts: {
+      stream: 'stream',
+      endless: 'endless',
+      permission: 'approve',
+      tool: 'locate',
+      transient: 'status of the turn',
+    },
+    supports: {
+      clientSessionIds: true,
+      lookup: true,
+      identity: true,
+      rename: true,
+      delete: true,
+      files: true,
+      replace: true,
+      messages: true,
+      search: true,
+    },
+    lacks: { cursors: true, unknownSessions: true, runningInList: true },
+    delete: (id) => void server.chatsOf('ada').delete(id),
+    async disconnect() {
+      const { intercept } = server.options;
+      server.options.intercept = async (request) => Boolean(request.socket.destroy());
+      server.cut();
+      // There is no socket, so only a request that fails can show the cut.
+      const { length } = server.log;
+      await eventually(() =>
+        expect(server.log.slice(length).filter(isWhoRequest).length).toBeGreaterThan(1),
+      );
+      server.options.intercept = intercept;
+    },
+    async swap() {
+      jar.user = 'bob';
+      return () => void (jar.user = 'ada');
+    },
+    timeoutMs: 20_000,
+  };
+  for (const { name, run } of conformance(driver)) test(name, run);
+});
