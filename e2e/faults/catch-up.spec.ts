@@ -1,4 +1,4 @@
-import { stampOf } from '../../src/worker/list/summaries.ts';
+import { stampOf } from '../../src/shared/stored/records.ts';
 import { dumpStorage, untilStored } from '../support/storage.ts';
 import { eventually, expect, hostHas, NO_CATCH_UP, test } from './support/fixtures.ts';
 

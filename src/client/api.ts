@@ -53,7 +53,10 @@ export interface Sync {
   refresh(options?: Abortable): Promise<void>;
   /** A Host-specific request over the one connection. */
   call(method: string, params?: Json, options?: Abortable): Promise<Json | undefined>;
-  /** Searches the stored messages, online or not. A newer search of this tab aborts an older one. */
+  /**
+   * Searches the stored messages, online or not, and the Host's too if it can and answers in time.
+   * A newer search of this tab aborts an older one.
+   */
   search(query: string, options?: SearchOptions): Promise<SearchResult>;
   inspect(options?: Abortable): Promise<Report>;
   /** Wipes the account, for all its tabs. Fails with `unsent-prompts` unless told to discard them. */
@@ -66,6 +69,8 @@ export interface SearchOptions extends Abortable {
   readonly sessionId?: string;
   /** The most hits to give. The default is 20. */
   readonly limit?: number;
+  /** Gets the stored hits as soon as they are found, ahead of the Host's. */
+  readonly onStored?: (result: SearchResult) => void;
 }
 
 export interface NewFile {
@@ -137,7 +142,10 @@ export interface Session extends Store<SessionSnapshot> {
   jumpTo(key: string, options?: Abortable): Promise<void>;
   /** Goes back to one page of the newest rows. */
   jumpToLatest(options?: Abortable): Promise<void>;
-  /** Clears `unread`, in every tab. */
+  /**
+   * Clears `unread`, in every tab, and on every device if the Host keeps marks. While this tab has
+   * the session open, it does so only if the tab shows the agent's latest reply.
+   */
   markRead(options?: Abortable): Promise<void>;
   /** Stops the turn that this tab shows. If a later one has begun, it does nothing. */
   stop(options?: Abortable): Promise<void>;

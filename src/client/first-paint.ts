@@ -10,9 +10,12 @@ import type { SessionSnapshot, SessionState } from '../shared/snapshots.ts';
 import * as keys from '../shared/stored/keys.ts';
 import {
   decodeChunk,
-  isWhole,
+  isKnownBehind,
+  isUnread,
+  isWholeWithFiles,
   type ChunkRecord,
   type IdentityRecord,
+  type Progress,
   type StoredSummary,
   type Usage,
 } from '../shared/stored/records.ts';
@@ -78,7 +81,7 @@ async function readSession(
 ): Promise<Paint['session'] | undefined> {
   const [page, listed, usage, requests] = await Promise.all([
     readNewestPage(records, id),
-    get<StoredSummary<Pick<SessionState, 'title' | 'blank' | 'parentId'>>>(
+    get<StoredSummary<Pick<SessionState, 'title' | 'blank' | 'parentId'> & Progress>>(
       records,
       keys.SUMMARY + id,
     ),
@@ -93,9 +96,9 @@ async function readSession(
     title: titleOf(summary, projections),
     parentId: summary.parentId,
     projections,
-    unread: !!marks?.unread,
+    unread: isUnread(summary, marks),
     keepWanted: usage.kept,
-    keptOffline: usage.kept && isWhole(usage.extent),
+    keptOffline: usage.kept && isWholeWithFiles(usage.extent) && !isKnownBehind(summary, marks),
   };
 }
 

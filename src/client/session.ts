@@ -94,6 +94,16 @@ export function createSession(sessionId: string, tools: SessionTools): Session {
     return release;
   }
 
+  async function markRead({ signal }: Abortable = {}): Promise<void> {
+    if (!stores.isOpen(sessionId)) return calls.repeating('markRead', { sessionId }, signal);
+    const { phase, rows, hasNewer, requests } = store.getSnapshot();
+    if (hasNewer || (phase !== 'live' && phase !== 'cached')) return;
+    const last = rows.at(-1);
+    const row = last && { key: last.key, version: last.version, streaming: last.streaming };
+    const shown = { row, requestIds: requests.map(({ id }) => id) };
+    await calls.repeating('markRead', { sessionId, shown }, signal);
+  }
+
   async function file(part: FilePart, { signal }: Abortable = {}): Promise<Blob> {
     return calls.repeating('file', { sessionId, part: jsonCopy(part) }, signal);
   }
@@ -134,7 +144,7 @@ export function createSession(sessionId: string, tools: SessionTools): Session {
     // With no key at all, the worker would jump to the newest rows.
     jumpTo: (key, options) => jump(key ?? '', options),
     jumpToLatest: (options) => jump(undefined, options),
-    markRead: (options) => calls.repeating('markRead', { sessionId }, options?.signal),
+    markRead,
     stop(options) {
       const { newestKey, rows } = store.getSnapshot();
       const seen = stores.isOpen(sessionId) ? (newestKey ?? rows.at(-1)?.key) : undefined;

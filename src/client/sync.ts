@@ -7,6 +7,7 @@ import { Calls } from './calls.ts';
 import type { FirstPaint } from './first-paint.ts';
 import { jsonCopy } from './json-copy.ts';
 import { Link, type LinkOptions } from './link/link.ts';
+import { search } from './search.ts';
 import { createSession } from './session.ts';
 import { Stores } from './stores.ts';
 import { CallOrder } from './call-order.ts';
@@ -63,9 +64,7 @@ export function createSync(
     refresh: ({ signal } = {}) => calls.repeating('refresh', undefined, signal),
     call: async (method, params, { signal } = {}) =>
       calls.once('call', jsonCopy({ method, params }), signal),
-    async search(query, { sessionId, limit = 20, signal } = {}) {
-      return calls.repeating('search', jsonCopy({ query, sessionId, limit }), signal);
-    },
+    search: (query, searchOptions) => search(calls, query, searchOptions),
     inspect: ({ signal } = {}) => calls.repeating('inspect', undefined, signal),
     async signOut({ discardUnsent = false, signal } = {}) {
       try {

@@ -12,6 +12,7 @@ import type {
   Prompt,
   PromptPart,
   Replacement,
+  Row,
 } from './model.ts';
 import type { Patch } from './patch.ts';
 import type { Report, SearchResult } from './snapshots.ts';
@@ -121,6 +122,12 @@ export interface SearchQuery {
   readonly limit: number;
 }
 
+/** The end of a session, as a tab shows it. */
+export interface ShownEnd {
+  readonly row?: Pick<Row, 'key' | 'version' | 'streaming'>;
+  readonly requestIds: readonly string[];
+}
+
 export interface Hold {
   /** A release ends this hold, and no later one. */
   readonly id: string;
@@ -169,7 +176,10 @@ export interface Commands {
   /** Moves the window to the rows around `key`, or to the newest rows if there is no key. */
   jump(input: { sessionId: string; key?: string }): void;
   search(input: SearchQuery): SearchResult;
-  markRead(input: { sessionId: string }): void;
+  /** Undefined if the Host cannot search, or does not answer in time. */
+  searchHost(input: SearchQuery): Pick<SearchResult, 'hits' | 'complete'> | undefined;
+  /** Without `shown`, all of the session counts as read. */
+  markRead(input: { sessionId: string; shown?: ShownEnd }): void;
   /** `seen` is the key of the newest row that the tab showed. */
   stop(input: { sessionId: string; seen?: string }): void;
   answer(input: { sessionId: string; requestId: string; answer: Answer }): void;

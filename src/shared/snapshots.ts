@@ -55,7 +55,7 @@ export interface SessionState {
   readonly blank: boolean;
   /** False while there is no connection, since nobody can tell. */
   readonly running: boolean;
-  /** Its agent has finished or asked since `markRead`. */
+  /** Its agent has finished or asked beyond what `markRead` has covered. */
   readonly unread: boolean;
   /** A rename or a deletion that the Host refused, and that was taken back. `discard(id)` clears it. */
   readonly refused?: {
@@ -108,9 +108,9 @@ export interface SessionSnapshot extends SessionState {
   readonly beyondGap?: { readonly older?: string; readonly newer?: string };
   readonly pending: readonly PendingPrompt[];
   readonly requests: readonly PendingRequest[];
-  /** Whether `keepOffline` has been asked for. */
+  /** The user wants it kept offline. */
   readonly keepWanted: boolean;
-  /** Whether it has, and the whole history is stored. */
+  /** It is wanted, its whole history is stored with its files, and nothing newer is known of. */
   readonly keptOffline: boolean;
   /** Present while the gaps of a kept session are being filled: how many rows are stored so far. */
   readonly download?: { readonly rows: number };
@@ -133,6 +133,8 @@ export interface SearchResult {
   readonly searched: { readonly sessions: number; readonly rows: number };
   /** False if it stopped at its limit, so that there may be more hits. */
   readonly complete: boolean;
+  /** Set if the Host has searched too, so that rows which are not stored were covered. */
+  readonly fromHost?: true;
 }
 
 export interface RangeReport {

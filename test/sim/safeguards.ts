@@ -67,13 +67,16 @@ export const safeguards: Record<string, Wrappers> = {
     'Manager.stored': (stored) =>
       function (id) {
         const record = stored.call(this, id);
-        return record && { ...record, marks: { unread: record.marks?.unread } };
+        return record && { ...record, marks: { ...record.marks, caughtUp: undefined } };
       },
   },
   'erasing stored sessions that the list lacks': { 'CatchUp.$sortOut': () => () => {} },
   'noticing a turn that ended while away': {
     callsForReading: (calls) => (before, after) => calls(before, after, false),
   },
+  'marking only what was shown as read': { 'ResidentSession.hasShownAll': () => () => true },
+  'sharing read marks': { 'MarkSharer.share': () => () => {} },
+  "counting a kept session's files": { filesIn: () => () => [] },
   'engagement by acceptance': { 'Manager.accepted': () => () => {} },
   'storing summaries as the Host sent them': {
     'Manager.stored': (stored) =>

@@ -3,6 +3,7 @@
 import './globals.ts';
 import { parentPort, workerData } from 'node:worker_threads';
 import { watchFeeds } from './checks/feeds.ts';
+import { runDevicesSeed } from './devices/story.ts';
 import type { Job, Summary } from './launch.ts';
 import { runRouteSeed } from './route/story.ts';
 import { runSeed as runHostSeed, type Outcome } from './story.ts';
@@ -10,8 +11,14 @@ import { runSeed as runHostSeed, type Outcome } from './story.ts';
 const TRACE_LINES = 40;
 
 const { job, running } = workerData as { job: Job; running: Float64Array };
-const runSeed = job.route ? runRouteSeed : runHostSeed;
+const runSeed = job.route ? runRouteSeed : runAnySeed;
 const print = (text: string): void => parentPort!.postMessage(text);
+
+/** Every tenth seed is a story of two devices. */
+function runAnySeed(seed: number, traced: boolean) {
+  if (seed % 10 !== 0) watchFeeds();
+  return (seed % 10 === 0 ? runDevicesSeed : runHostSeed)(seed, traced);
+}
 
 /** The last lines before the failure, but for those that concern only other sessions. */
 function shorten({ world, failure, trace }: Outcome): string[] {
@@ -39,7 +46,6 @@ async function explain(seed: number, whole: boolean): Promise<void> {
   );
 }
 
-if (!job.route) watchFeeds();
 Error.stackTraceLimit = 0;
 const endsAt = performance.now() + job.seconds * 1000;
 const summary: Summary = { seeds: 0, steps: 0, failed: [] };

@@ -12,7 +12,7 @@ import { drawTraits, type Traits } from './traits.ts';
 
 const SUMMARY_FIELDS = ['id', 'title', 'blank', 'running', 'needsAnswer', 'updatedAt'];
 /** What the browser itself notes beside a summary. */
-const MARKS = ['unread', 'caughtUp'];
+const MARKS = ['unread', 'caughtUp', 'covered'];
 
 /** Everything that one seed has. */
 export class World {

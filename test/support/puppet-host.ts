@@ -139,6 +139,7 @@ export class PuppetHost {
       beyondChat,
       identifies = true,
       takesMessages,
+      also,
       ...flags
     } = this.#options;
     return {
@@ -160,6 +161,7 @@ export class PuppetHost {
           ...((keyed || vouches) && { pageAt: (ref, request) => this.#pageAt(ref, request) }),
           ...(vouches && { changes: (ref, request) => this.#changes(ref, request) }),
           ...(beyondChat && this.#beyondChat()),
+          ...also?.((call, value) => this.#reply(call, value)),
         };
         return lookup ? methods : { ...methods, lookup: undefined };
       },

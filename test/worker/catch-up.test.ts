@@ -165,7 +165,9 @@ describe('unread', () => {
     expect(tab.listRow().unread).toBe(false);
     browser.quit();
     host.update('s', { updatedAt: 2 });
-    expect((await browser.tab()).listRow().unread).toBe(true);
+    const later = await browser.tab();
+    await browser.wait(1000);
+    expect(later.listRow().unread).toBe(true);
   });
 });
 

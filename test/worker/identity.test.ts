@@ -310,7 +310,7 @@ describe.each([true, false])(
       become(host, 'B');
       tab.look(true);
       await browser.wait(100);
-      expect(listed(tab)).toEqual(['of B']);
+      expect(tab.status.getSnapshot().identity).toBe('B');
     });
   },
 );

@@ -17,7 +17,7 @@ async function setUp(listed = [summary('s')]) {
   const onChange = vi.fn();
   const { signal } = new AbortController();
   const runtime = { ...realRuntime, after: () => () => {} };
-  const manager = new Manager(onChange);
+  const manager = new Manager({ changed: onChange, replied: () => {} });
   const puller = new ListPuller(
     manager,
     { runtime, signal, retries: new Retries(runtime) },

@@ -1,7 +1,7 @@
 // The stored records that a tab's first paint reads too.
 
 import { covers, START, type Interval } from '../intervals.ts';
-import type { JsonObject, Row } from '../model.ts';
+import type { FilePart, JsonObject, Row } from '../model.ts';
 import { apply, type Patch } from '../patch.ts';
 import type { Span } from '../span.ts';
 
@@ -22,9 +22,43 @@ export interface IdentityRecord {
 
 /** What this browser has noted of a listed session. Eviction leaves it alone. */
 export interface Marks {
+  /** This browser has seen its agent finish or ask. It counts unless the Host gives `repliedAt`. */
   readonly unread?: boolean;
+  /** How far the user has read here, until the Host's `readUpTo` says as much. */
+  readonly readUpTo?: number;
+  /** The stamp of the latest summary whose newest rows are stored, as by following it. Empty if none's are. */
+  readonly covered?: string;
   /** The stamp of the summary that its stored history has caught up with. */
   readonly caughtUp?: string;
+}
+
+/** What the marks are held against. */
+export interface Progress {
+  readonly updatedAt: number;
+  readonly running: boolean;
+  readonly needsAnswer?: boolean;
+  readonly repliedAt?: number;
+  readonly readUpTo?: number;
+}
+
+/** Changes when a transcript is worth fetching again, and not with each step of a running turn. */
+export function stampOf({ updatedAt, running, needsAnswer = false }: Progress): string {
+  return running && !needsAnswer ? 'running' : `${updatedAt} ${running} ${needsAnswer}`;
+}
+
+export function isUnread({ repliedAt, readUpTo = 0 }: Progress, marks: Marks = {}): boolean {
+  if (repliedAt === undefined) return marks.unread === true;
+  return repliedAt > Math.max(readUpTo, marks.readUpTo ?? 0);
+}
+
+/** Whether the stored rows are as new as the summary. */
+export function isCovered(summary: Progress, { covered, caughtUp }: Marks = {}): boolean {
+  return [covered, caughtUp].includes(stampOf(summary));
+}
+
+/** With no marks at all, nothing has been heard of the session since its rows were stored. */
+export function isKnownBehind(summary: Progress, marks: Marks | undefined): boolean {
+  return marks !== undefined && !isCovered(summary, marks);
 }
 
 export interface StoredSummary<Summary> {
@@ -40,11 +74,17 @@ export interface Extent {
   readonly rows: number;
   /** No stored row is later than this, on the Host's clock. */
   readonly newestAt: number;
+  /** For a kept session, once counted: the files of its rows that are not stored. */
+  readonly missingFiles?: readonly FilePart[];
 }
 
 /** One range, from the start of history. */
 export function isWhole(extent: Pick<Extent, 'ranges'> | undefined): boolean {
   return extent?.ranges.length === 1 && extent.ranges[0]!.from === START;
+}
+
+export function isWholeWithFiles(extent: Extent | undefined): boolean {
+  return isWhole(extent) && extent!.missingFiles?.length === 0;
 }
 
 export interface Usage {

@@ -1,14 +1,12 @@
 // What a tab can ask of the engine beyond its windows and the outbox. None of it is ever queued.
 
-import { abortable } from '../../shared/async.ts';
+import { abortable, ignore } from '../../shared/async.ts';
 import { fromInfo, hasCode, ThroughlineError, type ErrorInfo } from '../../shared/errors.ts';
 import type { Answer, Json } from '../../shared/model.ts';
-import type { Claim, SearchQuery } from '../../shared/protocol.ts';
-import type { SearchResult } from '../../shared/snapshots.ts';
+import type { Claim, Input } from '../../shared/protocol.ts';
 import { isWhole } from '../../shared/stored/records.ts';
 import { anotherIdentity } from '../connection/identity-check.ts';
-import { errandIn, refusedIn } from '../outbox/entry.ts';
-import { search } from '../search/search.ts';
+import { refusedIn } from '../outbox/entry.ts';
 import type { Account } from './account.ts';
 import type { Engine } from './engine.ts';
 import type { Store } from './store.ts';
@@ -116,21 +114,26 @@ async function becomesWhole(
 ): Promise<void> {
   const { replica } = session;
   const { cache, outbox } = engine.store;
-  if (replica.whole && session.unreachable) return;
+  if (session.keptOffline && session.unreachable) return;
   const connection = await engine.requireConnection();
   // A follow that began before this call may fail for a reason that has passed, so one is let go.
-  const failures = new Set<ErrorInfo | undefined>([undefined, replica.error]);
+  const failures = new Set<ErrorInfo | undefined>([
+    undefined,
+    replica.error,
+    replica.keptFiles.error,
+  ]);
   const mostFailures = failures.size + 1;
   if (replica.error && !replica.isGone) replica.check();
   for (;;) {
     const absence =
       replica.whyGone ?? refusedIn(outbox.operations.lane(session.id), 'create')?.record.error;
-    const error = absence ?? (failures.add(replica.error).size > mostFailures && replica.error);
+    const failure = replica.error ?? replica.keptFiles.error;
+    const error = absence ?? (failures.add(failure).size > mostFailures && failure);
     if (error) throw fromInfo(error);
     if (!replica.keepWanted)
       throw new ThroughlineError('aborted', 'The session is no longer kept.');
     if (cache.inMemory || cache.full) throw notStored();
-    if (replica.whole && replica.follow) return replica.save();
+    if (session.keptOffline && replica.follow) return replica.save();
     const changed = session.changed.next(connection.signal);
     // Nothing is left to fetch, so the last pages need not wait for more to share their write.
     if (isWhole({ ranges: replica.covered ?? [] })) void replica.save();
@@ -149,25 +152,20 @@ export async function stopKeepingOffline(engine: Engine, id: string): Promise<vo
   }
 }
 
-export async function markRead({ list, context }: Engine, id: string): Promise<void> {
+/** Clears the mark, unless the agent has said or asked more than is `shown`. */
+export async function markRead(
+  { list, sessions, context }: Engine,
+  { sessionId, shown }: Input<'markRead'>,
+): Promise<void> {
   await abortable(list.firstRead, context.signal);
-  list.manager.markRead(id);
+  const session = sessions.get(sessionId);
+  if (shown) {
+    await session?.replica.afterReads(context.signal);
+    const follow = session?.replica.follow;
+    // After a break it is judged by what is stored.
+    if (follow) await abortable(follow.complete, follow.signal).catch(ignore);
+    if (!session?.hasShownAll(shown)) return;
+  }
+  list.manager.markRead(sessionId);
   list.save();
-}
-
-export async function searchStored(
-  account: Account,
-  store: Store,
-  query: SearchQuery,
-  signal: AbortSignal,
-): Promise<SearchResult> {
-  const engine = showing(account, store);
-  // The cache works in order, so the search then sees what is on screen too.
-  for (const { replica } of engine.sessions.all()) void replica.save();
-  const { operations } = engine.store.outbox;
-  const deleted = operations.sessionIds().filter((id) => errandIn(operations.lane(id), 'delete'));
-  const result = await search(engine.store.cache, query, deleted, signal);
-  // Throws if another identity has answered during the scan.
-  showing(account, store);
-  return result;
 }

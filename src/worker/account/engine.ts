@@ -31,6 +31,7 @@ export class Engine {
     this.#connector = connector;
     this.list = new SessionList(context, cache, {
       rowChanged: (id) => this.#rowChanged(id),
+      replied: (id) => this.#catchUp.replied(id),
       phaseChanged: () => this.#listPhaseChanged(),
     });
     this.sessions = new ResidentSessions(context, {
@@ -83,7 +84,7 @@ export class Engine {
 
   connectionChanged(): void {
     const { connection } = this.#connector;
-    this.list.puller.setConnection(connection);
+    this.list.setConnection(connection);
     this.store.outbox.setConnection(connection);
     this.sessions.setConnection(connection);
     this.context.tell({ topic: 'status' });

@@ -4,12 +4,15 @@ import { freshEdge } from '../replica/ranges.ts';
 import type { Account } from './account.ts';
 
 export async function report(account: Account): Promise<Omit<Report, 'worker' | 'tabs'>> {
-  const { sessions, store } = account.engine;
+  const { sessions, store, list } = account.engine;
   const { operations } = store.outbox;
   for (const { replica } of sessions.all()) void replica.save();
   const { stored, bytes, budgetBytes } = await store.cache.report();
   return {
-    stored,
+    stored: stored.map((each) => ({
+      ...each,
+      keptOffline: each.keptOffline && !list.manager.isKnownBehind(each.id),
+    })),
     resident: sessions.all().map(({ id, reasons, replica: { ranges } }) => ({
       id,
       holds: reasons,

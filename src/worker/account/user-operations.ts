@@ -3,12 +3,13 @@
 import { abortable, ignore } from '../../shared/async.ts';
 import { hasCode, ThroughlineError } from '../../shared/errors.ts';
 import { LIMITS } from '../../shared/limits.ts';
-import type { FilePart, PromptPart } from '../../shared/model.ts';
+import type { PromptPart } from '../../shared/model.ts';
 import { filesOf, needsMessages } from '../../shared/prompts.ts';
 import type { Input } from '../../shared/protocol.ts';
 import type { Supports } from '../../shared/snapshots.ts';
 import type { KnownState } from '../connection/contract.ts';
 import { errandIn, promptsIn } from '../outbox/entry.ts';
+import { keyOfFile } from '../storage/files.ts';
 import type { Account } from './account.ts';
 import { showing } from './actions.ts';
 import type { Engine } from './engine.ts';
@@ -160,7 +161,7 @@ export async function readFile(
   { sessionId, part }: Input<'file'>,
   signal: AbortSignal,
 ): Promise<Blob> {
-  const key = keyOf(part);
+  const key = keyOfFile(part);
   // If the outbox cannot be read, the file may still be had elsewhere.
   const pending =
     part.id === undefined ? undefined : await store.outbox.store.file(part.id).catch(ignore);
@@ -177,10 +178,6 @@ export async function readFile(
   });
   await store.cache.writeFiles(sessionId, new Map([[key, data]]));
   return inert(data, part.mediaType);
-}
-
-function keyOf({ id, ref }: FilePart): string {
-  return id ?? JSON.stringify([ref]);
 }
 
 async function requireSupport(

@@ -207,7 +207,10 @@ export interface SessionSummary {
   readonly needsAnswer?: boolean;
   /** Epoch milliseconds on the Host's clock. */
   readonly updatedAt: number;
-  /** From a Host with `markRead`: the `updatedAt` at which its agent last finished or asked. */
+  /**
+   * From a Host with `markRead`: the `updatedAt` at which its agent last finished or asked. A
+   * follower must get the rows and requests before the summary that tells of them.
+   */
   readonly repliedAt?: number;
   /** From such a Host: the `updatedAt` up to which the user has read, on any device. */
   readonly readUpTo?: number;
@@ -232,7 +235,10 @@ export type ListEvent =
   | { readonly type: 'added'; readonly summary: SessionSummary }
   /** Changes the given fields of a listed session, and never adds one. */
   | ({ readonly type: 'status'; readonly id: string } & Partial<
-      Pick<SessionSummary, 'title' | 'blank' | 'running' | 'needsAnswer' | 'updatedAt'>
+      Pick<
+        SessionSummary,
+        'title' | 'blank' | 'running' | 'needsAnswer' | 'updatedAt' | 'repliedAt' | 'readUpTo'
+      >
     >)
   | ({ readonly type: 'projection'; readonly id: string; readonly name: string } & Projection)
   /** No longer listed, though it may still be readable. A subagent keeps its row, and goes idle. */

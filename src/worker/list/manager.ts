@@ -1,18 +1,24 @@
 import type { Json } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
 import type { SessionListRow, SessionState } from '../../shared/snapshots.ts';
-import type { Marks, StoredSummary } from '../../shared/stored/records.ts';
+import {
+  isCovered,
+  isKnownBehind,
+  isUnread,
+  stampOf,
+  type Marks,
+  type StoredSummary,
+} from '../../shared/stored/records.ts';
 import type { ListEvent, SessionRef, SessionSummary } from '../connection/contract.ts';
+import { MarkBook } from './marks.ts';
 import { ProjectionStore } from './projections.ts';
 import { SortedRows } from './sorted-rows.ts';
 import {
-  callsForReading,
   changed,
   idOf,
   isRemoval,
   present,
   saysRunning,
-  stampOf,
   withoutProjections,
   type Overlay,
   type RowChange,
@@ -24,6 +30,13 @@ interface LastListed {
   summary: Summary | undefined;
   /** For a subagent, the way through its parent. */
   address: Json | undefined;
+}
+
+export interface ManagerListener {
+  /** That session's row may have changed. */
+  changed(id: string): void;
+  /** Its agent has finished or asked. This comes before the row shows it. */
+  replied(id: string): void;
 }
 
 /**
@@ -42,23 +55,30 @@ export class Manager {
   readonly #sessions = new Map<string, LastListed>();
   readonly #engaged = new Set<string>();
   readonly #projections = new Map<string, ProjectionStore>();
-  readonly #marks = new Map<string, Marks>();
+  readonly #marks = new MarkBook();
+  /** Unread sessions that do not show so yet, since their rows are on their way. */
+  readonly #withheld = new Set<string>();
   readonly #rows = new SortedRows();
-  readonly #onChange: (id: string) => void;
+  readonly #listener: ManagerListener;
   #connected = false;
   /** From a break in the list's events until the next baseline. */
   #missing = true;
   /** A whole turn can fit between two polls, so events are always missed. */
   #polled = false;
+  /** The latest change that the list is known to have had. Infinite until a list is known. */
+  #knownUpTo = Infinity;
   #disposed = false;
 
-  /** `onChange` is told of each session whose row may have changed. */
-  constructor(onChange: (id: string) => void) {
-    this.#onChange = onChange;
+  constructor(listener: ManagerListener) {
+    this.#listener = listener;
   }
 
   rows(): readonly SessionListRow[] {
     return this.#rows.all();
+  }
+
+  row(id: string): SessionListRow | undefined {
+    return this.#rows.get(id);
   }
 
   /** What a resident session shows. Undefined for any other. */
@@ -89,12 +109,40 @@ export class Manager {
     return this.#marks.get(id)?.caughtUp === this.stamp(id);
   }
 
-  markCaughtUp(id: string, stamp: string | undefined): void {
-    this.#mark(id, { caughtUp: stamp });
+  /** Whether the stored rows are as new as the list says, or the list does not know the session. */
+  isCovered(id: string): boolean {
+    const summary = this.#summaries.get(id);
+    return !summary || isCovered(summary, this.#marks.get(id));
+  }
+
+  isKnownBehind(id: string): boolean {
+    const summary = this.#summaries.get(id);
+    return summary !== undefined && isKnownBehind(summary, this.#marks.get(id));
+  }
+
+  isUnread(id: string): boolean {
+    const summary = this.#summaries.get(id);
+    return summary !== undefined && isUnread(summary, this.#marks.get(id));
+  }
+
+  markStored(id: string, stamps: Pick<Marks, 'caughtUp' | 'covered'>): void {
+    this.#mark(id, stamps);
+    if (this.isCovered(id)) this.withhold(id, false);
   }
 
   markRead(id: string): void {
-    this.#mark(id, { unread: false });
+    const summary = this.#summaries.get(id);
+    if (summary) this.#mark(id, this.#marks.read(summary));
+  }
+
+  /** How far the user has read here, if the Host has yet to hear of that. */
+  unsharedMark(id: string): number | undefined {
+    return this.#marks.get(id)?.readUpTo;
+  }
+
+  withhold(id: string, withheld: boolean): void {
+    if (withheld) this.#withheld.add(id);
+    else if (this.#withheld.delete(id)) this.#touch(id, false);
   }
 
   ref(id: string): SessionRef {
@@ -135,22 +183,33 @@ export class Manager {
    */
   restore(stored: readonly StoredSummary<Summary>[], pulled = false): void {
     if (this.#disposed) return;
+    const since = newestOf(stored.map(({ summary }) => summary));
+    const unknown = new Map(pulled ? this.#summaries : []);
+    if (!pulled) this.#knownUpTo = since;
     for (const { summary, projections, marks } of stored) {
       const { id } = summary;
       const known = this.#summaries.get(id);
+      unknown.delete(id);
       if (known) {
-        const unread = marks?.unread || callsForReading(summary, known, true) || undefined;
-        const newer = this.#marks.get(id);
-        this.#mark(id, {
-          unread: newer?.unread ?? unread,
-          caughtUp: newer?.caughtUp ?? marks?.caughtUp,
-        });
+        // What this worker has noted is newer.
+        const newer = Object.entries(this.#marks.get(id) ?? {}).filter(
+          ([, mark]) => mark !== undefined,
+        );
+        const before = this.#marks.get(id);
+        this.#marks.note(id, marks ?? {});
+        this.#marks.follow(summary, known, true, since);
+        this.#marks.note(id, Object.fromEntries(newer));
+        if (!equal(before ?? {}, this.#marks.get(id) ?? {})) this.#touch(id, true);
       } else if (!pulled) {
         this.#summaries.set(id, summary);
-        if (marks) this.#marks.set(id, { ...marks, unread: marks.unread || undefined });
+        if (marks) this.#marks.note(id, { ...marks, unread: marks.unread || undefined });
         if (projections) this.#projectionsOf(id).restore(projections);
         this.#touch(id, false);
       }
+    }
+    for (const [id, summary] of unknown) {
+      const isMarked = this.#marks.get(id)?.unread !== undefined;
+      if (!isMarked && this.#marks.follow(undefined, summary, true, since)) this.#touch(id, true);
     }
   }
 
@@ -195,6 +254,7 @@ export class Manager {
       this.#setSummary(id, next.get(id));
     }
     this.#missing = false;
+    this.#knownUpTo = newestOf(baseline);
     for (const id of [...this.#engaged, ...this.#projections.keys()])
       this.#forgetUnlessRetained(id);
   }
@@ -213,7 +273,6 @@ export class Manager {
   dispose(): void {
     this.#disposed = true;
     this.#overlays.clear();
-    this.#marks.clear();
     this.#summaries.clear();
     this.#sessions.clear();
     this.#engaged.clear();
@@ -259,20 +318,15 @@ export class Manager {
     if (equal(before, summary)) return;
     if (summary) this.#summaries.set(id, summary);
     else this.#summaries.delete(id);
+    const missed = this.#missing || this.#polled;
     if (!summary) this.#marks.delete(id);
-    // This also clears `caughtUp`: a turn can end without changing `updatedAt`, and then the stamp
-    // would not show that there are new rows.
-    else if (before && callsForReading(before, summary, this.#missing || this.#polled)) {
-      this.#marks.set(id, { unread: true });
-    }
+    else if (this.#marks.follow(before, summary, missed, this.#knownUpTo))
+      this.#listener.replied(id);
     this.#touch(id, true);
   }
 
   #mark(id: string, change: Marks): void {
-    const marks = { ...this.#marks.get(id), ...change };
-    if (equal(this.#marks.get(id) ?? {}, marks) || !this.#summaries.has(id)) return;
-    this.#marks.set(id, marks);
-    this.#touch(id, true);
+    if (this.#summaries.has(id) && this.#marks.note(id, change)) this.#touch(id, true);
   }
 
   #touch(id: string, stored: boolean): void {
@@ -288,7 +342,7 @@ export class Manager {
       listed && !this.#overlays.get(id)?.deleted ? this.#present(listed) : undefined,
     );
     if (stored) this.unsaved.add(id);
-    if (!this.#disposed) this.#onChange(id);
+    if (!this.#disposed) this.#listener.changed(id);
   }
 
   #present(summary: Summary): SessionListRow {
@@ -297,8 +351,12 @@ export class Manager {
       projections: this.#projections.get(id)?.values,
       overlay: this.#overlays.get(id),
       engaged: this.#engaged.has(id),
-      unread: this.#marks.get(id)?.unread ?? false,
+      unread: this.isUnread(id) && !this.#withheld.has(id),
       connected: this.#connected,
     });
   }
+}
+
+function newestOf(summaries: readonly Summary[]): number {
+  return summaries.reduce((newest, { updatedAt }) => Math.max(newest, updatedAt), -Infinity);
 }

@@ -4,8 +4,10 @@ import { LIMITS } from '../../shared/limits.ts';
 import type { SessionListSnapshot } from '../../shared/snapshots.ts';
 import type { Context } from '../context.ts';
 import type { Cache } from '../storage/cache.ts';
+import type { GuardedConnection } from '../connection/guard.ts';
 import { ListPuller } from './list-puller.ts';
 import { Manager } from './manager.ts';
+import { MarkSharer } from './mark-sharer.ts';
 import type { Summary } from './summaries.ts';
 
 const SAVE_DELAY_MS = 100;
@@ -17,6 +19,8 @@ const TOO_MANY: ErrorInfo = {
 
 export interface ListListener {
   rowChanged(id: string): void;
+  /** Its agent has finished or asked. */
+  replied(id: string): void;
   /** Or its error. */
   phaseChanged(): void;
 }
@@ -28,6 +32,7 @@ export class SessionList {
   readonly manager: Manager;
   readonly puller: ListPuller;
 
+  readonly #sharer: MarkSharer;
   readonly #cache: Cache;
   readonly #context: Context;
   readonly #listener: ListListener;
@@ -46,10 +51,15 @@ export class SessionList {
     this.#listener = listener;
     this.#cache = cache;
     this.#context = context;
-    this.manager = new Manager((id) => {
-      this.#saveSoon();
-      listener.rowChanged(id);
+    this.manager = new Manager({
+      changed: (id) => {
+        this.#saveSoon();
+        this.#sharer.share(id);
+        listener.rowChanged(id);
+      },
+      replied: (id) => listener.replied(id),
     });
+    this.#sharer = new MarkSharer(this.manager, context);
     this.puller = new ListPuller(this.manager, context, () => this.#phaseChanged());
     onAbort(context.signal, () => {
       this.manager.dispose();
@@ -66,6 +76,11 @@ export class SessionList {
   /** Whether it is the Host's list, with this browser's marks on it. */
   get current(): boolean {
     return this.puller.live && this.#stored !== 'unloaded' && this.#reading === 0;
+  }
+
+  setConnection(connection: GuardedConnection | undefined): void {
+    this.puller.setConnection(connection);
+    this.#sharer.setConnection(connection);
   }
 
   async restore(): Promise<void> {
@@ -95,7 +110,8 @@ export class SessionList {
   /** The cache may have lost what was written to it, or be readable again. */
   cacheChanged(): Promise<void> {
     const restoring = this.restore();
-    for (const id of this.manager.ids()) this.manager.markCaughtUp(id, undefined);
+    for (const id of this.manager.ids())
+      this.manager.markStored(id, { caughtUp: undefined, covered: '' });
     return restoring;
   }
 

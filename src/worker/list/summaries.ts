@@ -50,20 +50,22 @@ export function isRemoval(change: RowChange): boolean {
   return change.type === 'removed' || change.type === 'deleted';
 }
 
+/** Whether a session that this browser has not listed before has a reply or a request already. */
+export function hasReplied({ blank, running, needsAnswer }: Summary): boolean {
+  return needsAnswer === true || (!blank && !running);
+}
+
 /**
  * Whether the agent has finished or asked between two summaries. If events were `missed` in
  * between, a whole turn may have come and gone, and only the time shows it.
  */
 export function callsForReading(before: Summary, after: Summary, missed: boolean): boolean {
+  // A Host that keeps marks says so itself.
+  if (before.readUpTo !== undefined) return after.repliedAt !== before.repliedAt;
   if (after.needsAnswer && !before.needsAnswer) return true;
   if (after.running && !after.needsAnswer) return false;
   const moved = missed && after.updatedAt > before.updatedAt && !after.blank;
   return moved || (before.running && !after.running);
-}
-
-/** Changes when a transcript is worth fetching again, and not with each step of a running turn. */
-export function stampOf({ updatedAt, running, needsAnswer = false }: Summary): string {
-  return running && !needsAnswer ? 'running' : `${updatedAt} ${running} ${needsAnswer}`;
 }
 
 /** What the outbox has for a session. It is shown over the Host's summary, never written into it. */

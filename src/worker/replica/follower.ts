@@ -222,6 +222,7 @@ export class Follower {
     this.error = undefined;
     // A download ends at the start of history, so no later page would share that write.
     saver.schedule(isFirst || wants.asked || proof.from === START ? 'page' : 'background');
+    saver.noteFiles(rows);
     wants.pageApplied();
     this.#echo(rows);
     if (isFirst) listener.followed();
@@ -254,6 +255,7 @@ export class Follower {
         const row = admitRow(event.row);
         this.#rowEvents++;
         const admitted = history.hear({ type: 'upsert', row });
+        saver.noteFiles([row]);
         saver.schedule(row.streaming ? 'streaming' : 'settled');
         // Once the newest rows are read, a row that no span takes lies below them, and never shows.
         if (admitted || this.follow) this.#echo([row]);

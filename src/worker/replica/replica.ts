@@ -3,7 +3,7 @@ import { fromInfo, type ErrorInfo } from '../../shared/errors.ts';
 import { ALL, END, gapsIn, unite, type Interval } from '../../shared/intervals.ts';
 import { PAGE_ROWS } from '../../shared/limits.ts';
 import { sleep } from '../../shared/runtime.ts';
-import { isWhole } from '../../shared/stored/records.ts';
+import { isWholeWithFiles } from '../../shared/stored/records.ts';
 import type { Context } from '../context.ts';
 import type { SessionRef } from '../connection/contract.ts';
 import { offline, type GuardedConnection } from '../connection/guard.ts';
@@ -12,6 +12,7 @@ import type { RangeQuery } from '../storage/ranges.ts';
 import { NO_EXTENT } from '../storage/usage.ts';
 import { Follower, type Follow, type ReplicaListener } from './follower.ts';
 import { History } from './history.ts';
+import { KeptFiles } from './kept-files.ts';
 import type { Want } from './plan.ts';
 import { answers, countWithin, headOf, type Ranges } from './ranges.ts';
 import { Saver } from './saver.ts';
@@ -27,6 +28,7 @@ const NEWEST: RangeQuery = { direction: 'older', key: END, minRows: PAGE_ROWS + 
 /** What this browser knows of one transcript: in memory, on disk, and by way of the Host. */
 export class Replica {
   readonly requests = new WaitingRequests();
+  readonly keptFiles: KeptFiles;
   /** Whether the newest stored rows have been read. */
   restored = false;
 
@@ -52,6 +54,7 @@ export class Replica {
     this.#cache = cache;
     this.#listener = listener;
     this.#saver = new Saver(id, context, cache, parts, () => listener.changed());
+    this.keptFiles = new KeptFiles(context, cache, this.#saver, () => listener.changed());
     this.#follower = new Follower(id, context, { ...parts, saver: this.#saver, listener });
     onAbort(context.signal, () => this.setConnection(undefined, this.#follower.ref));
   }
@@ -107,9 +110,15 @@ export class Replica {
     return stored && this.ranges.spans.reduce(unite, stored.ranges);
   }
 
-  /** Whether the disk has one range from the start of history, and no row is known past a gap. */
+  /** Whether the disk has one range from the start of history, with its files, and no row is known past a gap. */
   get whole(): boolean {
-    return isWhole(this.#saver.stored) && this.covered!.length === 1 && !this.#cache.inMemory;
+    const { stored, hasUncountedFiles } = this.#saver;
+    return (
+      isWholeWithFiles(stored) &&
+      !hasUncountedFiles &&
+      this.covered!.length === 1 &&
+      !this.#cache.inMemory
+    );
   }
 
   /** Follows the session on `connection`, or stops following it. */
@@ -144,9 +153,10 @@ export class Replica {
     else this.#follower.listed();
   }
 
-  /** `shown` is kept fresh. With `download`, the gaps on disk are filled too. */
+  /** `shown` is kept fresh. With `download`, the gaps on disk are filled too, and files fetched. */
   want(shown: readonly Interval[], download: boolean): void {
     this.#wants.set(shown, download ? this.#saver.stored?.ranges : undefined);
+    this.keptFiles.want(download, this.follow, this.#follower.ref);
   }
 
   /**

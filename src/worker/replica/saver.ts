@@ -1,11 +1,12 @@
 import { ignoreOnceAborted } from '../../shared/async.ts';
 import { gapsIn } from '../../shared/intervals.ts';
-import type { PendingRequest } from '../../shared/model.ts';
+import type { PendingRequest, Row } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
 import type { Extent } from '../../shared/stored/records.ts';
 import type { Context } from '../context.ts';
 import type { Cache, HistoryWrite } from '../storage/cache.ts';
 import type { LastAmended } from '../storage/chunks.ts';
+import { filesIn, keyOfFile } from '../storage/files.ts';
 import type { History } from './history.ts';
 import type { WaitingRequests } from './waiting-requests.ts';
 
@@ -34,6 +35,9 @@ export class Saver {
   #cancelLull: (() => void) | undefined;
   #writing: Promise<void> = Promise.resolve();
   #writes = 0;
+  /** The keys of the files that a kept session's rows have shown, and how many of them were written. */
+  readonly #files = new Set<string>();
+  #filesCounted = 0;
 
   constructor(
     id: string,
@@ -54,6 +58,15 @@ export class Saver {
     return this.#writes > 0;
   }
 
+  /** Whether rows with new files have come, of which `stored` does not tell yet. */
+  get hasUncountedFiles(): boolean {
+    return this.#files.size > this.#filesCounted;
+  }
+
+  noteFiles(rows: readonly Row[]): void {
+    if (this.keepWanted) for (const file of filesIn(rows)) this.#files.add(keyOfFile(file));
+  }
+
   schedule(cause: keyof typeof DELAY_MS): void {
     const dueAt = this.#context.runtime.now() + DELAY_MS[cause];
     if (!this.#timer || dueAt < this.#timer.dueAt) {
@@ -66,7 +79,7 @@ export class Saver {
   }
 
   /** Hands everything to the cache now, with `also`, and resolves when it is written. */
-  flush(also?: Pick<HistoryWrite, 'opened' | 'recount'>): Promise<void> {
+  flush(also?: Pick<HistoryWrite, 'opened' | 'recount' | 'absentFile'>): Promise<void> {
     this.#timer?.cancel();
     this.#cancelLull?.();
     this.#timer = this.#cancelLull = undefined;
@@ -74,7 +87,7 @@ export class Saver {
     const { list, heard } = this.#requests;
     const requests = heard && !equal(list, this.savedRequests) ? list : undefined;
     if (requests) this.savedRequests = requests;
-    if (edits.length > 0 || requests || also) {
+    if (edits.length > 0 || requests || also || this.hasUncountedFiles) {
       this.#writing = this.#write({ ...also, edits, requests, kept: this.keepWanted }).catch(
         ignoreOnceAborted(this.#context.signal),
       );
@@ -83,11 +96,13 @@ export class Saver {
   }
 
   async #write(write: HistoryWrite): Promise<void> {
+    const files = this.#files.size;
     this.#writes++;
     const { extent, forked } = await this.#cache
       .writeHistory(this.#id, { ...write, lastAmended: this.#lastAmended })
       .finally(() => this.#writes--);
     this.stored = extent;
+    this.#filesCounted = files;
     if (forked) this.#history.dropUnproven();
     // A kept session may have rows in memory that were evicted from the disk earlier. They would
     // never be fetched again, because memory has them, so they are marked to be written again.

@@ -4,7 +4,7 @@ import { END, START } from '../../shared/intervals.ts';
 import { PAGE_ROWS } from '../../shared/limits.ts';
 import { sleep } from '../../shared/runtime.ts';
 import { between } from '../../shared/span.ts';
-import { isWhole, type Usage } from '../../shared/stored/records.ts';
+import { isWholeWithFiles, type Usage } from '../../shared/stored/records.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Context } from '../context.ts';
 import { freshEdge } from '../replica/ranges.ts';
@@ -16,6 +16,10 @@ import type { ResidentSessions } from './sessions.ts';
 const AT_ONCE = 2;
 const MAX_ROWS = 5 * PAGE_ROWS;
 const MAX_ATTEMPTS = 5;
+/** Of the unread sessions, the most recently updated are covered, up to this many. */
+const MAX_UNREAD = 200;
+/** The longest that an unread mark waits for its rows. */
+const WITHHOLD_MS = 5000;
 /** Changes come in bursts, and the tabs' own requests should leave first. */
 const REVIEW_DELAY_MS = 100;
 /** A tab's request that takes longer than this no longer holds the catch-up back. */
@@ -30,7 +34,7 @@ interface CatchUpParts {
 }
 
 /**
- * Visits the sessions that no tab has open: the recent and the kept ones when they have changed,
+ * Visits the sessions that no tab has open: the recent, the unread and the kept ones when they have changed,
  * and stored ones that the list lacks, which are erased if the Host confirms them gone.
  */
 export class CatchUp {
@@ -75,6 +79,14 @@ export class CatchUp {
     });
   }
 
+  /** Keeps the unread mark back until the reply is stored, so that whoever sees it can read offline. */
+  replied(id: string): void {
+    const { list, sessions, recent } = this.#parts;
+    if (sessions.get(id)?.isRead || recent() === 0 || list.manager.row(id)?.unread) return;
+    list.manager.withhold(id, true);
+    this.#context.runtime.after(WITHHOLD_MS, () => list.manager.withhold(id, false));
+  }
+
   /** Updates `#kept` from a resident session, which is more current than the disk. */
   note({ id, replica }: ResidentSession): void {
     if (replica.keepWanted) this.#kept.set(id, !replica.whole);
@@ -107,7 +119,7 @@ export class CatchUp {
   #sortOut(usages: readonly Usage[]): void {
     const { list, sessions } = this.#parts;
     for (const { id, kept, extent } of usages) {
-      if (kept && !sessions.get(id)) this.#kept.set(id, !isWhole(extent));
+      if (kept && !sessions.get(id)) this.#kept.set(id, !isWholeWithFiles(extent));
       if (list.manager.summary(id)) this.#confirmed.delete(id);
       else if (!this.#confirmed.has(id)) this.#unlisted.add(id);
     }
@@ -117,9 +129,10 @@ export class CatchUp {
     const recent = this.#parts.recent();
     const { manager } = this.#parts.list;
     const ids: string[] = [];
-    for (const { id } of manager.rows()) {
-      if (ids.length >= recent) break;
-      if (manager.summary(id)) ids.push(id);
+    let unread = 0;
+    for (const { id } of recent > 0 ? manager.rows() : []) {
+      const wanted = ids.length < recent || (manager.isUnread(id) && unread++ < MAX_UNREAD);
+      if (wanted && manager.summary(id)) ids.push(id);
     }
     return ids;
   }
@@ -185,7 +198,7 @@ export class CatchUp {
       await replica.save();
     }
     if (this.#unlisted.delete(id) && follow) this.#confirmed.add(id);
-    manager.markCaughtUp(id, stamp);
+    manager.markStored(id, { caughtUp: stamp });
   }
 
   async #yieldToTabs(signal: AbortSignal): Promise<void> {

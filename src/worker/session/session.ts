@@ -2,6 +2,7 @@ import { Bell, childOf, onAbort } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
 import type { Interval } from '../../shared/intervals.ts';
 import { LINGER_MS } from '../../shared/limits.ts';
+import type { ShownEnd } from '../../shared/protocol.ts';
 import type { Connector } from '../connection/connector.ts';
 import type { Context } from '../context.ts';
 import type { SessionRef } from '../connection/contract.ts';
@@ -61,6 +62,8 @@ export class ResidentSession {
   #connection: GuardedConnection | undefined;
   /** The same, once the Host can know of the session. */
   #followedOn: GuardedConnection | undefined;
+  /** The stamp of the latest summary whose rows it has heard, though they may not be saved yet. */
+  #heardStamp: string | undefined;
   #stop: { readonly turn: string | undefined; readonly done: Promise<void> } | undefined;
 
   constructor(id: string, context: Context, parts: SessionParts) {
@@ -124,6 +127,32 @@ export class ResidentSession {
     const { inMemory, full } = this.#parts.cache;
     return (
       replica.keepWanted && !replica.whole && this.#followedOn !== undefined && !inMemory && !full
+    );
+  }
+
+  /** Whether its rows are as new as the list says. */
+  get isCurrent(): boolean {
+    const { manager } = this.#parts;
+    return this.#heardStamp === manager.stamp(this.id) || manager.isCovered(this.id);
+  }
+
+  get keptOffline(): boolean {
+    const { keepWanted, whole } = this.replica;
+    return keepWanted && whole && (this.isCurrent || !this.#parts.manager.isKnownBehind(this.id));
+  }
+
+  /** Whether a tab that shows this has been shown all that the agent is known to have said or asked. */
+  hasShownAll({ row, requestIds }: ShownEnd): boolean {
+    const { ranges, requests } = this.replica;
+    const last = ranges.spans.at(-1)?.rows.at(-1);
+    // What a streaming row has gained since is part of a turn that will be marked when it ends.
+    const isAsNew = last?.streaming || (!row?.streaming && row?.version === last?.version);
+    const asked = this.#parts.manager.summary(this.id)?.needsAnswer ? requests.list : [];
+    return (
+      this.isCurrent &&
+      row?.key === last?.key &&
+      isAsNew &&
+      asked.every(({ id }) => requestIds.includes(id))
     );
   }
 
@@ -197,6 +226,7 @@ export class ResidentSession {
   summaryChanged(): void {
     this.#follow();
     this.#watchQueue();
+    this.#noteHeard();
     for (const { viewer } of this.#views) viewer.changed();
   }
 
@@ -225,10 +255,25 @@ export class ResidentSession {
     const shown = views.flatMap((view): Interval | [] => view.settle() ?? []);
     replica.want(shown, this.downloading);
     if (!views.some(({ busy }) => busy)) replica.trim(shown);
+    this.#noteHeard();
     for (const { viewer } of views) viewer.changed();
     this.claims.changed.ring();
     this.changed.ring();
     this.#parts.onChange(this);
+  }
+
+  /** A session that is followed has the rows that its summary tells of. Once saved, the list says so. */
+  #noteHeard(): void {
+    const { id, replica } = this;
+    const { manager, cache } = this.#parts;
+    const stamp = manager.stamp(id);
+    if (stamp === this.#heardStamp || !replica.follow || !replica.requests.current) return;
+    // On some Hosts the list's news overtakes the end of the reply.
+    const isCut =
+      replica.ranges.spans.at(-1)?.rows.at(-1)?.streaming && !manager.summary(id)?.running;
+    if (isCut && stamp !== this.stampAtFollow) return;
+    this.#heardStamp = stamp;
+    void replica.save().then(() => cache.inMemory || manager.markStored(id, { covered: stamp }));
   }
 
   #gone(error: ErrorInfo): void {

@@ -45,7 +45,7 @@ export function snapshotOf(
     beyondGap: (older ?? newer) === undefined ? undefined : { older, newer },
     requests: answered || deleted ? [] : requests.list,
     keepWanted,
-    keptOffline: keepWanted && replica.whole,
+    keptOffline: session.keptOffline,
     download: session.downloading ? { rows: replica.coveredRows } : undefined,
     error: absence ?? error,
   };

@@ -4,7 +4,7 @@ import type { PendingRequest } from '../../shared/model.ts';
 import type { Report } from '../../shared/snapshots.ts';
 import { REQUESTS, SUMMARY, under } from '../../shared/stored/keys.ts';
 import {
-  isWhole,
+  isWholeWithFiles,
   type Extent,
   type StoredSummary,
   type Usage,
@@ -13,6 +13,7 @@ import type { LastAmended } from './chunks.ts';
 import { isQuotaError, type Transaction, type Work } from './database.ts';
 import { toBlob, writeWithFiles, type Files, type StoredFile } from './files.ts';
 import { MemoryDatabase } from './memory.ts';
+import { missingFiles } from './missing-files.ts';
 import { OwnedDatabase, type Slot, type StorageContext } from './owned.ts';
 import {
   editRanges,
@@ -56,6 +57,8 @@ export interface HistoryWrite {
   readonly edits: readonly RangeEdit[];
   readonly requests?: readonly PendingRequest[];
   readonly files?: ReadonlyMap<string, StoredFile>;
+  /** The key of a missing file that the Host does not have either. */
+  readonly absentFile?: string;
   readonly kept?: boolean;
   /** Counts as reading, for eviction. So does any write while a tab has the session open. */
   readonly opened?: boolean;
@@ -110,15 +113,7 @@ export class Cache {
   }
 
   write<T>(work: Work<T>): Promise<T> {
-    return this.#run('readwrite', work, async () => {
-      for (;;) {
-        try {
-          return await this.#disk.write(work);
-        } catch (error) {
-          if (!isQuotaError(error) || !(await this.#evict({}))) throw error;
-        }
-      }
-    });
+    return this.#run('readwrite', work, () => this.#writeEvicting(work));
   }
 
   /** Frees some disk for the outbox, and says whether there was any to free. */
@@ -163,7 +158,8 @@ export class Cache {
       ]);
       const extent = usage ? usage.extent : NO_EXTENT;
       const claimed = intersect(extent?.ranges ?? [], bounds);
-      const miscounted = !extent || claimed.some((range) => gapsIn(spans, range).length > 0);
+      const uncounted = !extent || (usage?.kept === true && !extent.missingFiles);
+      const miscounted = uncounted || claimed.some((range) => gapsIn(spans, range).length > 0);
       return {
         bounds,
         spans,
@@ -184,18 +180,20 @@ export class Cache {
   }
 
   /**
-   * Files count towards the size of their session's history, and are evicted with it. They are not
-   * worth an eviction, or a move to memory: on a full disk they are not written.
+   * Files count towards the size of their session's history, and are evicted with it. Unless it is
+   * `kept`, they are not worth an eviction, or a move to memory: on a full disk they are not written.
    */
-  writeFiles(id: string, blobs: Files): Promise<unknown> {
+  writeFiles(id: string, blobs: Files, kept = false): Promise<unknown> {
     const put =
       (files: HistoryWrite['files']): Work<unknown> =>
       (tx) =>
         this.#putHistory(tx, id, { edits: [], files, opened: true });
     return this.#run('readwrite', put(blobs), () =>
-      writeWithFiles(blobs, (files) => this.#disk.write(put(files))).catch((error: unknown) => {
-        if (!isQuotaError(error)) throw error;
-      }),
+      kept
+        ? writeWithFiles(blobs, (files) => this.#writeEvicting(put(files)))
+        : writeWithFiles(blobs, (files) => this.#disk.write(put(files))).catch((error: unknown) => {
+            if (!isQuotaError(error)) throw error;
+          }),
     );
   }
 
@@ -212,9 +210,15 @@ export class Cache {
   report(): Promise<Pick<Report, 'stored'> & { bytes: number; budgetBytes: number }> {
     return this.read(async (tx) => ({
       stored: await Promise.all(
-        (await listUsage(tx)).map(async ({ id, bytes, kept }) => {
+        (await listUsage(tx)).map(async ({ id, bytes, kept, extent }) => {
           const ranges = await listRanges(tx, id);
-          return { id, ranges, bytes, keepWanted: kept, keptOffline: kept && isWhole({ ranges }) };
+          return {
+            id,
+            ranges,
+            bytes,
+            keepWanted: kept,
+            keptOffline: kept && isWholeWithFiles(extent),
+          };
         }),
       ),
       bytes: await totalBytes(tx),
@@ -246,8 +250,15 @@ export class Cache {
 
     const { ranges, rows, newestAt } = tally;
     const bytes = tally.bytes + fileBytes;
-    const extent = { ranges, rows, newestAt };
     const kept = write.kept ?? usage?.kept ?? false;
+    const settled = [
+      ...(write.files?.keys() ?? []),
+      ...(write.absentFile ? [write.absentFile] : []),
+    ];
+    const missing = kept && {
+      missingFiles: await missingFiles(tx, id, usage?.extent?.missingFiles, write.edits, settled),
+    };
+    const extent = { ranges, rows, newestAt, ...missing };
     if (bytes === 0 && !kept && !(await tx.get(REQUESTS + id))) {
       if (usage) deleteHistories(tx, [usage]);
       return { extent, forked };
@@ -276,6 +287,16 @@ export class Cache {
       }
       return (this.#memory ??= new MemoryDatabase()).transact(mode, work);
     });
+  }
+
+  async #writeEvicting<T>(work: Work<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await this.#disk.write(work);
+      } catch (error) {
+        if (!isQuotaError(error) || !(await this.#evict({}))) throw error;
+      }
+    }
   }
 
   #foundFull(): void {

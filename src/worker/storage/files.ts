@@ -2,6 +2,7 @@
 // refuses Blobs, and there its bytes are stored instead.
 
 import { ThroughlineError } from '../../shared/errors.ts';
+import type { FilePart, Row } from '../../shared/model.ts';
 import { isQuotaError } from './database.ts';
 
 /** The bytes of files, by id. */
@@ -25,6 +26,18 @@ export async function writeWithFiles<T>(
     }
     return write(copies);
   }
+}
+
+/** The key of a file among its session's. */
+export function keyOfFile({ id, ref }: FilePart): string {
+  return id ?? JSON.stringify([ref]);
+}
+
+/** The files whose bytes the Host has. */
+export function filesIn(rows: readonly Row[]): FilePart[] {
+  return rows.flatMap(({ parts }) =>
+    parts.filter((part): part is FilePart => part?.type === 'file' && part.ref !== undefined),
+  );
 }
 
 export function toBlob(file: StoredFile | undefined): Blob | undefined {

@@ -177,6 +177,11 @@ export async function recount(tx: Transaction, sessionId: string): Promise<Tally
   return { ranges, rows, newestAt, bytes };
 }
 
+export async function* storedSpans(tx: Transaction, sessionId: string): AsyncGenerator<Span> {
+  for await (const { span } of chunksFrom(tx, sessionId, START, 'newer', CHUNKS_PER_SCAN))
+    if (span) yield span;
+}
+
 export async function listRanges(tx: Transaction, sessionId: string): Promise<RangeReport[]> {
   const ranges: RangeReport[] = [];
   for (const { from, until, count } of await tx.scan<ChunkRecord>(chunksWithin(sessionId, START))) {

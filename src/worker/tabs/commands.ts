@@ -3,6 +3,7 @@ import type { Commands, Input, Output } from '../../shared/protocol.ts';
 import type { Report } from '../../shared/snapshots.ts';
 import * as actions from '../account/actions.ts';
 import { report } from '../account/report.ts';
+import { searchHost, searchStored } from '../account/searching.ts';
 import * as operations from '../account/user-operations.ts';
 import type { Account } from '../account/account.ts';
 import type { Engine } from '../account/engine.ts';
@@ -64,9 +65,9 @@ const handlers: Handlers = {
     keep
       ? actions.keepOffline(await engineOf(context), sessionId, context.repeated, context.signal)
       : actions.stopKeepingOffline(await engineOf(context), sessionId),
-  markRead: async ({ sessionId }, context) => actions.markRead(await engineOf(context), sessionId),
-  search: async (query, { account, store, signal }) =>
-    actions.searchStored(account, await store(), query, signal),
+  markRead: async (input, context) => actions.markRead(await engineOf(context), input),
+  search: async (query, context) => searchStored(await engineOf(context), query, context.signal),
+  searchHost: async (query, context) => searchHost(await engineOf(context), query, context.signal),
   loadOlder: ({ sessionId }, context) =>
     move(sessionId, context, (view) => view.loadOlder(context.signal)),
   loadNewer: ({ sessionId }, context) =>

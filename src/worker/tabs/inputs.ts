@@ -5,7 +5,7 @@ import { END } from '../../shared/intervals.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import type { Prompt, PromptPart } from '../../shared/model.ts';
 import { filesOf, isEmpty } from '../../shared/prompts.ts';
-import type { Commands, Input } from '../../shared/protocol.ts';
+import type { Commands, Input, SearchQuery } from '../../shared/protocol.ts';
 
 export const INPUT_CHECKS: { [Name in keyof Commands]?: (input: Input<Name>) => void } = {
   create: ({ id }) => id === undefined || checkId(id),
@@ -18,15 +18,8 @@ export const INPUT_CHECKS: { [Name in keyof Commands]?: (input: Input<Name>) => 
     const titled = typeof title === 'string' && title.trim() !== '';
     check(kind !== 'rename' || titled, 'A title is a string that is not empty.');
   },
-  search({ query, sessionId, limit }) {
-    check(typeof query === 'string', 'A query is a string.');
-    check(typeof (sessionId ?? '') === 'string', '`sessionId` must be a string.');
-    check(Number.isInteger(limit) && limit >= 1, '`limit` must be a whole number, at least 1.');
-    if (query.length > LIMITS.queryChars || limit > LIMITS.hits) {
-      const limits = `${LIMITS.queryChars} characters and ${LIMITS.hits} hits`;
-      throw new ThroughlineError('limit', `A search is limited to ${limits}.`);
-    }
-  },
+  search: checkQuery,
+  searchHost: checkQuery,
   answer({ answer }) {
     check(
       typeof answer?.type === 'string',
@@ -42,6 +35,16 @@ export const INPUT_CHECKS: { [Name in keyof Commands]?: (input: Input<Name>) => 
     check(sound, "`jumpTo` takes a row's key.");
   },
 };
+
+function checkQuery({ query, sessionId, limit }: SearchQuery): void {
+  check(typeof query === 'string', 'A query is a string.');
+  check(typeof (sessionId ?? '') === 'string', '`sessionId` must be a string.');
+  check(Number.isInteger(limit) && limit >= 1, '`limit` must be a whole number, at least 1.');
+  if (query.length > LIMITS.queryChars || limit > LIMITS.hits) {
+    const limits = `${LIMITS.queryChars} characters and ${LIMITS.hits} hits`;
+    throw new ThroughlineError('limit', `A search is limited to ${limits}.`);
+  }
+}
 
 function checkId(id: string): void {
   check(typeof id === 'string' && id !== '', '`id` must be a string that is not empty.');

@@ -36,7 +36,7 @@ export class Tab {
   readonly #firstStore: Store;
   /** The one that its views are on. */
   #engine: Engine;
-  #searching: AbortController | undefined;
+  readonly #searches: { search?: AbortController; searchHost?: AbortController } = {};
 
   constructor(id: string, remote: Remote<TabApi>, context: TabContext) {
     const { account, signal } = context;
@@ -108,9 +108,9 @@ export class Tab {
   ): Promise<Result<unknown>> {
     const running = new AbortController();
     this.#calls.set(call, running);
-    if (name === 'search') {
-      this.#searching?.abort(new ThroughlineError('aborted', 'A newer search has begun.'));
-      this.#searching = running;
+    if (name === 'search' || name === 'searchHost') {
+      this.#searches[name]?.abort(new ThroughlineError('aborted', 'A newer search has begun.'));
+      this.#searches[name] = running;
     }
     const result = await toResult(() => {
       this.#account.signal.throwIfAborted();
