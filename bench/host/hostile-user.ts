@@ -16,7 +16,7 @@ function note(text) {
 }
 
 /** A client that takes refusals in its stride, and comes back when it is cut off. */
-function intruder(hello = {}) {
+function intruder() {
   const replies = new Map();
   let opening;
   async function open() {
@@ -33,7 +33,7 @@ function intruder(hello = {}) {
       for (const reply of replies.values()) reply(undefined);
     });
     await once(socket, 'open');
-    await request(socket, 'hello', { protocol: 1, token: user, ...hello });
+    await request(socket, 'hello', { protocol: 2, token: user });
     return socket;
   }
   function request(socket, method, params) {
@@ -54,7 +54,7 @@ function intruder(hello = {}) {
 
 /** Four chats with four files of 25 MiB each, and one with 61 prompts of 2 MiB. */
 async function fill() {
-  const client = intruder({ files: true });
+  const client = intruder();
   const [block, size] = [Buffer.alloc(MIB, 7), 25 * MIB];
   for (const session of times(4, (i) => `files ${i}`)) {
     await client.ask('create', { session });
@@ -72,8 +72,8 @@ async function fill() {
 }
 
 function attacks() {
-  async function repeat(hello, act, restMs = 0) {
-    const client = intruder(hello);
+  async function repeat(act, restMs = 0) {
+    const client = intruder();
     for (let i = 0; ; i++) {
       await act(client, i);
       await setTimeout(restMs);
@@ -86,23 +86,22 @@ function attacks() {
   };
   const [large, block] = ['x'.repeat(2 * MIB), Buffer.alloc(MIB, 7)];
   return [
-    ...['flood', 'chatter', large].map((text) => repeat({}, inNew(text), 100)),
-    repeat({}, (client, i) => client.say(i % 5 ? `files ${(i % 5) - 1}` : 'long', 'slow'), 100),
-    repeat(
-      { files: true },
-      (client, i) => {
-        const params = {
-          session: 'long',
-          file: `u${Math.floor(i / 25)}`,
-          size: 25 * MIB,
-          start: (i % 25) * MIB,
-        };
-        return client.ask('put', params, block);
-      },
-      20,
-    ),
+    ...['flood', 'chatter', large].map((text) => repeat(inNew(text), 100)),
+    repeat((client, i) => client.say(i % 5 ? `files ${(i % 5) - 1}` : 'long', 'slow'), 100),
+    repeat((client, i) => {
+      const params = {
+        session: 'long',
+        file: `u${Math.floor(i / 25)}`,
+        size: 25 * MIB,
+        start: (i % 25) * MIB,
+      };
+      return client.ask('put', params, block);
+    }, 20),
     ...times(10, () =>
-      repeat({}, (client) => client.ask('slice', { text: large, first: false }), 500),
+      repeat(
+        (client, i) => client.ask('slice', { size: 16 * MIB, start: (i % 16) * MIB }, block),
+        500,
+      ),
     ),
     // These ask for pages, and read none.
     ...times(100, async () => {

@@ -61,7 +61,7 @@ export async function connect({ port }, user) {
       }),
     async open(session) {
       await client.ask('create', { session });
-      await client.ask('follow', { session, stream: session, edits: true });
+      await client.ask('follow', { session, stream: session });
     },
     send: (session, text) =>
       client.ask('send', {
@@ -79,7 +79,7 @@ export async function connect({ port }, user) {
   await once(socket, 'open');
   // Servers are ended with their sockets open.
   socket.on('error', () => {});
-  await client.ask('hello', { protocol: 1, token: user });
+  await client.ask('hello', { protocol: 2, token: user });
   return client;
 }
 

@@ -9,6 +9,7 @@ export async function dial(host) {
   let count = 0;
   socket.onmessage = ({ data }) => {
     const frame = JSON.parse(data);
+    if (Array.isArray(frame)) return streams.get(frame[0])({ edits: [{ add: frame[2] }] });
     if (frame.stream) return streams.get(frame.stream)(frame.event);
     replies.get(frame.id)(frame.result);
     replies.delete(frame.id);
@@ -44,7 +45,7 @@ export function fold(last, event) {
   if (event.type === 'upsert') return event.row;
   const [{ add }, ends] = event.edits;
   const parts = [{ type: 'text', text: last.parts[0].text + add }];
-  return { ...last, version: event.version, parts, streaming: !ends };
+  return { ...last, version: event.version ?? last.version + 1, parts, streaming: !ends };
 }
 
 /**

@@ -4,6 +4,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setTimeout as pause } from 'node:timers/promises';
 import { WebSocketServer } from 'ws';
+import { listChanges } from '../../server/host/wire/list.ts';
+import { framer } from '../../server/host/wire/streams.ts';
 import { LIST_STREAM, PROTOCOL } from '../../src/worker/hosts/embedded/protocol.ts';
 import { eventAt, keyAt, rowAt } from '../workload.ts';
 
@@ -38,7 +40,7 @@ export async function startHost(lengths) {
   function emit(session, event) {
     for (const stream of streams) {
       if (stream.session !== session) continue;
-      send(stream.socket, JSON.stringify({ stream: stream.name, seq: ++stream.seq, event }));
+      send(stream.socket, JSON.stringify(stream.frameOf(stream.name, ++stream.seq, event)));
     }
   }
 
@@ -47,17 +49,18 @@ export async function startHost(lengths) {
   /** Each gives its result as JSON text. */
   const methods = {
     hello(_, socket) {
-      streams.add({ socket, name: LIST_STREAM, session: undefined, seq: 0 });
+      streams.add({ socket, name: LIST_STREAM, session: undefined, seq: 0, frameOf: framer() });
       return JSON.stringify({ ...PROTOCOL, identity: 'benchmark', takesFiles: true });
     },
     probe: (_, socket) =>
       JSON.stringify({
         streams: Object.fromEntries(streamsOf(socket).map(({ name, seq }) => [name, seq])),
+        at: performance.now(),
       }),
-    list: () => JSON.stringify(summaries),
+    list: ({ known }) => JSON.stringify(listChanges(summaries, known)),
     requests: () => '[]',
     follow: ({ session, stream }, socket) =>
-      void streams.add({ socket, name: stream, session, seq: 0 }),
+      void streams.add({ socket, name: stream, session, seq: 0, frameOf: framer() }),
     unfollow: ({ stream }, socket) =>
       void streams.delete(streamsOf(socket).find(({ name }) => name === stream)),
     page({ session, cursor, limit }) {

@@ -227,7 +227,7 @@ test('where IndexedDB never answers, the form asks for the token, and takes it',
 const hello = (url, Socket = WebSocket, options = []) =>
   new Promise((resolve) => {
     const socket = new Socket(url, options);
-    socket.onopen = () => socket.send('{"id":"1","method":"hello","params":{"protocol":1}}');
+    socket.onopen = () => socket.send('{"id":"1","method":"hello","params":{"protocol":2}}');
     socket.onmessage = ({ data }) => {
       resolve(JSON.parse(data).error?.code ?? 'greeted');
       socket.close();

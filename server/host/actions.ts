@@ -12,7 +12,7 @@ import type { SqlTransaction } from '../stores/store.ts';
 import type { Answered, Runner } from './agent.ts';
 import type { NodeContext } from './context.ts';
 import type { Broadcaster } from './broadcaster.ts';
-import { hideSession, sweep } from './data/erase.ts';
+import { hideSession, sweepSession } from './data/erase.ts';
 import { searchRows } from './data/search.ts';
 import { weight } from './edits.ts';
 import type { Hints } from './hints.ts';
@@ -99,7 +99,7 @@ export class Actions {
       (changed) => this.#announce(changed),
     );
     await this.erased(user, [session]);
-    await sweep(this.#context, [session.num]);
+    await sweepSession(this.#context, session);
   }
 
   /** Ends the turns of sessions that have been deleted, and tells their followers, on every node. */

@@ -24,7 +24,7 @@ const GROWTH_TOKEN_EVERY_MS = 1000;
 export type BroadcastEvent =
   /** A row as it is now. With `edits`, they are what changed since it was last reported. */
   | { readonly type: 'row'; readonly row: HostRow; readonly edits?: readonly Edit[] }
-  | Exclude<WireEvent, { type: 'upsert' | 'edit' | 'append' }>;
+  | Exclude<WireEvent, { type: 'upsert' | 'edit' }>;
 
 interface Watched {
   /** The revision reported so far. Undefined until the first read. */

@@ -50,6 +50,7 @@ const attempts = ({ session, key, token, promptId, request, rowId, file }) => ({
     { session, file, size, start: 0 },
     { session: 'own', file, size, start: 0 },
   ],
+  markRead: [{ session, upTo: 1 }],
   rename: [{ session, title: 'Title of bob' }],
   answer: [
     { session, request, answer: { optionId: 'allow' } },
@@ -61,8 +62,8 @@ const attempts = ({ session, key, token, promptId, request, rowId, file }) => ({
   configure: [{ sessionId: session }],
 });
 
-/** `create` and `list` have tests of their own. The rest name nothing. */
-const OTHER_METHODS = ['create', 'list', 'hello', 'probe', 'slice'];
+/** `create`, `list` and `search` have tests of their own. The rest name nothing. */
+const OTHER_METHODS = ['create', 'list', 'search', 'hello', 'probe', 'slice'];
 
 test('every method of the protocol is tried', () => {
   const doc = readFileSync(new URL('../../docs/protocol.md', import.meta.url), 'utf8');
@@ -122,9 +123,9 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
       nodes.push({ host, url: `http://127.0.0.1:${await listen(http)}/host` });
     }
 
-    async function join(token, node = nodes[0], files = false) {
+    async function join(token, node = nodes[0]) {
       const client = await rawSocket(node.url);
-      const hello = await client.ask('hello', { protocol: 1, token, files });
+      const hello = await client.ask('hello', { protocol: 2, token });
       async function get(method, params) {
         const { error, result } = await client.ask(method, params);
         expect(error).toBeUndefined();
@@ -154,7 +155,7 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
     const { id: request } = await alice.asked('shared');
     await alice.send('shared', 'Queued by alice', 'second');
     const upload = { session: 'shared', file: 'file', size, start: 0 };
-    const uploader = await join('alice', nodes[0], true);
+    const uploader = await join('alice', nodes[0]);
     uploader.socket.send(FILE);
     expect(await uploader.get('put', upload)).toEqual({ received: size });
     const stateOfAlice = async () => [
@@ -237,7 +238,7 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
       const asBob = { user: 'bob', sessionId: 'shared', text: 'From Bob' };
       await expect(node.host.send(asBob)).rejects.toMatchObject({ code: 'gone' });
       // Nor can a second greeting change whose connection it is.
-      await bob.ask('hello', { protocol: 1, token: 'alice' });
+      await bob.ask('hello', { protocol: 2, token: 'alice' });
       expect(JSON.stringify(bob.frames)).not.toContain('alice');
     }
     expect(heard).toHaveLength(1);
@@ -272,7 +273,7 @@ describe.each(Object.keys(STORES).slice(0, hasPostgres ? 2 : 1))('on %s', (kind)
     await bob.send('own', 'From Bob');
     await bob.idle('own');
 
-    const kinds = ['added', 'deleted', 'upsert', 'append', 'request', 'request-closed', 'gone'];
+    const kinds = ['added', 'deleted', 'upsert', 'edit', 'request', 'request-closed', 'gone'];
     for (const client of [alice, bob])
       await until(() => kinds.every((kind) => count(client, kind)));
     expect(count(bob, 'deleted')).toBe(ownDeletions);

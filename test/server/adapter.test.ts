@@ -17,7 +17,11 @@ async function serve(handler) {
 async function fakeHost(results = {}) {
   const { server, url } = await serve();
   const sockets = new WebSocketServer({ server });
-  const all = { hello: { host: 'throughline', protocol: 1 }, create: { id: 's' }, ...results };
+  const all = {
+    hello: { host: 'throughline', protocol: 2, identity: 'me' },
+    create: { id: 's' },
+    ...results,
+  };
   sockets.on('connection', (socket) =>
     socket.on('message', (data) => {
       const { id, method } = JSON.parse(data);
@@ -55,8 +59,7 @@ test('unreadable frames never end the connection, and an unreadable event is a b
   const session = await open();
   for (const data of ['{', 'null', '[]', '{"stream":7}', Buffer.from([1])]) push(data);
   emit(1, { type: 'upsert', row: row('1', { parts: 7 }) });
-  emit(2, { type: 'append', id: '1', text: 'more' });
-  emit(3, { type: 'upsert', row: 7 });
+  emit(2, { type: 'upsert', row: 7 });
   await until(() => session.events.length === 2);
   expect(session.events).toMatchObject([
     { row: { id: '1', parts: [{ type: 'placeholder' }] } },
@@ -66,7 +69,9 @@ test('unreadable frames never end the connection, and an unreadable event is a b
 });
 
 test('one unreadable summary does not hide the others', async () => {
-  const { url } = await fakeHost({ list: [7, { id: 'a', title: 7 }] });
+  const { url } = await fakeHost({
+    list: { groups: { 0: [7, { id: 'a', title: 7 }] }, values: [], more: false },
+  });
   expect(await (await connect(url)).connection.list()).toMatchObject([{ id: 'a' }]);
 });
 
@@ -76,6 +81,6 @@ test('a Host that is down is told from a server of another kind or version', asy
   await expectCode(connect(gateway.url), 'offline');
   const site = await serve((_, response) => response.end('<html>'));
   await expectCode(connect(site.url), 'incompatible-host');
-  const newer = await fakeHost({ hello: { host: 'throughline', protocol: 2 } });
-  await expect(connect(newer.url)).rejects.toThrow('The Host speaks protocol 2');
+  const newer = await fakeHost({ hello: { host: 'throughline', protocol: 3 } });
+  await expect(connect(newer.url)).rejects.toThrow('The Host speaks protocol 3');
 });

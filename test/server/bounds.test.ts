@@ -12,7 +12,7 @@ const long = (start, kib) => start.padEnd(kib * KIB, '.');
 
 async function greeted(url, token = 'ann') {
   const raw = await rawSocket(url);
-  await raw.ask('hello', { protocol: 1, token });
+  await raw.ask('hello', { protocol: 2, token });
   return raw;
 }
 
@@ -158,17 +158,20 @@ test("when a user's turns write too much together, the largest is stopped, and s
 test("a user's connections share a bound, past which a request is refused or the fullest is closed", async () => {
   const { url } = await serve(undefined, { limits: { connectionBytes: 1024 * KIB } });
   const [large, small, other] = [await greeted(url), await greeted(url), await greeted(url, 'bob')];
-  const slice = (raw, kib) => raw.ask('slice', { text: long('', kib), first: false });
-  for (const raw of [large, other])
-    for (const kib of [300, 300]) expect((await slice(raw, kib)).error).toBeUndefined();
-  expect((await slice(small, 300)).error).toMatchObject({
+  async function hold(raw, kib) {
+    raw.socket.send(Buffer.alloc(kib * KIB));
+    return (await raw.ask('slice', { size: 1024 * KIB, start: 0 })).result.received / KIB;
+  }
+  const ask = async (kib) => (await small.ask('list', { more: long('', kib) })).error;
+  expect([await hold(large, 600), await hold(other, 600)]).toEqual([600, 600]);
+  expect(await ask(300)).toMatchObject({
     code: 'busy',
     message: expect.stringContaining('limits.connectionBytes'),
   });
   const closed = once(large.socket, 'close');
-  await slice(small, 500);
+  await ask(500);
   expect(String((await closed)[1])).toContain('limits.connectionBytes');
-  await until(async () => !(await slice(small, 300)).error);
+  await until(async () => !(await ask(300)));
   expect(await other.ask('probe')).toHaveProperty('result');
 });
 

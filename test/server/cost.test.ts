@@ -49,7 +49,7 @@ test('a client that is behind gets the newest version of a row, not each one', a
   const { agent, url, open } = await serve();
   const session = await open();
   const { socket, frames, ask } = await rawSocket(url);
-  await ask('hello', { protocol: 1, token: 'ann' });
+  await ask('hello', { protocol: 2, token: 'ann' });
   await ask('follow', { session: session.id, stream: 's' });
   await session.send('go');
   const turn = await agent.next();
@@ -61,33 +61,9 @@ test('a client that is behind gets the newest version of a row, not each one', a
   }
   socket.resume();
   const versions = () =>
-    frames.flatMap(({ event }) => (event?.row?.id === row.id ? event.row : []));
-  await until(() => versions().some((one) => textOf(one).startsWith(String(COMMITS - 1))));
+    frames.map((frame) => JSON.stringify(frame)).filter((text) => text.includes(row.id));
+  await until(() => versions().some((text) => text.includes(`"${COMMITS - 1} `)));
   expect(versions().length).toBeLessThan(4);
-});
-
-test('a client that asks for no additions gets only the frames of the first release', async () => {
-  const { agent, url } = await serve();
-  const { frames, ask } = await rawSocket(url);
-  await ask('hello', { protocol: 1, token: 'ann' });
-  await ask('create', { session: 's' });
-  await ask('follow', { session: 's', stream: 'a' });
-  const prompt = { id: 'p', parts: say('x'.repeat(100_000)).parts };
-  expect((await ask('send', { session: 's', prompt })).result).toEqual({ delivery: 'stored' });
-  const turn = await agent.next();
-  const row = turn.session.addRow(say('a'));
-  const events = () => frames.filter(({ stream }) => stream === 'a').map(({ event }) => event);
-  for (const [index, step] of [() => {}, () => row.append(0, 'b'), () => row.end()].entries()) {
-    step();
-    await until(() => events().length === index + 2);
-  }
-  expect(events().slice(1)).toMatchObject([
-    { type: 'upsert', row: { version: 1, streaming: true } },
-    { type: 'append', id: row.id, text: 'b' },
-    { type: 'upsert', row: { version: 3, parts: [{ text: 'ab' }] } },
-  ]);
-  expect((await ask('list')).result).toMatchObject([{ id: 's' }]);
-  expect(frames.filter(({ slice }) => slice)).toEqual([]);
 });
 
 test('at 50 KB/s, a 3 MB row and a 2 MB prompt hold up neither a probe nor another session', async () => {

@@ -34,7 +34,7 @@ test('it shares a server with Express and with sockets that take every path', as
   expect((await http(origin, '/host/other')).body).toBe('/host/other');
   expect(JSON.parse((await http(origin, '/host/info')).body)).toEqual({
     host: 'throughline',
-    protocol: 1,
+    protocol: 2,
   });
   const theirs = new WebSocket(`${origin}/live`);
   expect(String((await once(theirs, 'message'))[0])).toBe('theirs');
@@ -87,7 +87,7 @@ test('the identity is the database and the user, known by token or by cookie', a
   const { url, as } = await serve(undefined, { authenticate });
   const identity = async (client) => (await client).connection.identity;
   const byCookie = await rawSocket(url, { headers: { cookie: 'ann' } });
-  const ann = (await byCookie.ask('hello', { protocol: 1 })).result.identity;
+  const ann = (await byCookie.ask('hello', { protocol: 2 })).result.identity;
   expect(await identity(as(' ann\n'))).toBe(ann);
   expect(await identity(as('bob'))).not.toBe(ann);
   expect(await identity((await serve()).as('ann'))).not.toBe(ann);

@@ -178,12 +178,12 @@ onEachStore((newPlace) => {
     const sending = { id: 'p', parts: [{ ...part, ref: part.id }] };
     await expectCode((await as()).connection.send(session, sending), 'rejected');
 
+    const before = proxy.bytes.toHost;
     const { connection } = await connect(`${proxy.url}/host`, 'ann');
     await connection.upload(session, part, blob, transfer());
     await connection.send(session, sending);
     expect(digest(await (await agent.next()).session.file(sending.parts[0]))).toBe(digest(bytes));
-    expect(proxy.bytes.toHost).toBeLessThan(1.01 * bytes.length);
-    await until(() => proxy.open() === 1);
+    expect(proxy.bytes.toHost - before).toBeLessThan(0.55 * bytes.length);
   });
 });
 
@@ -193,7 +193,7 @@ test('what the agent or a limit rules out is not offered, or is refused at once'
   await session.turn('echo');
   const { rows } = await session.page();
   const replacing = { ...prompt('again'), replaces: { rowId: rows[0].id, seen: rows[1].key } };
-  const { part, blob } = newFile(1);
+  const { part, blob } = newFile(100_000);
   expect([plain.connection.takesFiles, plain.connection.replaces]).toEqual([undefined, undefined]);
   await expect(plain.connection.send(session, replacing)).rejects.toThrow('cannot forget');
   await expect(plain.connection.upload(session, part, blob, transfer())).rejects.toThrow(
@@ -212,13 +212,22 @@ test('what the agent or a limit rules out is not offered, or is refused at once'
   await expect(connection.send(other, { id: 'p', parts })).rejects.toThrow('at most 20 files');
 });
 
-test('no file goes to another user who answers on the second socket', async () => {
-  let user = 'ann';
-  const { host, open, as } = await serve(undefined, { agent: able(), authenticate: () => user });
-  const [session, { connection }] = [await open('s'), await as()];
-  await host.create({ user: (user = 'bob'), sessionId: 's' });
-  const { part, blob } = newFile(10);
-  await expectCode(connection.upload(session, part, blob, transfer()), 'offline');
+test('a prompt brings the files that its connection has not had, and fails with their refusal', async () => {
+  const { agent, as } = await serve(undefined, { agent: able(), limits: { fileBytes: 1500 } });
+  const { connection, open } = await as();
+  const session = await open();
+  const send = ({ part, blob }) => {
+    const parts = [{ ...part, ref: part.id }];
+    return connection.send(session, { id: part.id, parts }, {}, new Map([[part.id, blob]]));
+  };
+  const file = newFile(1000);
+  await send(file);
+  const turn = await agent.next();
+  expect(digest(await turn.session.file(turn.prompt.parts[0]))).toBe(digest(file.bytes));
+  await expect(send(newFile(1000))).rejects.toMatchObject({
+    code: 'rejected',
+    message: expect.stringContaining('limits.fileBytes'),
+  });
 });
 
 test('at 50 KB/s, the largest file keeps under a second of the link to itself', async () => {

@@ -72,7 +72,15 @@ export async function connect(
 export async function rawSocket(hostUrl, options) {
   const socket = new WebSocket(`${hostUrl.replace('http', 'ws')}/socket`, options);
   const frames = [];
-  socket.on('message', (data) => frames.push(JSON.parse(data)));
+  const slices = {};
+  socket.on('message', (data, binary) => {
+    const frame = binary ? { data } : JSON.parse(data);
+    // The Host's clock, which no two replies share.
+    delete frame.result?.at;
+    if (frame.last === undefined) return frames.push(frame);
+    slices[frame.slice] = (slices[frame.slice] ?? '') + frame.text;
+    if (frame.last) frames.push(JSON.parse(slices[frame.slice]));
+  });
   await once(socket, 'open');
   onTestFinished(() => socket.terminate());
   async function ask(method, params) {

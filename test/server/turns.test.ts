@@ -441,7 +441,7 @@ test('a repeated prompt is taken though the session that sent it has been delete
   const { url, open } = await serve();
   const [sender, target] = [await open(), await open()];
   const { ask } = await rawSocket(url);
-  await ask('hello', { protocol: 1, token: 'ann' });
+  await ask('hello', { protocol: 2, token: 'ann' });
   const params = { session: target.id, prompt: prompt('echo'), from: sender.id };
   await ask('send', params);
   await ask('delete', { session: sender.id });

@@ -12,7 +12,7 @@ afterAll(() => host.stop());
 
 async function greeted() {
   const client = await rawSocket(host.hostUrl);
-  await client.ask('hello', { protocol: 1 });
+  await client.ask('hello', { protocol: 2 });
   return client;
 }
 
@@ -51,12 +51,12 @@ test('a token is needed before anything is said or done', async () => {
   expect(await locked.list()).toHaveLength(1);
 });
 
-test('another protocol version is refused by name', async () => {
-  const { error } = await (await rawSocket(host.hostUrl)).ask('hello', { protocol: 2 });
-  expect(error).toEqual({
-    code: 'incompatible-host',
-    message: 'This Host speaks protocol 1, not 2.',
-  });
+test.for([
+  [1, 'This page needs updating: reload it. This Host speaks protocol 2, not 1.'],
+  [3, 'This Host speaks protocol 2, not 3.'],
+])('protocol %i is refused by name', async ([protocol, message]) => {
+  const { error } = await (await rawSocket(host.hostUrl)).ask('hello', { protocol });
+  expect(error).toEqual({ code: 'incompatible-host', message });
 });
 
 test('no malformed request fails inside the Host, or ends the connection', async () => {
@@ -65,20 +65,22 @@ test('no malformed request fails inside the Host, or ends the connection', async
   const anything = fc.oneof(fc.jsonValue(), fc.constantFrom(session, '\0', '\ud800', 1e308, -1));
   const names = ['session', 'stream', 'cursor', 'limit', 'prompt', 'from', 'title', 'answer'];
   names.push('key', 'before', 'after', 'since', 'seen', 'known', 'options', 'request');
+  names.push('file', 'size', 'start', 'length', 'upTo', 'operation');
   const params = fc.record(Object.fromEntries(names.map((name) => [name, anything])), {
     requiredKeys: ['session'],
   });
   const method = fc.constantFrom(
-    ...'create page pageAt changes list slice send lookup stop requests answer follow hello __proto__ constructor'.split(
+    ...'create page pageAt changes list slice put get markRead rename send lookup stop requests answer follow hello __proto__ constructor'.split(
       ' ',
     ),
   );
   const request = fc.record({ id: fc.constant('x'), method, params: fc.oneof(params, anything) });
   const frame = fc.oneof(request.map(JSON.stringify), fc.json(), fc.string(), fc.uint8Array());
-  for (const data of fc.sample(frame, { seed: 1, numRuns: 3000 })) socket.send(data);
+  const sent = fc.sample(frame, { seed: 1, numRuns: 3000 });
+  for (const data of sent) socket.send(data);
   await ask('unfollow', { stream: 'last' });
   const replies = frames.filter((reply) => !reply.stream);
-  expect(replies).toHaveLength(3002);
+  expect(replies).toHaveLength(sent.filter((data) => typeof data === 'string').length + 2);
   expect(replies.filter((reply) => reply.error?.code === 'host-error')).toEqual([]);
 });
 

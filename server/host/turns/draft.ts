@@ -14,7 +14,7 @@ import type { UnplacedRow } from '../records/commit.ts';
 import { stoppedIfOpen } from '../records/rows.ts';
 
 /** Leaves room for the rest of a row within the limit that clients apply. */
-const CONTENT_CHARS = LIMITS.rowChars - 1024;
+export const CONTENT_CHARS = LIMITS.rowChars - 1024;
 /** A row is written whole again when its pieces outweigh it by this, which keeps the cost linear. */
 const SPARE_PIECE_CHARS = 64 * 1024;
 

@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
 import * as v from 'valibot';
 import { ThroughlineError } from '../../../src/shared/errors.ts';
+import { HELLO_PREFIX } from '../../../src/worker/hosts/embedded/protocol.ts';
 import { SINGLE_USER } from '../../stores/schema.ts';
 import { Id } from '../params.ts';
 import type { HostSettings } from '../settings.ts';
@@ -18,6 +19,14 @@ export function isAllowedOrigin({ headers }: IncomingMessage, settings: HostSett
   // With nobody checked, a site could point its own name at this machine and pass as the same origin.
   const name = URL.canParse(origin) ? new URL(origin).hostname : '';
   return /(^|\.)localhost$/.test(name) || isIP(name.replace(/^\[|\]$/g, '')) > 0;
+}
+
+/** The `hello` that a handshake carries, if any, as the frame that it stands for. */
+export function helloIn({ headers }: IncomingMessage): Buffer | undefined {
+  const offers = headers['sec-websocket-protocol']?.split(/\s*,\s*/);
+  const offer = offers?.find((one) => one.startsWith(HELLO_PREFIX))?.slice(HELLO_PREFIX.length);
+  const params = Buffer.from(offer ?? '', 'base64url').toString();
+  return params ? Buffer.from(`{"params":${params},"id":"hello","method":"hello"}`) : undefined;
 }
 
 /** Throws `needs-auth` if `authenticate` names nobody. */

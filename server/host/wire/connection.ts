@@ -12,13 +12,14 @@ import type { Broadcaster } from '../broadcaster.ts';
 import { userTag } from '../hints.ts';
 import { Count, Id, readParams } from '../params.ts';
 import { readFile } from '../records/files.ts';
-import { userOf } from './admission.ts';
+import { helloIn, userOf } from './admission.ts';
 import { Inbox, SMALL_BYTES, type Request } from './inbox.ts';
 import { IN_SESSION_ORDER, type Method } from './methods.ts';
 import { Pipe } from './pipe.ts';
 import { ListStream, sessionLane, SessionStream, type EventStream } from './streams.ts';
 
 export const IDENTITY_CHARS = 22;
+const FILE_LANE = 'files';
 const HELLO_MS = 30_000;
 const CALLS_AT_ONCE = 100;
 const POLICY_VIOLATION = 1008;
@@ -41,13 +42,13 @@ export class ClientConnection {
   readonly #inbox: Inbox;
   readonly #streams = new Map<string, EventStream>();
   /** The methods that depend on the connection. */
-  readonly #own = new Map<string, Method>([
-    ['follow', (user, params) => this.#follow(user, params)],
-    ['unfollow', async (_, params) => this.#unfollow(readParams({ stream: Id }, params).stream)],
-    ['slice', async (_, params) => this.#slice(params)],
-    ['put', (user, params) => this.#put(user, params)],
-    ['get', (user, params) => this.#get(user, params)],
-    ['probe', async () => ({ streams: {} })],
+  readonly #own = new Map<string, (user: string, request: Request) => unknown>([
+    ['follow', (user, { params }) => this.#follow(user, params)],
+    ['unfollow', (_, { params }) => this.#unfollow(readParams({ stream: Id }, params).stream)],
+    ['slice', (_, request) => this.#slice(request)],
+    ['put', (user, request) => this.#put(user, request)],
+    ['get', (user, { params }) => this.#get(user, params)],
+    ['probe', (_, { at }) => ({ streams: {}, at })],
   ]);
   #timer: NodeJS.Timeout;
   #user: string | undefined;
@@ -70,6 +71,8 @@ export class ClientConnection {
       this.#closed.abort();
       for (const stream of this.#streams.values()) stream.end();
     });
+    const hello = helloIn(handshake);
+    if (hello) this.#inbox.receive(hello);
   }
 
   /** Passes all that waits to be sent, since none of that matters any more. */
@@ -80,10 +83,10 @@ export class ClientConnection {
   }
 
   /** A probe asks whether this link is alive, not whether the requests before it are done. */
-  #probe({ id, method }: Request): boolean {
+  #probe({ id, method, at }: Request): boolean {
     if (method !== 'probe' || this.#user === undefined) return false;
     const sent = [...this.#streams].map(([name, { seq }]) => [name, seq]);
-    this.#pipe.send('', { id, result: { streams: Object.fromEntries(sent) } });
+    this.#pipe.send('', { id, result: { streams: Object.fromEntries(sent), at } });
     return true;
   }
 
@@ -92,8 +95,12 @@ export class ClientConnection {
     let request: Request | undefined;
     try {
       request = read();
-      if (request.method === 'hello')
-        return this.#reply(request, await this.#hello(request.params));
+      if (request.method === 'hello') {
+        const result = await this.#hello(request.params);
+        if (this.#user !== undefined) return this.#reply(request, result);
+        this.#socket.send(JSON.stringify({ id: request.id, result }));
+        return this.#socket.close();
+      }
       if (user === undefined) {
         throw new ThroughlineError('needs-auth', 'The first request must be hello.');
       }
@@ -127,9 +134,10 @@ export class ClientConnection {
 
   async #dispatch(user: string, request: Request): Promise<void> {
     const { method, params } = request;
-    const run = this.#services.methods.get(method) ?? this.#own.get(method);
-    if (!run) throw new ThroughlineError('unsupported', `There is no method ${method}.`);
-    this.#reply(request, await run(user, params));
+    const [shared, own] = [this.#services.methods.get(method), this.#own.get(method)];
+    if (shared) return this.#reply(request, await shared(user, params));
+    if (!own) throw new ThroughlineError('unsupported', `There is no method ${method}.`);
+    this.#reply(request, await own(user, request));
   }
 
   /** A search, or a call of the agent. */
@@ -142,30 +150,23 @@ export class ClientConnection {
   }
 
   #reply({ id, method, params }: Request, result: unknown): void {
+    const bytes = method === 'get' || undefined;
     // Anything large takes a lane that the rest need not wait in.
-    const lane = IN_SESSION_ORDER.has(method)
-      ? sessionLane((params as { session: string }).session)
-      : method === 'list'
-        ? 'whole list'
-        : '';
-    this.#pipe.send(lane, { id, result });
+    const other = method === 'list' ? 'whole list' : bytes ? FILE_LANE : '';
+    const inOrder = IN_SESSION_ORDER.has(method);
+    const lane = inOrder ? sessionLane((params as { session: string }).session) : other;
+    this.#pipe.send(lane, { id, result, bytes });
   }
 
   async #hello(params: unknown): Promise<unknown> {
     const { context, broadcaster } = this.#services;
-    const flag = v.optional(v.boolean());
-    const { protocol, token, slices, files, identify } = readParams(
-      {
-        protocol: v.number(),
-        token: v.optional(v.string()),
-        slices: flag,
-        files: flag,
-        identify: flag,
-      },
+    const { protocol, token, identify } = readParams(
+      { protocol: v.number(), token: v.optional(v.string()), identify: v.optional(v.boolean()) },
       params,
     );
     if (protocol !== PROTOCOL.protocol) {
-      const message = `This Host speaks protocol ${PROTOCOL.protocol}, not ${protocol}.`;
+      const cure = protocol < PROTOCOL.protocol ? 'This page needs updating: reload it. ' : '';
+      const message = `${cure}This Host speaks protocol ${PROTOCOL.protocol}, not ${protocol}.`;
       throw new ThroughlineError('incompatible-host', message);
     }
     const user = this.#user ?? (await userOf(context, this.#handshake, token));
@@ -185,18 +186,14 @@ export class ClientConnection {
         this.#socket.close(POLICY_VIOLATION, this.#tooMuch);
         this.#socket.terminate();
       });
-      this.#pipe.slices = slices === true;
       const stream = new ListStream(this.#pipe);
-      stream.unsubscribe = broadcaster.followList(user, (event) =>
-        files ? undefined : stream.hear(event),
-      );
-      if (files) this.#inbox.expectBlocks();
+      stream.unsubscribe = broadcaster.followList(user, (event) => stream.hear(event));
       this.#streams.set(LIST_STREAM, stream);
       this.#checkAgainLater(token);
     }
     const { takesFiles, takesMessages, replaces } = context.runner;
     const identity = `${context.db.id}/${tag}`;
-    return { ...PROTOCOL, identity, takesFiles, takesMessages, replaces, keepsMarks: true };
+    return { ...PROTOCOL, identity, takesFiles, takesMessages, replaces };
   }
 
   /** The socket ends unless `authenticate` names the same user again, and in time. */
@@ -217,15 +214,13 @@ export class ClientConnection {
 
   async #follow(user: string, params: unknown): Promise<void> {
     const { actions, broadcaster } = this.#services;
-    const flag = v.optional(v.boolean(), false);
-    const entries = { session: Id, stream: Id, edits: flag, transients: flag };
-    const { session, stream: name, ...wants } = readParams(entries, params);
+    const { session, stream: name } = readParams({ session: Id, stream: Id }, params);
     const num = await actions.read(user, session, async (_, stored) => stored.num);
     if (this.#streams.has(name))
       throw new ThroughlineError('invalid', 'That stream name is in use.');
     if (this.#streams.size > LIMITS.sessions)
       throw new ThroughlineError('limit', 'Too many follows.');
-    const stream = new SessionStream(this.#pipe, name, session, wants);
+    const stream = new SessionStream(this.#pipe, name, session);
     stream.unsubscribe = await broadcaster
       .follow(num, (event) => stream.hear(event))
       .catch((error) => {
@@ -243,13 +238,13 @@ export class ClientConnection {
     this.#streams.delete(name);
   }
 
-  async #put(user: string, params: unknown): Promise<unknown> {
+  async #put(user: string, { params, at }: Request): Promise<unknown> {
     const data = this.#inbox.takeBlock();
     const { session, ...block } = readParams(
       { session: Id, file: Id, size: Count, start: Count },
       params,
     );
-    return { received: await this.#services.actions.upload(user, session, { ...block, data }) };
+    return { received: await this.#services.actions.upload(user, session, { ...block, data }), at };
   }
 
   async #get(user: string, params: unknown): Promise<unknown> {
@@ -261,13 +256,13 @@ export class ClientConnection {
     const { size, data } = await this.#services.actions.read(user, session, (tx, { num }) =>
       readFile(tx, num, file, start, Math.min(length, BLOCK_BYTES)),
     );
-    this.#pipe.send('', data);
+    this.#pipe.send(FILE_LANE, data);
     return { size };
   }
 
-  #slice(params: unknown): void {
-    const { text, first } = readParams({ text: v.string(), first: v.boolean() }, params);
-    this.#inbox.addSlice(text, first);
+  #slice({ params, at }: Request): unknown {
+    const { size, start } = readParams({ size: Count, start: Count }, params);
+    return { received: this.#inbox.addSlice(size, start), at };
   }
 
   async #search(user: string, params: unknown): Promise<unknown> {

@@ -34,8 +34,12 @@ const RequestFrame = v.pipe(
   }),
 );
 
-/** `bytes` is what it takes in memory. */
-export type Request = v.InferOutput<typeof RequestFrame> & { readonly bytes: number };
+export interface Request extends v.InferOutput<typeof RequestFrame> {
+  /** What it takes in memory. */
+  readonly bytes: number;
+  /** When it arrived, from which a client learns how fast its link is. */
+  readonly at: number;
+}
 
 export interface RequestListener {
   /** Returns true for a request that it has answered at once, ahead of those that wait. */
@@ -54,9 +58,9 @@ export class Inbox {
   readonly #listener: RequestListener;
   readonly #turns = new Queue();
   readonly #bytes = { arriving: 0, waiting: 0, counted: 0 };
-  #slices = '';
-  /** On a connection for files: the last binary frame, which the next `put` stores. */
-  #block: Uint8Array | undefined;
+  #slices = { parts: [] as Uint8Array[], received: 0, size: 0 };
+  /** The last binary frame, which the next `put` or `slice` takes. */
+  #block: Uint8Array = NO_BYTES;
 
   constructor(socket: WebSocket, raw: Duplex, pipe: Pipe, listener: RequestListener) {
     this.#socket = socket;
@@ -71,61 +75,66 @@ export class Inbox {
     socket.on('pong', ({ length }) => {
       this.#bytes.arriving = Math.max(0, this.#bytes.arriving - length - 6);
     });
-    socket.on('message', (data: Buffer, binary) => this.#receive(data, binary));
+    socket.on('message', (data: Buffer, binary) => this.receive(data, binary));
     // The request that is being carried out is held until it is done.
     socket.on('close', () => void this.#turns.run(async () => pipe.share?.end()));
   }
 
-  /** From now on a binary frame is a block of a file. */
-  expectBlocks(): void {
-    this.#block = NO_BYTES;
-  }
-
   takeBlock(): Uint8Array {
-    const block = this.#block ?? NO_BYTES;
-    this.#block &&= NO_BYTES;
+    const block = this.#block;
+    this.#block = NO_BYTES;
     return block;
   }
 
-  addSlice(text: string, first: boolean): void {
-    this.#slices = (first ? '' : this.#slices) + text;
-    if (this.#slices.length <= REQUEST_BYTES) return;
-    this.#slices = '';
-    throw new ThroughlineError('limit', `A request holds at most ${REQUEST_BYTES} characters.`);
+  /** Takes the block if it is the next of a long request, and returns how much of that is here. */
+  addSlice(size: number, start: number): number {
+    const block = this.takeBlock();
+    if (size > REQUEST_BYTES) {
+      throw new ThroughlineError('limit', `A request holds at most ${REQUEST_BYTES} bytes.`);
+    }
+    if (start === 0) this.#slices = { parts: [], received: 0, size };
+    const slices = this.#slices;
+    if (start === slices.received && block.length > 0 && start + block.length <= slices.size) {
+      // A small block may be a view of a far larger buffer.
+      slices.parts.push(new Uint8Array(block));
+      slices.received += block.length;
+    }
+    return slices.received;
   }
 
   withSlices(request: Request): Request {
-    const text = this.#slices;
-    this.#slices = '';
+    const { parts, received, size } = this.#slices;
+    this.#slices = { parts: [], received: 0, size: 0 };
+    if (received < size) throw new ThroughlineError('invalid', 'Some slices are missing.');
+    const text = Buffer.concat(parts).toString();
     const bytes = checkedSize(text);
     const { success, output } = v.safeParse(Json, text);
     if (!success) throw new ThroughlineError('invalid', 'The slices do not join to JSON.');
     return { ...request, params: output, bytes };
   }
 
-  #receive(data: Buffer, binary: boolean): void {
-    const [bytes, pipe] = [this.#bytes, this.#pipe];
+  receive(data: Buffer, isBlock = false): void {
+    const [bytes, pipe, at] = [this.#bytes, this.#pipe, performance.now()];
     bytes.arriving = 0;
-    const isBlock = binary && this.#block !== undefined;
-    if (!isBlock && this.#answeredEarly(data)) return;
+    if (!isBlock && this.#answeredEarly(data, at)) return;
     bytes.waiting += data.length + OVERHEAD_BYTES;
     this.#pace();
     void this.#turns.run(async () => {
       this.#pace();
       await pipe.room();
       if (isBlock) this.#block = data;
-      else if (pipe.open) await this.#listener.serve(() => toRequest(data) ?? unreadable());
+      else if (pipe.open) await this.#listener.serve(() => toRequest(data, at) ?? unreadable());
       bytes.waiting -= data.length + OVERHEAD_BYTES;
       this.#pace();
       this.#recount();
       // SQLite never yields, so a client that sends without a pause would keep others waiting.
-      if (bytes.waiting > 0) await setImmediate();
+      if (bytes.waiting > 0 && !isBlock) await setImmediate();
     });
   }
 
   /** What it parses is not kept, since that may be far larger than the text. */
-  #answeredEarly(data: Buffer): boolean {
-    const request = data.length > SMALL_BYTES ? undefined : toRequest(data);
+  #answeredEarly(data: Buffer, at: number): boolean {
+    const request = data.length > SMALL_BYTES ? undefined : toRequest(data, at);
     return request !== undefined && this.#listener.early(request);
   }
 
@@ -139,16 +148,18 @@ export class Inbox {
     const { share } = this.#pipe;
     if (!share) return;
     const { arriving, waiting, counted } = this.#bytes;
-    this.#bytes.counted = arriving + waiting + this.#slices.length + (this.#block?.length ?? 0);
+    const { received, parts } = this.#slices;
+    const kept = received + parts.length * OVERHEAD_BYTES + this.#block.length;
+    this.#bytes.counted = arriving + waiting + kept;
     share.add(this.#bytes.counted - counted);
   }
 }
 
-function toRequest(data: Buffer): Request | undefined {
+function toRequest(data: Buffer, at: number): Request | undefined {
   const text = data.toString();
   const bytes = checkedSize(text);
   const { success, output } = v.safeParse(RequestFrame, text);
-  return success ? { ...output, bytes } : undefined;
+  return success ? { ...output, bytes, at } : undefined;
 }
 
 function unreadable(): never {

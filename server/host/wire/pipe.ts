@@ -5,6 +5,8 @@ import { SLICE_CHARS } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { Share } from '../users.ts';
 
 const MIN_WINDOW_BYTES = 32 * 1024;
+/** Replies of up to this much go beyond the window, so that a page costs one round trip. */
+const BURST_BYTES = 160 * 1024;
 const PING_EVERY_BYTES = 8 * 1024;
 /**
  * At most as much is in flight as the client read in this time, which bounds how long a frame
@@ -12,7 +14,7 @@ const PING_EVERY_BYTES = 8 * 1024;
  */
 const WINDOW_MS = 1000;
 /** A client's requests wait while this much of its replies is unsent. */
-const BACKLOG_CHARS = 4 * 1024 * 1024;
+const BACKLOG_CHARS = 16 * 1024 * 1024;
 const CUT_BYTES = 64 * 1024 * 1024;
 const SILENCE_MS = 60_000;
 
@@ -20,13 +22,20 @@ const SILENCE_MS = 60_000;
 export interface Outgoing {
   /** Undefined if there is nothing to say after all. */
   make(): string | Uint8Array | undefined;
+  /** Known only of a reply, which is made at once. */
+  readonly length?: number;
   /** Its last slice has been handed to the socket. */
   sent?(): void;
 }
 
 interface PipeLane {
   readonly waiting: Outgoing[];
-  current?: { readonly message: Outgoing; readonly text: string; readonly id: number; at: number };
+  current?: {
+    readonly message: Outgoing;
+    readonly text: string | Uint8Array;
+    readonly id: number;
+    at: number;
+  };
 }
 
 /**
@@ -35,8 +44,6 @@ interface PipeLane {
  * network's buffers can be neither overtaken nor replaced.
  */
 export class Pipe {
-  /** Whether the client can join slices. */
-  slices = false;
   /** What the connection holds in memory, once its user is known. */
   share: Share | undefined;
   readonly #socket: WebSocket;
@@ -93,7 +100,7 @@ export class Pipe {
     else callback();
   }
 
-  /** Bytes go as one binary frame, and anything else as JSON. */
+  /** Bytes go as binary frames, and anything else as JSON. */
   send(lane: string, frame: unknown): void {
     // Probes are answered without waiting for `room`, so they need a bound of their own.
     if (this.#backlogChars > CUT_BYTES) return this.#socket.terminate();
@@ -102,6 +109,7 @@ export class Pipe {
     this.share?.add(text.length);
     this.queue(lane, {
       make: () => text,
+      length: text.length,
       sent: () => {
         this.#backlogChars -= text.length;
         this.share?.add(-text.length);
@@ -119,8 +127,11 @@ export class Pipe {
     const bytes = this.#bytes;
     const window = Math.max(MIN_WINDOW_BYTES, this.#takenLately());
     for (const [name, lane] of this.#lanes) {
-      if (!this.open || bytes.sent - bytes.taken >= window) break;
-      this.#advance(lane);
+      const room = window - (bytes.sent - bytes.taken);
+      const length = (lane.current ? undefined : lane.waiting[0]?.length) ?? Infinity;
+      const whole = length <= BURST_BYTES + Math.min(0, room);
+      if (!this.open || (room <= 0 && !whole)) continue;
+      this.#advance(lane, whole);
       // Putting it back last gives every other lane a turn first.
       this.#lanes.delete(name);
       if (lane.current || lane.waiting.length > 0) this.#lanes.set(name, lane);
@@ -128,12 +139,12 @@ export class Pipe {
     this.#due = false;
   }
 
-  #advance(lane: PipeLane): void {
+  #advance(lane: PipeLane, whole: boolean): void {
     if (!lane.current) {
       const message = lane.waiting.shift();
       const text = message?.make();
       if (!message || text === undefined) return;
-      if (typeof text !== 'string' || !this.slices || text.length <= SLICE_CHARS) {
+      if (whole || text.length <= SLICE_CHARS) {
         this.#write(text);
         return message.sent?.();
       }
@@ -141,7 +152,8 @@ export class Pipe {
     }
     const { message, text, id, at } = lane.current;
     const last = (lane.current.at += SLICE_CHARS) >= text.length;
-    this.#write(JSON.stringify({ slice: id, text: text.slice(at, at + SLICE_CHARS), last }));
+    const part = text.slice(at, at + SLICE_CHARS);
+    this.#write(typeof part === 'string' ? JSON.stringify({ slice: id, text: part, last }) : part);
     if (!last) return;
     lane.current = undefined;
     message.sent?.();

@@ -4,6 +4,7 @@ import {
   LIST_STREAM,
   takesEdits,
   type Edit,
+  type ShortFrame,
   type WireEvent,
 } from '../../../src/worker/hosts/embedded/protocol.ts';
 import { merged, weight } from '../edits.ts';
@@ -17,6 +18,21 @@ const OVERHEAD_CHARS = 1024;
 
 export const sessionLane = (id: string): string => `session ${id}`;
 
+/** Makes one stream's frames. Text that is added where the last edit began takes a short one. */
+export function framer(): (stream: string, seq: number, event: WireEvent | ListEvent) => object {
+  let last: { place: string; version: number } | undefined;
+  return (stream, seq, event) => {
+    if (event.type !== 'edit') return { stream, seq, event };
+    const { id, version, edits } = event;
+    const before = last;
+    last = { place: JSON.stringify([id, edits[0]?.path]), version };
+    const text = edits.length === 1 ? edits[0]?.add : undefined;
+    if (text === undefined || before?.place !== last.place) return { stream, seq, event };
+    const short: ShortFrame = [stream, seq, text];
+    return version === before.version + 1 ? short : [...short, version];
+  };
+}
+
 /** Numbered events on their way to one client. */
 export class EventStream {
   /** The number of the last frame that has left whole. */
@@ -27,6 +43,7 @@ export class EventStream {
   /** What it holds for the client. */
   protected heldChars = 0;
   #ended = false;
+  readonly #frameOf = framer();
   readonly #name: string;
   readonly #lane: string;
 
@@ -51,7 +68,7 @@ export class EventStream {
       make: () => {
         const event = this.#ended ? undefined : make();
         if (!event) release();
-        return event && JSON.stringify({ stream: this.#name, seq: this.seq + 1, event });
+        return event && JSON.stringify(this.#frameOf(this.#name, this.seq + 1, event));
       },
       sent: () => {
         this.seq++;
@@ -102,32 +119,22 @@ interface UnsentRow {
 
 /** A client that is behind gets each row's newest version, and only what it lacks of that. */
 export class SessionStream extends EventStream {
-  readonly #wantsEdits: boolean;
-  readonly #wantsTransients: boolean;
   readonly #unsent = new Map<string, UnsentRow>();
-  /** The version that the client has of each row that it can edit. */
-  readonly #versions = new Map<string, number>();
+  /** The rows that the client has, and can edit. */
+  readonly #editable = new Set<string>();
   #token: string | undefined;
   #broken = false;
 
-  constructor(
-    pipe: Pipe,
-    name: string,
-    session: string,
-    wants: { edits: boolean; transients: boolean },
-  ) {
+  constructor(pipe: Pipe, name: string, session: string) {
     super(pipe, name, sessionLane(session));
-    this.#wantsEdits = wants.edits;
-    this.#wantsTransients = wants.transients;
   }
 
   hear(event: BroadcastEvent): void {
-    if (this.#broken || (event.type === 'transient' && !this.#wantsTransients)) return;
+    if (this.#broken) return;
     if (this.heldChars > BEHIND_CHARS && event.type !== 'gone') return this.#break();
     if (event.type === 'row') return this.#rowChanged(event.row, event.edits);
-    if (event.type === 'remove') this.#versions.delete(event.id);
+    if (event.type === 'remove') this.#editable.delete(event.id);
     if (event.type !== 'token') return this.queue(() => event, weight(event));
-    if (!this.#wantsEdits) return;
     // A token is queued behind the changes that it covers, and dropped if a newer one comes before
     // it is sent.
     this.#token = event.token;
@@ -151,13 +158,10 @@ export class SessionStream extends EventStream {
     if (!unsent) return undefined;
     this.#unsent.delete(id);
     const { row, edits } = unsent;
-    const [had, version] = [this.#versions.get(id), Number(row.version)];
-    if (this.#wantsEdits ? takesEdits(row) : row.streaming) this.#versions.set(id, version);
-    else this.#versions.delete(id);
-    if (had === undefined || !edits) return { type: 'upsert', row };
-    if (this.#wantsEdits) return { type: 'edit', id, version, edits };
-    const text = version === had + 1 ? textAppended(row, edits) : undefined;
-    return text === undefined ? { type: 'upsert', row } : { type: 'append', id, text };
+    const had = this.#editable.delete(id);
+    if (takesEdits(row)) this.#editable.add(id);
+    if (!had || !edits) return { type: 'upsert', row };
+    return { type: 'edit', id, version: Number(row.version), edits };
   }
 
   #break(): void {
@@ -166,12 +170,4 @@ export class SessionStream extends EventStream {
     this.#unsent.clear();
     this.queue(() => ({ type: 'break' }));
   }
-}
-
-/** The text, if all that the edits do is what an `append` event can say. */
-function textAppended({ parts }: HostRow, [edit, ...others]: readonly Edit[]): string | undefined {
-  const type = parts.at(-1)?.type;
-  const atEnd = edit?.path.join() === `parts,${parts.length - 1},text`;
-  const prose = type === 'text' || type === 'reasoning';
-  return atEnd && prose && others.length === 0 ? edit.add : undefined;
 }

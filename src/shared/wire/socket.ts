@@ -29,9 +29,10 @@ export function openSocket(
   url: string,
   listener: SocketListener,
   signal: AbortSignal,
+  protocols?: string[],
 ): Promise<JsonSocket> {
   return new Promise((resolve, reject) => {
-    const socket = new WebSocket(url);
+    const socket = new WebSocket(url, protocols);
     socket.binaryType = 'arraybuffer';
     let state: 'opening' | 'open' | 'ended' = 'opening';
     const send = (frame: unknown): void => {

@@ -24,7 +24,8 @@ export function tapSockets(sockets) {
     });
 
     /** What becomes of a message: it is lost, held in a list, or sent. */
-    function judge({ id, stream, error, event }) {
+    function judge(frame) {
+      const { id, stream, error, event } = Array.isArray(frame) ? { stream: frame[0] } : frame;
       const { method, params } = requests.get(id) ?? {};
       const paging = ['page', 'pageAt', 'changes'].includes(method);
       requests.delete(id);
@@ -53,9 +54,13 @@ export function tapSockets(sockets) {
       if (typeof data !== 'string') return send(data, ...rest);
       const frame = JSON.parse(data);
       // A first slice begins with its message's id or stream.
-      const start = () => JSON.parse(`${/^\{"\w+":"[^"]*"/.exec(frame.text)[0]}}`);
-      const fate = frame.slice ? (slicedFates.get(frame.slice) ?? judge(start())) : judge(frame);
-      if (frame.slice) slicedFates.set(frame.slice, fate);
+      const start = () => {
+        const [, name, value] = /^(?:\{"(\w+)":|\[)"([^"]*)"/.exec(frame.text);
+        return { [name ?? 'stream']: value };
+      };
+      const sliced = frame.last !== undefined;
+      const fate = sliced ? (slicedFates.get(frame.slice) ?? judge(start())) : judge(frame);
+      if (sliced) slicedFates.set(frame.slice, fate);
       if (fate === 'lost') return;
       totals.bytes += Buffer.byteLength(data);
       if (fate === 'sent' || fate[0] === 'released') send(data);

@@ -17,12 +17,13 @@ export async function follow(
   const { stream } = params;
   // As the Host sent them, since an edit may name a field that this page does not know.
   const editable = new Map<string, RawRow>();
+  let last: RowPiece | undefined;
 
-  function end(last?: 'break' | 'gone'): void {
+  function end(why?: 'break' | 'gone'): void {
     if (!channel.streams.delete(stream)) return;
     // If it fails, the connection has ended, and the follow with it.
     channel.request('unfollow', { stream }).catch(ignore);
-    if (last) listener({ type: last });
+    if (why) listener({ type: why });
   }
 
   function upsert(raw: RawRow): void {
@@ -32,6 +33,7 @@ export async function follow(
   }
 
   function edit({ id, version, edits }: RowPiece): void {
+    last = { id, version, edits };
     let row: RawRow;
     try {
       row = { ...edited(editable.get(id), edits), version } as RawRow;
@@ -43,15 +45,10 @@ export async function follow(
     else end('break');
   }
 
-  /** All that a Host without edits sends of a growing row. */
-  function append(id: string, add: string): void {
-    const raw = editable.get(id);
-    if (!raw) return;
-    const { version, parts } = schemas.toRow(raw);
-    // A placeholder has nothing to append to, and the finished row will come whole.
-    if (parts.at(-1)?.type === 'placeholder') return;
-    const edits = [{ path: ['parts', parts.length - 1, 'text'], add }];
-    edit({ id, version: Number(version) + 1, edits });
+  function addMore(add: string, version: number | undefined): void {
+    const path = last?.edits[0]?.path;
+    if (!last || !path) return end('break');
+    edit({ id: last.id, version: version ?? last.version + 1, edits: [{ path, add }] });
   }
 
   function receive(raw: unknown): void {
@@ -66,8 +63,8 @@ export async function follow(
         return upsert(event.row as RawRow);
       case 'edit':
         return edit(event);
-      case 'append':
-        return append(event.id, event.text);
+      case 'more':
+        return addMore(event.text, event.version);
       case 'remove':
         editable.delete(event.id);
     }
@@ -75,7 +72,7 @@ export async function follow(
   }
 
   channel.streams.set(stream, { seq: 0, event: receive, lost: () => end('break') });
-  const acknowledged = channel.request('follow', { ...params, edits: true, transients: true });
+  const acknowledged = channel.request('follow', params);
   onAbort(signal, () => end());
   await acknowledged.catch((error) => {
     channel.streams.delete(stream);

@@ -16,12 +16,14 @@ import type {
   HostConnection,
   HostListener,
 } from '../../connection/contract.ts';
-import { openChannel, type RpcChannel } from './channel.ts';
+import { openChannel, type RpcChannel, type Stream } from './channel.ts';
 import { FileTransfers } from './files.ts';
 import { follow } from './follow.ts';
 import { RememberedList } from './list.ts';
-import { LIST_STREAM, PROTOCOL } from './protocol.ts';
+import { PROTOCOL } from './protocol.ts';
 import * as schemas from './schemas.ts';
+
+type Greeting = v.InferOutput<typeof schemas.Greeting>;
 
 export interface EmbeddedOptions {
   /** Where the Host is served, such as `http://localhost:4870/host`. */
@@ -44,24 +46,26 @@ export function embedded({ url, credentials }: EmbeddedOptions): Adapter {
       };
       const progress = (): void => listener.progress?.();
       try {
-        const channel = await openChannel(url, { closed, progress }, attempt.signal).catch(
-          async (error) => {
-            if (!signal.aborted) await explainFailure(url, signal);
-            throw error;
-          },
-        );
-        const listed = followList(channel, listener);
-        const hello = { protocol: PROTOCOL.protocol, token, slices: true };
-        const greeting = check(url, await channel.request('hello', hello));
+        const listed = new Set<string>();
+        const list = listStream(listener, listed);
+        const hello = { protocol: PROTOCOL.protocol, token };
+        const channel = await openChannel(
+          url,
+          hello,
+          { closed, progress, list },
+          attempt.signal,
+        ).catch(async (error) => {
+          if (!signal.aborted) await explainFailure(url, signal);
+          throw error;
+        });
+        const greeting = await greetingOn(url, channel);
         open = true;
-        const { identity } = greeting;
-        const files = new FileTransfers({ url, hello, identity, signal: attempt.signal });
         return {
-          ...connection(channel, greeting, files),
-          async list() {
-            const list = await remembered.pull(channel, identity);
-            for (const { id } of list) listed.add(id);
-            return list;
+          ...connection(channel, greeting),
+          async list(stored) {
+            const all = await remembered.pull(channel, greeting.identity, stored);
+            for (const { id } of all) listed.add(id);
+            return all;
           },
           identify: () => identify({ url, credentials }, attempt.signal),
         };
@@ -80,12 +84,9 @@ async function identify(
 ): Promise<string | undefined> {
   const life = childOf(signal);
   try {
-    const [token, channel] = await Promise.all([
-      credentials?.(),
-      openChannel(url, { closed: ignore }, life.signal),
-    ]);
-    const hello = { protocol: PROTOCOL.protocol, token, identify: true };
-    return check(url, await channel.request('hello', hello)).identity;
+    const hello = { protocol: PROTOCOL.protocol, token: await credentials?.(), identify: true };
+    const channel = await openChannel(url, hello, { closed: ignore }, life.signal);
+    return (await greetingOn(url, channel)).identity;
   } finally {
     life.abort();
   }
@@ -99,8 +100,14 @@ async function explainFailure(url: string, signal: AbortSignal): Promise<void> {
   check(url, response.ok && (await readJson(response, 'incompatible-host')));
 }
 
-function check(url: string, greeting: unknown): v.InferOutput<typeof schemas.Greeting> {
-  if (!v.is(schemas.Greeting, greeting) || greeting.host !== PROTOCOL.host) {
+async function greetingOn(url: string, channel: RpcChannel): Promise<Greeting> {
+  const greeting = await channel.greeting;
+  check(url, greeting);
+  return parse(schemas.Greeting, greeting, 'greeting');
+}
+
+function check(url: string, greeting: unknown): void {
+  if (!v.is(schemas.Info, greeting) || greeting.host !== PROTOCOL.host) {
     throw new ThroughlineError(
       'incompatible-host',
       `${quoted(url)} is not Throughline's embedded Host.`,
@@ -112,14 +119,12 @@ function check(url: string, greeting: unknown): v.InferOutput<typeof schemas.Gre
       `The Host speaks protocol ${greeting.protocol}, and this page speaks ${PROTOCOL.protocol}.`,
     );
   }
-  return greeting;
 }
 
-/** Returns the ids that the engine has been given, which all go if the user's data is erased. */
-function followList(channel: RpcChannel, listener: HostListener): Set<string> {
-  const listed = new Set<string>();
+/** `listed` has the ids that the engine has been given, which all go if the user's data is erased. */
+function listStream(listener: HostListener, listed: Set<string>): Stream {
   const lost = (): void => listener.list({ type: 'break' });
-  channel.streams.set(LIST_STREAM, {
+  return {
     seq: 0,
     lost,
     event(raw) {
@@ -129,21 +134,11 @@ function followList(channel: RpcChannel, listener: HostListener): Set<string> {
       if (event.type !== 'erased') return listener.list(event);
       for (const id of listed) listener.list({ type: 'deleted', id });
     },
-  });
-  return listed;
+  };
 }
 
-function connection(
-  channel: RpcChannel,
-  {
-    identity,
-    takesFiles,
-    takesMessages,
-    replaces,
-    keepsMarks,
-  }: v.InferOutput<typeof schemas.Greeting>,
-  files: FileTransfers,
-): Omit<HostConnection, 'list'> {
+function connection(channel: RpcChannel, greeting: Greeting): Omit<HostConnection, 'list'> {
+  const files = new FileTransfers(channel);
   let follows = 0;
 
   async function ask<Schema extends v.GenericSchema>(
@@ -154,18 +149,15 @@ function connection(
     return parse(schema, await channel.request(method, params), `answer to ${method}`);
   }
 
-  // A Host that names an identity also has these methods, and takes slices.
-  const extended = identity !== undefined;
-  const additions: Partial<HostConnection> = {
-    takesFiles,
-    takesMessages,
-    replaces,
+  return {
+    ...greeting,
+    keepsOrder: true,
     rename: ({ id }, title, operation) =>
       channel.request('rename', { session: id, title, operation }).then(ignore, asRejection),
     delete: ({ id }, known) => channel.request('delete', { session: id, known }).then(ignore),
     withdraw: ({ id }, prompt) => ask(v.boolean(), 'withdraw', { session: id, prompt: prompt.id }),
     upload: ({ id }, file, data, transfer) =>
-      files.upload(id, file, data, transfer).catch(asRejection),
+      files.upload(id, file.id, data, transfer).catch(asRejection),
     download: ({ id }, file, transfer) => files.download(id, file, transfer),
     async pageAt({ id }, request) {
       const page = await ask(schemas.RawKeyPage, 'pageAt', { session: id, ...request });
@@ -175,17 +167,8 @@ function connection(
       const changes = await ask(schemas.RawChanges, 'changes', { session: id, ...request });
       return { ...changes, rows: schemas.toRows(changes.rows, changes.changedFrom) };
     },
-  };
-
-  const shared: Partial<HostConnection> = {
     markRead: ({ id }, upTo) => channel.request('markRead', { session: id, upTo }).then(ignore),
     search: (request) => ask(schemas.Hits, 'search', request),
-  };
-
-  return {
-    identity,
-    ...(extended && additions),
-    ...(keepsMarks && shared),
     probe: () => channel.probe(),
     create: ({ id, title, options }) =>
       ask(schemas.Summary, 'create', { session: id, title, options }),
@@ -194,9 +177,9 @@ function connection(
     page: async ({ id }, { cursor, limit }) =>
       schemas.toPage(await ask(schemas.RawPage, 'page', { session: id, cursor, limit })),
     route: () => ({ name: 'send', deduplicates: true }),
-    async send({ id }, prompt) {
-      const method = extended ? 'requestInSlices' : 'request';
-      const receipt = await channel[method]('send', { session: id, prompt }).catch(asRejection);
+    async send({ id }, prompt, _route, blobs) {
+      const send = (): Promise<unknown> => channel.requestInSlices('send', { session: id, prompt });
+      const receipt = await files.before(send, id, prompt, blobs).catch(asRejection);
       return parse(schemas.Receipt, receipt, 'answer to send').delivery ?? 'accepted';
     },
     lookup: async ({ id }, prompt) =>

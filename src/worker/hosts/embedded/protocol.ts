@@ -2,7 +2,10 @@
 import type { HostRow, Json, PendingRequest } from '../../../shared/model.ts';
 import type { SessionSummary } from '../../connection/contract.ts';
 
-export const PROTOCOL = { host: 'throughline', protocol: 1 } as const;
+export const PROTOCOL = { host: 'throughline', protocol: 2 } as const;
+
+/** A handshake that offers `PROTOCOL.host` may offer this too, followed by `hello`'s params. */
+export const HELLO_PREFIX = 'hello.';
 
 /** The stream of list events. Every other stream is named by the client that follows a session. */
 export const LIST_STREAM = 'list';
@@ -39,8 +42,6 @@ export interface RowPiece {
 export type WireEvent =
   | { readonly type: 'upsert'; readonly row: HostRow }
   | ({ readonly type: 'edit' } & RowPiece)
-  /** Adds to the text of a streaming row's last part, and raises its version by one. */
-  | { readonly type: 'append'; readonly id: string; readonly text: string }
   | { readonly type: 'remove'; readonly id: string }
   | { readonly type: 'request'; readonly request: PendingRequest }
   | { readonly type: 'request-closed'; readonly id: string }
@@ -48,6 +49,50 @@ export type WireEvent =
   | { readonly type: 'token'; readonly token: string }
   | { readonly type: 'break' }
   | { readonly type: 'gone' };
+
+/**
+ * Stands for an `edit` that adds `text` where the stream's last edit began. Without `version`, that
+ * is one above the last edit's.
+ */
+export type ShortFrame = readonly [stream: string, seq: number, text: string, version?: number];
+
+const LIST_GROUPS = 256;
+
+export function inGroups(list: readonly SessionSummary[]): Map<string, SessionSummary[]> {
+  const groups = new Map<string, SessionSummary[]>();
+  for (const summary of list) {
+    const name = String(hashOf(summary.id, 1) % LIST_GROUPS);
+    if (!groups.get(name)?.push(summary)) groups.set(name, [summary]);
+  }
+  return groups;
+}
+
+/**
+ * Both sides compute it from the content, in any order, so it holds on any node, for a list that a
+ * browser has stored, and after a restored backup. A projection's `seq` stands for its value.
+ */
+export function digestOf(group: readonly SessionSummary[]): string {
+  let [low, high] = [0, 0];
+  for (const one of group) {
+    const seqs = Object.entries(one.projections ?? {}).map(([name, { seq }]) => `${name} ${seq}`);
+    const flags = [one.blank, one.running, one.needsAnswer].map(Boolean);
+    const times = [one.updatedAt, one.repliedAt, one.readUpTo];
+    const text = JSON.stringify([one.id, one.title, flags, times, seqs.sort()]);
+    low = (low + hashOf(text, 1)) >>> 0;
+    high = (high + hashOf(text, 2)) >>> 0;
+  }
+  return `${high.toString(36)}.${low.toString(36)}`;
+}
+
+/** Only its own user could gain from a collision, and a page on plain HTTP has no `crypto.subtle`. */
+function hashOf(text: string, seed: number): number {
+  let hash = seed;
+  for (let i = 0; i < text.length; i++) {
+    hash = Math.imul(hash ^ text.charCodeAt(i), 0x9e3779b1);
+    hash ^= hash >>> 15;
+  }
+  return hash >>> 0;
+}
 
 /** A copy in which each projection's value has been through `change`. */
 export function withProjections(

@@ -9,34 +9,36 @@ const name = v.pipe(text, v.nonEmpty());
 const json = v.custom<Json>(() => true);
 const maybeFlag = v.optional(v.boolean());
 
+export const Info = v.object({ host: text, protocol: v.number() });
+
 export const Greeting = v.object({
-  host: text,
-  protocol: v.number(),
-  identity: maybeText,
+  identity: name,
   takesFiles: maybeFlag,
   takesMessages: maybeFlag,
   replaces: maybeFlag,
-  /** It has `markRead` and `search`. */
-  keepsMarks: maybeFlag,
 });
 
 export const ReplyFrame = v.object({
   id: text,
   result: v.optional(v.unknown()),
+  /** The binary frames since the last such reply belong to its result. */
+  bytes: maybeFlag,
   error: v.optional(v.object({ code: text, message: text })),
 });
 
 export const EventFrame = v.object({ stream: text, seq: v.number(), event: v.unknown() });
 
+export const ShortFrame = v.tuple([text, v.number(), text, v.optional(v.number())]);
+
 export const SliceFrame = v.object({ slice: v.number(), text, last: v.boolean() });
 
-export const Probe = v.object({ streams: v.record(text, v.number()) });
+export const Probe = v.object({ streams: v.record(text, v.number()), at: v.number() });
 
 export const Receipt = v.object({ delivery: v.optional(v.picklist(['queued', 'stored'])) });
 
-export const PutReceipt = v.object({ received: v.number() });
+export const BlockReceipt = v.object({ received: v.number(), at: v.number() });
 
-export const GetReceipt = v.object({ size: v.number() });
+export const Block = v.object({ size: v.number(), bytes: v.blob() });
 
 export const Summary = v.object({
   id: name,
@@ -100,7 +102,7 @@ export const Request = v.union([
 ]) satisfies v.GenericSchema<unknown, PendingRequest>;
 
 export const ListChanges = v.object({
-  groups: v.record(text, v.object({ digest: text, sessions: v.array(v.unknown()) })),
+  groups: v.record(text, v.array(v.unknown())),
   values: v.array(json),
   more: v.boolean(),
 });
@@ -123,7 +125,8 @@ const Edit = v.object({
 export const SessionEvent = v.variant('type', [
   v.object({ type: v.literal('upsert'), row: v.looseObject(Placed.entries) }),
   v.object({ type: v.literal('edit'), id: text, version: v.number(), edits: v.array(Edit) }),
-  v.object({ type: v.literal('append'), id: text, text }),
+  /** A short frame. */
+  v.object({ type: v.literal('more'), text, version: v.optional(v.number()) }),
   v.object({ type: v.picklist(['remove', 'request-closed']), id: text }),
   v.object({ type: v.literal('request'), request: Request }),
   v.object({ type: v.literal('transient'), value: json }),
