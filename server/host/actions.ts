@@ -228,9 +228,9 @@ export class Actions {
       throw new ThroughlineError('busy', 'Another server is running this turn. Try when it ends.');
     });
     if (!runner.call) throw new ThroughlineError('unsupported', `There is no method ${name}.`);
-    const held = this.#scheduler.hold(stored, agentStateOf(stored));
+    const held = this.#scheduler.attend(stored, agentStateOf(stored));
     void held.advance();
-    return runner.call(held.agent, name, params);
+    return runner.call(held.agentSession, name, params);
   }
 
   async #writeAnswer(

@@ -103,10 +103,7 @@ export interface RunnerSession {
   readonly memory: Json | undefined;
   /** Resolves once it is committed. */
   remember(memory: Json): Promise<void>;
-  /**
-   * Waits while the user's other turns hold too much, and then counts until this turn ends. Throws
-   * `limit` if the newest turn alone does not fit.
-   */
+  /** Throws `limit` if the newest turn alone does not fit. */
   history(): Promise<History>;
   /** The `rows` of `history`. */
   rows(): Promise<readonly HostRow[]>;

@@ -80,7 +80,6 @@ export async function openNode(
       scheduler.hear(hint);
       if (hint[0] === 'erased') disconnectHere(hint[1]);
     });
-    await scheduler.heartbeat.renew();
   } catch (error) {
     life.abort();
     await db.close();

@@ -31,7 +31,7 @@ export interface Limits {
   readonly historyBytes: number;
   /** The same for its files. It is also the most that one prompt's files may take. */
   readonly historyFileBytes: number;
-  /** What their running turns are given together, on each node. Further turns wait. */
+  /** What their running turns are given together, on each node. Further prompts wait. */
   readonly turnBytes: number;
   /** What their running turns write together, on each node. Past it, the largest is stopped. */
   readonly replyBytes: number;

@@ -1,7 +1,6 @@
 // Keeps one user from taking what a node's other users need: its connections to the database, and
 // its memory.
 
-import { abortable, deferred } from '../../src/shared/async.ts';
 import type { SqlDatabase, SqlTransaction } from '../stores/store.ts';
 import type { Limits } from './settings.ts';
 
@@ -12,83 +11,55 @@ const READS_AT_ONCE = 2;
 type Work<T> = (tx: SqlTransaction) => Promise<T>;
 
 export class Users {
-  /** What their running turns have read. */
-  readonly histories: Allowance;
+  /** What their running turns may read. */
+  readonly histories: Budget;
   /** What their running turns have written. */
   readonly replies: Budget;
   /** What their sockets have received and not carried out, or have yet to send. */
   readonly connections: Budget;
   readonly #db: SqlDatabase;
-  readonly #reads = new Allowance(READS_AT_ONCE);
-  readonly #writes = new Allowance(WRITES_AT_ONCE);
+  readonly #reads = new Line(READS_AT_ONCE);
+  readonly #writes = new Line(WRITES_AT_ONCE);
 
   constructor(db: SqlDatabase, limits: Limits) {
     this.#db = db;
-    this.histories = new Allowance(limits.turnBytes);
+    this.histories = new Budget(limits.turnBytes);
     this.replies = new Budget(limits.replyBytes);
     this.connections = new Budget(limits.connectionBytes);
   }
 
   /** As the database's `read`, once it is this user's turn. `work` must not call it again. */
-  async read<T>(user: string, work: Work<T>): Promise<T> {
-    const giveBack = await this.#reads.take(user, 1);
-    return this.#db.read(work).finally(giveBack);
+  read<T>(user: string, work: Work<T>): Promise<T> {
+    return this.#reads.run(user, () => this.#db.read(work));
   }
 
-  async write<T>(user: string, work: Work<T>): Promise<T> {
-    const giveBack = await this.#writes.take(user, 1);
-    return this.#db.write(work).finally(giveBack);
+  write<T>(user: string, work: Work<T>): Promise<T> {
+    return this.#writes.run(user, () => this.#db.write(work));
   }
 }
 
-interface Claim {
-  readonly amount: number;
-  readonly grant: () => void;
-}
+/** Runs each user's tasks in order, a few at a time. */
+class Line {
+  readonly #atOnce: number;
+  readonly #users = new Map<string, { running: number; waiting: Set<() => void> }>();
 
-/** For what can wait. Each user's claims are granted in order, and one alone is never too large. */
-export class Allowance {
-  readonly #limit: number;
-  readonly #users = new Map<string, { granted: Set<Claim>; waiting: Set<Claim> }>();
-
-  constructor(limit: number) {
-    this.#limit = limit;
+  constructor(atOnce: number) {
+    this.#atOnce = atOnce;
   }
 
-  /** Resolves the way to give it back. */
-  async take(user: string, amount: number, signal?: AbortSignal): Promise<() => void> {
-    const claims = this.#users.get(user) ?? { granted: new Set(), waiting: new Set() };
-    const { promise, resolve } = deferred();
-    const claim = { amount, grant: resolve };
-    const giveBack = (): void => {
-      claims.granted.delete(claim);
-      claims.waiting.delete(claim);
-      // SQLite never yields, so without this a long line would keep the process from its sockets.
-      if (claims.waiting.size > 0) setImmediate(() => this.#grant(user));
-      else this.#grant(user);
-    };
-    this.#users.set(user, claims);
-    if (claims.waiting.add(claim).size === 1) this.#grant(user);
-    await abortable(promise, signal).catch((error) => {
-      giveBack();
-      throw error;
-    });
-    return giveBack;
-  }
-
-  #grant(user: string): void {
-    const claims = this.#users.get(user);
-    if (!claims) return;
-    const { granted, waiting } = claims;
-    let used = 0;
-    for (const { amount } of granted) used += amount;
-    for (const claim of waiting) {
-      if ((used += claim.amount) > this.#limit && granted.size > 0) return;
-      waiting.delete(claim);
-      granted.add(claim);
-      claim.grant();
+  async run<T>(user: string, task: () => Promise<T>): Promise<T> {
+    const line = this.#users.get(user) ?? { running: 0, waiting: new Set() };
+    this.#users.set(user, line);
+    if (line.running < this.#atOnce) line.running++;
+    else await new Promise<void>((resolve) => line.waiting.add(resolve));
+    try {
+      return await task();
+    } finally {
+      const [next] = line.waiting;
+      // SQLite never yields, so without the pause a long line would keep the process from its sockets.
+      if (next && line.waiting.delete(next)) setImmediate(next);
+      else if (--line.running === 0) this.#users.delete(user);
     }
-    if (granted.size === 0) this.#users.delete(user);
   }
 }
 
@@ -106,7 +77,7 @@ interface Holder {
   evict: (() => void) | undefined;
 }
 
-/** For what cannot wait. When a user's shares pass the limit together, the largest is evicted. */
+/** Memory, counted for each user. When their shares pass the limit together, the largest is evicted. */
 export class Budget {
   readonly #limit: number;
   readonly #users = new Map<string, { bytes: number; holders: Set<Holder> }>();
@@ -116,7 +87,7 @@ export class Budget {
   }
 
   /** `evict` is called at most once, and must lead to the share's `end`. */
-  share(user: string, evict: () => void): Share {
+  share(user: string, evict?: () => void): Share {
     const all = this.#users.get(user) ?? { bytes: 0, holders: new Set() };
     const holder: Holder = { bytes: 0, evict };
     all.holders.add(holder);

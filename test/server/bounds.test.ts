@@ -90,22 +90,28 @@ onPostgres((newPlace) => {
   }, 20_000);
 });
 
-test("a user's turns wait for room to read their histories, and another user's do not", async () => {
-  const { agent, as } = await serve(undefined, { limits: { turnBytes: 100 * KIB } });
-  const read = [];
-  async function begin(user, name) {
-    await (await (await as(user)).open()).send(long(name, 60));
-    const turn = await agent.next();
-    return { ...turn, reading: turn.session.history().then(() => read.push(name)) };
+test("a prompt stays queued while its user's turns hold too much history, and says so", async () => {
+  const place = await sqlitePlace();
+  const { host, agent, as } = await serve(place, { limits: { turnBytes: 100 * KIB } });
+  async function send(user, id, kib) {
+    const session = await (await as(user)).open(id);
+    return [
+      await session.send(long(id, kib)),
+      (await session.summary()).projections?.queueReason.value,
+    ];
   }
-  const first = await begin('ann', 'first');
-  const second = await begin('ann', 'second');
-  await (
-    await begin('bob', 'other')
-  ).reading;
-  expect(read).toEqual(['first', 'other']);
-  first.end();
-  await second.reading;
+  expect(await send('ann', 'first', 60)).toEqual(['stored', undefined]);
+  expect(await send('ann', 'second', 60)).toEqual([
+    'queued',
+    expect.stringContaining('large chats'),
+  ]);
+  expect(await send('ann', 'third', 60)).toContain('queued');
+  expect(await send('ann', 'small', 1)).toContain('stored');
+  expect(await send('bob', 'alone', 200)).toContain('stored');
+  agent.turns[0].end();
+  await until(() => agent.turns.some(({ session }) => session.id === 'second'));
+  await host.close({ drainMs: 0 });
+  expect((await (await serve(place)).agent.next()).session.id).toBe('third');
 });
 
 test('an agent that outruns the store waits for it', async () => {

@@ -135,6 +135,13 @@ test('a reconnect with 20,000 rows and 20,000 sessions costs what has changed', 
   expect(again.bytes).toBeLessThan(20_000);
   expect(again.list).toHaveLength(20_000);
 
+  // A new worker has only what the browser has stored, in any order.
+  const before = proxy.bytes.toClient + proxy.bytes.toHost;
+  const visit = await connect(`${proxy.url}/host`);
+  expect(await visit.connection.list(structuredClone(first.list).reverse())).toHaveLength(20_000);
+  expect(proxy.bytes.toClient + proxy.bytes.toHost - before).toBeLessThan(10_000);
+  visit.close();
+
   await host.seed(other, 1);
   await host.deleteSession(doomed);
   const changed = await reconnect(first.token);

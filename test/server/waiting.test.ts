@@ -1,5 +1,6 @@
 // Turns that are stored while they wait for their user, and what the owner hears of a turn's end.
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { createHost } from '../../server/index.ts';
 import { deferred } from '../../src/shared/async.ts';
 import { altered, onEachStore, onPostgres, puppet, say, serve, sqlitePlace } from './library.ts';
 import { expectCode, textOf, until } from './support.ts';
@@ -124,6 +125,7 @@ onEachStore((newPlace) => {
     const { request } = await until(() => session.events.find((event) => event.request));
     await session.idle();
     expect(await session.texts()).toEqual(['ask a', '']);
+    expect((await session.summary()).projections.queueReason.value).toContain('your answer');
     await give(client, request, 1);
     await until(async () => (await lastText(session)) === 're: echo');
     expect(await session.texts()).toEqual(['ask a', '', '1', 'echo', 're: echo']);
@@ -151,6 +153,20 @@ onEachStore((newPlace) => {
 });
 
 onPostgres((newPlace) => {
+  test('a Host that is never started is no node, so nobody misses it', async () => {
+    const place = await newPlace();
+    const host = await createHost({
+      store: place.store(),
+      agent: puppet(),
+      authenticate: () => 'ann',
+    });
+    const db = await place.store().open({ leaseMs: 1000 });
+    onTestFinished(() => Promise.all([host.close(), db.close()]));
+    await host.create({ user: 'ann', sessionId: 's' });
+    await host.send({ user: 'ann', sessionId: 's', text: 'echo' });
+    expect(await db.read(({ sql }) => sql`SELECT id FROM nodes`)).toEqual([]);
+  });
+
   test('answers given twice at once on two nodes let the turn go on once', async () => {
     const place = await newPlace();
     const nodes = [await serve(place, { agent: asker() }), await serve(place, { agent: asker() })];
@@ -240,4 +256,19 @@ test('`onTurnEnd` hears how each turn ended, and what it throws harms nothing', 
   ]);
   expect(ends[0]).toMatchObject({ user: 'ann', sessionId: 's' });
   expect(errors.filter((error) => error === ownFailure)).toHaveLength(4);
+});
+
+test('`onTurnEnd` hears of a turn whose session is deleted under it', async () => {
+  const ends = [];
+  const { agent, as } = await serve(undefined, { onTurnEnd: (end) => ends.push(end) });
+  const { connection, open } = await as();
+  const session = await open();
+  await session.send('go', 'p');
+  await agent.next();
+  await connection.delete(session);
+  expect(await until(() => ends[0])).toMatchObject({
+    promptId: 'p',
+    outcome: 'stopped',
+    messages: [],
+  });
 });

@@ -6,7 +6,9 @@ import type { Answer } from '../../../src/shared/model.ts';
 import type { Projection } from '../../../src/worker/connection/contract.ts';
 import type { SqlTransaction } from '../../stores/store.ts';
 import type { Limits } from '../settings.ts';
+import type { Share } from '../users.ts';
 import { commitLocked, type UnplacedRow } from './commit.ts';
+import { bytesOfFiles } from './files.ts';
 import { nextPrompt, takePrompt, type NextPrompt, type TakenPrompt } from './prompts.ts';
 import { readStreaming, stoppedIfOpen } from './rows.ts';
 import {
@@ -37,6 +39,8 @@ export interface ClaimRequest {
   /** The node starts turns. */
   readonly mayRun: boolean;
   readonly limits: Limits;
+  /** What a turn may read is added to it before it starts. */
+  readonly history: Share;
 }
 
 export type ClaimResult =
@@ -73,11 +77,11 @@ export async function claim(tx: SqlTransaction, request: ClaimRequest): Promise<
     await closeAbandoned(tx, stored, begun);
     next = await nextPrompt(tx, num);
   }
-  if (!request.mayRun) next = undefined;
-  // A turn that has been stopped only needs ending, which takes no place.
-  const crowded = next?.stopped === 0 && (await othersRunning(tx, session)) >= limits.runningTurns;
-  const prompt = next && !crowded ? await takePrompt(tx, session, next, limits) : undefined;
-  const explained = await explainQueue(tx, stored, crowded ? limits.runningTurns : undefined);
+  const reason = next && request.mayRun ? await reasonToWait(tx, request, stored, next) : null;
+  const crowded = reason !== null && !next?.blocked;
+  const starts = request.mayRun && reason === null ? next : undefined;
+  const prompt = starts && (await takePrompt(tx, session, starts, limits));
+  const explained = await explainQueue(tx, stored, reason);
   const held = prompt !== undefined || request.keep;
   const running = prompt ? 1 : 0;
   await sql`
@@ -149,17 +153,35 @@ export async function readOrders({ sql }: SqlTransaction, num: number): Promise<
   };
 }
 
-/** Tells the session's clients that it waits for a place, or no longer does. Resolves if that is news. */
+/** Null if the prompt's turn can start. */
+async function reasonToWait(
+  tx: SqlTransaction,
+  { limits, history }: ClaimRequest,
+  session: StoredSession,
+  next: NextPrompt,
+): Promise<string | null> {
+  if (next.blocked) return 'Waiting for your answer to the turn before it.';
+  // A turn that has been stopped only needs ending, which takes no place.
+  if (next.stopped) return null;
+  if ((await othersRunning(tx, session)) >= limits.runningTurns) {
+    return `Waiting for one of your other turns to end: at most ${limits.runningTurns} run at once.`;
+  }
+  const rowBytes = Math.min(session.bytes + next.bytes, limits.historyBytes);
+  const fileBytes = Math.min(await bytesOfFiles(tx, session.num), limits.historyFileBytes);
+  // One turn alone always has room.
+  const bytes = Math.min(rowBytes + fileBytes, limits.turnBytes);
+  if (!history.fits(bytes)) return 'Waiting for one of your other large chats to end its turn.';
+  history.add(bytes);
+  return null;
+}
+
+/** Tells the session's clients why its next prompt waits, or that none does. Resolves if that is news. */
 async function explainQueue(
   tx: SqlTransaction,
   session: StoredSession,
-  places: number | undefined,
+  reason: string | null,
 ): Promise<boolean> {
   const said = fromStored<Record<string, Projection>>(session.projections)?.queueReason?.value;
-  const reason =
-    places === undefined
-      ? null
-      : `Waiting for one of your other turns to end: at most ${places} run at once.`;
   if (reason === (said ?? null)) return false;
   await commitLocked(tx, session, { projections: new Map([['queueReason', reason]]) });
   return true;

@@ -41,7 +41,11 @@ export interface TakenPrompt extends Prompt, Pick<HostPrompt, 'sender'> {
 }
 
 /** What a session's queue has next, without its content. */
-export type NextPrompt = Pick<PromptRecord, 'id' | 'state' | 'stopped' | 'row_id'>;
+export interface NextPrompt extends Pick<PromptRecord, 'id' | 'state' | 'stopped' | 'row_id'> {
+  readonly bytes: number;
+  /** 1 if it must stay behind a turn that waits for its user. */
+  readonly blocked: number;
+}
 
 interface PromptRecord {
   readonly id: string;
@@ -64,6 +68,9 @@ export function checkPrompt({ parts, data }: HostPrompt, limits: Limits): string
   if (files.reduce((sum, { size = 0 }) => sum + size, 0) > limits.historyFileBytes) {
     const message = `A prompt's files may take ${limits.historyFileBytes} bytes (limits.historyFileBytes).`;
     throw new ThroughlineError('limit', message);
+  }
+  if (new Set(files.map(({ ref }) => ref)).size < files.length) {
+    throw new ThroughlineError('rejected', 'The prompt has the same file twice.');
   }
   const textBytes = texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0);
   if (Math.max(textBytes, sizeOf(JSON.stringify([others, data]))) > LIMITS.promptBytes) {
@@ -162,8 +169,9 @@ export async function nextPrompt(
   session: number,
 ): Promise<NextPrompt | undefined> {
   const [next] = await sql<NextPrompt>`
-    SELECT id, state, stopped, row_id FROM prompts WHERE session = ${session} AND state <> 'done'
-      AND NOT EXISTS (SELECT 1 FROM prompts WHERE session = ${session} AND waiting = 1)
+    SELECT id, state, stopped, row_id, bytes,
+      (SELECT count(*) FROM prompts WHERE session = ${session} AND waiting = 1) AS blocked
+    FROM prompts WHERE session = ${session} AND state <> 'done'
     ORDER BY seq LIMIT 1`;
   return next;
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
-import { ignore, onAbort, Queue } from '../../../src/shared/async.ts';
+import { ignore, Queue } from '../../../src/shared/async.ts';
 import { ThroughlineError } from '../../../src/shared/errors.ts';
 import { LIMITS } from '../../../src/shared/limits.ts';
 import type {
@@ -16,7 +16,7 @@ import type { Broadcaster } from '../broadcaster.ts';
 import type { NodeContext } from '../context.ts';
 import { toJson, weight } from '../edits.ts';
 import { TITLE_LIMIT } from '../params.ts';
-import { bytesOfFiles, readWholeFile } from '../records/files.ts';
+import { readWholeFile } from '../records/files.ts';
 import { measure, readExtent, type Read } from '../records/history.ts';
 import { gone } from '../records/sessions.ts';
 import type { Share } from '../users.ts';
@@ -28,19 +28,12 @@ const SLICE_MS = 2;
 /** With more than this on its way to followers, an agent waits. */
 const UNTOLD_CHARS = 256 * 1024;
 
-/** What a turn's reads and writes count against. */
-export interface TurnMemory {
-  /** Aborts when the turn has ended. */
-  readonly over: AbortSignal;
-  readonly reply: Share;
-}
-
 export interface SessionAccess {
   readonly context: NodeContext;
   readonly broadcaster: Broadcaster;
   readonly writer: SessionWriter;
   /** The writer to use now, which is a new one if the session was released. None once it is lost. */
-  readonly hold: () => SessionWriter | undefined;
+  readonly currentWriter: () => SessionWriter | undefined;
 }
 
 /** What an agent is given of a session. Used between turns, it takes hold of the session again. */
@@ -51,7 +44,6 @@ export class AgentSession implements RunnerSession {
   /** Whether the agent has written a row through it. */
   spoke = false;
   readonly #access: SessionAccess;
-  readonly #turn: TurnMemory | undefined;
   readonly #read: Read;
   readonly #drafts: DraftOwner;
   readonly #telling = new Queue();
@@ -59,21 +51,19 @@ export class AgentSession implements RunnerSession {
   #writer: SessionWriter;
   #untoldChars = 0;
   #pauseAt = 0;
-  #forgetHistory = ignore;
   #revoked = false;
 
-  constructor(access: SessionAccess, turn?: TurnMemory) {
+  /** What it writes counts against `reply`. */
+  constructor(access: SessionAccess, reply?: Share) {
     const { id, num, owner } = access.writer.session;
     [this.id, this.key, this.user] = [id, String(num), owner];
     this.#access = access;
-    this.#turn = turn;
     this.#writer = access.writer;
     this.#read = (work) => access.context.users.read(owner, work);
     this.#drafts = {
       changed: (draft) => this.#writable()?.rowChanged(draft),
-      grew: (chars) => turn?.reply.add(chars),
+      grew: (chars) => reply?.add(chars),
     };
-    onAbort(turn?.over, () => this.#forgetHistory());
   }
 
   get options(): JsonObject | undefined {
@@ -95,23 +85,11 @@ export class AgentSession implements RunnerSession {
   }
 
   async history(): Promise<History> {
-    const { limits, users } = this.#access.context;
+    const { limits } = this.#access.context;
     const { num } = this.#writer.session;
     await this.#writer.saved();
-    const [extent, allFileBytes] = await Promise.all([
-      measure(this.#read, num, limits.historyBytes),
-      this.#read((tx) => bytesOfFiles(tx, num)),
-    ]);
-    const fileBytes = Math.min(allFileBytes, limits.historyFileBytes);
-    const over = this.#turn?.over;
-    if (over?.aborted === false) {
-      // Holding one claim while waiting for another could leave two turns waiting for each other.
-      this.#forgetHistory();
-      const giveBack = await users.histories.take(this.user, extent.bytes + fileBytes, over);
-      this.#forgetHistory();
-      this.#forgetHistory = giveBack;
-      if (over.aborted) giveBack();
-    }
+    const extent = await measure(this.#read, num, limits.historyBytes);
+    const fileBytes = limits.historyFileBytes;
     const { truncated } = extent;
     const rows = await readExtent(this.#read, num, extent);
     const start = truncated ? rows.findIndex(({ role }) => role === 'user') : 0;
@@ -201,7 +179,7 @@ export class AgentSession implements RunnerSession {
 
   #writable(): SessionWriter | undefined {
     if (this.#revoked || this.#access.context.signal.aborted) return undefined;
-    const writer = this.#access.hold();
+    const writer = this.#access.currentWriter();
     this.#writer = writer ?? this.#writer;
     return writer;
   }

@@ -13,7 +13,8 @@ import type { Progress } from '../records/progress.ts';
 /** A group is committed at most this often. */
 const GATHER_MS = 10;
 
-export interface Writer {
+/** A `HeldSession`. */
+export interface Committable {
   /**
    * Hands over what it has gathered, unless its last write is still under way. One of this
    * interface's other methods is then called with the outcome.
@@ -29,7 +30,7 @@ export interface Writer {
  * Writes by session number. A session can be lost and taken again while its write waits here. The
  * new write then replaces the old, which would otherwise be committed under the new lease.
  */
-type Group = Map<number, readonly [Write, Writer]>;
+type Group = Map<number, readonly [Write, Committable]>;
 
 /**
  * Commits what all of this node's sessions have written, one transaction for each group. Writes
@@ -39,7 +40,7 @@ type Group = Map<number, readonly [Write, Writer]>;
 export class Committer {
   readonly #context: NodeContext;
   readonly #broadcaster: Broadcaster;
-  readonly #waiting = new Set<Writer>();
+  readonly #waiting = new Set<Committable>();
   readonly #light: Loop;
   readonly #heavy: Loop;
   #heavyGroup: Group = new Map();
@@ -57,18 +58,18 @@ export class Committer {
     }, options);
   }
 
-  add(writer: Writer): void {
-    this.#waiting.add(writer);
+  add(held: Committable): void {
+    this.#waiting.add(held);
     this.#light.wake();
   }
 
   /** Takes the waiting writes. Returns those that are only pieces, and queues the others apart. */
   #sort(): Group {
     const light: Group = new Map();
-    for (const writer of this.#waiting) {
-      const write = writer.take();
+    for (const held of this.#waiting) {
+      const write = held.take();
       if (!write) continue;
-      (isOnlyPieces(write) ? light : this.#heavyGroup).set(write.session.num, [write, writer]);
+      (isOnlyPieces(write) ? light : this.#heavyGroup).set(write.session.num, [write, held]);
     }
     this.#waiting.clear();
     if (this.#heavyGroup.size > 0) this.#heavy.wake();
@@ -79,18 +80,18 @@ export class Committer {
     if (group.size === 0) return;
     const writes = Array.from(group.values(), ([write]) => write);
     const results = await this.#store(writes).catch((error) => {
-      for (const [, writer] of group.values()) writer.failed();
+      for (const [, held] of group.values()) held.failed();
       throw error;
     });
-    for (const [write, writer] of group.values()) {
+    for (const [write, held] of group.values()) {
       const progress = results.get(write.session.num);
       this.#broadcaster.transcriptChanged(
         write.session,
         write.requests?.size || write.wait ? undefined : progress,
       );
       if (changesSummary(write)) this.#broadcaster.summaryChanged(write.session);
-      if (progress) writer.committed(progress.rev);
-      else writer.fenced();
+      if (progress) held.committed(progress.rev);
+      else held.fenced();
     }
   }
 

@@ -28,6 +28,11 @@ export class Heartbeat {
     return !db.cluster || performance.now() - this.#renewedAt < leaseMs;
   }
 
+  /** Resolves once this node has been among the living. Until then it may hold no session. */
+  async joined(): Promise<void> {
+    if (this.#renewedAt === -Infinity) await this.renew();
+  }
+
   renew(): Promise<void> {
     return this.#loop.pass();
   }

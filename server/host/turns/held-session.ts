@@ -20,8 +20,9 @@ import type { Write } from '../records/commit.ts';
 import { claim, readOrders, type ClaimResult } from '../records/leases.ts';
 import type { TakenPrompt } from '../records/prompts.ts';
 import type { AgentState, SessionKey } from '../records/sessions.ts';
+import type { Share } from '../users.ts';
 import { AgentSession, type SessionAccess } from './agent-session.ts';
-import type { Committer, Writer } from './committer.ts';
+import type { Committable, Committer } from './committer.ts';
 import type { Heartbeat } from './heartbeat.ts';
 import type { TurnReports } from './reports.ts';
 import { SessionWriter } from './session-writer.ts';
@@ -37,7 +38,7 @@ export interface Holder {
   readonly reports: TurnReports;
   /** Whether this node starts turns. */
   readonly working: boolean;
-  hold(session: SessionKey, state?: AgentState): HeldSession;
+  attend(session: SessionKey, state?: AgentState): HeldSession;
   dropped(held: HeldSession): void;
   /** One of this user's turns has ended, so another may start. */
   sweep(user: string): void;
@@ -51,7 +52,7 @@ type State =
 export type ClaimOutcome = 'settled' | 'crowded' | 'doubtful';
 
 /** Takes the session's lease, runs its prompts one at a time, and lets go when nothing is left. */
-export class HeldSession implements Writer {
+export class HeldSession implements Committable {
   readonly session: SessionKey;
   readonly writer: SessionWriter;
   readonly over = deferred();
@@ -89,13 +90,13 @@ export class HeldSession implements Writer {
    * An agent writes through the newest `AgentSession` that it was given. So during a turn it gets the
    * turn's own, or the turn would not know what it wrote.
    */
-  get agent(): AgentSession {
-    return this.turn?.agent ?? new AgentSession(this.#access());
+  get agentSession(): AgentSession {
+    return this.turn?.agentSession ?? new AgentSession(this.#access());
   }
 
   /** Has `#step` look for work. Resolves when a waiting prompt has its row, or cannot have one yet. */
   async advance(): Promise<ClaimOutcome> {
-    if (this.turn) return this.turn.begun.then(() => 'settled');
+    if (this.turn) return this.turn.shown.then(() => 'settled');
     this.#nextStep ??= deferred();
     this.#steps.wake();
     // Once the Host has closed, no step runs that would resolve it.
@@ -152,8 +153,10 @@ export class HeldSession implements Writer {
 
   async #step(): Promise<void> {
     const asked = this.#takeNextStep();
+    // Taken by the claim that starts a turn, and kept until that is over.
+    const history = this.#holder.context.users.histories.share(this.session.owner);
     try {
-      const result = await this.#claim();
+      const result = await this.#claim(history);
       if (result.outcome !== 'elsewhere' && result.interrupted) {
         await this.#holder.reports.report({ ...result.interrupted, session: this.session });
       }
@@ -167,6 +170,7 @@ export class HeldSession implements Writer {
       if (!hasCode(error, 'gone')) throw error;
       this.lose();
     } finally {
+      history.end();
       asked?.resolve(this.lastClaim);
     }
   }
@@ -178,7 +182,7 @@ export class HeldSession implements Writer {
     const { heartbeat, reports } = this.#holder;
     const turn = new RunningTurn(this.#access(), heartbeat, prompt);
     this.state = { is: 'running', turn };
-    void turn.begun.then(() => waiting.forEach((waiter) => waiter?.resolve('settled')));
+    void turn.shown.then(() => waiting.forEach((waiter) => waiter?.resolve('settled')));
     try {
       await turn.run((ended) => reports.report(ended));
     } finally {
@@ -193,7 +197,8 @@ export class HeldSession implements Writer {
     return waiting;
   }
 
-  async #claim(): Promise<ClaimResult> {
+  async #claim(history: Share): Promise<ClaimResult> {
+    await this.#holder.heartbeat.joined();
     const { session, writer } = this;
     const { context, broadcaster, committer } = this.#holder;
     const { users, node, limits } = context;
@@ -204,7 +209,7 @@ export class HeldSession implements Writer {
     const doubted = this.lastClaim === 'doubtful';
     this.lastClaim = 'doubtful';
     const result = await users.write(session.owner, (tx) =>
-      claim(tx, { ...request, mayRun: this.#holder.working }),
+      claim(tx, { ...request, history, mayRun: this.#holder.working }),
     );
     const here = result.outcome === 'elsewhere' ? undefined : result;
     this.lastClaim = here?.crowded ? 'crowded' : 'settled';
@@ -237,14 +242,14 @@ export class HeldSession implements Writer {
     const { context, broadcaster } = this.#holder;
     let { writer } = this;
     let isNow = (): State['is'] => this.state.is;
-    const hold = (): SessionWriter | undefined => {
+    const currentWriter = (): SessionWriter | undefined => {
       if (isNow() === 'released') {
-        const again = this.#holder.hold(this.session, writer.agentState);
+        const again = this.#holder.attend(this.session, writer.agentState);
         [writer, isNow] = [again.writer, () => again.state.is];
       }
       return isNow() === 'lost' ? undefined : writer;
     };
-    return { context, broadcaster, writer, hold };
+    return { context, broadcaster, writer, currentWriter };
   }
 
   #end(is: 'released' | 'lost'): void {

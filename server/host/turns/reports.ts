@@ -1,16 +1,17 @@
+import { hasCode } from '../../../src/shared/errors.ts';
 import type { TurnOutcome } from '../agent.ts';
 import type { NodeContext } from '../context.ts';
 import { toMessages } from '../data/messages.ts';
 import { measure, readExtent, type Read } from '../records/history.ts';
 import { readRow } from '../records/rows.ts';
-import type { SessionKey } from '../records/sessions.ts';
+import { findSession, type SessionKey } from '../records/sessions.ts';
 import type { TurnEnd } from '../settings.ts';
 
 export interface EndedTurn {
   readonly session: SessionKey;
   readonly promptId: string;
-  /** The prompt's row. */
-  readonly rowId: string;
+  /** The prompt's row. Absent if this node has lost the session during the turn. */
+  readonly rowId?: string;
   readonly outcome: TurnOutcome;
   readonly error?: unknown;
 }
@@ -29,7 +30,12 @@ export class TurnReports {
   async report({ session, rowId, ...turn }: EndedTurn): Promise<void> {
     const { onTurnEnd, onError } = this.#context;
     if (!onTurnEnd) return;
-    const reading = this.#messagesFrom(session, rowId);
+    // The node that has taken the session over reports its turn.
+    if (rowId === undefined && !(await this.#isDeleted(session))) return;
+    const reading = this.#messagesFrom(session, rowId).catch((error) => {
+      if (!hasCode(error, 'gone')) onError(error, 'reading a turn for `onTurnEnd` failed');
+      return [];
+    });
     const call = reading
       .then((messages) =>
         onTurnEnd({ user: session.owner, sessionId: session.id, messages, ...turn }),
@@ -37,10 +43,19 @@ export class TurnReports {
       .catch((error) => onError(error, '`onTurnEnd` failed'))
       .finally(() => this.pending.delete(call));
     this.pending.add(call);
-    await Promise.allSettled([reading]);
+    await reading;
   }
 
-  async #messagesFrom(session: SessionKey, rowId: string): Promise<TurnEnd['messages']> {
+  #isDeleted({ owner, id }: SessionKey): Promise<boolean> {
+    const finding = this.#context.users.read(owner, (tx) => findSession(tx, owner, id));
+    return finding.then(
+      () => false,
+      (error) => hasCode(error, 'gone'),
+    );
+  }
+
+  async #messagesFrom(session: SessionKey, rowId?: string): Promise<TurnEnd['messages']> {
+    if (rowId === undefined) return [];
     const { num, owner } = session;
     const { users, limits } = this.#context;
     const read: Read = (work) => users.read(owner, work);

@@ -40,8 +40,6 @@ export class Scheduler implements Holder {
     this.reports = new TurnReports(context);
     this.heartbeat = new Heartbeat(context, (lapse) => this.#renewed(lapse));
     this.#sweeps = new Loop(() => this.#sweep(), logging(context, 'looking for prompts failed'));
-    const timer = setInterval(() => this.#tick(), context.leaseMs / 3).unref();
-    onAbort(context.signal, () => clearInterval(timer));
   }
 
   get working(): boolean {
@@ -52,16 +50,21 @@ export class Scheduler implements Holder {
   start(): void {
     if (this.#stage !== 'new') return;
     this.#stage = 'working';
+    // Only now, or a script that ends without `close` would be missed by the other nodes.
+    const timer = setInterval(() => this.#tick(), this.context.leaseMs / 3).unref();
+    onAbort(this.context.signal, () => clearInterval(timer));
+    void this.heartbeat.renew();
     this.sweep();
   }
 
   /** The session has a prompt to run. Resolves when that has its row, or cannot have one yet. */
   async run(session: SessionKey): Promise<void> {
-    if (this.working) await this.hold(session).advance();
+    if (this.working) await this.attend(session).advance();
     else this.#hints.tell(['waiting']);
   }
 
-  hold(session: SessionKey, state?: AgentState): HeldSession {
+  /** The session's `HeldSession`, which has no lease until it has advanced. */
+  attend(session: SessionKey, state?: AgentState): HeldSession {
     const held = this.#held.get(session.num) ?? new HeldSession(this, sessionKeyOf(session));
     held.writer.agentState ??= state;
     this.#held.set(session.num, held);
@@ -179,7 +182,7 @@ export class Scheduler implements Holder {
     for (const session of sessions) {
       if (!this.working || this.#held.has(session.num)) continue;
       if (crowded && !session.abandoned) continue;
-      if ((await this.hold(session).advance()) === 'crowded') crowded = true;
+      if ((await this.attend(session).advance()) === 'crowded') crowded = true;
     }
     if (this.#takingUp.get(user)) this.sweep(user);
     this.#takingUp.delete(user);

@@ -5,7 +5,8 @@ import type { RunResult, Turn, TurnOutcome } from '../agent.ts';
 import { INTERRUPTED } from '../records/leases.ts';
 import type { TakenPrompt } from '../records/prompts.ts';
 import type { Wait } from '../records/requests.ts';
-import { AgentSession, named, type SessionAccess, type TurnMemory } from './agent-session.ts';
+import type { Share } from '../users.ts';
+import { AgentSession, named, type SessionAccess } from './agent-session.ts';
 import { RowDraft, type NewRow } from './draft.ts';
 import type { Heartbeat } from './heartbeat.ts';
 import type { EndedTurn } from './reports.ts';
@@ -47,17 +48,16 @@ const FAILED = notice('error', 'The agent failed. The server has logged why.');
 export class RunningTurn {
   readonly promptId: string;
   /** Resolves when the prompt has its row, or the first attempt at that has failed. */
-  readonly begun: Promise<void>;
+  readonly shown: Promise<void>;
   readonly ended: Promise<void>;
-  readonly agent: AgentSession;
+  readonly agentSession: AgentSession;
   readonly #access: SessionAccess;
   readonly #writer: SessionWriter;
   readonly #heartbeat: Heartbeat;
   readonly #prompt: TakenPrompt;
-  readonly #memory: TurnMemory;
+  readonly #reply: Share;
   readonly #abort = new AbortController();
-  readonly #over = new AbortController();
-  readonly #begun = deferred();
+  readonly #shown = deferred();
   readonly #ended = deferred();
   readonly #givenUp = deferred();
   #grace: NodeJS.Timeout | undefined;
@@ -67,16 +67,15 @@ export class RunningTurn {
 
   constructor(access: SessionAccess, heartbeat: Heartbeat, prompt: TakenPrompt) {
     this.promptId = prompt.id;
-    this.begun = this.#begun.promise;
+    this.shown = this.#shown.promise;
     this.ended = this.#ended.promise;
     this.#access = access;
     this.#writer = access.writer;
     this.#heartbeat = heartbeat;
     this.#prompt = prompt;
     const { owner } = access.writer.session;
-    const reply = access.context.users.replies.share(owner, () => this.#outgrown());
-    this.#memory = { over: this.#over.signal, reply };
-    this.agent = new AgentSession(access, this.#memory);
+    this.#reply = access.context.users.replies.share(owner, () => this.#outgrown());
+    this.agentSession = new AgentSession(access, this.#reply);
   }
 
   /** `report` hears of its end, unless it only waits. Rejects with `gone` if the session is lost. */
@@ -84,12 +83,21 @@ export class RunningTurn {
     try {
       const ended = await this.#run();
       // Followers hear what was told before they hear that the turn is over.
-      await this.agent.told();
+      await this.agentSession.told();
       if (ended) await report(ended);
+    } catch (error) {
+      // The agent has done its work, though its session has been deleted or taken over.
+      if (this.#stage !== 'starting') {
+        await report({
+          session: this.#writer.session,
+          promptId: this.promptId,
+          outcome: 'stopped',
+        });
+      }
+      throw error;
     } finally {
       clearTimeout(this.#grace);
-      this.#memory.reply.end();
-      this.#over.abort();
+      this.#reply.end();
       this.#ended.resolve();
     }
   }
@@ -100,7 +108,7 @@ export class RunningTurn {
     const writer = this.#writer;
     // With nothing to get ready, one commit both shows the prompt and begins it.
     if (!runner.ready) writer.change().fields.begin = this.promptId;
-    const rowId = await this.#show().finally(this.#begun.resolve);
+    const rowId = await this.#show().finally(this.#shown.resolve);
     if (stopped) this.abort(STOPPED);
     if (refusal) this.abort(failure(refusal));
 
@@ -118,7 +126,7 @@ export class RunningTurn {
       result = await this.#attempt((turn) => runner.run(turn));
     }
     this.#stage = 'ended';
-    if (result.asked?.length) return this.#wait(result.asked);
+    if (result.asked?.length) return this.#leaveWaiting(result.asked);
     const { outcome, error } = await this.#finish(this.#reason ?? result.ending);
     return { session: writer.session, promptId: this.promptId, rowId, outcome, error };
   }
@@ -136,14 +144,14 @@ export class RunningTurn {
   /** Ends the turn without waiting for the agent, which can write no more. */
   abandon(): void {
     this.#abort.abort();
-    this.agent.revoke();
+    this.agentSession.revoke();
     this.#givenUp.resolve();
   }
 
   /** A commit has failed. */
   noteDelay(): void {
     this.#delayed ||= this.#stage === 'running';
-    this.#begun.resolve();
+    this.#shown.resolve();
   }
 
   async #show(): Promise<string> {
@@ -159,7 +167,7 @@ export class RunningTurn {
     return rowId;
   }
 
-  async #wait(asked: Wait['asked']): Promise<undefined> {
+  async #leaveWaiting(asked: Wait['asked']): Promise<undefined> {
     const writer = this.#writer;
     writer.endRows(new Set(asked.map(({ rowId }) => rowId)));
     writer.endAsks();
@@ -172,7 +180,7 @@ export class RunningTurn {
 
   async #finish(given: Ending | undefined): Promise<Ending> {
     const writer = this.#writer;
-    const spoke = this.agent.spoke || this.#prompt.answers !== undefined;
+    const spoke = this.agentSession.spoke || this.#prompt.answers !== undefined;
     const ending = given ?? { outcome: 'finished', notice: spoke ? undefined : SILENT };
     writer.endRows();
     writer.endAsks(given ? undefined : this.#abort.signal);
@@ -187,7 +195,7 @@ export class RunningTurn {
   #outgrown(): void {
     const { replyBytes } = this.#access.context.limits;
     const message = `This turn was stopped, because a user's running turns may write ${replyBytes} bytes together (limits.replyBytes).`;
-    this.#memory.reply.end();
+    this.#reply.end();
     // This is called while a commit is gathered, which the agent must not write into.
     queueMicrotask(() => {
       if (this.#stage === 'ended') return;
@@ -218,13 +226,13 @@ export class RunningTurn {
     if (signal.aborted) return {};
     try {
       const prompt = { id, parts, options, data };
-      const acting = act({ session: this.agent, prompt, answers, signal });
+      const acting = act({ session: this.agentSession, prompt, answers, signal });
       const { failed, waitsFor } = (await Promise.race([acting, this.#givenUp.promise])) ?? {};
       if (failed) return { ending: { outcome: 'failed' } };
       return { asked: waitsFor?.map(({ rowId, request }) => ({ rowId, request: named(request) })) };
     } catch (error) {
       // Throwing is how most agents obey an abort.
-      if (!signal.aborted) this.agent.report(error);
+      if (!signal.aborted) this.agentSession.report(error);
       return { ending: failure(error) };
     }
   }

@@ -12,6 +12,8 @@ const MAX_WINDOW_BYTES = 2 * 1024 * 1024;
 const QUEUE_MS = 400;
 /** How much of the measure of the link each receipt keeps. */
 const MEMORY = 0.8;
+/** A link that has not been used for this long is measured anew. */
+const STALE_MS = 1000;
 
 export interface Line {
   request(method: string, params?: unknown): Promise<unknown>;
@@ -34,6 +36,7 @@ export class Uplink {
   readonly #turns = new Queue();
   readonly #received = new Bell();
   #flyingBytes = 0;
+  #heardAt = -Infinity;
   #windowBytes = FIRST_WINDOW_BYTES;
   /** Of an empty link. `offsetMs` takes a time of sending to one of arrival on the Host's clock. */
   #base: { offsetMs: number; roundTripMs: number } | undefined;
@@ -75,8 +78,9 @@ export class Uplink {
 
   /** Resolves how much of the whole the Host has. */
   async #send(block: ArrayBuffer, method: string, params: object): Promise<number> {
+    const stale = this.#flyingBytes === 0 && performance.now() - this.#heardAt > STALE_MS;
     // If it fails, so does the block.
-    if (this.#flyingBytes === 0) this.#begin().catch(ignore);
+    if (stale) this.#begin().catch(ignore);
     const [bytes, sentAt] = [block.byteLength, performance.now()];
     this.#flyingBytes += bytes;
     try {
@@ -88,11 +92,11 @@ export class Uplink {
       return received;
     } finally {
       this.#flyingBytes -= bytes;
+      this.#heardAt = performance.now();
       this.#received.ring();
     }
   }
 
-  /** The link may have changed since it was last used. */
   async #begin(): Promise<void> {
     const sentAt = performance.now();
     this.#base = undefined;
