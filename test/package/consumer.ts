@@ -20,6 +20,7 @@ const env = Object.fromEntries(
     ([name]) => !/^npm_(package|lifecycle|config_local)/.test(name),
   ),
 );
+env.NEXT_TELEMETRY_DISABLED = '1';
 env.PATH = env.PATH.split(':')
   .filter((folder) => !folder.includes('node_modules'))
   .join(':');
@@ -48,7 +49,7 @@ export class Workspace {
   async example(name, ...packages) {
     const project = join(this.root, name);
     const filter = (path) =>
-      !/(node_modules|dist|\.throughline)$/.test(path.slice(CHECKOUT.length));
+      !/(node_modules|dist|\.throughline|\.next|chat\.db)$/.test(path.slice(CHECKOUT.length));
     await cp(join(CHECKOUT, 'examples', name), project, { recursive: true, filter });
     await run(project, 'npm', ...INSTALL, `throughline@${await this.tarball()}`, ...packages);
     return project;
@@ -131,13 +132,13 @@ export class Workspace {
   }
 }
 
-/** A page's code blocks that start with a file's name in a comment, by that name. */
-export async function snippets(page) {
-  const text = await readFile(join(CHECKOUT, page), 'utf8');
-  return Object.fromEntries(
-    Array.from(text.matchAll(/```\w+\n(\/\/ ([\w.]+\.\w+)\n.*?)```/gs), ([, code, name]) => [
-      name,
-      code,
-    ]),
-  );
+/**
+ * A page's code blocks that start with a file's path in a comment, by that path. The last
+ * of a name counts. With `marker`, only those of the first section that has that text.
+ */
+export async function snippets(page, marker?) {
+  const whole = await readFile(join(CHECKOUT, page), 'utf8');
+  const text = marker ? whole.split(/^## /m).find((part) => part.includes(marker)) : whole;
+  const blocks = text.matchAll(/```\w+\n(\/\/ ([\w./-]+\.\w+)\n.*?)```/gs);
+  return Object.fromEntries(Array.from(blocks, ([, code, name]) => [name, code]));
 }

@@ -9,8 +9,8 @@ export const test = base.extend({
   },
 });
 
-export async function prompt(tab, text) {
-  await tab.getByRole('textbox', { name: 'Prompt' }).fill(text);
+export async function prompt(tab, text, name = 'Prompt') {
+  await tab.getByRole('textbox', { name }).fill(text);
   await tab.keyboard.press('Enter');
 }
 
