@@ -20,6 +20,24 @@ const STATEMENTS_KEPT = 300;
 /** The database does not grow into this much of its disk, since deleting needs room for its log. */
 const RESERVE_MIB = 32;
 
+/**
+ * Stores each session's pieces side by side. In order of arrival they would lie among those of every
+ * other stream, and the end of one reply would rewrite a page for each.
+ */
+const CLUSTER_PIECES = `
+  ALTER TABLE pieces RENAME TO old_pieces;
+  CREATE TABLE pieces (
+    session BIGINT NOT NULL,
+    rev BIGINT NOT NULL,
+    row_id TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    edits TEXT NOT NULL,
+    PRIMARY KEY (session, rev, row_id)
+  ) WITHOUT ROWID;
+  INSERT INTO pieces SELECT * FROM old_pieces;
+  DROP TABLE old_pieces;
+`;
+
 const DIALECT: Dialect = {
   scalar(value, bind) {
     bind(value);
@@ -77,6 +95,11 @@ function migrate(db: Libsql.Database): void {
   const format = stored?.user_version ?? 0;
   checkFormat(format);
   db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
+  // A group's commit changes a page for each stream. With the defaults, 200 streams would spill to a
+  // temporary file, overflow the cache, and copy the log to the database at every fifth commit.
+  db.exec(
+    'PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 4000',
+  );
   // On macOS a plain fsync leaves a commit in the drive's cache.
   db.exec('PRAGMA fullfsync = ON');
   // Otherwise deleted text stays in the file until its pages are used again.
@@ -85,7 +108,9 @@ function migrate(db: Libsql.Database): void {
     INSERT INTO host VALUES ('${randomUUID()}', 2);`;
   const toFormat2 = [create, fromFormat1(create)][format] ?? '';
   const steps =
-    format < FORMAT ? `${toFormat2} ${FROM_FORMAT_2} UPDATE host SET format = ${FORMAT};` : '';
+    format < FORMAT
+      ? `${toFormat2} ${FROM_FORMAT_2} ${CLUSTER_PIECES} UPDATE host SET format = ${FORMAT};`
+      : '';
   // Writing the format again finds a read-only file now, and not at the first prompt.
   db.exec(`BEGIN; ${steps} PRAGMA user_version = ${FORMAT}; COMMIT`);
 }
