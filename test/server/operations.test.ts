@@ -156,24 +156,27 @@ onEachStore((newPlace) => {
     await expectCode(bob.connection.send(bobs, { id: 'p', parts }), 'rejected');
     const more = newFile(1_000_000);
     await bob.connection.upload(bobs, more.part, more.blob, transfer());
-    await expect(upload(more)).rejects.toMatchObject({
+    await bob.connection.send(bobs, { id: 'q', parts: [{ ...more.part, ref: more.part.id }] });
+    const sendMore = async (to) =>
+      connection.send(to, { id: 'q', parts: [await upload(more, to)] });
+    await expect(sendMore(session)).rejects.toMatchObject({
       code: 'rejected',
       message: expect.stringContaining('frees its files'),
     });
     await connection.delete(session);
     const [{ n }] = await db.read(({ sql }) => sql`SELECT count(DISTINCT file) AS n FROM blocks`);
     expect(n).toBe(1);
-    await upload(more, await open());
+    await sendMore(await open());
   });
 
   test('an upload that was cut goes on from where it was, and cannot be sent until it is whole', async () => {
     const { origin, agent, as } = await serve(await newPlace(), { agent: able() });
     const proxy = await startProxy(origin);
     onTestFinished(() => proxy.close());
-    const { part, blob, bytes } = newFile(5_000_000);
+    const { part, blob, bytes } = newFile(8_000_000);
     const first = await connect(`${proxy.url}/host`, 'ann');
     const session = await first.open();
-    const cutting = transfer((sent) => sent > 2_500_000 && proxy.cut());
+    const cutting = transfer((sent) => sent > 4_000_000 && proxy.cut());
     await expectCode(first.connection.upload(session, part, blob, cutting), 'offline');
     const sending = { id: 'p', parts: [{ ...part, ref: part.id }] };
     await expectCode((await as()).connection.send(session, sending), 'rejected');
@@ -193,7 +196,7 @@ test('what the agent or a limit rules out is not offered, or is refused at once'
   await session.turn('echo');
   const { rows } = await session.page();
   const replacing = { ...prompt('again'), replaces: { rowId: rows[0].id, seen: rows[1].key } };
-  const { part, blob } = newFile(100_000);
+  const { part, blob } = newFile(3_000_000);
   expect([plain.connection.takesFiles, plain.connection.replaces]).toEqual([undefined, undefined]);
   await expect(plain.connection.send(session, replacing)).rejects.toThrow('cannot forget');
   await expect(plain.connection.upload(session, part, blob, transfer())).rejects.toThrow(
