@@ -4,6 +4,7 @@ import { start } from './index.ts';
 
 conform(start, (url) => kandev({ url }), {
   supports: {
+    search: true,
     lookup: true,
     deduplication: true,
     identity: true,
