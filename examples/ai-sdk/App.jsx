@@ -1,4 +1,5 @@
 // What Throughline adds around the chat: a list, the connection, paging, and prompts that wait.
+import { generateId } from 'ai';
 import { useSyncExternalStore } from 'react';
 import { useChat } from 'throughline/ai-sdk';
 import { useSessions, useStatus } from 'throughline/react';
@@ -6,7 +7,10 @@ import { Chat } from './Chat.jsx';
 import { sync, user } from './sync.js';
 
 const report = (error) => alert(error.message);
-const newChat = async () => (location.hash = await sync.create());
+// An id that the Host does not know is an empty chat, which its first prompt creates.
+function newChat({ detail: clicks }) {
+  if (clicks < 2) location.hash = generateId();
+}
 
 function onHashChange(listener) {
   addEventListener('hashchange', listener);
@@ -25,7 +29,7 @@ export function App() {
           {user} is <span role="status">{connection}</span>.{' '}
           <a href={`?user=${other}`}>Be {other}</a>
         </p>
-        <button onClick={() => void newChat().catch(report)}>New chat</button>
+        <button onClick={newChat}>New chat</button>
         <ul>
           {rows.map((row) => (
             <li key={row.id}>

@@ -1,5 +1,5 @@
 // A component for the AI SDK's own hook, but for the import of `useChat` and its arguments.
-import { getToolName, isToolUIPart } from 'ai';
+import { convertFileListToFileUIParts, getToolName, isToolUIPart } from 'ai';
 import { useState } from 'react';
 import { useChat } from 'throughline/ai-sdk';
 
@@ -8,25 +8,27 @@ export function Chat({ sync, id }) {
   const { messages, status, error, sendMessage, regenerate, stop, addToolApprovalResponse } = chat;
   const [editedId, setEditedId] = useState();
   const [text, setText] = useState('');
+  const edited = messages.find(({ id }) => id === editedId);
   const busy = status === 'submitted' || status === 'streaming';
 
-  function submit(event) {
+  async function submit(event) {
     event.preventDefault();
-    const { files } = event.target.elements;
-    void sendMessage({ text, files: files.files, messageId: editedId });
-    files.value = '';
-    setText('');
-    setEditedId(undefined);
+    const picker = event.target.elements.files;
+    const kept = edited?.parts.filter(({ type }) => type === 'file') ?? [];
+    const reading = convertFileListToFileUIParts(picker.files);
+    picker.value = '';
+    edit(undefined);
+    await sendMessage({ text, files: [...kept, ...(await reading)], messageId: edited?.id });
   }
 
-  function editLast() {
-    const { id, parts } = messages.findLast(({ role }) => role === 'user');
-    setEditedId(id);
-    setText(parts.map((part) => part.text).join(''));
+  /** Without a message, it ends the edit. */
+  function edit(message) {
+    setEditedId(message?.id);
+    setText(message?.parts.map((part) => part.text).join('') ?? '');
   }
 
   return (
-    <>
+    <div onClickCapture={ignoreSecondClick}>
       <div role="log">
         {messages.map(({ id, role, parts }) => (
           <article key={id} className={role}>
@@ -36,15 +38,25 @@ export function Chat({ sync, id }) {
           </article>
         ))}
       </div>
-      {messages.length > 0 && !busy && (
+      {messages.length > 0 && !busy && !edited && (
         <p>
           <button onClick={() => void regenerate()}>Regenerate</button>{' '}
-          <button onClick={editLast}>Edit my last message</button>
+          <button onClick={() => edit(messages.findLast(({ role }) => role === 'user'))}>
+            Edit my last message
+          </button>
         </p>
       )}
       {error && <p role="alert">{error.message}</p>}
-      <form onSubmit={submit}>
+      {edited && (
+        <p>
+          Editing your message. Sending keeps its images, and replaces all that follows it.{' '}
+          <button onClick={() => edit(undefined)}>Cancel</button>
+        </p>
+      )}
+      <form onSubmit={(event) => void submit(event)}>
         <input
+          key={editedId}
+          onKeyDown={({ key }) => key === 'Escape' && edited && edit(undefined)}
           aria-label="Prompt"
           placeholder="Try “book a table” or “tell a story”"
           value={text}
@@ -57,8 +69,13 @@ export function Chat({ sync, id }) {
           Stop
         </button>
       </form>
-    </>
+    </div>
   );
+}
+
+/** The second click of two would repeat the first, or hit whichever button has taken its place. */
+function ignoreSecondClick(event) {
+  if (event.detail > 1) event.stopPropagation();
 }
 
 function Part({ part, respond }) {

@@ -92,7 +92,7 @@ async function converse(tab) {
   await send('Book a table');
   await expect(replies.nth(1)).toContainText('bookTable{"guests":2}');
   await expect(button(tab, 'Stop')).toBeDisabled();
-  await button(tab, 'Allow').click();
+  await button(tab, 'Allow').dblclick();
   await expect(replies.nth(1)).toContainText('→ {"table":12,"guests":2}Table 12 is yours.');
   await send('Book another');
   await button(tab, 'Deny').click();
@@ -110,8 +110,10 @@ async function converse(tab) {
 
   await send('Roll the dice');
   await expect(replies.last()).toContainText('Roll 1 is');
-  await button(tab, 'Regenerate').click();
+  await expect(tab.getByRole('alert')).toBeHidden();
+  await button(tab, 'Regenerate').dblclick();
   await expect(replies.last()).toContainText('Roll 2 is');
+  await expect(tab.getByRole('alert')).toBeHidden();
   await button(tab, 'Edit my last message').click();
   await tab.getByLabel('Images').setInputFiles(join(CHECKOUT, 'docs/screenshot.png'));
   await send('Look');
@@ -121,6 +123,18 @@ async function converse(tab) {
     'naturalWidth',
     0,
   );
+
+  await button(tab, 'Edit my last message').click();
+  await expect(tab.getByText('Editing your message')).toBeVisible();
+  await send('Look again');
+  await expect(tab.locator('article.user').last()).toHaveText('Look again');
+  await expect(replies.last()).toHaveText('I see screenshot.png.');
+
+  await button(tab, 'Edit my last message').click();
+  await tab.getByLabel('Prompt').press('Escape');
+  await send('Something new');
+  await expect(replies.last()).toHaveText('You said: Something new');
+  await expect(tab.getByRole('log')).toContainText('Look again');
 }
 
 test("the ai-sdk example's component does the same on the SDK's hook and on ours, which adds tabs and offline", async ({
@@ -137,8 +151,9 @@ test("the ai-sdk example's component does the same on the SDK's hook and on ours
   const server = await serve('exec npm run dev');
   const ada = await context.newPage();
   await ada.goto(server.url);
-  await button(ada, 'New chat').click();
+  await button(ada, 'New chat').dblclick();
   await converse(ada);
+  await expect(ada.getByRole('listitem')).toHaveCount(1);
   await ada.screenshot({ path: testInfo.outputPath('example.png'), fullPage: true });
 
   const second = await context.newPage();
@@ -153,8 +168,7 @@ test("the ai-sdk example's component does the same on the SDK's hook and on ours
   await expect(ada.locator('article').last()).toContainText('Table 12 is yours.');
 
   await second.goto(ada.url().replace('#', '?user=grace#'));
-  await expect(second.getByRole('alert')).toBeVisible();
-  await expect(second.getByRole('status')).toHaveText('online');
+  await expect(second.getByText('grace is online')).toBeVisible();
   await expect(second.locator('article, li')).toHaveCount(0);
 
   // A hot reload keeps the component's state, where loading the page again would not.
