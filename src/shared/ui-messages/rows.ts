@@ -147,7 +147,15 @@ export function toolNameOf({ type, toolName }: AnyPart): string {
   return type === 'dynamic-tool' ? (toolName as string) : type.slice('tool-'.length);
 }
 
+/** A reply may be converted at each of its pieces, and its results can be large. */
+const texts = new WeakMap<object, string>();
+
 function asText(result: Json): string {
-  const text = JSON.stringify(result, undefined, 2);
-  return text.length > OUTPUT_CHARS ? `${text.slice(0, OUTPUT_CHARS)}\n… (cut short)` : text;
+  if (typeof result !== 'object' || result === null) return JSON.stringify(result);
+  if (!texts.has(result)) {
+    const text = JSON.stringify(result, undefined, 2);
+    const isLong = text.length > OUTPUT_CHARS;
+    texts.set(result, isLong ? `${text.slice(0, OUTPUT_CHARS)}\n… (cut short)` : text);
+  }
+  return texts.get(result)!;
 }
