@@ -1,33 +1,11 @@
-// The store behind `useChat`. The hook itself is tried in a browser, in the example.
+// `Chat` on the embedded Host, and on Hosts that know nothing of the SDK.
 import { resolveObjectURL } from 'node:buffer';
 import { expect, onTestFinished, test } from 'vitest';
-import { Chat } from '../../src/client/ai-sdk/chat.ts';
 import { deferred } from '../../src/shared/async.ts';
-import { memoryHost } from '../../src/testing/index.ts';
 import { device, eventually, never, serve } from '../server/function/chat.ts';
-
-async function open(sync, id) {
-  const chat = new Chat(sync, id ?? (await sync.create()));
-  const statuses = [];
-  const stop = chat.subscribe(() => {
-    const { status } = chat.getSnapshot();
-    if (status !== statuses.at(-1)) statuses.push(status);
-  });
-  onTestFinished(stop);
-  const shows = (expected) => eventually(() => expect(chat.getSnapshot()).toMatchObject(expected));
-  await shows({ session: { phase: 'live' } });
-  return Object.assign(chat, { statuses, shows, close: stop });
-}
-
-function inMemory(options) {
-  const host = memoryHost(options);
-  const sync = host.connect();
-  onTestFinished(() => sync.close());
-  return { host, sync };
-}
+import { inMemory, open, saying } from './open.ts';
 
 const onOurHost = async (agent) => open(device((await serve(agent)).url));
-const saying = (text) => ({ parts: [{ type: 'text', text }] });
 
 test('a turn goes through the statuses of the SDK, and unchanged messages keep their identity', async () => {
   const [begin, end] = [deferred(), deferred()];
@@ -122,7 +100,7 @@ test('regenerating and editing drop what follows, at once and in what the agent 
   await expect(chat.sendMessage({ text: 'D', messageId: 'nobody' })).rejects.toThrow('"nobody"');
 });
 
-test('a reply that is longer than the window can be regenerated', async () => {
+test('a reply that is longer than the window shows whole or not at all, and can be regenerated', async () => {
   const long = Array.from({ length: 120 }, (_, data) => ({ type: 'data-n', data }));
   const replies = [ReadableStream.from(long), 'Short'];
   const { url } = await serve(() => replies.shift());
@@ -130,6 +108,12 @@ test('a reply that is longer than the window can be regenerated', async () => {
   await first.sendMessage({ text: 'Count' });
   await first.shows({ status: 'ready', messages: [{}, { parts: long }] });
   const chat = await open(device(url), first.session.id);
+  const counts = new Set([chat.getSnapshot().messages.at(-1)?.parts.length ?? 120]);
+  onTestFinished(
+    chat.subscribe(() => counts.add(chat.getSnapshot().messages.at(-1)?.parts.length ?? 120)),
+  );
+  await chat.shows({ messages: [saying('Count'), { parts: long }] });
+  expect([...counts]).toEqual([120]);
   await chat.regenerate();
   await chat.shows({ messages: [saying('Count'), saying('Short')] });
 });
@@ -141,7 +125,7 @@ test('files get URLs on every device, which cannot run as the page, and an edit 
   const chat = await open(device(url));
   const files = [
     new File(['png'], 'a.png', { type: 'image/png' }),
-    { type: 'file', filename: 'b.html', mediaType: 'text/html', url: 'data:text/html,<b>' },
+    { type: 'file', filename: 'b.html', mediaType: 'text/html', url: 'data:text/html;base64,PGI+' },
   ];
   await Promise.all([
     chat.sendMessage({ text: 'Look', files }),
@@ -227,4 +211,113 @@ test('older messages are paged in', async () => {
       .every((each, n) => each === newest[n]),
   ).toBe(true);
   expect(chat.getSnapshot().messages[0]).toMatchObject(saying('0'));
+});
+
+test('an id that the Host does not know is an empty chat, which its first message creates', async () => {
+  const { url } = await serve(({ messages }) => JSON.stringify(messages));
+  const sync = device(url);
+  const chat = await open(sync, 'mine', undefined, 'gone');
+  expect(chat.getSnapshot()).toMatchObject({ status: 'ready', messages: [] });
+  const link = { type: 'file', mediaType: 'text/plain', url: 'https://example.com/a.txt' };
+  const parts = [link, { type: 'data-pick', data: 1 }, { type: 'text', text: 'Hi' }];
+  const message = { id: 'first', role: 'user', metadata: { mood: 'calm' }, parts };
+  await Promise.all([chat.sendMessage(message), chat.sendMessage(message)]);
+  await chat.shows({ status: 'ready', messages: [message, { parts: [{ state: 'done' }] }] });
+  expect(JSON.parse(chat.lastMessage.parts[0].text)).toEqual([message]);
+  await chat.sendMessage(message);
+  await chat.sendMessage({ text: 'Next' });
+  await chat.shows({ status: 'ready', messages: [message, {}, saying('Next'), {}] });
+});
+
+test('an edit keeps the id of its message', async () => {
+  const chat = await onOurHost(({ text }) => text);
+  await chat.sendMessage({ id: 'mine', ...saying('One') });
+  await chat.shows({ status: 'ready', messages: [{}, saying('One')] });
+  await chat.sendMessage({ text: 'Two', messageId: 'mine' });
+  await chat.shows({ status: 'ready', messages: [{ id: 'mine' }, saying('Two')] });
+});
+
+test('the second of two clicks on Regenerate or Allow does nothing', async () => {
+  let turns = 0;
+  const chat = await onOurHost(({ messages }) =>
+    messages.at(-1).role === 'user'
+      ? ReadableStream.from([{ type: 'data-turn', data: ++turns }, ...ASKING])
+      : 'Paid',
+  );
+  const allow = () => chat.addToolApprovalResponse({ id: 'may-i', approved: true });
+  const allowsTwice = async (data) => {
+    await chat.shows({ messages: [{}, { parts: [{ data }, { state: 'approval-requested' }] }] });
+    await Promise.all([allow(), allow()]);
+    await chat.shows({
+      status: 'ready',
+      messages: [{}, { parts: [{ data }, {}, { text: 'Paid' }] }],
+    });
+  };
+  await chat.sendMessage({ text: 'Pay' });
+  await allowsTwice(1);
+  await Promise.all([chat.regenerate(), chat.regenerate()]);
+  await allowsTwice(2);
+  expect(chat.statuses).not.toContain('error');
+});
+
+test('a cut is dropped when the chat goes on elsewhere, so that no send erases that unseen', async () => {
+  const { host, sync } = inMemory();
+  const chat = await open(sync, host.create());
+  await chat.sendMessage({ text: 'One' });
+  await chat.shows({ status: 'ready', messages: [{}, saying('You said: One')] });
+  chat.setMessages([]);
+  expect(chat.getSnapshot().messages).toEqual([]);
+  host.append(chat.id, { role: 'user', ...saying('From the phone') });
+  await chat.shows({ messages: [{}, {}, saying('From the phone')] });
+  await chat.sendMessage({ text: 'Two' });
+  await chat.shows({ status: 'ready', messages: [{}, {}, {}, {}, saying('You said: Two')] });
+});
+
+test('a chat that is deleted while it shows says so', async () => {
+  const { host, sync } = inMemory();
+  const chat = await open(sync, host.create());
+  await chat.sendMessage({ text: 'One' });
+  await chat.shows({ status: 'ready', messages: [{}, {}] });
+  host.delete(chat.id);
+  await chat.shows({ status: 'error', error: { code: 'gone' } });
+});
+
+test('`resumeStream` has nothing to do on a Host that tells of every reply', async () => {
+  const chat = await onOurHost(() => 'Hello');
+  await chat.resumeStream();
+  expect(chat.status).toBe('ready');
+});
+
+test('the option `body` is asked for at each send', async () => {
+  const { url } = await serve(({ options }) => JSON.stringify(options));
+  const chat = await open(device(url), undefined, { body: async () => ({ a: 1, b: 1 }) });
+  await chat.sendMessage({ text: 'Hi' }, { body: { b: 2 } });
+  await chat.shows({ messages: [{}, saying('{"a":1,"b":2}')] });
+});
+
+test('`setMessages` takes the messages of a render that a reply has since outrun', async () => {
+  const more = deferred();
+  const chat = await onOurHost(async function* () {
+    yield 'Hel';
+    await more.promise;
+    yield 'lo';
+  });
+  await chat.sendMessage({ text: 'Hi' });
+  await chat.shows({ messages: [{}, saying('Hel')] });
+  const rendered = chat.getSnapshot().messages;
+  more.resolve();
+  await chat.shows({ status: 'ready', messages: [{}, saying('Hello')] });
+  chat.setMessages([...rendered]);
+  expect(chat.messages).toMatchObject([{}, saying('Hello')]);
+});
+
+test('a call that follows a repeated message does not wait for it to show', async () => {
+  const chat = await onOurHost(({ text }) => `You said: ${text}`);
+  await chat.sendMessage({ id: 'same', ...saying('One') });
+  await chat.shows({ status: 'ready', messages: [{}, {}] });
+  await chat.sendMessage({ text: 'Two', messageId: 'same' });
+  await chat.shows({ status: 'ready', messages: [{}, saying('You said: Two')] });
+  await chat.sendMessage({ id: 'same', ...saying('One') });
+  await chat.regenerate();
+  await chat.shows({ status: 'ready', messages: [saying('Two'), saying('You said: Two')] });
 });

@@ -1,8 +1,9 @@
 // What `useChat` does with prompts that wait or have failed.
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Chat } from '../../src/client/ai-sdk/chat.ts';
+import { deferred } from '../../src/shared/async.ts';
 import { opened } from '../support/browser.ts';
-import { row } from '../support/puppet-host.ts';
+import { row, summary } from '../support/puppet-host.ts';
 
 const states = (session) => session.now.pending.map(({ state, parts }) => [state, parts[0].text]);
 
@@ -166,4 +167,111 @@ test.each([
     ]),
   );
   expect(chat.getSnapshot()).toMatchObject({ status: 'error', error: { message: 'No model' } });
+});
+
+const link = { type: 'file', mediaType: 'image/png', url: '/a.png' };
+
+test.each([
+  ['headers', (chat) => chat.sendMessage({ text: 'a' }, { headers: { authorization: 'secret' } })],
+  ['metadata', (chat) => chat.sendMessage({ text: 'a', metadata: 1 })],
+  ['metadata', (chat) => chat.sendMessage({ text: 'a' }, { metadata: 1 })],
+  ['a data part', (chat) => chat.sendMessage({ parts: [{ type: 'data-a', data: 1 }] })],
+  ['assistant', (chat) => chat.sendMessage({ role: 'assistant', parts: [] })],
+  ['without a message', (chat) => chat.sendMessage()],
+  ['without its bytes', (chat) => chat.sendMessage({ files: [link] })],
+])(
+  'what a plain Host cannot carry is refused by name, and nothing is sent: %s',
+  async (name, act) => {
+    const { browser, chat, session } = await chatting(answered);
+    expect(await browser.outcome(act(chat), 100)).toBe('unsupported');
+    const error = { message: expect.stringContaining(name) };
+    expect(chat.getSnapshot()).toMatchObject({ status: 'error', error, messages: [{}, {}] });
+    expect(session.now.pending).toEqual([]);
+  },
+);
+
+test('a plain Host is given the bytes of any data URL', async () => {
+  const { browser, host, chat } = await chatting();
+  await browser.outcome(chat.sendMessage({ files: [{ ...link, url: 'data:,a%20b' }] }), 200);
+  await vi.waitFor(() => browser.wait().then(() => expect(host.sent).toHaveLength(1)));
+  expect(host.callsTo('send')[0].prompt.parts).toMatchObject([{ mediaType: 'image/png', size: 3 }]);
+});
+
+test('a new message does not wait behind a `regenerate` that was refused', async () => {
+  const { browser, host, chat } = await chatting(answered);
+  host.hold('send').fail('rejected');
+  await browser.outcome(chat.regenerate(), 200);
+  expect([chat.status, texts(chat).length]).toEqual(['error', 2]);
+  await browser.outcome(chat.sendMessage({ text: 'two' }), 200);
+  expect(host.callsTo('send').at(-1).prompt).not.toHaveProperty('replaces');
+  expect(host.sent).toEqual(['one', 'two']);
+});
+
+test('offline, a listed chat that is not stored is an error, and a new one is not', async () => {
+  const { browser } = await opened((puppet, device) => {
+    device.savesData = true;
+    puppet.summaries.push(summary('listed', { blank: false }));
+  });
+  await browser.wait(2000);
+  const tab = await browser.restartOffline();
+  const chats = ['listed', 'new'].map((id) => new Chat(tab, id));
+  for (const chat of chats) onTestFinished(chat.subscribe(() => {}));
+  await browser.wait(1000);
+  expect(chats.map(({ error }) => error?.code)).toEqual(['offline', undefined]);
+});
+
+test('the connection that needs a login is the error', async () => {
+  const { browser, host, chat } = await chatting(answered);
+  const errors = [];
+  chat.setOptions({ onError: ({ code }) => errors.push(code) });
+  host.goOffline('needs-auth');
+  await browser.wait(11_000);
+  expect([chat.status, errors]).toEqual(['error', ['needs-auth']]);
+});
+
+test('a history that the page fetches may be ahead of what is stored', async () => {
+  const { browser, host, chat } = await chatting(answered);
+  host.goOffline();
+  await browser.wait(100);
+  const [question, answer] = chat.messages;
+  chat.setMessages([question, answer, { ...question, id: 'q' }, { ...answer, id: 'a' }]);
+  expect(chat.messages).toEqual([question, answer]);
+});
+
+test('a message is not saved for another user who answers while its body is made', async () => {
+  const { browser, host, chat } = await chatting((puppet) => (puppet.identity = 'ada'));
+  const body = deferred();
+  chat.setOptions({ body: () => body.promise });
+  const sending = chat.sendMessage({ text: 'mine' });
+  host.identity = 'grace';
+  host.disconnect();
+  await browser.reconnect();
+  body.resolve({});
+  expect([await browser.outcome(sending, 500), host.sent]).toEqual(['rejected', []]);
+});
+
+test('a prompt that is held does not lock the input', async () => {
+  const { browser, host, chat, session } = await chatting();
+  host.goOffline();
+  const { id } = await browser.outcome(session.send('one'), 100);
+  await browser.outcome(session.hold(id), 100);
+  await browser.reconnect();
+  expect([chat.status, states(session)]).toEqual(['ready', [['held', 'one']]]);
+});
+
+test('`regenerate` as the retry of a failed connection replaces nothing', async () => {
+  const { browser, host, chat, session } = await chatting(answered);
+  host.goOffline('needs-auth');
+  await browser.wait(11_000);
+  host.refusing = undefined;
+  await browser.outcome(chat.regenerate(), 500);
+  expect([chat.status, session.now.pending, host.sent]).toEqual(['ready', [], []]);
+});
+
+test('a refused message goes again with the body of the new one', async () => {
+  const { browser, host, chat } = await chatting();
+  host.hold('send').fail('rejected');
+  await browser.outcome(chat.sendMessage({ text: 'one' }, { body: { model: 'a' } }), 200);
+  await browser.outcome(chat.sendMessage({ text: 'two' }, { body: { model: 'b' } }), 200);
+  expect(host.callsTo('send').map(({ prompt }) => prompt.options.model)).toEqual(['a', 'b', 'b']);
 });

@@ -5,6 +5,7 @@ import { equal } from '../../shared/patch.ts';
 import { realRuntime } from '../../shared/runtime.ts';
 import { checkMessage, type UIMessage } from '../../shared/ui-messages/index.ts';
 import type { Answers } from './answers.ts';
+import { isDeferrable } from './approvals.ts';
 import { type ChatContext, checkRequest, type RequestOptions } from './options.ts';
 import { LAG_MS, unsupported, until } from './options.ts';
 import type { Outgoing, Request, Submission } from './outgoing.ts';
@@ -29,7 +30,7 @@ export class Actions {
   readonly #parts: Parts;
   #cut: Cut | undefined;
   /** The request whose reply this chat may follow up. Those of other tabs are theirs to follow. */
-  #asked: RequestOptions | undefined;
+  #asked: Request | undefined;
   #stops = 0;
 
   constructor(chat: ChatContext, parts: Parts) {
@@ -67,18 +68,20 @@ export class Actions {
   async regenerate(request: Request): Promise<void> {
     const { session } = this.#chat;
     const last = this.#chat.messages().at(-1);
+    if (last?.role === 'user' && !this.cut && this.#isUnderWay(request)) return;
     if (!last || !this.#placeOf(last.id)) await this.#settled();
     // Components offer `regenerate` as the retry after an error.
     const stuck = session.getSnapshot().pending.find(isStuck);
     if (stuck && !this.cut && request.messageId === undefined) return this.#retry(stuck, request);
 
-    const message = await this.#promptBefore(request.messageId);
+    const { messageId } = request;
+    const message = this.#promptBefore(messageId) ?? (await this.#pageToPromptBefore(messageId));
     const from = this.#placeOf(message.id);
-    if (!from || message === this.cut?.message) {
+    if (!from || message.id === this.cut?.message?.id) {
       return this.#submit({ request, draft: { message }, from });
     }
     if ('key' in from) return this.#submit({ request, draft: { message, kept: from.parts }, from });
-    // One that is on its way will be answered anyway, as after the first click of two.
+    // One that is on its way will be answered anyway.
     if (isStuck(from)) await this.#retry(from, request);
   }
 
@@ -102,8 +105,11 @@ export class Actions {
     const asked = this.#asked;
     const { pending, requests } = this.#chat.session.getSnapshot();
     // A Host that goes on by itself after the answers is still in the same turn.
-    if (!wentWell || requests.length === 0) this.#asked = undefined;
-    const waits = pending.length > 0 || requests.length > 0 || this.#parts.answers.busy;
+    const sameTurn = !requests.every(isDeferrable);
+    if (!wentWell || !sameTurn) this.#asked = undefined;
+    const toolsRun =
+      this.#chat.options().onToolCall && requests.some(({ type }) => type === 'tool');
+    const waits = pending.length > 0 || sameTurn || toolsRun || this.#parts.answers.busy;
     if (asked && wentWell && !waits) await this.sendIfWanted({ ...asked, again: true });
   }
 
@@ -133,7 +139,7 @@ export class Actions {
     check(Array.isArray(given), '`setMessages` takes a list of messages.');
     if (given === this.#chat.messages()) return;
     const { view } = this.#parts;
-    const { rows, pending, hasOlder } = this.#chat.session.getSnapshot();
+    const { rows, pending, hasOlder, phase } = this.#chat.session.getSnapshot();
     if (rows.length === 0 && pending.length === 0) return void (view.standIns = [...given]);
 
     const before = this.#cut;
@@ -143,13 +149,15 @@ export class Actions {
     const older = hasOlder ? given.findIndex(({ id }) => id === shown[0]?.id) : 0;
     const wanted = given.slice(Math.max(older, 0));
     let same = 0;
-    while (same < wanted.length && isSame(wanted[same]!, shown[same])) same++;
+    while (same < wanted.length && this.#isSame(wanted[same]!, shown[same])) same++;
     const [message, ...more] = wanted.slice(same);
     const dropped = shown[same];
     const from = dropped && view.placeOf(dropped.id);
     const fits = !message || (message.role === 'user' && (dropped ?? message).role === 'user');
     if (more.length > 0 || !fits || (dropped && !from)) {
       this.#cut = before;
+      // The store is behind the server, and will catch up.
+      if (phase !== 'live' && same >= shown.length - 1 && more.length > 0) return;
       throw unsupported(
         'set these messages',
         'the Host owns the history. Its end can be cut off, and a last user message changed or added',
@@ -168,6 +176,14 @@ export class Actions {
     return outgoing.submit({ ...submission, id }, answered);
   }
 
+  /** As after the first click of two. */
+  #isUnderWay({ trigger, messageId }: Request): boolean {
+    const { pending, running } = this.#chat.session.getSnapshot();
+    const busy = running || pending.length > 0 || this.#parts.outgoing.changes.length > 0;
+    const same = this.#asked?.trigger === trigger && this.#asked.messageId === messageId;
+    return same && busy && !pending.some(isStuck);
+  }
+
   #retry(prompt: PendingPrompt, request: Request): Promise<void> {
     checkRequest(request);
     this.#asked = request;
@@ -175,18 +191,19 @@ export class Actions {
   }
 
   /** This message if it is the user's, or else the one that it answers. The default is the last. */
-  async #promptBefore(messageId: string | undefined): Promise<UIMessage> {
+  #promptBefore(messageId: string | undefined): UIMessage | undefined {
+    const messages = this.#chat.messages();
+    const index = messages.findLastIndex(({ id }) => id === (messageId ?? id));
+    return messages.slice(0, index + 1).findLast(({ role }) => role === 'user');
+  }
+
+  /** A long reply can fill the window. */
+  async #pageToPromptBefore(messageId: string | undefined): Promise<UIMessage> {
     const { session } = this.#chat;
-    const find = (): UIMessage | undefined => {
-      const messages = this.#chat.messages();
-      const index = messages.findLastIndex(({ id }) => id === (messageId ?? id));
-      return messages.slice(0, index + 1).findLast(({ role }) => role === 'user');
-    };
-    // A long reply can fill the window.
-    if (!find() && session.getSnapshot().hasOlder) {
+    if (session.getSnapshot().hasOlder) {
       await session.loadOlder({ until: ({ role }) => role === 'user' });
     }
-    const message = find();
+    const message = this.#promptBefore(messageId);
     if (message) return message;
     const which = messageId === undefined ? '' : ` at or before "${messageId}"`;
     throw new ThroughlineError('invalid', `There is no user message${which} to answer again.`);
@@ -211,17 +228,18 @@ export class Actions {
   #newest(): string | undefined {
     return this.#chat.session.getSnapshot().rows.at(-1)?.id;
   }
+
+  #isSame(given: UIMessage, shown: UIMessage | undefined): boolean {
+    if (given.id !== shown?.id) return false;
+    return (
+      given === shown ||
+      this.#parts.view.versions.has(given) ||
+      equal(lessUrls(given), lessUrls(shown))
+    );
+  }
 }
 
-/** A file that is shown has a URL of this tab's making, which a fetched copy has not. */
-function isSame(given: UIMessage, shown: UIMessage | undefined): boolean {
-  if (given === shown || !shown) return given === shown;
-  return equal(
-    { ...given, parts: given.parts.map(lessUrl) },
-    { ...shown, parts: shown.parts.map(lessUrl) },
-  );
-}
-
-function lessUrl(part: object): object {
-  return { ...part, url: undefined };
+/** A file that is shown may have a URL of this tab's making, which a fetched copy has not. */
+function lessUrls(message: UIMessage): object {
+  return { ...message, parts: message.parts.map((part) => ({ ...part, url: undefined })) };
 }

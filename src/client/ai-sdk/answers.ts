@@ -166,7 +166,7 @@ export class Answers {
     const find = (): PendingRequest | undefined => session.getSnapshot().requests.find(isFor);
     await this.#untilOrOffline(() => {
       const { running, phase } = session.getSnapshot();
-      return find() !== undefined || (!running && phase !== 'loading' && phase !== 'cached');
+      return phase !== 'loading' && phase !== 'cached' && (find() !== undefined || !running);
     });
     // The news that a turn has ended may be just ahead of its requests.
     if (!find() && isOnline(sync)) await until(this.#chat, () => !!find(), LAG_MS);
@@ -176,8 +176,13 @@ export class Answers {
     throw new ThroughlineError('offline', 'There is no connection to the Host.');
   }
 
+  /** A page that has just loaded can be clicked before it has connected. */
   #untilOrOffline(test: () => boolean): Promise<void> {
-    return until(this.#chat, () => test() || !isOnline(this.#chat.sync));
+    const { status } = this.#chat.sync;
+    return until(this.#chat, () => {
+      const { connection } = status.getSnapshot();
+      return connection !== 'connecting' && (connection !== 'online' || test());
+    });
   }
 }
 

@@ -1,5 +1,6 @@
 import type { AbstractChat, ChatStatus, UIMessage } from 'ai';
 import { ignore } from '../../shared/async.ts';
+import { hasCode } from '../../shared/errors.ts';
 import { realRuntime } from '../../shared/runtime.ts';
 import type { SessionSnapshot } from '../../shared/snapshots.ts';
 import { beginsMessage, type UIMessage as Message } from '../../shared/ui-messages/index.ts';
@@ -48,6 +49,7 @@ export class Chat<Shown extends UIMessage = UIMessage> implements Store<ChatSnap
   readonly #shown: Cell<ChatSnapshot<Shown>>;
   #stopWatching: (() => void)[] = [];
   #stopWatchingList: (() => void) | undefined;
+  #heard: SessionSnapshot | undefined;
   #awaited: string | undefined;
   #activity: Activity;
   /** Set while it is too soon to show another piece. */
@@ -65,6 +67,7 @@ export class Chat<Shown extends UIMessage = UIMessage> implements Store<ChatSnap
       session: this.session,
       options: () => this.#options as unknown as ChatOptions,
       messages: () => this.messages as Message[],
+      subscribe: this.subscribe,
       changed: this.#changed,
       fail: this.#fail,
     };
@@ -83,6 +86,7 @@ export class Chat<Shown extends UIMessage = UIMessage> implements Store<ChatSnap
     this.#replies = new Replies(context, {
       activity: () => this.#activity,
       error: () => this.error,
+      replyId: () => outgoing.replyId,
       finished: (wentWell) => this.#actions.afterReply(wentWell),
     });
     this.#shown = new Cell(this.#read(), (watched) => this.#watch(watched));
@@ -146,6 +150,10 @@ export class Chat<Shown extends UIMessage = UIMessage> implements Store<ChatSnap
 
   readonly regenerate: AbstractChat<Shown>['regenerate'] = (options) =>
     this.#attempt(async () => {
+      // As the retry after such an error, it must not replace a good reply. The error stays on show.
+      if (this.#errors.isObstacle && options?.messageId === undefined && !this.#actions.cut) {
+        return this.#context.sync.refresh().catch(ignore);
+      }
       await this.#actions.regenerate({ ...options, trigger: 'regenerate-message' });
       this.#errors.undismiss();
     });
@@ -165,12 +173,19 @@ export class Chat<Shown extends UIMessage = UIMessage> implements Store<ChatSnap
       await this.session.stop();
     });
 
-  /** There is nothing to ask for: the worker resumes a reply wherever the Host can. */
+  /** The worker resumes by itself. This has a chat route look for a running reply at once. */
   readonly resumeStream: AbstractChat<Shown>['resumeStream'] = (options = {}) =>
     this.#attempt(async () => {
+      const { sync } = this.#context;
       checkRequest(options);
-      if ((options.body ?? options.metadata) === undefined) return;
-      throw unsupported('resume with a `body` or `metadata`', 'the worker resumes by itself');
+      if ((options.body ?? options.metadata) !== undefined) {
+        throw unsupported('resume with a `body` or `metadata`', 'all tabs share the one stream');
+      }
+      if (!isOnline(sync) || !sync.status.getSnapshot().supports.messages) return;
+      await sync.call('resume', { sessionId: this.id }).catch((error: unknown) => {
+        // Any other Host tells of every reply as it runs.
+        if (!hasCode(error, 'unsupported')) throw error;
+      });
     });
 
   readonly addToolApprovalResponse: AbstractChat<Shown>['addToolApprovalResponse'] = (approval) =>
@@ -233,13 +248,15 @@ export class Chat<Shown extends UIMessage = UIMessage> implements Store<ChatSnap
 
   /** A piece of a reply, which is most changes, costs no more than this until it is time to show. */
   readonly #sessionChanged = (): void => {
-    const [before, now] = [this.#shown.value.session, this.session.getSnapshot()];
+    const [before, now] = [this.#heard, this.session.getSnapshot()];
+    this.#heard = now;
     const isPiece =
       this.#activity === 'streaming' &&
       activityOf(now, true, false) === 'streaming' &&
-      now.pending === before.pending &&
+      now.pending === before?.pending &&
       now.phase === before.phase &&
-      now.rows[0]?.id === before.rows[0]?.id;
+      now.rows[0]?.id === before.rows[0]?.id &&
+      now.rows.slice(before.rows.length).every(({ role }) => role !== 'user');
     if (isPiece) this.#showPiece();
     else this.#changed();
   };

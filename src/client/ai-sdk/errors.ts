@@ -20,6 +20,7 @@ export class Errors {
 
   read(idle: boolean): Error | undefined {
     const session = this.#chat.session.getSnapshot();
+    if (session.phase === 'loading') this.#hadRows = false;
     if (session.phase === 'live') this.#hadRows ||= session.rows.length > 0;
     const found = idle ? this.#find(session) : undefined;
     if (idle && found?.id !== this.#dismissed) this.#dismissed = undefined;
@@ -36,6 +37,11 @@ export class Errors {
     this.#told = error;
     const isNews = error === this.failure || !this.#trouble?.found.stored || arriving;
     if (isNews) this.#chat.options().onError?.(error);
+  }
+
+  /** The error is the connection's or the history's, and no message has failed. */
+  get isObstacle(): boolean {
+    return this.#trouble !== undefined && !this.#trouble.found.stored;
   }
 
   clear(): void {

@@ -5,7 +5,7 @@ import { check } from '../../shared/errors.ts';
 import type { SessionSnapshot } from '../../shared/snapshots.ts';
 import type { Sync } from '../api.ts';
 import { Chat, type ChatSnapshot } from './chat.ts';
-import type { ChatOptions } from './options.ts';
+import { type ChatOptions, unsupported } from './options.ts';
 
 export * from './vanilla.ts';
 
@@ -41,13 +41,14 @@ export function useChat<Message extends UIMessage = UIMessage>(
 /** Shows a `Chat` that several components share. */
 export function useChat<Message extends UIMessage = UIMessage>(shared: {
   readonly chat: Chat<Message>;
+  readonly resume?: boolean;
 }): UseChatHelpers<Message>;
 export function useChat(
   from: Sync | { readonly chat: Chat },
   id?: string,
   options?: ChatOptions,
 ): UseChatHelpers {
-  const source = 'chat' in Object(from) ? (from as { chat: Chat }).chat : (from as Sync);
+  const source = 'chat' in Object(from) ? sharedIn(from as { chat: Chat }) : (from as Sync);
   const chat = useMemo(() => {
     if (source instanceof Chat) return source;
     check(typeof source?.session === 'function', 'Call `useChat(sync, id, options)`.');
@@ -63,6 +64,12 @@ export function useChat(
   const { phase, hasOlder, pending, requests } = session;
   const members = Object.fromEntries(MEMBERS.map((name) => [name, chat[name]]));
   return { ...members, ...shown, phase, hasOlder, pending, requests } as UseChatHelpers;
+}
+
+function sharedIn({ chat, ...others }: { readonly chat: Chat }): Chat {
+  const name = Object.keys(others).find((key) => key !== 'resume');
+  if (name) throw unsupported(`take \`${name}\` beside \`chat\``, 'give it to `new Chat`');
+  return chat;
 }
 
 /**

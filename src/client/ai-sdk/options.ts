@@ -37,6 +37,7 @@ export interface ChatContext {
   options(): ChatOptions;
   /** As they are now, which may be ahead of what is rendered. */
   messages(): Message[];
+  readonly subscribe: (listener: () => void) => () => void;
   /** Something that only this tab knows has changed. */
   changed(): void;
   /** Shows as `error`. */
@@ -74,13 +75,10 @@ export function isOnline(sync: Sync): boolean {
 }
 
 /** Resolves once `test` holds, or after `limitMs`. It is asked at each change of a snapshot. */
-export function until(
-  { sync, session }: ChatContext,
-  test: () => boolean,
-  limitMs?: number,
-): Promise<void> {
+export function until(chat: ChatContext, test: () => boolean, limitMs?: number): Promise<void> {
   return new Promise((resolve) => {
-    const stops = [session, sync.status].map((store) => store.subscribe(() => test() && end()));
+    const stores = [chat, chat.session, chat.sync.status];
+    const stops = stores.map((store) => store.subscribe(() => test() && end()));
     if (limitMs !== undefined) stops.push(realRuntime.after(limitMs, end));
     function end(): void {
       for (const stop of stops) stop();

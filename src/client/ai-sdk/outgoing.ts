@@ -1,7 +1,7 @@
 import { ignore, Queue } from '../../shared/async.ts';
+import { ThroughlineError } from '../../shared/errors.ts';
 import type { JsonObject, PendingPrompt } from '../../shared/model.ts';
 import { realRuntime } from '../../shared/runtime.ts';
-import type { SessionSnapshot } from '../../shared/snapshots.ts';
 import { isDeferrable } from './approvals.ts';
 import type { FileUrls } from './file-urls.ts';
 import { type ChatContext, checkRequest, type RequestOptions, until } from './options.ts';
@@ -37,6 +37,8 @@ export class Outgoing {
   /** Reading a file takes time, and a later message must not overtake it. */
   readonly #queue = new Queue();
   changes: readonly (Change & { readonly id: string })[] = [];
+  /** What `generateId` named the newest reply, in case its stream gives it no name. */
+  replyId: string | undefined;
 
   constructor(chat: ChatContext, files: FileUrls) {
     this.#chat = chat;
@@ -55,7 +57,18 @@ export class Outgoing {
     };
     // Begun at once, because a blob URL may be revoked as soon as `sendMessage` returns.
     const reading = Promise.all([this.#read(submission), after]);
-    const saving = this.#queue.run(async () => this.#save(submission, (await reading)[0]));
+    const { status } = this.#chat.sync;
+    const writer = status.getSnapshot().identity;
+    const saving = this.#queue.run(async () => {
+      const [content] = await reading;
+      if (writer === undefined || writer === status.getSnapshot().identity) {
+        return this.#save(submission, content);
+      }
+      throw new ThroughlineError(
+        'rejected',
+        'Another user signed in before this message was saved.',
+      );
+    });
     try {
       await Promise.all([reading, saving]);
     } catch (error) {
@@ -72,10 +85,12 @@ export class Outgoing {
     // A change makes it a new prompt, which could run beside one that may have arrived.
     if (prompt.state === 'uncertain' || !(body ?? prompt.data)) return session.retry(prompt.id);
     const aim = prompt.parts.length > 0 ? { trigger, messageId } : requestOf(prompt);
+    const replyId = this.#nameReply();
     await session.retry(prompt.id, {
       edit: prompt.parts,
       options: body ? await bodyOf(this.#chat, body) : prompt.options,
-      data: prompt.data && ({ ...prompt.data, request: { metadata, ...aim } } as JsonObject),
+      data:
+        prompt.data && ({ ...prompt.data, request: { ...aim, metadata, replyId } } as JsonObject),
     });
   }
 
@@ -94,6 +109,10 @@ export class Outgoing {
     return shown.at(-1)?.id;
   }
 
+  #nameReply(): string | undefined {
+    return (this.replyId = this.#chat.options().generateId?.());
+  }
+
   #isShown(promptId: string): boolean {
     const { pending, rows } = this.#chat.session.getSnapshot();
     return pending.some(({ id }) => id === promptId) || rows.some((r) => r.promptId === promptId);
@@ -101,6 +120,7 @@ export class Outgoing {
 
   async #read({ request, draft, from }: Submission): Promise<Content> {
     const { trigger, messageId, metadata, again, body } = request;
+    const replyId = this.#nameReply();
     const [prompt, options] = await Promise.all([
       draft && promptOf(draft, this.#files, from?.parts),
       bodyOf(this.#chat, body),
@@ -114,9 +134,9 @@ export class Outgoing {
     const parts = prompt?.parts ?? [];
     // Until a Host has answered, nobody knows what it takes.
     if (!supports.messages && (connection === 'online' || identity !== undefined)) {
-      return { parts: plainly(parts, draft?.message, metadata), options };
+      return { parts: await plainly(parts, draft?.message, metadata), options };
     }
-    const data = { ...prompt?.data, request: { trigger, messageId, metadata, again } };
+    const data = { ...prompt?.data, request: { trigger, messageId, metadata, again, replyId } };
     return { parts, options, data: data as JsonObject };
   }
 
@@ -130,14 +150,14 @@ export class Outgoing {
       await session.send(parts, { id, options, data, replaces: from?.id });
     };
     if (from) return replacing(session, from.id, send);
-    await this.#makeWay(session.getSnapshot(), id);
+    await this.#makeWay(id, options);
     await send();
   }
 
   /** Clears what a new message would otherwise wait behind, as the SDK's never does. */
-  async #makeWay(shown: SessionSnapshot, promptId: string): Promise<void> {
+  async #makeWay(promptId: string, options: JsonObject | undefined): Promise<void> {
     const { sync, session } = this.#chat;
-    const { rows, pending, requests, phase } = shown;
+    const { rows, pending, requests, phase } = session.getSnapshot();
     if (rows.length === 0 && pending.length === 0) {
       // The session may well exist, and only not be loaded. If not, the prompt will be refused.
       const creating = sync.create({ id: session.id });
@@ -149,9 +169,11 @@ export class Outgoing {
 
     const stuck = pending.find(isStuck);
     if (!stuck || stuck.id === promptId) return;
+    // The user may have mended what was refused, such as the choice of a model.
+    const anew = options && { edit: stuck.parts, data: stuck.data, options };
     // If either fails, another tab has seen to it.
     if (isSpare(stuck, rows)) await session.discard(stuck.id).catch(ignore);
-    else if (stuck.state === 'rejected') await session.retry(stuck.id).catch(ignore);
+    else if (stuck.state === 'rejected') await session.retry(stuck.id, anew).catch(ignore);
   }
 }
 

@@ -2,7 +2,7 @@
 
 import type { FilePart, JsonObject, Part } from '../../shared/model.ts';
 import { toPrompt, type UIMessage, type UIPart } from '../../shared/ui-messages/index.ts';
-import type { Session } from '../api.ts';
+import type { NewFile, Session } from '../api.ts';
 import { type FileUrls, NOT_LOADED } from './file-urls.ts';
 import { unsupported } from './options.ts';
 
@@ -62,10 +62,9 @@ export async function promptOf(
       if (match >= 0) return unclaimed.splice(match, 1)[0]!;
       throw unsupported(`send "${name}" without its bytes`, 'they have not come yet');
     }
-    const shown = urls.partAt(url);
-    if (shown || !/^(data|blob):/.test(url)) return shown ?? part;
-    // Bytes travel apart from a prompt, and so are not bound by its size.
-    return { type: 'file', name, mediaType, data: await (await fetch(url)).blob() };
+    // Bytes travel apart, free of a prompt's limit. Only such a data URL comes back as it was.
+    const asBytes = url.startsWith('blob:') || url.startsWith(`data:${mediaType};base64,`);
+    return urls.partAt(url) ?? (asBytes ? fetched(part) : part);
   };
   const reading = (kept ?? parts).map(async (part, index) =>
     part.type === 'file' ? withBytes(part, index) : (part as Parts[number]),
@@ -74,15 +73,23 @@ export async function promptOf(
 }
 
 /** For a Host that takes text and files, and knows nothing of UI messages. */
-export function plainly(parts: Parts, message: UIMessage | undefined, metadata: unknown): Parts {
+export async function plainly(
+  parts: Parts,
+  message: UIMessage | undefined,
+  metadata: unknown,
+): Promise<Parts> {
   const why = 'this Host takes only text and the bytes of files';
   if (!message) throw unsupported('send without a message', why);
   if ((message.metadata ?? metadata) !== undefined) throw unsupported('send `metadata`', why);
-  for (const part of parts) {
+  const plain = async (part: Parts[number]): Promise<Parts[number]> => {
     if (part.type === 'data') throw unsupported('send a data part', why);
-    if (part.type === 'file' && !('data' in part) && (part.id ?? part.ref) === undefined) {
-      throw unsupported(`send "${part.name ?? part.url}" without its bytes`, why);
-    }
-  }
-  return parts.filter((part) => part.type !== 'text' || part.text !== '');
+    if (part.type !== 'file' || 'data' in part || (part.id ?? part.ref) !== undefined) return part;
+    if (part.url?.startsWith('data:')) return fetched(part);
+    throw unsupported(`send "${part.name ?? part.url}" without its bytes`, why);
+  };
+  return Promise.all(parts.filter((part) => part.type !== 'text' || part.text !== '').map(plain));
+}
+
+async function fetched({ name, mediaType, url }: FilePart): Promise<NewFile> {
+  return { type: 'file', name, mediaType, data: await (await fetch(url!)).blob() };
 }

@@ -34,5 +34,5 @@ export async function replacing(
 
 /** Not if the Host has it, nor while a tab edits it. */
 function canBeDropped(prompt: PendingPrompt): boolean {
-  return (prompt.state === 'waiting' || isStuck(prompt)) && !prompt.held;
+  return prompt.state === 'waiting' || isStuck(prompt);
 }

@@ -1,9 +1,9 @@
 import type { FinishReason } from 'ai';
 import { Queue } from '../../shared/async.ts';
 import { ThroughlineError } from '../../shared/errors.ts';
-import type { Json } from '../../shared/model.ts';
+import type { Json, Row } from '../../shared/model.ts';
 import { realRuntime } from '../../shared/runtime.ts';
-import type { UIMessage } from '../../shared/ui-messages/index.ts';
+import { toUIMessage, type UIMessage } from '../../shared/ui-messages/index.ts';
 import { type ChatContext, isOnline, LAG_MS } from './options.ts';
 import { validate } from './schemas.ts';
 import type { Activity } from './state.ts';
@@ -17,10 +17,10 @@ interface Chunk {
   readonly finishReason?: FinishReason;
 }
 
-/** A reply that this tab sees arriving. */
+/** A reply that this tab expects, or sees arriving. */
 interface Reply {
-  /** The row of its prompt, once the reply has begun. */
-  promptRowId?: string;
+  prompt?: Row;
+  begun?: true;
   /** Its stream has said that it is over. */
   ended?: true;
   finishReason?: FinishReason;
@@ -32,6 +32,7 @@ interface Reply {
 interface Owner {
   activity(): Activity;
   error(): Error | undefined;
+  replyId(): string | undefined;
   /** Called once the app has been told. */
   finished(wentWell: boolean): Promise<void>;
 }
@@ -42,7 +43,10 @@ export class Replies {
   readonly #owner: Owner;
   /** A schema may take its time, and the app is still told in order. */
   readonly #telling = new Queue();
-  #reply: Reply | undefined;
+  /** More than one when a turn follows another with no pause that this tab could see. */
+  #open: Reply[] = [];
+  /** The rows at the last review, if they were live. */
+  #rows: readonly Row[] | undefined;
   #cancelEnd: (() => void) | undefined;
   #lastFinished: UIMessage | undefined;
 
@@ -52,23 +56,24 @@ export class Replies {
   }
 
   get arriving(): boolean {
-    return this.#reply !== undefined;
+    return this.#open.length > 0;
   }
 
   readonly hear = (value: Json): void => {
     const chunk = (value ?? {}) as Chunk;
-    const { type } = chunk;
+    const { type, finishReason, errorText = '', disconnected } = chunk;
     if (type?.startsWith('data-')) return this.#data(type, chunk);
     if (type !== 'finish' && type !== 'abort' && type !== 'error') return;
-    const last = this.#chat.messages().at(-1);
-    if (!this.#reply && last === this.#lastFinished) return;
-    const reply = this.#begin();
-    reply.ended = true;
-    reply.finishReason ??= chunk.finishReason;
+    if (!this.arriving && this.#chat.messages().at(-1) === this.#lastFinished) return;
+    // A stream may go on to `finish` after its `error`.
+    const isIts = ({ ended, error }: Reply) => !ended || (!!error && finishReason === 'error');
+    const reply = this.#open.find(isIts) ?? this.#open.at(-1) ?? this.#expect();
+    reply.begun = reply.ended = true;
+    if (!reply.error) reply.finishReason ??= finishReason;
     reply.isAbort ||= type === 'abort';
-    reply.isDisconnect ||= chunk.disconnected === true;
-    const code = chunk.disconnected ? 'offline' : 'host-error';
-    if (type === 'error') reply.error ??= new ThroughlineError(code, chunk.errorText ?? '');
+    reply.isDisconnect ||= disconnected === true;
+    const code = disconnected ? 'offline' : 'host-error';
+    if (type === 'error') reply.error ??= new ThroughlineError(code, errorText);
     this.review();
   };
 
@@ -76,39 +81,49 @@ export class Replies {
   review(): void {
     const { rows, phase } = this.#chat.session.getSnapshot();
     const activity = this.#owner.activity();
-    const promptRowId = rows.findLast(({ role }) => role === 'user')?.id;
-    this.#cancelEnd?.();
-    // Between queued turns the session never stops running.
-    const { promptRowId: before = promptRowId } = this.#reply ?? {};
-    if (before !== promptRowId) this.#end(true);
-    if (activity === 'streaming' && phase === 'live') this.#begin().promptRowId = promptRowId;
-    else if (activity === 'submitted') this.#begin();
+    const live = phase === 'live';
+    if (!this.arriving && activity && (live || activity === 'submitted')) this.#expect();
+    for (const prompt of this.arriving && this.#rows ? promptsSince(this.#rows, rows) : []) {
+      const newest = this.#open.at(-1)!;
+      (newest.prompt ? this.#expect() : newest).prompt = prompt;
+    }
+    this.#rows = live ? rows : undefined;
+    const reply = this.#open.at(-1);
+    if (reply && live && activity === 'streaming') {
+      reply.begun = true;
+      reply.prompt ??= rows.findLast(isPrompt);
+    }
 
-    const reply = this.#reply;
-    if (!reply || activity) return;
     // Without a connection nobody can tell that it is over, unless it said so.
-    if (!reply.ended && !(isOnline(this.#chat.sync) && phase === 'live')) return;
-    this.#cancelEnd = realRuntime.after(reply.ended ? 0 : LAG_MS, () => this.#end(false));
+    const over = reply && !activity && (reply.ended ?? (live && isOnline(this.#chat.sync)));
+    this.#cancelEnd?.();
+    if (!over && this.#open.length < 2) return;
+    // What a stream says comes just after its rows.
+    const delayMs = over && !reply.ended ? LAG_MS : 0;
+    this.#cancelEnd = realRuntime.after(delayMs, () => this.#end(!!over));
   }
 
   /** The stream of a stopped turn may end without a word of it. */
   stopped(): void {
-    if (this.#reply) this.#reply.isAbort = true;
+    const reply = this.#open.at(-1);
+    if (reply && !reply.ended) reply.isAbort = true;
   }
 
   /** The chat is no longer shown. */
   forget(): void {
     this.#cancelEnd?.();
-    this.#reply = undefined;
+    this.#open = [];
+    this.#rows = undefined;
   }
 
   /** A new request follows at once, so a reply that is over waits for no late news. */
   endIfIdle(): void {
-    if (!this.#owner.activity() && isOnline(this.#chat.sync)) this.#end(false);
+    if (!this.#owner.activity() && isOnline(this.#chat.sync)) this.#end(true);
   }
 
-  #begin(): Reply {
-    return (this.#reply ??= { isAbort: false, isDisconnect: false });
+  #expect(): Reply {
+    this.#open.push({ isAbort: false, isDisconnect: false });
+    return this.#open.at(-1)!;
   }
 
   #data(type: string, told: Chunk): void {
@@ -128,30 +143,38 @@ export class Replies {
     return (parts as Chunk[] | undefined)?.findLast((part) => part.type === type && part.id === id);
   }
 
-  #end(overtaken: boolean): void {
-    const reply = this.#reply;
-    if (!reply) return;
+  /** Ends those that another has followed, and with `all` the newest too. */
+  #end(all: boolean): void {
+    this.#cancelEnd?.();
     const messages = this.#chat.messages();
-    const { rows } = this.#chat.session.getSnapshot();
-    const newest = messages.findLast(({ role }) => role === 'assistant');
-    const answered = overtaken || rows.findLast(({ role }) => role !== 'system')?.role === 'agent';
-    if (reply.error && !overtaken && !this.#owner.error()) this.#chat.fail(reply.error);
-    const isError = !!(reply.error ?? (overtaken ? undefined : this.#owner.error()));
-    this.forget();
+    for (const reply of this.#open.splice(0, this.#open.length - 1).filter(({ begun }) => begun)) {
+      const { error } = reply;
+      if (error) this.#tell(async () => this.#chat.options().onError?.(error));
+      this.#finish(reply, upToEndOfTurn(messages, reply.prompt), !!error);
+    }
+    const [reply] = this.#open;
+    if (!all || !reply) return;
+    if (reply.error && !this.#owner.error()) this.#chat.fail(reply.error);
+    const isError = !!this.#owner.error() || !!reply.error;
+    this.#open = [];
     // Its prompt was taken back.
-    if (!answered && !isError && !reply.ended && !reply.isAbort) return;
-
-    const { isAbort, isDisconnect, finishReason } = reply;
-    const empty: UIMessage = { id: realRuntime.uuid(), role: 'assistant', parts: [] };
-    const message = (answered && newest) || empty;
+    if (!reply.begun && !reply.isAbort && !isError && messages.at(-1)?.role !== 'assistant') return;
     this.#lastFinished = messages.at(-1);
+    this.#finish(reply, messages, isError, (wentWell) => this.#owner.finished(wentWell));
+  }
+
+  #finish(reply: Reply, messages: UIMessage[], failed: boolean, then?: Owner['finished']): void {
+    const { isAbort, isDisconnect, finishReason } = reply;
+    const id = this.#owner.replyId() ?? realRuntime.uuid();
+    const last = reply.prompt ? upToEndOfTurn(messages, reply.prompt).at(-1) : messages.at(-1);
+    const message: UIMessage =
+      last?.role === 'assistant' ? last : { id, role: 'assistant', parts: [] };
     this.#tell(async () => {
-      const fits = await this.#metadataFits(message);
-      const outcome = { isAbort, isDisconnect, isError: isError || !fits, finishReason };
-      this.#chat.options().onFinish?.({ message, messages, ...outcome });
-      if (overtaken) return;
-      const wentWell = !isAbort && !outcome.isError && (finishReason as string) !== 'interrupted';
-      this.#owner.finished(wentWell).catch(this.#chat.fail);
+      const isError = !(await this.#metadataFits(message)) || failed;
+      const outcome = { message, messages, isAbort, isDisconnect, isError, finishReason };
+      this.#chat.options().onFinish?.(outcome);
+      const wentWell = !isAbort && !isError && (finishReason as string) !== 'interrupted';
+      then?.(wentWell).catch(this.#chat.fail);
     });
   }
 
@@ -169,4 +192,23 @@ export class Replies {
   #tell(task: () => Promise<void>): void {
     this.#telling.run(task).catch(this.#chat.fail);
   }
+}
+
+function isPrompt({ role }: Row): boolean {
+  return role === 'user';
+}
+
+function promptsSince(before: readonly Row[], rows: readonly Row[]): Row[] {
+  const known = before.findLast(isPrompt)?.id;
+  const index = rows.findLastIndex(({ id }) => id === known);
+  const prompts = rows.slice(index + 1).filter(isPrompt);
+  // If that one has been replaced, the newest has taken its place.
+  return known !== undefined && index < 0 ? prompts.slice(-1) : prompts;
+}
+
+function upToEndOfTurn(messages: UIMessage[], prompt: Row | undefined): UIMessage[] {
+  const promptId = prompt && toUIMessage([prompt]).id;
+  const start = messages.findLastIndex(({ id }) => id === promptId);
+  const end = messages.findIndex(({ role }, index) => index > start && role === 'user');
+  return start < 0 || end < 0 ? messages : messages.slice(0, end);
 }

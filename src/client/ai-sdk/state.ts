@@ -38,7 +38,8 @@ export function activityOf(
     const replying = rows.findLast((row) => row.role !== 'system')?.role === 'agent';
     return replying && pending[0]?.state !== 'sending' ? 'streaming' : 'submitted';
   }
-  const waitsForUser = !requests.every(isDeferrable) || pending.some(isStuck);
+  const waitsForUser =
+    !requests.every(isDeferrable) || pending.some(isStuck) || pending[0]?.state === 'held';
   return awaits && !waitsForUser ? 'submitted' : undefined;
 }
 

@@ -1,4 +1,5 @@
 import type { Row } from '../../shared/model.ts';
+import { share } from '../../shared/patch.ts';
 import {
   groupByMessage,
   toUIMessage,
@@ -6,7 +7,6 @@ import {
   type UIMessage,
   type UIPart,
 } from '../../shared/ui-messages/index.ts';
-import { share } from '../share.ts';
 import type { FileUrls } from './file-urls.ts';
 
 /** Rows never change, so each is converted once. */

@@ -1,7 +1,7 @@
 import type { PendingPrompt, Row } from '../../shared/model.ts';
+import { share } from '../../shared/patch.ts';
 import type { SessionSnapshot } from '../../shared/snapshots.ts';
 import { beginsMessage, toUIMessages, type UIMessage } from '../../shared/ui-messages/index.ts';
-import { share } from '../share.ts';
 import { withApprovals } from './approvals.ts';
 import type { FileUrls } from './file-urls.ts';
 import type { ChatContext } from './options.ts';
@@ -33,6 +33,8 @@ export class View {
   /** Stand in until the store has messages of its own. */
   standIns: UIMessage[];
   queued: UIMessage[] = [];
+  /** Each state of a reply that has been read. */
+  readonly versions = new WeakSet<UIMessage>();
 
   constructor(chat: ChatContext, files: FileUrls, standIns: UIMessage[]) {
     this.#chat = chat;
@@ -64,11 +66,14 @@ export class View {
     this.queued = share(this.queued, this.#queue.map(messageIn));
 
     const isSent = ({ id }: UIMessage): boolean => unsent.some(({ message }) => message.id === id);
-    return this.#transcript.read(rows, (newest) => [
+    const messages = this.#transcript.read(rows, (newest) => [
       ...this.standIns.filter((message) => !isSent(message)),
       ...fillIn(rows === whole ? withApprovals(newest, session.requests) : newest),
       ...unsent.map(messageIn),
     ]);
+    const reply = messages.at(-1 - unsent.length);
+    if (reply?.role === 'assistant') this.versions.add(reply);
+    return messages;
   }
 
   /** Of a message that the last `read` gave. A stand-in has none, nor one that is being saved. */
