@@ -238,3 +238,11 @@ test.each([
   const file = { type: 'file', mediaType: 'image/png', url, filename: 'ü.png' };
   expect(server.posts()[0].messages[0].parts).toEqual([file, linked]);
 });
+
+test('a transport’s error with no status is no proof that the prompt was refused', async () => {
+  const server = await serve();
+  const transport = { sendMessages: () => Promise.reject(new Error('Gateway Timeout')) };
+  const chat = await browser(server, { transport, savesWithinMs: 100 }).tab().open('c');
+  await chat.send('one');
+  await eventually(() => expect(stateOf(chat)).toBe('uncertain'));
+});

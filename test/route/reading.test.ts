@@ -115,6 +115,25 @@ describe('requests', () => {
     await tab.sync.create({ id: 'new' });
     await fresh.send('first');
     await fresh.shows('first', 'Re: first');
+    await tab.sync.create({ id: 'minted', options: { new: true } });
+    await tab.sync.session('minted').send('At once');
+    await eventually(() => expect(server.posts().at(-1).id).toBe('minted'));
+  });
+
+  test('a turn is followed by one read of the chat and the list', async () => {
+    const server = await serve();
+    server.save('ada', 'c', history('one'));
+    const tab = browser(server).tab();
+    const chat = await tab.open('c');
+    await eventually(() => expect(tab.listed()).toHaveLength(1));
+    const [{ updatedAt }] = tab.listed();
+    server.log.length = 0;
+    await chat.send('two');
+    await eventually(() => expect(tab.listed()[0].updatedAt).toBeGreaterThan(updatedAt));
+    await chat.settled();
+    await chat.send('hold');
+    await eventually(() => expect(server.posts()).toHaveLength(2));
+    expect(paths(server.log.slice(1, -1))).toEqual(['/api/chats', '/api/chats/c', '/api/me']);
   });
 
   test('another server gets none of the route’s headers', async () => {

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { deferred } from '../../src/shared/async.ts';
 import { toPrompt } from '../../src/shared/ui-messages/index.ts';
+import { merge } from '../../src/worker/hosts/chat-route/turns.ts';
 import { browser, eventually, history, said, serve, textsOf } from './support.ts';
 
 const stored = (server, id = 'c') => server.chatsOf('ada').get(id)?.messages ?? [];
@@ -198,4 +199,137 @@ test('an error in the stream is told, and its notice outlasts the save', async (
   expect(chat.notices()).toEqual(['The model failed.']);
   expect(chat.told.map(({ type }) => type)).toEqual(['data-status', 'error', 'finish']);
   expect(JSON.stringify(chat.now().rows)).not.toContain('thinking');
+});
+
+test('a prompt waits for the route’s stop, which would otherwise hit its turn', async () => {
+  const server = await serve({ kind: 'last', resume: true });
+  const answered = deferred();
+  const stop = async ({ id, get }) => {
+    await answered.promise;
+    await get(`${server.url}/api/chat/${id}/stop`, { method: 'POST' });
+  };
+  const chat = await browser(server, { stop }).tab().open('c');
+  await chat.send('hold');
+  await chat.shows('hold', 'Re: hold');
+  await chat.send('two');
+  const stopping = chat.session.stop();
+  await chat.idle();
+  await eventually(() => expect(server.log.at(-1).path).not.toBe('/api/chat'));
+  expect(chat.now().pending).toMatchObject([{ id: 'two', state: 'waiting' }]);
+  answered.resolve();
+  await stopping;
+  await chat.shows('hold', 'Re: hold', 'two', 'Re: two');
+});
+
+describe('after a cut, while the route may still run that turn', () => {
+  async function cutTurn(before = async (_chat) => {}) {
+    const server = await serve();
+    const device = browser(server);
+    const chat = await device.tab().open('c');
+    await chat.send('hold');
+    await chat.shows('hold', 'Re: hold');
+    await before(chat);
+    server.cut();
+    await eventually(() => expect(chat.notices()).toHaveLength(1));
+    return { server, device, chat };
+  }
+
+  test('a prompt that was queued behind it waits for its save', async () => {
+    const { server, chat } = await cutTurn((early) => early.send('two'));
+    const { length } = server.log;
+    await eventually(() => expect(server.log.length).toBeGreaterThan(length + 2));
+    await server.release();
+    await chat.shows('hold', 'Re: hold, released', 'two', 'Re: two');
+    expect(textsOf(server.posts()[1].messages)).toEqual(['hold', 'Re: hold, released', 'two']);
+  });
+
+  test('a new prompt leaves at once, and outlives the save that overwrites it', async () => {
+    const { server, device, chat } = await cutTurn();
+    await chat.send('two');
+    await eventually(() => expect(stored(server)).toHaveLength(4));
+    await device.poll();
+    await eventually(() => expect(chat.notices()).toEqual([]));
+    await server.release();
+    await eventually(() => expect(stored(server)).toHaveLength(2));
+    await device.poll();
+    await chat.shows('hold', 'Re: hold, released', 'two', 'Re: two');
+  });
+});
+
+describe('an answer', () => {
+  async function asked(text) {
+    const server = await serve();
+    const device = browser(server);
+    const chat = await device.tab().open('c');
+    await chat.send(text);
+    await eventually(() => expect(chat.now().requests).toHaveLength(1));
+    await chat.settled();
+    return { server, device, chat, id: chat.now().requests[0].id };
+  }
+
+  test('whose response is lost is not asked for again', async () => {
+    const { server, chat, id } = await asked('approve');
+    const saving = deferred();
+    server.options.beforeSave = () => saving.promise;
+    server.options.intercept = async ({ method }, response) =>
+      method === 'POST' && !response.destroy();
+    const allow = () => chat.session.answer(id, { type: 'permission', optionId: 'allow' });
+    await expect(allow()).rejects.toMatchObject({ code: 'offline' });
+    await expect(allow()).rejects.toMatchObject({ code: 'not-pending' });
+    saving.resolve();
+    await eventually(() => expect(textsOf(chat.messages())[1]).toContain('deployed'));
+    expect(server.posts()).toHaveLength(2);
+  });
+
+  test.each([
+    ['has finished that turn', []],
+    ['has added another', history('later')],
+  ])('that was deferred is not posted once another device %s', async (_, later) => {
+    const { server, device, chat, id } = await asked('locate');
+    await chat.session.answer(id, { type: 'tool', result: 'Oslo', data: { defer: true } });
+    const [prompt, reply] = stored(server);
+    const call = { ...reply.parts[1], state: 'output-available', output: 'Bergen' };
+    const finished = { ...reply, parts: [reply.parts[0], call, { type: 'text', text: 'There' }] };
+    server.save('ada', 'c', [prompt, finished, ...later]);
+    device.focus();
+    const request = { trigger: 'submit-message', messageId: reply.id };
+    await chat.session.send([], { data: { request } });
+    await chat.shows('locate', 'There', ...textsOf(later));
+    await chat.settled();
+    expect(server.posts()).toHaveLength(1);
+  });
+});
+
+test('regenerating a turn’s second reply is refused, since its first would go too', async () => {
+  const server = await serve();
+  server.save('ada', 'c', [...history('one'), said('assistant', 'more', 'More')]);
+  const chat = await browser(server).tab().open('c');
+  await replace(chat, 'one', 'one', { trigger: 'regenerate-message' });
+  await eventually(() => expect(chat.now().pending).toMatchObject([{ state: 'rejected' }]));
+  expect(server.posts()).toEqual([]);
+});
+
+describe('what is laid over the saved history', () => {
+  const prompt = said('user', 'u', 'Go');
+  const call = (toolCallId, state) => ({ type: 'tool-a', toolCallId, state, input: {} });
+  const reply = (...parts) => ({ id: 'r', role: 'assistant', parts });
+  const done = call('1', 'output-available');
+  const merged = (ours, ...theirs) =>
+    merge(
+      [{ messages: [prompt, ours], unsaved: { at: 0, continues: 1 } }],
+      [{ messages: [prompt, ...theirs] }],
+      () => true,
+    )[0].messages.slice(1);
+
+  test.each([
+    ['a call', call('2', 'approval-requested')],
+    ['a file', { type: 'file', mediaType: 'image/png', url: '/a.png' }],
+  ])('keeps %s that a continuation added with no text', (_, part) => {
+    expect(merged(reply(done, part), reply(done))).toEqual([reply(done, part)]);
+  });
+
+  test('gives way to a saved reply that another message follows', () => {
+    const note = said('system', 's', 'Summary');
+    expect(merged(reply(done), reply(done), note)).toEqual([reply(done), note]);
+  });
 });

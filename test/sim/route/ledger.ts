@@ -152,7 +152,11 @@ export class Ledger {
   /** Once the route has had its time, nothing lies over a history that it was not posted with. */
   rested({ id, rows }): void {
     const names = namesOf(toUIMessages(rows));
-    const stray = names.find((name, index) => !this.#before.get(name)?.has(names[index - 1]));
+    // A reply may have been saved since the prompt after it was posted without it.
+    const follows = (name: string, at: number): boolean =>
+      this.#before.get(name)?.has(names[at]) ||
+      (names[at]?.startsWith('re') && follows(name, at - 1));
+    const stray = names.find((name, index) => !follows(name, index - 1));
     if (stray) this.#world.sim.fail('every tab ends equal to the route', `${stray} is astray`, id);
   }
 

@@ -99,7 +99,7 @@ export class ModelRoute {
       sim.strikes(traits.refusals) ? undefined : this.#run(worker, id, messages, abortSignal);
     const stream = await this.#call(worker, handle, traits.lostPosts);
     if (stream) return stream;
-    throw new Error('Too many requests.');
+    throw Object.assign(new Error('Too many requests.'), { statusCode: 429 });
   }
 
   #run(worker: Process, id: string, messages: any[], signal: AbortSignal): ReadableStream {

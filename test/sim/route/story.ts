@@ -76,9 +76,10 @@ async function calm(world: RouteWorld): Promise<void> {
     browser.tabs.flatMap((tab) => Array.from(tab.open.values(), (it) => it.session.getSnapshot()));
 
   await until(world, 'every prompt leaves, or asks the user', () => {
-    const moving = views().find(({ pending }) =>
-      ['waiting', 'sending'].includes(pending[0]?.state),
-    );
+    const moving = views().find(({ pending }) => {
+      const next = pending.find(({ state }) => state !== 'lost' && state !== 'accepted');
+      return next?.state === 'waiting' || next?.state === 'sending';
+    });
     return (moving || host.unsaved > 0) && { detail: JSON.stringify(moving?.pending) };
   });
   for (const tab of browser.tabs) {

@@ -18,7 +18,6 @@ import {
   replyOf,
   toTurns,
   type Turn,
-  type Unsaved,
 } from './turns.ts';
 
 const FIRST_RECHECK_MS = 1000;
@@ -59,8 +58,15 @@ export class Chat {
   /** Whether a turn has ended that the server may yet save. */
   get awaitsSave(): boolean {
     return this.turns.some(
-      (turn) => turn.unsaved && !isStreaming(turn) && this.#mayBeSaved(turn.unsaved),
+      (turn) => turn.unsaved && !isStreaming(turn) && this.#mayBeSaved(turn.unsaved.at),
     );
+  }
+
+  /** When a turn was cut that the server may still be running. */
+  get cutAt(): number | undefined {
+    return this.turns
+      .map(({ unsaved }) => (unsaved?.stream === 'cut' ? unsaved.at : unsaved?.behindCut))
+      .findLast((at) => at !== undefined && this.#mayBeSaved(at));
   }
 
   /** Whether it is followed, or about to be. */
@@ -105,7 +111,7 @@ export class Chat {
   }
 
   showOverSaved(turns: readonly Turn[]): void {
-    const merged = merge(turns, this.saved ?? [], (unsaved) => this.#mayBeSaved(unsaved));
+    const merged = merge(turns, this.saved ?? [], (since) => this.#mayBeSaved(since));
     const kept = new Set(merged.map(promptIdOf));
     this.show(merged);
     for (const promptId of turns.filter((turn) => !isPromptSaved(turn)).map(promptIdOf)) {
@@ -131,19 +137,25 @@ export class Chat {
     const watch = (this.#watch = {});
     const { runtime, signal } = this.link;
     const run = async (): Promise<void> => {
-      if (!this.awaitsSave) return;
       for (; this.awaitsSave; delayMs = 2 * delayMs || FIRST_RECHECK_MS) {
         if (delayMs > 0) await sleep(runtime, delayMs, signal);
         if (this.#watch !== watch) return;
-        await this.reading.renew();
+        // The save also gives the chat its place in the list, and perhaps a title.
+        await Promise.all([this.#directory.reading.renew(), this.reading.renew()]);
       }
-      // The save may have given the chat its place in the list, and a title.
-      await this.#directory.reading.renew();
     };
     // After a failure the polls go on looking.
     void run()
       .catch(ignore)
       .then(() => this.#watch === watch && (this.#watch = undefined));
+  }
+
+  /** Its id has just been minted, so there is no history that its first prompt could overwrite. */
+  assumeNew(): void {
+    if (this.saved || this.turns.length > 0 || this.#directory.isListed(this.id)) return;
+    this.reading.outdate();
+    this.reading.askedAt = this.link.runtime.now();
+    this.saved = [];
   }
 
   /** The server has deleted it. */
@@ -155,8 +167,8 @@ export class Chat {
     this.#directory.forget(this.id);
   }
 
-  #mayBeSaved({ at }: Unsaved): boolean {
-    return Math.abs(this.link.runtime.now() - at) < this.link.settings.savesWithinMs;
+  #mayBeSaved(since: number): boolean {
+    return Math.abs(this.link.runtime.now() - since) < this.link.settings.savesWithinMs;
   }
 
   /** A chat that the server never had is empty. One that it had is gone only if the list lacks it too. */
@@ -165,6 +177,8 @@ export class Chat {
     const read = (): Promise<UIMessage[] | undefined> =>
       this.link.read((settings, signal) => readMessages(settings, this.id, signal));
     const wasSaved = Boolean(this.saved?.length) || this.turns.some(isPromptSaved);
+    // A new chat will need the list, which then costs no round trip of its own.
+    if (!this.#directory.isListed(this.id)) list.ensure().catch(ignore);
     const messages = await read();
     if (messages && (messages.length > 0 || !wasSaved)) return messages;
 

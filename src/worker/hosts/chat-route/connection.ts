@@ -71,10 +71,11 @@ class UserChats {
         await directory.reading.refresh();
         return directory.summaries();
       },
-      async create({ id = link.runtime.uuid(), title, options }) {
+      create: async ({ id = link.runtime.uuid(), title, options }) => {
         if (settings.create && !directory.isListed(id)) {
           await link.change('create', { id, title, options });
         }
+        if (options?.new === true) this.#hold(id).chat.assumeNew();
         directory.begin(id, title);
         return directory.summary(id)!;
       },
@@ -139,9 +140,9 @@ class UserChats {
       if (!isNeeded) this.#held.delete(id);
     }
     const [stalest] = this.#followed().sort((a, b) => a.reading.askedAt - b.reading.askedAt || 0);
-    void stalest?.poll();
-    // The engine then pulls the list itself, and shows the error.
+    // After a break the engine pulls the list itself, and shows the error.
     this.#directory.reading.refresh().catch(() => this.link.tell({ type: 'break' }));
+    void stalest?.poll();
     await this.link.confirm();
   }
 
@@ -149,9 +150,12 @@ class UserChats {
     const { chat, runner } = this.#hold(id);
     const onlyWaits = chat.transcript.requests.length > 0;
     const message = replyOf(chat.turns.find(isStreaming) ?? chat.turns.at(-1));
-    runner.stop();
-    if (!this.link.settings.stop || onlyWaits) return;
-    await this.link.change('stop', { id, message: structuredClone(message) });
+    const asks = this.link.settings.stop && !onlyWaits;
+    const atServer = asks
+      ? this.link.change('stop', { id, message: structuredClone(message) })
+      : undefined;
+    runner.stop(atServer);
+    await atServer;
   }
 
   async #rename(id: string, title: string): Promise<void> {

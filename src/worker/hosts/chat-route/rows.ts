@@ -1,9 +1,10 @@
 // Turns as rows, and back. A UI message has no place in an order, and its id may be empty or change
 // when it is saved, so a row is named by where it lies:
 //
-//   000012.0001.k3f9a.00002      turn . message . whose it is . part
+//   000012.0001.1x0c4e.k3f9a.00002      turn . message . lineage . name . part
 //
-// The third field tells a row from one that lay there before an edit. A key is also the row's id.
+// The lineage stands for every prompt up to this turn's, and the name for the message. They tell a
+// row from one that lay there before an edit or a regeneration. A key is also the row's id.
 
 import { digest } from '../../../shared/digest.ts';
 import type { HostRow, JsonObject } from '../../../shared/model.ts';
@@ -14,7 +15,16 @@ import {
   type UIMessage,
 } from '../../../shared/ui-messages/index.ts';
 import { timeOf } from './backend.ts';
-import { CUT, isStreaming, mintedReplyId, promptIdOf, replyOf, type Turn } from './turns.ts';
+import {
+  CUT,
+  isStreaming,
+  mintedReplyId,
+  promptIdOf,
+  promptOf,
+  replyOf,
+  textOf,
+  type Turn,
+} from './turns.ts';
 
 /** Stands for the message in a notice's key, and sorts after all of them. */
 const NOTICES = 'end';
@@ -23,15 +33,35 @@ const pad = (count: number, digits: number): string => String(count).padStart(di
 
 export const turnIndexOf = (key: string): number => Number.parseInt(key);
 
-/** The part of a key that the rows of one message share. */
-export const messageKeyOf = (key: string): string => key.slice(0, key.lastIndexOf('.'));
+/** Whether a user whose newest row was `seen` has seen every message of `rows`. */
+export function hasSeenAll(rows: readonly HostRow[], seen: string): boolean {
+  const keys = rows.map(({ key }) => key.split('.'));
+  const [turn, place = '', lineage, name] = keys.findLast((key) => key[1] !== NOTICES) ?? [];
+  const [seenTurn, seenPlace = '', seenLineage, seenName] = seen.split('.');
+  if (turn !== seenTurn || lineage !== seenLineage) return false;
+  return place === seenPlace ? name === seenName : place < seenPlace;
+}
 
-export const isNotice = ({ key }: HostRow): boolean => key.split('.')[1] === NOTICES;
+const prints = new WeakMap<UIMessage, string>();
 
-export function rowsOf(turn: Turn, index: number): HostRow[] {
+/** `before` is the lineage of the turn before. */
+export function lineageOf(turn: Turn, before = ''): string {
+  const prompt = promptOf(turn);
+  if (!prompt) return digest(before);
+  // A turn is drawn again for each piece of its reply, and a prompt may be long.
+  if (!prints.has(prompt)) prints.set(prompt, digest(`${prompt.id} ${textOf(prompt)}`));
+  return digest(before + prints.get(prompt));
+}
+
+export function rowsOfAll(turns: readonly Turn[]): HostRow[] {
+  let lineage: string | undefined;
+  return turns.flatMap((turn, index) => rowsOf(turn, index, (lineage = lineageOf(turn, lineage))));
+}
+
+export function rowsOf(turn: Turn, index: number, lineage: string): HostRow[] {
   const { messages, replyId, notices = [], withdrawn, unsaved } = turn;
   const named = (place: string, name: string, part: number): Pick<HostRow, 'id' | 'key'> => {
-    const key = [pad(index, 6), place, digest(name), pad(part, 5)].join('.');
+    const key = [pad(index, 6), place, lineage, digest(name), pad(part, 5)].join('.');
     return { id: key, key };
   };
   const promptId = promptIdOf(turn);
@@ -66,7 +96,7 @@ export function rowsOf(turn: Turn, index: number): HostRow[] {
 export function turnsIn(stored: readonly HostRow[]): Turn[] {
   const groups: HostRow[][] = [];
   for (const row of stored) {
-    if (/^\d+\.0000\.\w+\.00000$/.test(row.key)) groups.push([row]);
+    if (/^\d+\.0000\.\w+\.\w+\.00000$/.test(row.key)) groups.push([row]);
     else groups.at(-1)?.push(row);
   }
   return groups.map((rows) => {

@@ -7,6 +7,7 @@
 import { abortable, Bell, ignore } from '../../../shared/async.ts';
 import { hasCode, ThroughlineError, toInfo } from '../../../shared/errors.ts';
 import type { JsonObject } from '../../../shared/model.ts';
+import { sleep } from '../../../shared/runtime.ts';
 import type { UIMessage } from '../../../shared/ui-messages/index.ts';
 import { waitingIn, type Chat } from './chat.ts';
 import type { Post } from './options.ts';
@@ -30,6 +31,7 @@ import {
 
 export type Request = Pick<Post, 'trigger' | 'messageId' | 'body' | 'metadata'>;
 
+const STOP_LIMIT_MS = 20_000;
 const STOPPED = new ThroughlineError('aborted', 'The reply was stopped.');
 
 export class Runner {
@@ -38,6 +40,8 @@ export class Runner {
 
   readonly #chat: Chat;
   #running: AbortController | undefined;
+  /** Stops on their way to the server. Each names only the chat, and would hit a later turn. */
+  #stops = 0;
   #heardAt = 0;
   /** What the last turn said when it was found to have nothing to resume. */
   #settled: string | undefined;
@@ -49,11 +53,11 @@ export class Runner {
   }
 
   get isBusy(): boolean {
-    return this.#running !== undefined;
+    return this.#running !== undefined || this.#stops > 0;
   }
 
   get isPosting(): boolean {
-    return this.isBusy && !this.#chat.turns.some(isStreaming);
+    return this.#running !== undefined && !this.#chat.turns.some(isStreaming);
   }
 
   /**
@@ -88,8 +92,16 @@ export class Runner {
     void this.#stream(chunks, new Reply(reply ?? replyId ?? mintedReplyId(turn)), false);
   }
 
-  /** Ends the turn, and withdraws what it waits for. */
-  stop(): void {
+  /** Ends the turn, and withdraws what it waits for. `atServer` is the same being asked there. */
+  stop(atServer: Promise<unknown> | undefined): void {
+    if (atServer) {
+      this.#stops++;
+      const over = sleep(this.#chat.link.runtime, STOP_LIMIT_MS, undefined, atServer.catch(ignore));
+      void over.then(() => {
+        this.#stops--;
+        if (!this.isBusy) this.idle.ring();
+      });
+    }
     const { turns } = this.#chat;
     const last = turns.at(-1);
     this.#settled = last && fingerprint(last.messages);
@@ -228,7 +240,7 @@ export class Runner {
 
   #rest(): void {
     this.#running = undefined;
-    this.idle.ring();
+    if (!this.isBusy) this.idle.ring();
   }
 }
 

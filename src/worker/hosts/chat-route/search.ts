@@ -6,7 +6,7 @@ import { excerpt, hasAll, textOf, wordsOf } from '../../../shared/words.ts';
 import type { HostHits, SearchRequest } from '../../connection/contract.ts';
 import { callHook, idOf, messagesOf, objectsOf, readMessages } from './backend.ts';
 import type { Link } from './link.ts';
-import { rowsOf } from './rows.ts';
+import { rowsOfAll } from './rows.ts';
 import { merge, toTurns, type Turn } from './turns.ts';
 
 /** Each chat that comes without its messages costs a request. */
@@ -37,7 +37,7 @@ export function search(
 
     const byChat = taken.map(async ({ id, messages }): Promise<SearchHit[]> => {
       const saved = toTurns(messages || ((await readMessages(settings, id, signal)) ?? []));
-      const rows = merge(shownIn(id), saved, () => false).flatMap(rowsOf);
+      const rows = rowsOfAll(merge(shownIn(id), saved, () => false));
       return rows.toReversed().flatMap((row) => {
         const { id: rowId, key, role, time } = row;
         const text = textOf({ ...row, renderKey: rowId });

@@ -14,7 +14,7 @@ import {
 import { encodeFiles } from '../../../shared/wire/files.ts';
 import type { Delivery, Route } from '../../connection/contract.ts';
 import { waitingIn, type Chat } from './chat.ts';
-import { isNotice, messageKeyOf, turnIndexOf } from './rows.ts';
+import { hasSeenAll, turnIndexOf } from './rows.ts';
 import type { Request, Runner } from './runner.ts';
 import {
   fingerprint,
@@ -50,6 +50,8 @@ export class Sender {
   readonly #continuations = new Set<string>();
   #lastRequest: Request | undefined;
   #waitingSince: number | undefined;
+  /** Whether an answer has been filled in that no prompt has come for yet. */
+  #hasDeferred = false;
 
   constructor(chat: Chat, runner: Runner) {
     this.#chat = chat;
@@ -65,11 +67,17 @@ export class Sender {
   async route(): Promise<Route> {
     const chat = this.#chat;
     const { runtime, signal } = chat.link;
+    const calledAt = runtime.now();
     if (this.#runner.isBusy) {
       this.noteWait();
       await sleep(runtime, CALL_MS, signal, this.#runner.idle.next());
     }
     if (this.#runner.isBusy) throw busy();
+    // One that was queued behind a reply means to follow all of it, and the server may still write.
+    while (this.#isQueuedBehindCut) {
+      if (runtime.now() - calledAt > CALL_MS) throw busy();
+      await sleep(runtime, MOMENT_MS, signal);
+    }
     const waited = runtime.now() - (this.#waitingSince ?? Infinity) > MOMENT_MS;
     this.#waitingSince = undefined;
     // A POST that fails may have arrived, and a read that fails costs nothing.
@@ -88,11 +96,17 @@ export class Sender {
     const mayBeKnown = message ? !prompt.replaces : this.#continuations.has(prompt.id);
     const known = mayBeKnown && this.#find(prompt, route);
     if (known) return this.#reported(prompt, known);
+    if (!message && this.#hasGoneOn(requestOf(prompt).messageId))
+      return this.#reported(prompt, 'stored');
 
+    this.#hasDeferred = false;
     const turns = message ? this.#turnsWith(prompt, message) : this.#turnsToContinue();
     try {
-      const { replyId } = Object(prompt.data?.request) as { replyId?: string };
-      await this.#runner.post(turns, this.#requestFor(prompt, turns.at(-1)!), replyId);
+      await this.#runner.post(
+        turns,
+        this.#requestFor(prompt, turns.at(-1)!),
+        requestOf(prompt).replyId,
+      );
     } catch (error) {
       return this.#afterFailure(error, prompt, route);
     }
@@ -140,10 +154,32 @@ export class Sender {
     const reply = answered(replyOf(turn)!, (request as { toolId: string }).toolId, answer);
     const unsaved = { ...turn.unsaved, at: turn.unsaved?.at ?? 0 };
     const turns = chat.turns.with(-1, { ...withReply(turn, reply), unsaved });
+    this.#hasDeferred = Boolean(data?.defer);
     if (data?.defer || waitingIn(turns.at(-1)).length > 0) return chat.show(turns);
 
     const body = options ?? this.#lastRequest?.body;
-    await this.#runner.post(turns, { trigger: 'submit-message', messageId: reply.id, body });
+    const posting = this.#runner.post(turns, {
+      trigger: 'submit-message',
+      messageId: reply.id,
+      body,
+    });
+    await posting.catch((error: unknown) => {
+      chat.reading.outdate();
+      if (hasCode(error, 'rejected', 'needs-auth')) throw error;
+      // It may have arrived, and to ask again could run an approved tool twice.
+      const cut = {
+        at: chat.link.runtime.now(),
+        stream: 'cut' as const,
+        continues: reply.parts.length,
+      };
+      chat.showOverSaved(turns.with(-1, { ...turns.at(-1)!, unsaved: { ...unsaved, ...cut } }));
+      chat.watchForSave();
+      throw error;
+    });
+  }
+
+  get #isQueuedBehindCut(): boolean {
+    return (this.#chat.cutAt ?? -Infinity) >= (this.#waitingSince ?? Infinity);
   }
 
   #turnsWith(prompt: Prompt, given: UIMessage): Turn[] {
@@ -151,15 +187,31 @@ export class Sender {
     const { turns, saved = [], link } = this.#chat;
     const index = replaces ? this.#aim(replaces) : turns.length;
     const kept = turns.slice(0, index);
+    if (replaces && isForLaterReply(requestOf(prompt), turns[index]!)) {
+      throw new ThroughlineError(
+        'rejected',
+        'Only the first reply to a prompt can be regenerated.',
+      );
+    }
     const id = isBareEdit(prompt) ? idOf(turns[index]) : given.id;
     // A prompt that was edited while in doubt has the id of a message that did arrive.
     const message = { ...given, id: kept.some((turn) => idOf(turn) === id) ? promptId : id };
     const unsaved = {
       at: link.runtime.now(),
       after: idOf(kept.at(-1)),
+      behindCut: this.#chat.cutAt,
       replaces: replaces && replacedBy(message, index, turns, saved),
     };
     return [...kept, { messages: [message], promptId, unsaved }];
+  }
+
+  /** Whether another device has got there first, so that going on would run the turn again. */
+  #hasGoneOn(messageId: string | undefined): boolean {
+    const last = this.#chat.turns.at(-1);
+    const isAimed = [undefined, last?.messages.at(-1)?.id, last?.replyId].includes(messageId);
+    const wasAnsweredThere = this.#hasDeferred && !last?.unsaved;
+    this.#hasDeferred = false;
+    return !isAimed || wasAnsweredThere;
   }
 
   #turnsToContinue(): readonly Turn[] {
@@ -169,21 +221,21 @@ export class Sender {
 
   /** The index of the turn to replace. Nothing that the user had not seen may go with it. */
   #aim({ rowId, seen }: Replacement): number {
-    const rows = this.#chat.transcript.rows.filter((row) => !isNotice(row));
-    const newest = messageKeyOf(rows.at(-1)?.key ?? '');
-    const isSeen = newest === messageKeyOf(seen) || placeOf(newest) < placeOf(seen);
-    if (isSeen && rows.some(({ id, role }) => id === rowId && role === 'user')) {
+    const { rows } = this.#chat.transcript;
+    if (hasSeenAll(rows, seen) && rows.some(({ id, role }) => id === rowId && role === 'user')) {
       return turnIndexOf(rowId);
     }
     throw new ThroughlineError('rejected', 'The chat has changed since this prompt was written.');
   }
 
   #requestFor(prompt: Prompt, turn: Turn): Request {
-    const { options, data } = prompt;
-    const given = Object(data?.request) as Partial<Request> & { again?: boolean };
+    const given = requestOf(prompt);
     const { trigger = 'submit-message' } = given;
     const messageId = isBareEdit(prompt) ? idOf(turn) : given.messageId;
-    const { body, metadata } = (given.again && this.#lastRequest) || { ...given, body: options };
+    const { body, metadata } = (given.again && this.#lastRequest) || {
+      ...given,
+      body: prompt.options,
+    };
     return (this.#lastRequest = { trigger, messageId, body, metadata });
   }
 
@@ -191,7 +243,7 @@ export class Sender {
   async #afterFailure(error: unknown, prompt: Prompt, route: Route): Promise<Delivery> {
     const { reading, link, transcript } = this.#chat;
     reading.outdate();
-    if (hasCode(error, 'offline')) link.confirm().catch(ignore);
+    if (hasCode(error, 'offline', 'host-error')) link.confirm().catch(ignore);
     if (!hasCode(error, 'rejected')) throw error;
     // If the history cannot be read, the refusal stands, and a retry looks in it before it posts.
     await reading.refresh().catch(ignore);
@@ -242,6 +294,18 @@ function messageOf(prompt: Prompt, encoded?: ReadonlyMap<string, string>): UIMes
   return toUIMessages([{ id: prompt.id, role: 'user', parts, data: prompt.data }])[0];
 }
 
+/** What the hook says of the request. `again` asks for the last post's body and metadata. */
+function requestOf({ data }: Prompt): Partial<Request> & { again?: boolean; replyId?: string } {
+  return Object(data?.request) as object;
+}
+
+function isForLaterReply({ trigger, messageId }: Partial<Request>, { messages }: Turn): boolean {
+  const replies = messages.filter(({ role }) => role === 'assistant');
+  const target =
+    messageId === undefined ? replies.length - 1 : replies.findIndex(({ id }) => id === messageId);
+  return trigger === 'regenerate-message' && target > 0;
+}
+
 /** A replacement that names no message. It goes as the SDK's edit does, under the old one's id. */
 function isBareEdit({ replaces, data }: Prompt): boolean {
   return replaces !== undefined && data?.ui === undefined;
@@ -255,11 +319,6 @@ function answered(reply: UIMessage, toolId: string, answer: Answer): UIMessage {
 
 function markOf(turn: Turn | undefined): string {
   return turn ? `${fingerprint(turn.messages)} ${replyOf(turn)?.id ?? ''}` : '';
-}
-
-/** A key's turn and message. */
-function placeOf(key: string): string {
-  return key.split('.', 2).join('.');
 }
 
 function busy(reason = 'The reply before it is still running.'): ThroughlineError {

@@ -2,7 +2,7 @@ import { onAbort } from '../../../shared/async.ts';
 import type { HostRow, PendingRequest } from '../../../shared/model.ts';
 import { equal } from '../../../shared/patch.ts';
 import type { SessionEvent } from '../../connection/contract.ts';
-import { rowsOf } from './rows.ts';
+import { lineageOf, rowsOf } from './rows.ts';
 import { isPromptSaved, promptIdOf, type Turn } from './turns.ts';
 
 /** Past this many changed rows, one page is less work for the engine than their events. */
@@ -18,7 +18,8 @@ interface Follower {
 export class Transcript {
   turns: readonly Turn[] = [];
   requests: readonly PendingRequest[] = [];
-  #rowsByTurn: (readonly HostRow[])[] = [];
+  /** One for each turn. */
+  readonly #drawn: { readonly lineage: string; readonly rows: readonly HostRow[] }[] = [];
   #follower: Follower | undefined;
 
   get isFollowed(): boolean {
@@ -26,7 +27,7 @@ export class Transcript {
   }
 
   get rows(): HostRow[] {
-    return this.#rowsByTurn.flat();
+    return this.#drawn.flatMap(({ rows }) => rows);
   }
 
   follow(listener: Follower['listener'], signal: AbortSignal, stored: readonly HostRow[]): void {
@@ -49,19 +50,20 @@ export class Transcript {
     const before = { turns: this.turns, requests: this.requests };
     const old = new Map<string, HostRow>();
     const changed: HostRow[] = [];
-    for (const [index, rows] of this.#rowsByTurn.entries()) {
-      if (turns[index] !== before.turns[index]) for (const row of rows) old.set(row.id, row);
-    }
-    this.#rowsByTurn = turns.map((turn, index) => {
-      if (turn === before.turns[index]) return this.#rowsByTurn[index]!;
-      return rowsOf(turn, index).map((row) => {
+    const differs = turns.findIndex((turn, index) => turn !== before.turns[index]);
+    const from = differs < 0 ? turns.length : differs;
+    for (const { rows } of this.#drawn.splice(from)) for (const row of rows) old.set(row.id, row);
+    for (const turn of turns.slice(from)) {
+      const lineage = lineageOf(turn, this.#drawn.at(-1)?.lineage);
+      const rows = rowsOf(turn, this.#drawn.length, lineage).map((row) => {
         const known = old.get(row.id);
         old.delete(row.id);
         if (known && equal(known, row)) return known;
         changed.push(row);
         return row;
       });
-    });
+      this.#drawn.push({ lineage, rows });
+    }
     this.turns = turns;
     this.requests = requests;
 

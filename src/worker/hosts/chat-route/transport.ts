@@ -92,9 +92,10 @@ function codeOf(status: number): ErrorCode {
 /** A transport throws what `fetch` threw, or an error with the response's text and perhaps its status. */
 function throwFromTransport(cause: unknown): never {
   if (hasCode(cause, 'rejected', 'needs-auth', 'offline')) throw cause;
-  const { statusCode = 400 } = Object(cause) as { statusCode?: number };
+  const { statusCode } = Object(cause) as { statusCode?: number };
   const unanswered = cause instanceof TypeError || cause instanceof DOMException;
-  const code = unanswered ? 'offline' : codeOf(statusCode);
+  // With no status it may be a gateway's 504, behind which the turn runs.
+  const code = unanswered ? 'offline' : statusCode ? codeOf(statusCode) : 'host-error';
   throw new ThroughlineError(code, toInfo(cause).message, { cause });
 }
 

@@ -29,6 +29,8 @@ export interface Unsaved extends JsonObject {
   readonly replaces?: readonly string[];
   /** Absent once the reply has ended, or been stopped. */
   readonly stream?: 'open' | 'cut';
+  /** When an earlier turn was cut. The server may still run that, and save it over this one. */
+  readonly behindCut?: number;
   /** How many parts the reply had when this stream began. */
   readonly continues?: number;
 }
@@ -85,21 +87,29 @@ export function withReply(turn: Turn, reply: UIMessage): Turn {
 export function merge(
   shown: readonly Turn[],
   saved: readonly Turn[],
-  mayBeSaved: (unsaved: Unsaved) => boolean,
+  mayBeSaved: (since: number) => boolean,
 ): Turn[] {
   const known = new Map(shown.map((turn) => [idOf(turn), turn]));
   let turns = saved.map((turn) => withMarks(turn, known.get(idOf(turn))));
   for (const [index, own] of shown.entries()) {
     const { unsaved } = own;
     if (!unsaved) continue;
-    const inTime = unsaved.stream === 'open' || mayBeSaved(unsaved);
+    const inTime = isStreaming(own) || mayBeSaved(unsaved.at);
     const rest = withoutReplaced(turns, own);
     const at = rest.findLastIndex((turn) => idOf(turn) === idOf(own));
     const theirs = rest[at];
     if (theirs) {
-      const ahead = unsaved.stream === 'open' || isAhead(replyOf(own), replyOf(theirs));
-      if (!ahead || !(inTime || at === rest.length - 1)) continue;
-      turns = rest.with(at, { ...own, unsaved: { ...unsaved, after: undefined } });
+      const mayBeOverwritten = unsaved.behindCut !== undefined && mayBeSaved(unsaved.behindCut);
+      const reply = theirs.messages.findLast(({ role }) => role === 'assistant');
+      const ahead = isStreaming(own) || isAhead(replyOf(own), reply, unsaved.continues);
+      if (ahead && (inTime || at === rest.length - 1)) {
+        turns = rest.with(
+          at,
+          mayBeOverwritten ? own : { ...own, unsaved: { ...unsaved, after: undefined } },
+        );
+      } else if (mayBeOverwritten) {
+        turns = rest.with(at, { ...theirs, unsaved: { ...unsaved, stream: undefined } });
+      }
     } else if (inTime || idOf(rest.at(-1)) === unsaved.after) {
       const later = new Set(shown.slice(index + 1).map(idOf));
       const next = rest.findIndex((turn) => later.has(idOf(turn)));
@@ -160,14 +170,23 @@ export function fingerprint(messages: readonly UIMessage[]): string {
   return digest(JSON.stringify(said));
 }
 
-/** Whether `theirs` is an earlier state of `ours`. One that differs in any other way is not. */
-export function isAhead(ours: UIMessage | undefined, theirs: UIMessage | undefined): boolean {
+/**
+ * Whether `theirs` is an earlier state of `ours`, which had `continued` parts when its stream began.
+ * Fewer parts alone do not show that, since a server may leave some kinds out as it saves.
+ */
+export function isAhead(
+  ours: UIMessage | undefined,
+  theirs: UIMessage | undefined,
+  continued = 0,
+): boolean {
   if (!ours || !theirs?.parts.length) return ours !== undefined && (!theirs || !!ours.parts[0]);
   const steps = new Map(toolsOf(ours).map((tool) => [tool.toolCallId, stepOf(tool)]));
   const leads = toolsOf(theirs).map((tool) => (steps.get(tool.toolCallId) ?? -1) - stepOf(tool));
   const [text, start] = [textOf(ours), textOf(theirs)];
   if (!text.startsWith(start) || leads.some((lead) => lead < 0)) return false;
-  return text !== start || leads.some((lead) => lead > 0);
+  const hasGrown = theirs.parts.length <= continued && continued < ours.parts.length;
+  const hasMoreCalls = leads.length > 0 && steps.size > leads.length;
+  return text !== start || hasGrown || hasMoreCalls || leads.some((lead) => lead > 0);
 }
 
 export function textOf({ parts }: UIMessage): string {
