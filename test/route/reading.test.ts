@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setTimeout as nextTask } from 'node:timers/promises';
 import { build } from 'esbuild';
 import { describe, expect, test } from 'vitest';
 import { deferred, ignore } from '../../src/shared/async.ts';
@@ -69,17 +70,15 @@ describe('requests', () => {
     const { host, events, follow } = await connect(optionsFor(server));
     await host.list();
     for (const id of 'abc') await follow(id);
+    // Requests that leave in one task share their question of who is signed in.
+    await nextTask();
     events.length = 0;
     for (const id of 'abca') {
       server.log.length = 0;
-      await host.probe();
-      await host.list();
-      await eventually(() => expect(paths(server.log)).toContain(`/api/chats/${id}`));
-      const others = paths(server.log).filter((path) => path.startsWith('/api/chat/'));
-      expect([others, paths(server.log).filter((path) => path.includes('chats/'))]).toEqual([
-        [],
-        [`/api/chats/${id}`],
-      ]);
+      // These share the poll's own requests, and wait for their answers to be applied.
+      await Promise.all([host.probe(), host.list(), host.call('resume', { sessionId: id })]);
+      await nextTask();
+      expect(paths(server.log)).toEqual(['/api/chats', `/api/chats/${id}`, '/api/me']);
     }
     expect(events).toEqual([]);
   });

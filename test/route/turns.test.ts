@@ -328,6 +328,12 @@ describe('what is laid over the saved history', () => {
     expect(merged(reply(done, part), reply(done))).toEqual([reply(done, part)]);
   });
 
+  test('gives way to another device’s edit of the prompt', () => {
+    const edited = { messages: [said('user', 'u', 'Wait')] };
+    const own = { messages: [prompt, reply(done)], unsaved: { at: 0 } };
+    expect(merge([own], [edited], () => true)).toMatchObject([edited]);
+  });
+
   test('gives way to a saved reply that another message follows', () => {
     const note = said('system', 's', 'Summary');
     expect(merged(reply(done), reply(done), note)).toEqual([reply(done), note]);

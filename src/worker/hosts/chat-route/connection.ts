@@ -38,6 +38,7 @@ class UserChats {
   readonly link: Link;
   readonly #directory: Directory;
   readonly #held = new Map<string, Held>();
+  #polls = 0;
 
   constructor(link: Link) {
     this.link = link;
@@ -139,10 +140,10 @@ class UserChats {
       const isNeeded = chat.isInUse || runner.isBusy || chat.turns.some(({ unsaved }) => unsaved);
       if (!isNeeded) this.#held.delete(id);
     }
-    const [stalest] = this.#followed().sort((a, b) => a.reading.askedAt - b.reading.askedAt || 0);
+    const followed = this.#followed();
     // After a break the engine pulls the list itself, and shows the error.
     this.#directory.reading.refresh().catch(() => this.link.tell({ type: 'break' }));
-    void stalest?.poll();
+    void followed[this.#polls++ % followed.length]?.poll();
     await this.link.confirm();
   }
 

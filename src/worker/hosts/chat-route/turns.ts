@@ -99,6 +99,7 @@ export function merge(
     const at = rest.findLastIndex((turn) => idOf(turn) === idOf(own));
     const theirs = rest[at];
     if (theirs) {
+      if (!isStreaming(own) && isEditOf(own, theirs)) continue;
       const mayBeOverwritten = unsaved.behindCut !== undefined && mayBeSaved(unsaved.behindCut);
       const reply = theirs.messages.findLast(({ role }) => role === 'assistant');
       const ahead = isStreaming(own) || isAhead(replyOf(own), reply, unsaved.continues);
@@ -117,6 +118,12 @@ export function merge(
     }
   }
   return turns;
+}
+
+/** An edit keeps a prompt's id. A server may also add to a prompt as it saves it, which is no edit. */
+function isEditOf(own: Turn, theirs: Turn): boolean {
+  const [asked, saved] = [promptOf(own), promptOf(theirs)];
+  return asked !== undefined && saved !== undefined && !textOf(saved).includes(textOf(asked));
 }
 
 /** The server's turn, under the names that its rows have had here. */
