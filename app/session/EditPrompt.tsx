@@ -46,7 +46,7 @@ export function editPending(session: Session, prompt: PendingPrompt): void {
     title: 'Edit before sending',
     send: (edit) => session.retry(prompt.id, { edit }),
     // One that was held already stays so when the dialog closes.
-    hold: prompt.state === 'waiting' ? session.hold(prompt.id) : undefined,
+    hold: session.hold(prompt.id).then((release) => (prompt.state === 'held' ? () => {} : release)),
   });
 }
 

@@ -106,6 +106,27 @@ test('an edit is kept through Escape and a reload, and can drop a file', async (
   await expect(app.log).not.toContainText('a.txt');
 });
 
+test('one tab’s Escape does not send a prompt that another is editing', async ({
+  host,
+  open,
+  network,
+}) => {
+  const { id, app } = await openSession({ host, open });
+  const other = await open(id);
+  await other.phase('live');
+  await whileAway(app, network, async () => {
+    await app.send('drop prod');
+    await button(app, 'Edit').click();
+    await expect(other.pending).toContainText('Held');
+    await button(other, 'Edit').click();
+    await newText(other).fill('drop test');
+    await app.page.keyboard.press('Escape');
+  });
+  await turnElsewhere(host, id, 'meanwhile');
+  await button(other, 'Save and send').click();
+  await shows(other, ['meanwhile', 'You said: meanwhile', 'drop test', 'You said: drop test']);
+});
+
 test('a prompt whose edit was cut short stays held, for any tab to send', async ({
   host,
   open,
