@@ -6,7 +6,8 @@ export function useMarkRead(session: Session, snapshot: SessionSnapshot, atEnd: 
   const { unread, hasNewer, rows, running, phase, requests } = snapshot;
   const last = rows.at(-1);
   // A mark reaches only as far as what was shown, so each new end needs one, though `unread` stays.
-  const end = last && [last.key, last.streaming, running, phase, requests.length].join();
+  const end =
+    last && [last.key, last.streaming || last.version, running, phase, requests.length].join();
   const due = unread && atEnd && !hasNewer && end;
   useEffect(() => {
     if (!due) return;

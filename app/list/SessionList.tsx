@@ -75,12 +75,14 @@ export function SessionList({ openId }: { openId: string | undefined }) {
   );
 }
 
-function describe({ result, error }: Search, entries: Entry[]): string {
+function describe({ result, asking, error }: Search, entries: Entry[]): string {
   if (!result) return error ? `Messages were not searched. ${error}` : 'Searching…';
-  const { searched, complete } = result;
+  const { searched, complete, fromHost } = result;
   const hits = entries.filter((entry) => 'hit' in entry).length;
   const titles = entries.length > hits ? `${count(entries.length - hits, 'title')} and ` : '';
   const found = `Found ${titles}${complete ? '' : 'the newest '}${count(hits, 'message')}`;
+  if (fromHost) return `${found}.`;
+  if (asking) return `${found} so far…`;
   return `${found}, among ${searched.rows.toLocaleString()} stored on this device.`;
 }
 

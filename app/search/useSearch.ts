@@ -10,6 +10,8 @@ export type Hit = SearchResult['hits'][number];
 export interface Search {
   /** Absent while the search runs. */
   readonly result?: SearchResult;
+  /** The Host may yet add to `result`. */
+  readonly asking?: boolean;
   readonly error?: string;
 }
 
@@ -27,8 +29,13 @@ export function useSearch(query: string, limit: number): Search {
   useEffect(() => {
     if (!query) return;
     const stale = new AbortController();
+    // Hits that the Host gave for this query stay until it has answered again.
+    const onStored = (result: SearchResult): void =>
+      setOutcome((last) =>
+        last.query === query && last.result?.fromHost ? last : { query, result, asking: online },
+      );
     const timer = setTimeout(() => {
-      sync.search(query, { limit, signal: stale.signal }).then(
+      sync.search(query, { limit, onStored, signal: stale.signal }).then(
         (result) => setOutcome({ query, result }),
         (error: unknown) => stale.signal.aborted || setOutcome({ query, error: messageOf(error) }),
       );

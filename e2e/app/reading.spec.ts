@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { words } from '../support/app.ts';
 import { expect, test } from '../support/fixtures.ts';
+import { untilStored } from '../support/storage.ts';
 import { audit } from './audit.ts';
 import {
   act,
@@ -287,4 +288,47 @@ test('a question and its answer are in the transcript and the export', async ({ 
   await button(app, 'Submit answer').click();
   await expect(app.log.locator('.notice')).toContainText(`${question}\nAnswer: `);
   expect(await exported(app)).toContain(`${question} Answer: `);
+});
+
+test('the stored hits come first, and then the Host’s, which open at their row', async ({
+  host,
+  open,
+  network,
+}) => {
+  const old = await host.createSession({ title: 'Old' });
+  await host.addRow(old, say('The old zeppelin'));
+  await host.seed(old, 150);
+  for (const recent of await host.createSessions(20)) await host.seed(recent, 1);
+  const { id, app } = await openSession({ host, open });
+  await app.turn('A zeppelin');
+  await untilStored(app.page, id, 'You said: A zeppelin');
+  network.hold('toClient');
+  await search(app, 'zeppelin');
+  await expect(hits(app)).toHaveCount(2);
+  network.up();
+  await expect(hits(app)).toHaveCount(3);
+  await expect(app.page.getByRole('navigation')).toContainText('Found 3 messages.');
+  await hits(app).last().click();
+  await expect(app.row('The old zeppelin')).toBeInViewport();
+});
+
+test('replies that are watched as they come are read, on every device', async ({
+  host,
+  open,
+  profile,
+  network,
+}) => {
+  const { id, app } = await openSession({ host, open });
+  const other = await profile.open();
+  await other.online();
+  await whileAway(app, network, async () => {
+    for (const text of ['one', 'two', 'three']) await app.send(text);
+  });
+  await expect(app.row('You said: three')).toBeVisible();
+  await app.idle();
+  // The list's changes come in order, so this one comes after the end of the last turn.
+  await expect(other.listRow(await host.createSession())).toBeVisible();
+  for (const device of [app, other]) {
+    await expect(device.listRow(id)).toHaveAttribute('data-unread', 'false');
+  }
 });
