@@ -7,7 +7,7 @@ import { History } from '../src/worker/replica/history.ts';
 import { freshEdge } from '../src/worker/replica/ranges.ts';
 import { provenByPage } from '../src/worker/replica/reconcile.ts';
 import { MemoryDatabase } from '../src/worker/storage/memory.ts';
-import { editRanges, NO_TALLY, readRanges } from '../src/worker/storage/ranges.ts';
+import { editRanges, NO_TALLY, readRanges } from '../src/worker/storage/stored-ranges.ts';
 import {
   atLatestPage,
   latestWindow,

@@ -2,7 +2,7 @@
 import { openDB } from 'idb';
 import { END } from '../../src/shared/intervals.ts';
 import { indexedDb } from '../../src/worker/storage/indexed-db.ts';
-import { readRanges } from '../../src/worker/storage/ranges.ts';
+import { readRanges } from '../../src/worker/storage/stored-ranges.ts';
 import { schemasFor } from '../../src/worker/storage/schemas.ts';
 
 const CHUNKS_PER_READ = 100;

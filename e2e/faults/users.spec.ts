@@ -19,7 +19,8 @@ const test = browserTest.extend({
     const folder = await mkdtemp(join(tmpdir(), 'throughline-users-'));
     const host = await createHost({
       store: sqlite(folder),
-      authenticate: ({ token }) => /^token of (\w+)$/.exec(token ?? '')?.[1],
+      authenticate: ({ token, request }) =>
+        /^(?:token of |user=)(\w+)$/.exec(token ?? request.headers.cookie ?? '')?.[1],
       agent({ user, text }) {
         runs.push([user, text]);
         return `Done for ${user}`;
@@ -77,5 +78,41 @@ test('a chat that one user queued offline waits for them when the token becomes 
   expect(runs).toEqual([
     ['ben', 'From Ben'],
     ['ann', 'Private to Ann'],
+  ]);
+});
+
+test('a page that loads under another’s cookie sees and sends as them, though a connection lives', async ({
+  page,
+  context,
+  runs,
+}) => {
+  async function load(target, user) {
+    await target.goto('/?manual=true');
+    const tab = new Tab(target);
+    await tab.run((name) => (document.cookie = `user=${name}`), user);
+    await tab.run(() => start({ account: 'me' }));
+    await tab.online();
+    return tab;
+  }
+  async function chat(tab, text, user) {
+    const id = await tab.run(() => sync.create());
+    await tab.show(id);
+    await tab.send(text);
+    await tab.shows({ texts: [text, `Done for ${user}`] });
+    return id;
+  }
+  const listed = (tab) => () => tab.run(() => sync.sessions.getSnapshot().rows.map(({ id }) => id));
+  const first = await load(page, 'ann');
+  await chat(first, 'From Ann', 'ann');
+
+  const second = await load(await context.newPage(), 'ben');
+
+  await eventually(listed(second)).toEqual([]);
+  await second.online();
+  const ofBen = await chat(second, 'From Ben', 'ben');
+  await eventually(listed(first)).toEqual([ofBen]);
+  expect(runs).toEqual([
+    ['ann', 'From Ann'],
+    ['ben', 'From Ben'],
   ]);
 });

@@ -46,7 +46,8 @@ export interface Sync {
   session(id: string): Session;
   /**
    * Resolves the new session's id. Working offline, and giving an `id`, need a Host that takes
-   * client-chosen ids. Repeating an `id` changes nothing.
+   * client-chosen ids. With an `id` it may resolve before the Host has answered, as it does offline,
+   * and repeating that id changes nothing.
    */
   create(options?: CreateOptions & { readonly id?: string } & Abortable): Promise<string>;
   /** Pulls the list again. While disconnected, it first tries to connect, with fresh credentials. */
@@ -166,7 +167,7 @@ export interface Session extends Store<SessionSnapshot> {
   discard(promptId: string, options?: Abortable): Promise<void>;
   /**
    * Keeps a prompt, and those behind it, from leaving, as while it is edited. It shows as `held`,
-   * also after this tab has closed, until the function that this resolves is called, or any tab
+   * also after this tab has closed, until the function that each hold resolves is called, or any tab
    * retries or discards it.
    */
   hold(promptId: string, options?: Abortable): Promise<() => void>;

@@ -37,7 +37,7 @@ export class Calls {
   }
 
   /** For a series of calls that must all go to the identity that shows now. */
-  fixed(): Calls {
+  forShownIdentity(): Calls {
     const shown = this.#shown;
     return new Calls(this.#link, this.#runtime, {
       identity: shown.identity,

@@ -18,7 +18,7 @@ export async function claimRequest(
   { link, calls, options: { locks, scope } }: ClaimTools,
   given: AbortSignal | undefined,
 ): Promise<boolean> {
-  const fixed = calls.fixed();
+  const pinned = calls.forShownIdentity();
   const claiming = childOf(link.signal);
   const { signal } = claiming;
   onAbort(
@@ -31,8 +31,8 @@ export async function claimRequest(
       Promise.resolve(locks?.acquire(`throughline:claim:${name}`, { signal })),
       signal,
     );
-    const inLine = fixed.repeating('joinLine', claim, signal);
-    const turn = fixed.repeating('awaitTurn', claim, signal);
+    const inLine = pinned.repeating('joinLine', claim, signal);
+    const turn = pinned.repeating('awaitTurn', claim, signal);
     // If standing in line fails, so does `turn`, or else the tab can no longer answer.
     void Promise.allSettled([inLine, turn]).then(() => claiming.abort());
     return await turn;

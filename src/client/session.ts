@@ -43,19 +43,19 @@ export function createSession(sessionId: string, tools: SessionTools): Session {
     input: PromptInput,
     { id = uuid(), options, data, replaces, signal }: SendOptions = {},
   ): Promise<SendResult> {
-    const fixed = calls.fixed();
+    const pinned = calls.forShownIdentity();
     const rest = {
       ...jsonCopy({ id, options, data }),
       ...(replaces !== undefined && { replaces: replacement(replaces) }),
     };
     const prepared = prepare(input, uuid, (part) => file(part, { signal }));
     return order.take(sessionId, prepared, signal, ({ parts, files }) =>
-      save(fixed, { parts, ...rest }, files, signal),
+      save(pinned, { parts, ...rest }, files, signal),
     );
   }
 
   async function save(
-    fixed: Calls,
+    pinned: Calls,
     prompt: Prompt,
     files: Input<'send'>['files'],
     signal: AbortSignal | undefined,
@@ -64,30 +64,30 @@ export function createSession(sessionId: string, tools: SessionTools): Session {
     let repeated = false;
     const onRepeat = (): void => void (repeated = true);
     if (
-      await fixed.repeating('send', { sessionId, prompt, files, mode: 'disk' }, signal, onRepeat)
+      await pinned.repeating('send', { sessionId, prompt, files, mode: 'disk' }, signal, onRepeat)
     ) {
       return { id, saved: true };
     }
     // Sending from memory could then run it twice.
     if (repeated)
       throw workerLost('The worker ended, and may have saved this prompt before it did.');
-    await fixed.once('send', { sessionId, prompt, mode: 'memory' }, signal);
+    await pinned.once('send', { sessionId, prompt, mode: 'memory' }, signal);
     return { id, saved: false };
   }
 
   function errand(kind: 'rename' | 'delete', title?: string, signal?: AbortSignal): Promise<void> {
-    const fixed = calls.fixed();
+    const pinned = calls.forShownIdentity();
     return order.take(sessionId, { kind, id: uuid(), sessionId, title }, signal, (input) =>
-      fixed.repeating('errand', input, signal),
+      pinned.repeating('errand', input, signal),
     );
   }
 
   async function hold(promptId: string, { signal }: Abortable = {}): Promise<() => void> {
-    const fixed = calls.fixed();
+    const pinned = calls.forShownIdentity();
     const input = { id: uuid(), sessionId, promptId };
     // If no worker hears this, the prompt goes on showing as held, and the user can send it.
-    const release = (): void => void fixed.repeating('release', input).catch(ignore);
-    await fixed.repeating('hold', input, signal).catch((error: unknown) => {
+    const release = (): void => void pinned.repeating('release', input).catch(ignore);
+    await pinned.repeating('hold', input, signal).catch((error: unknown) => {
       release();
       throw error;
     });
@@ -161,13 +161,13 @@ export function createSession(sessionId: string, tools: SessionTools): Session {
       );
     },
     async retry(promptId, { edit, options, data, replaces, signal } = {}) {
-      const fixed = calls.fixed();
+      const pinned = calls.forShownIdentity();
       const aim = replaces === undefined || replaces === null ? replaces : replacement(replaces);
       const prepared =
         edit === undefined ? undefined : prepare(edit, uuid, (part) => file(part, { signal }));
       const { parts, files } = (prepared instanceof Promise ? await prepared : prepared) ?? {};
       const input = { sessionId, promptId, newId: uuid(), edit: parts, files, replaces: aim };
-      await fixed.once('retry', { ...input, ...jsonCopy({ options, data }) }, signal);
+      await pinned.once('retry', { ...input, ...jsonCopy({ options, data }) }, signal);
     },
     discard: (promptId, options) => calls.once('discard', { sessionId, promptId }, options?.signal),
     keepOffline: (options) =>

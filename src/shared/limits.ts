@@ -16,6 +16,9 @@ export const LIMITS = {
 
 export const PAGE_ROWS = 100;
 
+/** How long a stored read may hold up asking the Host. It can be stuck behind a frozen worker. */
+export const DISK_PATIENCE_MS = 500;
+
 /** How long a session that a tab has left stays ready, so that going back to it costs nothing. */
 export const LINGER_MS = 5000;
 

@@ -172,8 +172,6 @@ export interface PendingPrompt extends Prompt {
   >;
   /** False when it could not be written to disk, and lives in memory only. */
   readonly saved: boolean;
-  /** The same as the state `held`. */
-  readonly held?: true;
   /** While its files are being uploaded: how many bytes have gone, of how many. */
   readonly uploaded?: { readonly bytes: number; readonly total: number };
   /** Why it needs the user or, if it is `waiting`, why the Host will not take it yet. */

@@ -129,7 +129,7 @@ export interface ShownEnd {
 }
 
 export interface Hold {
-  /** A release ends this hold, and no later one. */
+  /** A release ends this hold, and no other. */
   readonly id: string;
   readonly sessionId: string;
   readonly promptId: string;

@@ -31,7 +31,7 @@ function replaceTooLate(world: World, tab: TabProcess, session: Session): void {
     if (!prompt) return;
     const typed = prompts.of(prompt);
     typed.retries++;
-    prompts.mayRelease(typed);
+    prompts.decided(typed);
     call(tab, `retry ${typed.text} in ${session.id}`, session.retry(prompt.id));
   });
 }

@@ -77,6 +77,13 @@ export const safeguards: Record<string, Wrappers> = {
   'marking only what was shown as read': { 'ResidentSession.hasShownAll': () => () => true },
   'sharing read marks': { 'MarkSharer.share': () => () => {} },
   "counting a kept session's files": { filesIn: () => () => [] },
+  'heeding a page only if its follow works': {
+    'Follower.$readBehind': (read) =>
+      function (attempt, subscribing) {
+        subscribing.catch(() => {});
+        return read.call(this, attempt, Promise.resolve());
+      },
+  },
   'engagement by acceptance': { 'Manager.accepted': () => () => {} },
   'storing summaries as the Host sent them': {
     'Manager.stored': (stored) =>

@@ -13,7 +13,10 @@ export function drawTraits(random: Random) {
   ]);
   const provisionalRows = random.chance(0.3);
   const webLocks = random.chance(0.85);
+  const keepsOrder = random.chance(0.3);
   return {
+    /** It carries calls out in order, so they leave together. */
+    keepsOrder,
     versions: random.chance(0.5),
     /** By route. Each deduplicates alone. */
     deduplicates: random.pick([[true], [false], [true, true], [true, false], [false, false]]),

@@ -163,12 +163,12 @@ function decide({ prompts, sim }: World, tab: TabProcess, session: Session): voi
   const what = `${typed.text} (${id}, ${state}) in ${session.id}`;
   if (state !== 'waiting' && sim.random.chance(0.7)) {
     typed.retries++;
-    prompts.mayRelease(typed);
+    prompts.decided(typed);
     return call(tab, `retry ${what}`, session.retry(id));
   }
   if (state === 'waiting' && sim.random.chance(0.6)) return;
   typed.givenUp = true;
-  prompts.mayRelease(typed);
+  prompts.decided(typed);
   if (sim.random.chance(0.5)) return call(tab, `discard ${what}`, session.discard(id));
   const edited = prompts.type(tab, session.id, typed);
   call(tab, `edit to ${edited.text} ${what}`, session.retry(id, { edit: edited.text }), () => {
@@ -182,19 +182,18 @@ function hold(world: World, tab: TabProcess, session: Session): void {
   const { prompts, sim } = world;
   send(world, tab, session);
   tab.post(sim.random.int(5, 40), () => {
-    const prompt = session.getSnapshot().pending.findLast(({ state }) => state === 'waiting');
+    const prompt = session
+      .getSnapshot()
+      .pending.findLast(({ state }) => ['waiting', 'held'].includes(state));
     if (!prompt) return;
     const typed = prompts.of(prompt);
     const label = `hold ${typed.text} in ${session.id}`;
     const editing = async (): Promise<void> => {
-      // A later hold takes this one's place, and its release ends both.
-      const alone = typed.releases === 0;
-      prompts.mayRelease(typed);
-      const { releases } = typed;
+      const { decisions } = typed;
       const release = await session.hold(prompt.id);
-      if (alone && !typed.givenUp && typed.releases === releases) typed.held = true;
+      if (!typed.givenUp && typed.decisions === decisions) typed.holds.add(release);
       await new Promise<void>((resolve) => tab.post(sim.random.int(0, 1500), resolve));
-      prompts.mayRelease(typed);
+      typed.holds.delete(release);
       release();
     };
     call(tab, label, editing());
@@ -253,7 +252,15 @@ function answer(_: World, tab: TabProcess, session: Session): void {
   if (request) call(tab, `answer in ${session.id}`, session.answer(request.id, given));
 }
 
-function create(_: World, tab: TabProcess): void {
+/** With an id of its own, the first prompt follows at once. */
+function create(world: World, tab: TabProcess): void {
+  const { sim, traits } = world;
+  if (traits.clientSessionIds && sim.random.chance(0.6)) {
+    return call(tab, 'create with an id', tab.sync.create({ id: sim.uuid() }), (id) => {
+      openSession(tab, id);
+      send(world, tab, tab.open.get(id)!.session);
+    });
+  }
   call(tab, 'create', tab.sync.create(), (id) => openSession(tab, id));
 }
 

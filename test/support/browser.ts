@@ -103,11 +103,12 @@ export class Browser {
       paintOnly ? this.#firstPaint() : undefined,
     );
     if (!paintOnly) link.resume();
-    sync.sessions.subscribe(() => {});
+    const leaveList = sync.sessions.subscribe(() => {});
     this.#tabs.push(life);
     await this.wait();
     return Object.assign(sync, {
       listRow: (id = 's') => sync.sessions.getSnapshot().rows.find((each) => each.id === id),
+      leaveList,
       open: (id = 's') => this.#open(sync, id),
       startWorker: () => link.resume(),
       wake: () => void link.attachment.remote.wake(),

@@ -81,12 +81,18 @@ describe.each([true, false])('a prompt under edit (Web Locks: %s)', (webLocks) =
     ]);
   });
 
-  test('is not let go by the release of an earlier hold', async () => {
+  test('stays held until every hold has been released', async () => {
     const { browser, host, session, id, release } = await editing();
-    await browser.outcome(session.hold(id));
+    const [second, third] = await browser.outcome(
+      Promise.all([session.hold(id), session.hold(id)]),
+    );
     release();
+    third();
     await browser.reconnect();
     expect(host.sent).toEqual([]);
+    second();
+    await browser.wait();
+    expect(host.sent).toEqual(['drop prod', 'then this']);
   });
 });
 

@@ -41,6 +41,24 @@ describe('on a Host that keeps marks', () => {
     expect([tab.listRow().unread, host.callsTo('markRead')]).toMatchObject([false, [{ upTo: 5 }]]);
   });
 
+  test('a reply that was missed between two running turns is not marked', async () => {
+    const { browser, host, session } = await opened((puppet) => {
+      puppet.summaries = [summary('s', { running: true, readUpTo: 0 })];
+      puppet.store([row(1)]);
+    }, MARKS);
+    host.goOffline();
+    host.store(rows(2, 3));
+    host.update('s', { repliedAt: 5, updatedAt: 6 });
+    host.hold('page');
+    await browser.reconnect();
+    await browser.outcome(session.markRead());
+    expect([session.now.rows.length, session.now.unread, host.callsTo('markRead')]).toEqual([
+      1,
+      true,
+      [],
+    ]);
+  });
+
   test('a mark from before it did is kept, and a rename while away sets none', async () => {
     const browser = new Browser(MARKS);
     const { host } = browser;
@@ -116,6 +134,20 @@ test('every session that finishes during an absence has its reply offline', asyn
   await browser.wait(2000);
   const tab = await browser.restartOffline();
   expect([unread(tab).length, (await tab.open('s0')).now.rows.length]).toEqual([25, 1]);
+});
+
+test('deleting a stale copy says how far its rows reach, not how far the list does', async () => {
+  const { browser, host, session } = await opened((puppet) => puppet.store([row(1, { time: 1 })]), {
+    host: { beyondChat: true },
+  });
+  await session.close();
+  host.hold('page');
+  reply(host, 9);
+  await browser.wait(1000);
+  const stale = await (await browser.restartOffline()).open();
+  await browser.outcome(stale.delete());
+  await browser.reconnect();
+  expect(host.callsTo('delete')[0].known.updatedAt).toBe(1);
 });
 
 describe('a kept session', () => {

@@ -302,6 +302,19 @@ describe.each([true, false])(
       expect([listed(tab), sentTo(host)]).toEqual([['of B'], [['B', 'for B']]]);
     });
 
+    test('so does a refresh, and coming back from a screen that showed no chats', async () => {
+      const { browser, host, tab, session } = await signedInAsA();
+      become(host, 'B');
+      await browser.outcome(tab.refresh(), 100);
+      expect(tab.status.getSnapshot().identity).toBe('B');
+      session.leave();
+      tab.leaveList();
+      await browser.wait(1000);
+      become(host, 'A');
+      await tab.open();
+      expect(tab.status.getSnapshot().identity).toBe('A');
+    });
+
     test('so does a return to the foreground, which costs the same user no break', async () => {
       const { browser, host, tab } = await signedInAsA();
       tab.look(true);

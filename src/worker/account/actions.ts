@@ -19,7 +19,11 @@ export function showing({ engine }: Account, store: Store): Engine {
 }
 
 export async function refresh(account: Account): Promise<void> {
-  if (!account.connector.connection) await account.connector.retried();
+  const { connector } = account;
+  // The user may have just signed in, with no page load to show it.
+  connector.checkIdentity();
+  await connector.connection?.identityCheck.pending;
+  if (!connector.connection) await connector.retried();
   await account.engine.list.puller.refresh();
 }
 

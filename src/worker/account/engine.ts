@@ -31,7 +31,10 @@ export class Engine {
     this.#connector = connector;
     this.list = new SessionList(context, cache, {
       rowChanged: (id) => this.#rowChanged(id),
-      replied: (id) => this.#catchUp.replied(id),
+      replied: (id) => {
+        this.sessions.get(id)?.replied();
+        this.#catchUp.replied(id);
+      },
       phaseChanged: () => this.#listPhaseChanged(),
     });
     this.sessions = new ResidentSessions(context, {

@@ -46,8 +46,11 @@ export async function create(
   }
   const id = clientSessionIds ? (ownId ?? runtime.uuid()) : undefined;
   if (id !== undefined) account.engine.list.puller.creating(id);
+  // A caller who has the id need not wait for it, and its first prompt can then leave with it.
+  const { connection } = account.connector;
+  const waits = connection && !(ownId !== undefined && connection.keepsOrder);
   try {
-    if (id === undefined || account.connector.connection) {
+    if (id === undefined || waits) {
       const engine = showing(account, store);
       const summary = await (await engine.requireConnection()).create({ id, title, options });
       engine.created(summary);
@@ -136,14 +139,17 @@ async function knownState(
   if (store !== engine.store || engine.context.signal.aborted)
     return { updatedAt: 0, promptIds: [] };
   const summary = engine.list.manager.summary(id);
-  const rows = engine.sessions.get(id)?.replica.ranges.spans.at(-1)?.rows ?? [];
+  const session = engine.sessions.get(id);
+  const rows = session?.replica.ranges.spans.at(-1)?.rows ?? [];
+  // The list may tell of a turn that the rows on screen lack.
+  const shownUpTo = session?.isCurrent ? Infinity : (rows.at(-1)?.time ?? Infinity);
   const shown = rows.flatMap(({ promptId }) => promptId ?? []).slice(-KNOWN_PROMPTS);
   const sent = promptsIn(store.outbox.operations.lane(id)).filter(
     ({ record }) => record.state !== 'waiting',
   );
   return (
     summary && {
-      updatedAt: summary.updatedAt,
+      updatedAt: Math.min(summary.updatedAt, shownUpTo),
       promptIds: [...shown, ...sent.map(({ record }) => record.id)],
     }
   );

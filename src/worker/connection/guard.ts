@@ -84,6 +84,7 @@ export function guard(
     identity: raw.identity,
     takesFiles: raw.takesFiles,
     replaces: raw.replaces,
+    keepsOrder: raw.keepsOrder,
     takesMessages: raw.takesMessages,
     identify: raw.identify && guarded(raw.identify),
     looking: raw.looking?.bind(raw),

@@ -1,6 +1,8 @@
 import { childOf, deferred, ignore, ignoreOnceAborted, type Deferred } from '../../shared/async.ts';
 import { toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import { Journal } from '../../shared/journal.ts';
+import { DISK_PATIENCE_MS } from '../../shared/limits.ts';
+import { sleep } from '../../shared/runtime.ts';
 import type { Context } from '../context.ts';
 import type { ListEvent, SessionSummary } from '../connection/contract.ts';
 import { offline, type GuardedConnection } from '../connection/guard.ts';
@@ -15,6 +17,8 @@ export class ListPuller {
   live = false;
   everPulled = false;
   error: ErrorInfo | undefined;
+  /** Set until the stored list has been looked for, since the adapter is given that. */
+  restoring: Promise<void> | undefined;
 
   readonly #manager: Manager;
   readonly #context: Context;
@@ -84,8 +88,10 @@ export class ListPuller {
       // Nobody has to wait for a pull, and `error` tells of one that fails.
       (this.#outcome ??= deferred()).promise.catch(ignore);
       try {
+        if (this.restoring)
+          await sleep(this.#context.runtime, DISK_PATIENCE_MS, signal, this.restoring);
         await this.#journal.read(
-          () => connection.list(),
+          () => connection.list(this.#manager.asSent()),
           (baseline, events) => {
             signal.throwIfAborted();
             this.#manager.applyBaseline(baseline, events);

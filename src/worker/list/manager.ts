@@ -153,6 +153,14 @@ export class Manager {
     return Array.from(this.#summaries.keys());
   }
 
+  /** The whole list, as the Host sent it. */
+  asSent(): SessionSummary[] {
+    return Array.from(this.#summaries.values(), (summary) => {
+      const projections = this.#projections.get(summary.id)?.asSent;
+      return projections ? { ...summary, projections } : summary;
+    });
+  }
+
   stored(id: string): StoredSummary<Summary> | undefined {
     const summary = this.#summaries.get(id);
     const projections = this.#projections.get(id)?.values;

@@ -14,6 +14,16 @@ export class ProjectionStore {
     return Object.fromEntries(Array.from(this.#byName, ([name, { value }]) => [name, value]));
   }
 
+  /** A sequence that the current connection has not confirmed is given as 0. */
+  get asSent(): Record<string, Projection> | undefined {
+    if (this.#byName.size === 0) return undefined;
+    const sent = Array.from(
+      this.#byName,
+      ([name, { value, seq }]) => [name, { value, seq: seq === UNCONFIRMED ? 0 : seq }] as const,
+    );
+    return Object.fromEntries(sent);
+  }
+
   offer(name: string, { value, seq }: Projection): boolean {
     const known = this.#byName.get(name);
     if (known && known.seq >= seq) return false;

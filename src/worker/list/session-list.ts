@@ -61,6 +61,7 @@ export class SessionList {
     });
     this.#sharer = new MarkSharer(this.manager, context);
     this.puller = new ListPuller(this.manager, context, () => this.#phaseChanged());
+    this.puller.restoring = this.#firstRead.promise;
     onAbort(context.signal, () => {
       this.manager.dispose();
       this.puller.setConnection(undefined);
@@ -90,6 +91,7 @@ export class SessionList {
     if (found || this.#stored === 'unloaded') this.#stored = found ? 'found' : 'none';
     if (found) this.manager.restore(found, this.puller.everPulled);
     this.#inStep = Boolean(found) && !this.puller.everPulled;
+    this.puller.restoring = undefined;
     this.#firstRead.resolve();
     this.#phaseChanged();
   }

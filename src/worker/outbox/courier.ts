@@ -5,7 +5,14 @@ import type { Delivery, Route, SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Files } from '../storage/files.ts';
 import type { StoredPrompt } from '../storage/outbox-store.ts';
-import { inState, isWithHost, isPassing, type PromptEntry } from './entry.ts';
+import {
+  awaitsCreation,
+  inState,
+  isWithHost,
+  isPassing,
+  type Following,
+  type PromptEntry,
+} from './entry.ts';
 import { unsupported } from './errands.ts';
 import type { Operations } from './operations.ts';
 import type { Uploads } from './uploads.ts';
@@ -19,10 +26,9 @@ const DROPPED: ErrorInfo = {
   message: 'The Host accepted this prompt, and no longer has it.',
 };
 
-/** A session that is followed and has caught up, until `signal` aborts. */
-export interface Followed {
+/** A session that is followed, until `signal` aborts. */
+export interface Followed extends Following {
   readonly connection: GuardedConnection;
-  readonly signal: AbortSignal;
   ref(): SessionRef;
   /** The rows that have been read from the Host under this follow. */
   freshRows(): readonly Row[];
@@ -41,7 +47,11 @@ export class Courier {
   }
 
   /** Rejects if the next step should wait a while. */
-  async take(type: 'send' | 'look-up', entry: PromptEntry, followed: Followed): Promise<void> {
+  async sendOrLookUp(
+    type: 'send' | 'look-up',
+    entry: PromptEntry,
+    followed: Followed,
+  ): Promise<void> {
     try {
       if (type === 'look-up') await this.#lookUp(entry, followed);
       else await this.#sendFirst(entry, followed);
@@ -94,12 +104,18 @@ export class Courier {
     if (!(await this.#operations.commit(entry, attempt))) return;
 
     const undo = (state: 'waiting' | 'rejected', error?: ErrorInfo): void => {
-      if (entry.record === attempt) this.#operations.note(entry, inState(attempt, state, error));
+      // News that the session is gone can come first, and could only make it uncertain.
+      const doubted = entry.record.state === 'uncertain' && entry.record.route === route;
+      if (entry.record === attempt || doubted)
+        this.#operations.note(entry, inState(attempt, state, error));
     };
     if (followed.signal.aborted) return undo('waiting');
     try {
       this.#replied(entry, attempt, await this.#send(entry, followed, route, files));
     } catch (error) {
+      // It left right behind a creation that has failed, and shares what becomes of that.
+      if (hasCode(error, 'gone') && awaitsCreation(this.#operations.lane(record.sessionId)))
+        return undo('waiting');
       if (hasCode(error, 'rejected', 'gone')) return undo('rejected', toInfo(error));
       if (hasCode(error, 'busy', 'needs-auth')) undo('waiting');
       throw error;

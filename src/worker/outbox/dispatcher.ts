@@ -5,15 +5,25 @@ import type { Context } from '../context.ts';
 import type { Delivery } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import { Courier, type Followed } from './courier.ts';
-import { isOnItsWay, isPrompt, nextStep, promptsIn, type PromptEntry } from './entry.ts';
-import { runErrand, type Listing } from './errands.ts';
+import {
+  awaitsCreation,
+  isOnItsWay,
+  isPrompt,
+  nextStep,
+  promptsIn,
+  type PromptEntry,
+} from './entry.ts';
+import { runErrand, startCreation, type Listing } from './errands.ts';
 import type { Operations } from './operations.ts';
 import { stopPrompts } from './refusals.ts';
 import type { Uploads } from './uploads.ts';
 
-/** The list and the sessions of this outbox's identity, which the Engine has. */
-export interface Sessions extends Listing {
-  /** Prompts leave only while their session is followed, so that no echo can be missed. */
+/** The list and the sessions of this outbox's identity. */
+export interface Destination extends Listing {
+  /**
+   * Prompts leave only while their session is followed, so that no echo can be missed. A session
+   * that comes to be followed calls `hurry`, which goes on with them.
+   */
   followed(sessionId: string): Followed | undefined;
   whyGone(sessionId: string): ErrorInfo | undefined;
   /** What waits for that session has changed. If a prompt is on its way, it is then followed. */
@@ -25,8 +35,8 @@ export interface Sessions extends Listing {
 /** Takes each session's operations to the Host, one step at a time, and hears what became of them. */
 export class Dispatcher {
   connection: GuardedConnection | undefined;
-  /** Set while tabs show this identity. */
-  sessions: Sessions | undefined;
+  /** `Engine.start` sets it, for as long as tabs show this identity. */
+  sessions: Destination | undefined;
 
   readonly #context: Context;
   readonly #operations: Operations;
@@ -122,15 +132,20 @@ export class Dispatcher {
     const { connection, sessions } = this;
     if (!connection || !sessions) return undefined;
     const lane = operations.lane(sessionId);
-    const absence = sessions.whyGone(sessionId);
+    const absence = !awaitsCreation(lane) && sessions.whyGone(sessionId);
     if (absence && isOnItsWay(lane)) return async () => stopPrompts(operations, sessionId, absence);
     const followed = sessions.followed(sessionId);
-    const step = nextStep(lane, followed?.signal);
+    const step = nextStep(lane, followed);
     if (!step) return undefined;
     // It may have been written by whoever has just signed in, in a page that has just loaded.
     const checking = connection.identityCheck.pending;
     if (checking) return () => checking;
     if (step.type === 'errand') {
+      const { record, failures } = step.entry;
+      if (record.kind === 'create' && connection.keepsOrder && failures === 0) {
+        return () =>
+          startCreation(step.entry, connection, sessions, operations, () => this.carry(sessionId));
+      }
       return () => runErrand(step.entry, connection, sessions, operations, this.#context.runtime);
     }
     const { type, entry } = step;
@@ -141,7 +156,7 @@ export class Dispatcher {
       followed!.freshRows().findLast(({ promptId }) => promptId === entry.record.id);
     return row
       ? async () => this.echoed(sessionId, [row])
-      : () => this.#courier.take(type, entry, followed!);
+      : () => this.#courier.sendOrLookUp(type, entry, followed!);
   }
 
   #find(sessionId: string, promptId: string | undefined): PromptEntry | undefined {

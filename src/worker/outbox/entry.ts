@@ -23,6 +23,8 @@ export interface OutboxEntry<Record extends Operation = Operation> {
    * events may have been missed, so it is looked up.
    */
   checkedUnder?: AbortSignal;
+  /** For a creation that the calls behind it do not wait for: the signal of the connection that has it. */
+  leftOn?: AbortSignal;
   /** Set while its files are on their way. */
   upload?: { readonly bytes: number; readonly total: number; readonly stop: AbortController };
   failures: number;
@@ -111,23 +113,46 @@ export function isOnItsWay(lane: Lane): boolean {
   return leaves || lane.some((entry) => isPrompt(entry) && isWithHost(entry));
 }
 
+/** Whether the Host has yet to create the session. */
+export function awaitsCreation(lane: Lane): boolean {
+  return lane[0]?.record.kind === 'create';
+}
+
+/** Whether a call that is made now reaches the Host after the session's creation. */
+export function existsForHost(lane: Lane): boolean {
+  return !awaitsCreation(lane) || isBeingCreated(lane);
+}
+
+function isBeingCreated(lane: Lane): boolean {
+  return lane[0]?.leftOn?.aborted === false;
+}
+
+/** The present follow of a session. A first attempt can leave once it is asked for. */
+export interface Following {
+  readonly signal: AbortSignal;
+  /** Whether the newest rows have been read, which looking for a prompt needs. */
+  readonly isRead: boolean;
+}
+
 /**
- * What to do next for a session. Prompts need `follow`, the signal of the session's present follow.
+ * What to do next for a session.
  * An errand waits for the prompts ahead of it that are moving, but not for one that needs the user.
  */
-export function nextStep(lane: Lane, follow: AbortSignal | undefined): Step | undefined {
+export function nextStep(lane: Lane, follow: Following | undefined): Step | undefined {
   const deleting = errandIn(lane, 'delete') !== undefined;
   let blocked = false;
   for (const entry of lane) {
-    if (isDue(entry)) return { type: 'errand', entry };
+    if (entry.leftOn?.aborted === false) continue;
+    // Only a prompt may go behind a creation that has not been answered.
+    if (isDue(entry)) return isBeingCreated(lane) ? undefined : { type: 'errand', entry };
     if (isPrompt(entry) && !deleting) {
       const { state } = entry.record;
       const unchecked =
-        state !== 'rejected' && state !== 'held' && follow && entry.checkedUnder !== follow;
+        state !== 'rejected' && state !== 'held' && follow && entry.checkedUnder !== follow.signal;
       if (state === 'waiting') {
         if (!blocked) return follow && { type: 'send', entry };
       } else if (state === 'sending' || unchecked) {
-        return follow && { type: 'look-up', entry };
+        return follow?.isRead ? { type: 'look-up', entry } : undefined;
       }
     }
     blocked ||= blocksThoseBehind(entry);
@@ -180,6 +205,7 @@ export function retried(record: StoredPrompt, retry: Input<'retry'>): StoredProm
   return {
     ...inState(record, 'waiting'),
     id: same && ['rejected', 'held'].includes(record.state) ? record.id : retry.newId,
+    holds: undefined,
     // Its files are uploaded again, since the Host may have dropped them.
     parts:
       edit ??
@@ -188,6 +214,17 @@ export function retried(record: StoredPrompt, retry: Input<'retry'>): StoredProm
     data,
     replaces: replaces ?? undefined,
   };
+}
+
+/** A prompt that needs the user does not leave in any case, and stays as it is. */
+export function withHold(record: StoredPrompt, hold: string): StoredPrompt {
+  if (record.state !== 'waiting' && record.state !== 'held') return { ...record };
+  return { ...inState(record, 'held'), holds: [...new Set(record.holds).add(hold)] };
+}
+
+export function withoutHold(record: StoredPrompt, hold: string): StoredPrompt {
+  const holds = record.holds?.filter((other) => other !== hold) ?? [];
+  return { ...inState(record, holds.length > 0 ? 'held' : 'waiting'), holds };
 }
 
 export function isRewrite({ edit, replaces }: Input<'retry'>): boolean {
@@ -208,7 +245,6 @@ export function toPending({ record, saved, upload }: PromptEntry): PendingPrompt
     ...promptOf(record),
     state,
     saved: saved === true,
-    held: state === 'held' || undefined,
     uploaded: upload && { bytes: upload.bytes, total: upload.total },
     error,
   };

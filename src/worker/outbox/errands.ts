@@ -57,6 +57,33 @@ export async function runErrand(
   }
 }
 
+/**
+ * For a Host that keeps order: resolves once the creation has left, so that what waits behind it can
+ * leave too. If it then fails, `runErrand` repeats it, and learns why. `onReply` is called either way.
+ */
+export async function startCreation(
+  entry: OutboxEntry<Errand>,
+  connection: GuardedConnection,
+  list: Listing,
+  operations: Operations,
+  onReply: () => void,
+): Promise<void> {
+  const { sessionId: id, title, options } = entry.record;
+  if (!(await operations.commit(entry, inState(entry.record, 'sending')))) return;
+  const created = (summary: SessionSummary): void => {
+    list.created(summary);
+    operations.note(entry, undefined);
+  };
+  const failed = (): void => {
+    entry.leftOn = undefined;
+    if (!connection.signal.aborted) entry.failures++;
+    operations.changed(id);
+  };
+  void connection.create({ id, title, options }).then(created, failed).then(onReply);
+  entry.leftOn = connection.signal;
+  operations.changed(id);
+}
+
 export function unsupported(): never {
   throw new ThroughlineError('unsupported', 'This Host cannot do that.');
 }

@@ -24,6 +24,8 @@ import {
   promptsIn,
   refusedIn,
   retried,
+  withHold,
+  withoutHold,
   type OutboxEntry,
   type PromptEntry,
 } from './entry.ts';
@@ -169,28 +171,24 @@ export class Outbox {
     const creation = refusedIn(this.operations.lane(record.sessionId), 'create');
     if (creation) this.operations.note(creation, inState(creation.record, 'waiting'));
     entry.failures = 0;
-    await this.#decide(entry, retried(record, input), input.files);
+    await this.#decide(entry, (now) => retried(now, input), input.files);
   }
 
   /** Drops a prompt, taking it out of the Host's queue if need be, or dismisses a refused errand. */
   async discard(sessionId: string, id: string): Promise<void> {
     const known = this.operations.get(sessionId, id);
-    if (known?.record.state === 'rejected') return this.#decide(known, undefined);
+    if (known?.record.state === 'rejected') return this.#decide(known, () => undefined);
     const entry = await this.#prompt(sessionId, id);
-    if (entry.record.state !== 'queued') return this.#decide(entry, undefined);
+    if (entry.record.state !== 'queued') return this.#decide(entry, () => undefined);
     await this.#withdraw(entry).finally(() => this.#goOn(sessionId));
   }
 
-  /** Resolves once the hold is saved, as far as its prompt is. A prompt that needs the user stays so. */
+  /** Resolves once the hold is saved, as far as its prompt is. */
   async hold({ id: hold, sessionId, promptId }: Hold): Promise<void> {
     const entry = await this.#prompt(sessionId, promptId);
     // An earlier worker may have saved it, and that copy would leave once it can be read.
     if (!this.operations.loaded && !isUntried(entry)) throw unreadable();
-    const { record } = entry;
-    await this.#decide(
-      entry,
-      isUntried(entry) ? { ...inState(record, 'held'), hold } : { ...record },
-    );
+    await this.#decide(entry, (now) => withHold(now, hold));
   }
 
   async release({ id, sessionId, promptId }: Hold, signal: AbortSignal): Promise<void> {
@@ -199,9 +197,14 @@ export class Outbox {
     // The hold itself may still be on its way to the disk.
     await this.isKnown();
     const entry = operations.get(sessionId, promptId);
-    if (!entry || !isPrompt(entry) || entry.record.state !== 'held' || entry.record.hold !== id)
+    if (
+      !entry ||
+      !isPrompt(entry) ||
+      entry.record.state !== 'held' ||
+      !entry.record.holds?.includes(id)
+    )
       return;
-    operations.note(entry, inState(entry.record, 'waiting'));
+    operations.note(entry, withoutHold(entry.record, id));
     this.#goOn(sessionId);
   }
 
@@ -271,7 +274,7 @@ export class Outbox {
   /** Saves the user's decision about an operation, and then acts on it. */
   async #decide<Record extends Operation>(
     entry: OutboxEntry<Record>,
-    next: Record | undefined,
+    change: (record: Record) => Record | undefined,
     files?: Files,
   ): Promise<void> {
     const { operations } = this;
@@ -281,7 +284,9 @@ export class Outbox {
     // the prompt stands where it stood, and is not with the Host.
     const stands = (): boolean => (untried ? isUntried(entry) : entry.record.state === state);
     while (!isWithHost(entry) && stands() && operations.has(entry)) {
-      const committing = operations.commit(entry, next, files).finally(() => this.#goOn(sessionId));
+      const committing = operations
+        .commit(entry, change(entry.record), files)
+        .finally(() => this.#goOn(sessionId));
       if (await this.#inTime(committing)) return;
     }
     throw tooLate();

@@ -6,7 +6,14 @@
 //     └── at once, or after a wait if it keeps ◀─┤
 //         happening                              └─ the Host lacks the session ──▶ gone
 
-import { abortable, childOf, deferred, onAbort, type Deferred } from '../../shared/async.ts';
+import {
+  abortable,
+  childOf,
+  deferred,
+  ignore,
+  onAbort,
+  type Deferred,
+} from '../../shared/async.ts';
 import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import { START } from '../../shared/intervals.ts';
 import type { Json, Row } from '../../shared/model.ts';
@@ -32,7 +39,7 @@ const FREE_BREAKS = 2;
 export interface ReplicaListener {
   /** Its rows, its requests or its state. */
   changed(): void;
-  /** The newest rows have been read, and events are heard from now on. */
+  /** Prompts can leave now, or can be looked for too. */
   followed(): void;
   /** Events may be missed from now on. */
   broke(): void;
@@ -74,6 +81,8 @@ interface Attempt {
 export class Follower {
   ref: SessionRef;
   follow: Follow | undefined;
+  /** On a Host that keeps order: the follow that has been asked for, and that a prompt can go behind. */
+  asked: Pick<Follow, 'connection' | 'signal'> | undefined;
   /** Why the last follow failed, until one works. */
   error: ErrorInfo | undefined;
 
@@ -154,7 +163,7 @@ export class Follower {
     const attempt: Attempt = { connection, stop: childOf(parent), complete: deferred(), edges: [] };
     const { signal } = attempt.stop;
     onAbort(signal, () => {
-      this.follow = undefined;
+      this.follow = this.asked = undefined;
       history.broke();
       listener.broke();
       listener.changed();
@@ -162,7 +171,9 @@ export class Follower {
     try {
       const stored = history.ranges.spans.at(-1)?.rows;
       const hear = (event: SessionEvent): void => this.#hearOrEnd(attempt, event);
-      await abortable(connection.follow(this.ref, hear, signal, stored), signal);
+      const subscribing = abortable(connection.follow(this.ref, hear, signal, stored), signal);
+      if (connection.keepsOrder) await this.#readBehind(attempt, subscribing);
+      else await subscribing;
       for (;;) {
         signal.throwIfAborted();
         if (!this.follow || this.#checkDue) {
@@ -179,16 +190,29 @@ export class Follower {
     return attempt.failure;
   }
 
-  /** Resolves once the rows are in. The waiting requests are asked for at the same time. */
-  #fetchNewest(attempt: Attempt): Promise<void> {
+  /** Asks for the newest rows, and lets prompts leave, without waiting for the subscription. */
+  #readBehind(attempt: Attempt, subscribing: Promise<void>): Promise<void> {
+    const { connection, stop } = attempt;
+    subscribing.catch((error: unknown) => end(attempt, error));
+    const reading = this.#fetchNewest(attempt, subscribing);
+    if (!stop.signal.aborted) this.asked = { connection, signal: stop.signal };
+    this.#parts.listener.followed();
+    return reading;
+  }
+
+  /**
+   * Resolves once the rows are in. The waiting requests are asked for at the same time. Neither
+   * answer counts unless `subscribing` works.
+   */
+  #fetchNewest(attempt: Attempt, subscribing?: Promise<void>): Promise<void> {
     const { history, requests, saver, listener } = this.#parts;
     const { connection, stop, complete } = attempt;
     this.#checkDue = false;
     const rows = this.#fetch(attempt, () =>
-      fetchLatest(connection, this.ref, history.ranges, this.#since()),
+      after(subscribing, fetchLatest(connection, this.ref, history.ranges, this.#since())),
     );
     requests
-      .pull(() => connection.requests(this.ref), stop.signal)
+      .pull(() => after(subscribing, connection.requests(this.ref)), stop.signal)
       .then(
         () => {
           saver.schedule('page');
@@ -254,11 +278,11 @@ export class Follower {
       case 'upsert': {
         const row = admitRow(event.row);
         this.#rowEvents++;
-        const admitted = history.hear({ type: 'upsert', row });
+        const inSpan = history.hear({ type: 'upsert', row });
         saver.noteFiles([row]);
         saver.schedule(row.streaming ? 'streaming' : 'settled');
         // Once the newest rows are read, a row that no span takes lies below them, and never shows.
-        if (admitted || this.follow) this.#echo([row]);
+        if (inSpan || this.follow) this.#echo([row]);
         return this.#pace.changed(row);
       }
       case 'remove':
@@ -286,6 +310,12 @@ export class Follower {
     const echoes = rows.filter(({ promptId }) => promptId !== undefined);
     if (echoes.length > 0) this.#parts.listener.echoed(echoes);
   }
+}
+
+/** If both fail, the failure of `earlier` is the one that counts. */
+function after<T>(earlier: Promise<void> | undefined, answer: Promise<T>): Promise<T> {
+  answer.catch(ignore);
+  return earlier?.then(() => answer) ?? answer;
 }
 
 function end(attempt: Attempt, failure?: unknown): void {

@@ -15,7 +15,7 @@ import { Journal } from '../../shared/journal.ts';
 import type { Row } from '../../shared/model.ts';
 import { equal } from '../../shared/patch.ts';
 import { between, clip, disagrees, newer, type Span } from '../../shared/span.ts';
-import type { RangeEdit, StoredRows } from '../storage/ranges.ts';
+import type { RangeEdit, StoredRows } from '../storage/stored-ranges.ts';
 import {
   afterEvent,
   countWithin,

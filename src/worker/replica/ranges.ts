@@ -25,7 +25,7 @@ import {
   withRow,
   type Span,
 } from '../../shared/span.ts';
-import type { RangeQuery } from '../storage/ranges.ts';
+import type { RangeQuery } from '../storage/stored-ranges.ts';
 
 /**
  * Invariants: spans ascend and do not meet, and each lies within `loaded`. `fresh` lies within the

@@ -1,14 +1,14 @@
 import { abortable, childOf, ignoreOnceAborted, onAbort, Queue } from '../../shared/async.ts';
 import { fromInfo, type ErrorInfo } from '../../shared/errors.ts';
 import { ALL, END, gapsIn, unite, type Interval } from '../../shared/intervals.ts';
-import { PAGE_ROWS } from '../../shared/limits.ts';
+import { DISK_PATIENCE_MS, PAGE_ROWS } from '../../shared/limits.ts';
 import { sleep } from '../../shared/runtime.ts';
 import { isWholeWithFiles } from '../../shared/stored/records.ts';
 import type { Context } from '../context.ts';
 import type { SessionRef } from '../connection/contract.ts';
 import { offline, type GuardedConnection } from '../connection/guard.ts';
 import type { Cache } from '../storage/cache.ts';
-import type { RangeQuery } from '../storage/ranges.ts';
+import type { RangeQuery } from '../storage/stored-ranges.ts';
 import { NO_EXTENT } from '../storage/usage.ts';
 import { Follower, type Follow, type ReplicaListener } from './follower.ts';
 import { History } from './history.ts';
@@ -19,8 +19,6 @@ import { Saver } from './saver.ts';
 import { WaitingRequests } from './waiting-requests.ts';
 import { Wants } from './wants.ts';
 
-/** How long a stored read may hold up asking the Host. It can be stuck behind a frozen worker. */
-const DISK_PATIENCE_MS = 500;
 const TRIM_ROWS = 10 * PAGE_ROWS;
 /** One row more than a page shows what lies below that page: more rows, or a gap. */
 const NEWEST: RangeQuery = { direction: 'older', key: END, minRows: PAGE_ROWS + 1 };
@@ -60,7 +58,7 @@ export class Replica {
   }
 
   /** Reads the newest stored rows. */
-  restore(): void {
+  loadNewest(): void {
     this.#lastRead = this.#read(NEWEST);
   }
 
@@ -70,6 +68,11 @@ export class Replica {
 
   get follow(): Follow | undefined {
     return this.#follower.follow;
+  }
+
+  /** The follow that a prompt can leave under, which need not have been answered yet. */
+  get askedFollow(): Pick<Follow, 'connection' | 'signal'> | undefined {
+    return this.follow ?? this.#follower.asked;
   }
 
   get error(): ErrorInfo | undefined {
@@ -256,7 +259,7 @@ export class Replica {
     this.#history.diskChanged();
     this.#saver.stored = this.#saver.savedRequests = undefined;
     this.#saver.schedule('page');
-    this.restore();
+    this.loadNewest();
     this.#listener.changed();
   }
 

@@ -8,6 +8,7 @@ import type { Context } from '../context.ts';
 import type { SessionRef } from '../connection/contract.ts';
 import type { GuardedConnection } from '../connection/guard.ts';
 import type { Followed } from '../outbox/courier.ts';
+import { awaitsCreation, existsForHost } from '../outbox/entry.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 import { freshRows } from '../replica/ranges.ts';
 import { Replica } from '../replica/replica.ts';
@@ -88,7 +89,7 @@ export class ResidentSession {
   /** Reads its stored rows, and follows it if there is a connection. */
   start(connection: GuardedConnection | undefined): void {
     this.#parts.manager.open(this.id);
-    this.replica.restore();
+    this.replica.loadNewest();
     this.setConnection(connection);
   }
 
@@ -100,7 +101,15 @@ export class ResidentSession {
   get followed(): Followed | undefined {
     const { id, replica } = this;
     const ref = (): SessionRef => this.#parts.manager.ref(id);
-    return replica.follow && { ...replica.follow, ref, freshRows: () => freshRows(replica.ranges) };
+    const { askedFollow, follow } = replica;
+    return (
+      askedFollow && {
+        ...askedFollow,
+        isRead: follow !== undefined,
+        ref,
+        freshRows: () => freshRows(replica.ranges),
+      }
+    );
   }
 
   get reasons(): Reason[] {
@@ -223,6 +232,11 @@ export class ResidentSession {
     this.#show();
   }
 
+  /** The stamp of one running turn is that of the next, so what was heard must be confirmed anew. */
+  replied(): void {
+    this.#heardStamp = undefined;
+  }
+
   summaryChanged(): void {
     this.#follow();
     this.#watchQueue();
@@ -236,27 +250,36 @@ export class ResidentSession {
     this.#parts.manager.drop(this.id);
   }
 
-  /** A session that waits to be created is empty, and is not followed before the Host has it. */
+  /** A session that waits to be created is empty, and is not followed before its creation has left. */
   #follow(): void {
     const { id, replica } = this;
     const { outbox, manager } = this.#parts;
-    const awaitsCreation = outbox.operations.lane(id)[0]?.record.kind === 'create';
-    if (awaitsCreation) replica.assumeEmpty();
+    const exists = existsForHost(outbox.operations.lane(id));
+    if (!exists) replica.assumeEmpty();
     if (!this.#followedOn) this.stampAtFollow = manager.stamp(id);
-    this.#followedOn = awaitsCreation ? undefined : this.#connection;
+    this.#followedOn = exists ? this.#connection : undefined;
     replica.setConnection(this.#followedOn, manager.ref(id));
   }
 
-  /** Fits each window to the rows as they are now, keeps those fresh, and tells the tabs. */
   #show(): void {
     if (this.#lifetime.signal.aborted) return;
+    this.#fitWindows();
+    this.#noteHeard();
+    this.#announce();
+  }
+
+  /** Fits each window to the rows as they are now. Those are kept fresh, and the others let go. */
+  #fitWindows(): void {
     const { replica } = this;
     const views = Array.from(this.#views);
     const shown = views.flatMap((view): Interval | [] => view.settle() ?? []);
     replica.want(shown, this.downloading);
     if (!views.some(({ busy }) => busy)) replica.trim(shown);
-    this.#noteHeard();
-    for (const { viewer } of views) viewer.changed();
+  }
+
+  /** Tells the tabs, and whatever waits on this session. */
+  #announce(): void {
+    for (const { viewer } of this.#views) viewer.changed();
     this.claims.changed.ring();
     this.changed.ring();
     this.#parts.onChange(this);
@@ -273,13 +296,16 @@ export class ResidentSession {
       replica.ranges.spans.at(-1)?.rows.at(-1)?.streaming && !manager.summary(id)?.running;
     if (isCut && stamp !== this.stampAtFollow) return;
     this.#heardStamp = stamp;
-    void replica.save().then(() => cache.inMemory || manager.markStored(id, { covered: stamp }));
+    void replica.save().then(() => {
+      if (!cache.inMemory && stamp === this.#heardStamp) manager.markStored(id, { covered: stamp });
+    });
   }
 
   #gone(error: ErrorInfo): void {
-    if (this.#lifetime.signal.aborted) return;
+    const { outbox } = this.#parts;
+    if (this.#lifetime.signal.aborted || awaitsCreation(outbox.operations.lane(this.id))) return;
     this.replica.erase();
-    this.#parts.outbox.gone(this.id, error);
+    outbox.gone(this.id, error);
   }
 
   /**

@@ -9,7 +9,7 @@ import type { Context } from '../context.ts';
 import type { Want } from '../replica/plan.ts';
 import { isUnbroken } from '../replica/ranges.ts';
 import type { Replica } from '../replica/replica.ts';
-import type { RangeQuery } from '../storage/ranges.ts';
+import type { RangeQuery } from '../storage/stored-ranges.ts';
 import {
   atLatestPage,
   beyondNewer,
@@ -102,7 +102,10 @@ export class View {
     }
   }
 
-  /** Fits the window to the ranges as they are now, and returns the keys to keep fresh for it. */
+  /**
+   * Fits the window to the ranges as they are now, and returns the keys to keep fresh for it. It has
+   * the disk read past an edge whose far side is not known.
+   */
   settle(): Interval | undefined {
     const { ranges } = this.#replica;
     const arrived = ranges.live && !this.#wasLive;

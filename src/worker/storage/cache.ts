@@ -24,7 +24,7 @@ import {
   type RangeEdit,
   type RangeQuery,
   type StoredRows,
-} from './ranges.ts';
+} from './stored-ranges.ts';
 import {
   deleteHistories,
   evictFor,

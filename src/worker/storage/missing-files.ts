@@ -1,7 +1,7 @@
 import type { FilePart } from '../../shared/model.ts';
 import type { Transaction } from './database.ts';
 import { filesIn, keyOfFile } from './files.ts';
-import { storedSpans, type RangeEdit } from './ranges.ts';
+import { storedSpans, type RangeEdit } from './stored-ranges.ts';
 import { fileKey } from './usage.ts';
 
 /**

@@ -45,8 +45,8 @@ export interface StoredPrompt extends Prompt, Queued {
   readonly kind?: undefined;
   /** The route of the attempt that may have reached the Host. */
   readonly route?: { readonly name: string; readonly deduplicates: boolean; readonly data?: Json };
-  /** While it is `held`: the id of the latest hold. */
-  readonly hold?: string;
+  /** While it is `held`: the ids of the holds that have not been released. */
+  readonly holds?: readonly string[];
 }
 
 /** Done to a session as a whole. Each can be repeated without harm. */
@@ -196,9 +196,10 @@ function keyOf(operation: Operation): string {
   return operation.foundAt ?? QUEUED + operationKey(operation);
 }
 
-/** Format 2 listed the tabs that held a waiting prompt. */
-function withHoldAsState({ holds, ...record }: Operation & { holds?: string[] }): Operation {
-  return holds?.length && record.state === 'waiting' ? { ...record, state: 'held' } : record;
+/** In format 2 a held prompt was `waiting`. */
+function withHoldAsState(record: Operation): Operation {
+  const isHeld = !record.kind && record.state === 'waiting' && Boolean(record.holds?.length);
+  return isHeld ? { ...record, state: 'held' } : record;
 }
 
 function fileIds(operation: Operation | undefined): string[] {

@@ -4,7 +4,7 @@ import type { Report } from '../../shared/snapshots.ts';
 import * as actions from '../account/actions.ts';
 import { report } from '../account/report.ts';
 import { searchHost, searchStored } from '../account/searching.ts';
-import * as operations from '../account/user-operations.ts';
+import * as userOperations from '../account/user-operations.ts';
 import type { Account } from '../account/account.ts';
 import type { Engine } from '../account/engine.ts';
 import type { Store } from '../account/store.ts';
@@ -33,7 +33,7 @@ type Handlers = {
 };
 
 const handlers: Handlers = {
-  create: async (input, { account, store }) => operations.create(account, await store(), input),
+  create: async (input, { account, store }) => userOperations.create(account, await store(), input),
   refresh(_, context) {
     context.askFirst();
     return actions.refresh(context.account);
@@ -43,12 +43,12 @@ const handlers: Handlers = {
   inspect: async (_, context) => ({ ...(await report(context.account)), ...context.describe() }),
   signOut: ({ discardUnsent }, context) => context.signOut(discardUnsent),
   send: async (input, context) =>
-    operations.send(context.account, await storeToAddTo(context), input),
-  retry: async (input, { account, store }) => operations.retry(account, await store(), input),
+    userOperations.send(context.account, await storeToAddTo(context), input),
+  retry: async (input, { account, store }) => userOperations.retry(account, await store(), input),
   errand: async (input, context) =>
-    operations.renameOrDelete(context.account, await storeToAddTo(context), input),
+    userOperations.renameOrDelete(context.account, await storeToAddTo(context), input),
   file: async (input, { account, store, signal }) =>
-    operations.readFile(account, await store(), input, signal),
+    userOperations.readFile(account, await store(), input, signal),
   discard: async ({ sessionId, promptId }, { store }) =>
     (await store()).outbox.discard(sessionId, promptId),
   hold: async (hold, { store }) => (await store()).outbox.hold(hold),

@@ -7,7 +7,7 @@ import type { Batch } from '../../shared/protocol.ts';
 const MAX_TRANSIENTS = 10_000;
 
 interface Subscription {
-  readonly view: () => unknown;
+  readonly snapshot: () => unknown;
   stale: boolean;
   sent?: unknown;
 }
@@ -31,8 +31,8 @@ export class Feed {
     this.#signal = signal;
   }
 
-  add(subscription: number, view: () => unknown): void {
-    this.#sources.set(subscription, { view, stale: true });
+  add(subscription: number, snapshot: () => unknown): void {
+    this.#sources.set(subscription, { snapshot, stale: true });
     this.#schedule();
   }
 
@@ -40,7 +40,7 @@ export class Feed {
     this.#sources.delete(subscription);
   }
 
-  /** Has that subscription's view looked at again. */
+  /** Has that subscription's snapshot looked at again. */
   touch(subscription: number): void {
     const source = this.#sources.get(subscription);
     if (!source) return;
@@ -94,9 +94,9 @@ export class Feed {
     for (const [subscription, source] of this.#sources) {
       if (!source.stale) continue;
       source.stale = false;
-      const view = source.view();
-      const patch = diff(source.sent, view);
-      source.sent = view;
+      const snapshot = source.snapshot();
+      const patch = diff(source.sent, snapshot);
+      source.sent = snapshot;
       if (patch) patches.push([subscription, patch]);
     }
     return patches;

@@ -21,6 +21,9 @@ export type TabContext = Pick<CommandContext, 'account' | 'askFirst' | 'describe
   readonly signal: AbortSignal;
 };
 
+/** A tab that has shown no list and no session for this long may have been on a login screen. */
+const AWAY_MS = 1000;
+
 /** What the worker holds for one attached tab. All of it is released when the tab goes. */
 export class Tab {
   readonly id: string;
@@ -36,6 +39,8 @@ export class Tab {
   readonly #firstStore: Store;
   /** The one that its views are on. */
   #engine: Engine;
+  /** Since when it has been subscribed to nothing but the status. */
+  #awaySince: number | undefined;
   readonly #searches: { search?: AbortController; searchHost?: AbortController } = {};
 
   constructor(id: string, remote: Remote<TabApi>, context: TabContext) {
@@ -44,6 +49,7 @@ export class Tab {
     this.remote = remote;
     this.#context = context;
     this.#account = account;
+    this.#awaySince = account.context.runtime.now();
     this.#engine = account.engine;
     this.#firstStore = account.engine.store;
     const feeding = childOf(signal);
@@ -84,6 +90,7 @@ export class Tab {
   subscribe(subscription: number, topic: Topic): void {
     const account = this.#account;
     if (account.signal.aborted) return;
+    if (topic.type !== 'status') this.#noteReturn();
     this.#topics.set(subscription, topic);
     if (topic.type === 'session') this.#openView(subscription, topic.id, topic.place);
     this.#feed.add(subscription, () => {
@@ -97,6 +104,8 @@ export class Tab {
     this.#topics.delete(subscription);
     this.#views.get(subscription)?.close();
     this.#views.delete(subscription);
+    const isAway = Array.from(this.#topics.values()).every(({ type }) => type === 'status');
+    if (isAway) this.#awaySince ??= this.#account.context.runtime.now();
   }
 
   async run(
@@ -134,6 +143,12 @@ export class Tab {
 
   wake(): void {
     this.#account.engine.wake();
+  }
+
+  #noteReturn(): void {
+    const { connector, context } = this.#account;
+    if (context.runtime.now() - (this.#awaySince ?? Infinity) >= AWAY_MS) connector.checkIdentity();
+    this.#awaySince = undefined;
   }
 
   #openView(subscription: number, id: string, place?: Place): void {

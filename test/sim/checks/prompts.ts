@@ -22,10 +22,10 @@ export interface Typed {
   taken: boolean;
   /** It has left while the disk did not have it. */
   leftUnsaved?: boolean;
-  /** A hold on it has resolved, and nobody has asked to end that. */
-  held?: boolean;
-  /** Counts what may end a hold. */
-  releases: number;
+  /** The holds on it that have resolved, and that nobody has asked to end. */
+  readonly holds: Set<object>;
+  /** Counts the user's decisions about it, each of which ends every hold. */
+  decisions: number;
   /** The cookie's number when its tab last loaded or came into view. */
   readonly cookie: number;
   /** It has one file, of this many bytes. No two have the same size. */
@@ -78,7 +78,8 @@ export class PromptLedger {
       saved: false,
       givenUp,
       retries: 0,
-      releases: 0,
+      holds: new Set<object>(),
+      decisions: 0,
       cookie: tab.cookie,
       runs: 0,
       taken: false,
@@ -100,9 +101,9 @@ export class PromptLedger {
     return this.typed.get(textOf(prompt))!;
   }
 
-  mayRelease(typed: Typed): void {
-    typed.held = false;
-    typed.releases++;
+  decided(typed: Typed): void {
+    typed.holds.clear();
+    typed.decisions++;
   }
 
   waitsIn(sessionId: string): boolean {
@@ -117,7 +118,7 @@ export class PromptLedger {
   }
 
   leaves(prompt: Prompt, host: ModelHost, files: ReadonlyMap<string, Blob> | undefined): void {
-    const { text, sessionId, held, fileBytes, replaces } = this.of(prompt);
+    const { text, sessionId, holds, fileBytes, replaces } = this.of(prompt);
     this.of(prompt).leftUnsaved ||= !Array.from(this.onDisk.values()).some(
       ({ id }) => id === prompt.id,
     );
@@ -128,7 +129,7 @@ export class PromptLedger {
       files?.get(file?.id)?.size === fileBytes &&
       file?.ref === (uploaded ? `${host.name} has ${fileBytes} bytes` : undefined);
     if (!whole) this.#sim.fail('a prompt leaves whole', JSON.stringify(prompt), sessionId);
-    if (held) this.#sim.fail('a held prompt stays', `${text} left`, sessionId);
+    if (holds.size > 0) this.#sim.fail('a held prompt stays', `${text} left`, sessionId);
   }
 
   taken(prompt: Prompt, host: ModelHost): void {

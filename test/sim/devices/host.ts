@@ -65,9 +65,12 @@ export class MarkingHost {
 
   /** A turn, whose prompt may have a picture. */
   work(session: MarkedSession): void {
+    if (!session.summary.running) this.#runTurn(session);
+  }
+
+  #runTurn(session: MarkedSession): void {
     const { random, outside } = this.#sim;
     const { log, summary } = session;
-    if (summary.running) return;
     this.#sim.trace?.(`host works in ${summary.id}`);
     const parts = random.chance(0.4) ? [{ type: 'file' as const, ref: this.#sim.uuid() }] : [];
     log.append({ role: 'user', parts });
@@ -76,7 +79,10 @@ export class MarkingHost {
     outside.post(this.#sim.latency(600), () => {
       log.edit(id, { streaming: false });
       session.reply = id;
-      this.update(session, { running: false, repliedAt: this.#clock + 1 });
+      const goesOn = this.#sim.strikes(0.3);
+      this.update(session, { running: goesOn, repliedAt: this.#clock + 1 });
+      // As with a queued prompt, the list never shows the agent idle.
+      if (goesOn) this.#runTurn(session);
     });
   }
 

@@ -51,6 +51,7 @@ export class Wire {
   readonly #witness: Witness;
   readonly #listener: HostListener;
   readonly #lane: Lane;
+  readonly #requests: Lane | Process;
   readonly #unfollows = new Set<() => void>();
   /** Whether the Host still sends on it. */
   #open = true;
@@ -72,6 +73,7 @@ export class Wire {
     this.#witness = witness;
     this.#listener = listener;
     this.#lane = new Lane(process);
+    this.#requests = host.traits.keepsOrder ? new Lane(host.sim.outside) : host.sim.outside;
     host.wires.add(this);
     witness.listBroke();
     process.onDeath.add(() => this.silence());
@@ -149,6 +151,7 @@ export class Wire {
         const { name } = this.#world.host;
         return this.#call('', 'identify', () => `identity of ${name}`);
       },
+      keepsOrder: traits.keepsOrder,
       ...(traits.operations && this.#operations()),
       probe: () => this.#call('', '', () => {}),
       list: () => this.#call('', 'list', () => host.listed.map(({ summary }) => summary)),
@@ -257,7 +260,7 @@ export class Wire {
     });
   }
 
-  /** Requests keep no order, and one that has left may land after its connection has died. */
+  /** Requests keep no order unless the Host does, and one that has left may land after its connection has died. */
   #call<T>(
     sessionId: string,
     what: string,
@@ -281,7 +284,7 @@ export class Wire {
         });
 
       host.inbound++;
-      sim.outside.post(sim.latency(LATENCY_MS), () => {
+      this.#requests.post(sim.latency(LATENCY_MS), () => {
         host.inbound--;
         if (!this.#open && (sim.now < host.downUntil || sim.random.chance(0.4))) return;
         if (sim.strikes(traits.failedCalls / 2)) return fail(hostError());
