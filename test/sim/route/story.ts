@@ -11,8 +11,8 @@ import { RouteWorld } from './world.ts';
 type Action = readonly [weight: number, act: (world: RouteWorld) => void];
 
 const MAX_TABS = 3;
-/** Long enough for a prompt that the route never saved to be given up. */
-const PATIENCE_MS = 70_000;
+/** A turn that the route never saved is given up after a minute, at its chat's next poll. */
+const PATIENCE_MS = 130_000;
 
 const ACTIONS: Action[] = [
   [10, inChat((world, tab, session) => send(world, tab, session))],
