@@ -94,6 +94,19 @@ test('the unread mark waits for its reply to be stored, but not for long', async
   expect(tab.listRow('t').unread).toBe(true);
 });
 
+test('the end of an earlier reply’s wait does not show a later one’s mark early', async () => {
+  const browser = new Browser();
+  const { host } = browser;
+  const tab = await browser.tab();
+  reply(host, 1);
+  await browser.wait(4000);
+  await browser.outcome(tab.session('s').markRead());
+  host.hold('page');
+  reply(host, 2);
+  await browser.wait(2000);
+  expect(tab.listRow().unread).toBe(false);
+});
+
 test('reading a stale copy offline clears nothing newer, and reading the reply does', async () => {
   const { browser, host, session } = await opened((puppet) => puppet.store([row(1)]));
   await session.close();

@@ -53,6 +53,8 @@ export class CatchUp {
    * its stamp changes, or on a new connection.
    */
   readonly #abandoned = new Map<string, string | undefined>();
+  /** For each unread mark that waits for its rows, a function that cancels the limit on that wait. */
+  readonly #withholding = new Map<string, () => void>();
   #connection: GuardedConnection | undefined;
   #active = 0;
   #scheduled = false;
@@ -84,7 +86,12 @@ export class CatchUp {
     const { list, sessions, recent } = this.#parts;
     if (sessions.get(id)?.isRead || recent() === 0 || list.manager.row(id)?.unread) return;
     list.manager.withhold(id, true);
-    this.#context.runtime.after(WITHHOLD_MS, () => list.manager.withhold(id, false));
+    this.#withholding.get(id)?.();
+    const giveUp = (): void => {
+      this.#withholding.delete(id);
+      list.manager.withhold(id, false);
+    };
+    this.#withholding.set(id, this.#context.runtime.after(WITHHOLD_MS, giveUp));
   }
 
   /** Updates `#kept` from a resident session, which is more current than the disk. */
