@@ -45,7 +45,7 @@ export async function attachFloor(server, { agent, everyMs, ...place }) {
         group.map(([, text]) => text),
       );
       for (const [{ socket }, text] of group) {
-        socket.send(JSON.stringify({ stream: 'a', seq, event: { type: 'append', text } }));
+        socket.send(JSON.stringify(['a', seq, text]));
       }
       // SQLite's commit does not yield, so without a pause no piece could gather.
       await (next > performance.now() ? sleep(next - performance.now()) : setImmediate());

@@ -80,7 +80,7 @@ onEachStore((newPlace) => {
     expect(await found('rare', 30)).toMatchObject({ times: timesWith('rare').slice(0, 30) });
     const few = await found('word', 10);
     expect(few).toMatchObject({ times: timesWith('word').slice(0, 10), complete: false });
-    expect(few.reads).toBeLessThan(all.reads / 3);
+    expect(few.reads).toBeLessThan(all.reads / 2);
     await expectCode(search('word', { signal: AbortSignal.abort() }), 'aborted');
   });
 

@@ -46,13 +46,6 @@ export async function sweepSession({ users }: NodeContext, { num, owner }: Hidde
   while (await users.write(owner, (tx) => step(tx, num)));
 }
 
-export async function sweep(context: NodeContext, nums: readonly number[]): Promise<void> {
-  const sessions = await context.db.read(
-    ({ sql }) => sql<Hidden>`SELECT num, owner FROM sessions WHERE num IN ${nums}`,
-  );
-  for (const session of sessions) await sweepSession(context, session);
-}
-
 /** Sweeps what a process has left that died while it deleted or imported. */
 export async function sweepLeftovers(context: NodeContext): Promise<void> {
   const { db, users } = context;

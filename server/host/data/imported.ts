@@ -7,9 +7,7 @@ import type { Part } from '../../../src/shared/model.ts';
 import { toRows, type UIMessage } from '../../../src/shared/ui-messages/index.ts';
 import { toBase64, urlOf } from '../../agents/function/files.ts';
 import { checkDepth, weight } from '../edits.ts';
-
-/** Leaves room for the rest of a row within the limit that clients apply. */
-const CONTENT_CHARS = LIMITS.rowChars - 1024;
+import { CONTENT_CHARS } from '../turns/draft.ts';
 
 export interface ImportedFile {
   readonly ref: string;

@@ -9,10 +9,12 @@ import { excerpt, hasAll, textOf, wordsOf } from '../../../src/shared/words.ts';
 import type { HostHits, SearchRequest } from '../../../src/worker/connection/contract.ts';
 import type { SqlTransaction } from '../../stores/store.ts';
 import type { NodeContext } from '../context.ts';
-import { readStreaming, toKey } from '../records/rows.ts';
+import { assemble, KEY_END, type StoredRow } from '../records/rows.ts';
 
-const READ_BYTES = 512 * 1024;
-const READ_ROWS = 1000;
+/** A read of SQLite stops the process, where one of PostgreSQL costs round trips. */
+const READ_BYTES = { local: 256 * 1024, remote: 1024 * 1024 };
+/** What a row is taken to count for, until that is known. */
+const ROW_BYTES = 1280;
 const READ_SESSIONS = 200;
 
 interface Searched {
@@ -23,13 +25,20 @@ interface Searched {
   readonly newest: number;
 }
 
+/** The rows of some sessions, from key `low` up to `end`. */
+interface Span {
+  readonly nums: readonly number[];
+  readonly low: number;
+  readonly end: number;
+}
+
 interface Found {
   readonly session: number;
   readonly row: HostRow;
 }
 
 export async function searchRows(
-  { users, signal: life }: NodeContext,
+  { db, users, signal: life }: NodeContext,
   user: string,
   { query, limit, sessionId }: SearchRequest,
   signal = life,
@@ -40,26 +49,29 @@ export async function searchRows(
   const literal = words.filter((word) => JSON.stringify(word) === `"${word}"`);
   const sessions = await users.read(user, (tx) => sessionsOf(tx, user, sessionId));
   const ids = new Map(sessions.map(({ num, id }) => [num, id]));
+  const most = db.cluster ? READ_BYTES.remote : READ_BYTES.local;
   let hits: SearchHit[] = [];
   const isOutdone = (time: number): boolean => hits.length === limit && hits.at(-1)!.time >= time;
 
-  for (const group of groupsOf(sessions)) {
+  for (const group of groupsOf(sessions, most)) {
     if (isOutdone(group[0].newest)) break;
-    for (let end = Number.MAX_SAFE_INTEGER; end > 0;) {
+    const nums = group.map(({ num }) => num);
+    for (let end = KEY_END; end > 0;) {
       await setImmediate();
       if (signal.aborted) throw abortError(signal);
-      const { low, lines, streaming } = await users.read(user, (tx) => readBelow(tx, group, end));
-      const likely = lines.filter((line) => hasAll(line, literal)).map(fromLine);
-      const matches = [...likely, ...streaming]
-        .filter(({ row }) => hasAll(textOf({ ...row, renderKey: '' }), words))
+      const { low, found, time } = await users.read(user, async (tx) => {
+        const low = group[0].bytes > most ? await lowestToRead(tx, group[0].num, end, most) : 0;
+        // With enough hits, the rows are read to learn whether the rest is too old to matter.
+        const wanted = hits.length === limit || (await mayHave(tx, { nums, low, end }, literal));
+        return { low, ...(wanted && (await readLikely(tx, { nums, low, end }, literal))) };
+      });
+      const matches = (found ?? [])
+        .filter(({ row }) => hasAll(textOf(row), words))
         .sort((a, b) => newestFirst(a.row, b.row))
         .slice(0, limit)
         .map(({ session, row }) => toHit(ids.get(session)!, row, words));
       hits = [...hits, ...matches].sort(newestFirst).slice(0, limit);
-      end = low;
-      // The rows that are left are no later than any of these.
-      const edge = end > 0 && lines[0];
-      if (edge && isOutdone(fromLine(edge).row.time)) break;
+      end = isOutdone(time ?? Infinity) ? 0 : low;
     }
   }
   return { hits, complete: hits.length < limit };
@@ -79,12 +91,12 @@ async function sessionsOf(
 }
 
 /** As many sessions as fit one read, or else one alone. */
-function groupsOf(sessions: readonly Searched[]): [Searched, ...Searched[]][] {
+function groupsOf(sessions: readonly Searched[], most: number): [Searched, ...Searched[]][] {
   const groups: [Searched, ...Searched[]][] = [];
   let bytes = 0;
   for (const session of sessions) {
     const last = groups.at(-1);
-    if (last && last.length < READ_SESSIONS && (bytes += session.bytes) <= READ_BYTES) {
+    if (last && last.length < READ_SESSIONS && (bytes += session.bytes) <= most) {
       last.push(session);
     } else {
       groups.push([session]);
@@ -94,45 +106,60 @@ function groupsOf(sessions: readonly Searched[]): [Searched, ...Searched[]][] {
   return groups;
 }
 
-/**
- * The rows from key `low` up to `end`. Those that are at rest come as the lines of one text, which
- * both drivers hand over several times as fast as a record each.
- */
-async function readBelow(
-  tx: SqlTransaction,
-  group: readonly [Searched, ...Searched[]],
+/** The key down to which one read goes. It is 0 for the last. */
+async function lowestToRead(
+  { sql }: SqlTransaction,
+  num: number,
   end: number,
-): Promise<{ low: number; lines: string[]; streaming: Found[] }> {
-  const nums = group.map(({ num }) => num);
-  const low = group[0].bytes > READ_BYTES ? await lowestToRead(tx, group[0].num, end) : 0;
-  const [read] = await tx.sql<{ lines: string | null }>`
-    SELECT string_agg(session || ${'\t'} || key || ${'\t'} || id || ${'\t'} || body, ${'\n'}) AS lines
-    FROM rows WHERE session IN ${nums} AND key >= ${low} AND key < ${end} AND streaming = 0`;
-  const open = await tx.sql<{ session: number }>`
-    SELECT DISTINCT session FROM rows WHERE session IN ${nums} AND streaming = 1`;
-  const streaming: Found[] = [];
-  for (const { session } of open) {
-    for (const row of await readStreaming(tx, session)) {
-      if (Number(row.key) >= low && Number(row.key) < end) streaming.push({ session, row });
-    }
-  }
-  return { low, lines: read?.lines?.split('\n') ?? [], streaming };
-}
-
-/** 0 once no row is left. */
-async function lowestToRead({ sql }: SqlTransaction, num: number, end: number): Promise<number> {
-  const [lowest] = await sql<{ key: number | null }>`
-    SELECT min(key) AS key FROM (
-      SELECT key, sum(bytes) OVER (ORDER BY key DESC) - bytes AS above FROM (
+  most: number,
+): Promise<number> {
+  for (let count = Math.ceil(most / ROW_BYTES); ;) {
+    const [read] = await sql<{ low: number; rows: number; bytes: number }>`
+      SELECT min(key) AS low, count(*) AS rows, CAST(sum(bytes) AS BIGINT) AS bytes FROM (
         SELECT key, bytes FROM rows WHERE session = ${num} AND key < ${end}
-        ORDER BY key DESC LIMIT ${READ_ROWS}) newest) summed
-    WHERE above < ${READ_BYTES}`;
-  return lowest?.key ?? 0;
+        ORDER BY key DESC LIMIT ${count}) newest`;
+    const { low, rows, bytes } = read!;
+    if (rows <= 1 || bytes <= most) return rows < count ? 0 : low;
+    count = Math.floor((0.9 * rows * most) / bytes) || 1;
+  }
 }
 
-function fromLine(line: string): Found {
-  const [session, key, id, body = ''] = line.split('\t');
-  return { session: Number(session), row: { ...JSON.parse(body), id, key: toKey(Number(key)) } };
+/**
+ * Whether a row in the span may match. Both drivers hand over one long text far faster than many
+ * records, and faster still if it is all ASCII, so the other rows make a text of their own.
+ */
+async function mayHave(
+  { sql }: SqlTransaction,
+  { nums, low, end }: Span,
+  literal: readonly string[],
+): Promise<boolean> {
+  const texts = await sql<{ text: string; streaming: number }>`
+    SELECT string_agg(body, ${'\n'}) AS text, max(streaming) AS streaming FROM rows
+    WHERE session IN ${nums} AND key >= ${low} AND key < ${end} AND body IS NOT NULL
+    GROUP BY length(body) = octet_length(body)`;
+  return texts.some(
+    ({ text, streaming }) =>
+      streaming === 1 ||
+      (hasAll(text, literal) && text.split('\n').some((body) => hasAll(body, literal))),
+  );
+}
+
+/** The span's rows that may match, and the time of its oldest. */
+async function readLikely(
+  tx: SqlTransaction,
+  { nums, low, end }: Span,
+  literal: readonly string[],
+): Promise<{ found: Found[]; time: number | undefined }> {
+  const stored = await tx.sql<StoredRow>`
+    SELECT * FROM rows
+    WHERE session IN ${nums} AND key >= ${low} AND key < ${end} AND body IS NOT NULL ORDER BY key`;
+  const found: Found[] = [];
+  for (const one of stored) {
+    if (!one.streaming && !hasAll(one.body, literal)) continue;
+    const [row] = await assemble(tx, one.session, [one]);
+    found.push({ session: one.session, row: row! });
+  }
+  return { found, time: stored[0] && (JSON.parse(stored[0].body) as HostRow).time };
 }
 
 function newestFirst(a: Pick<HostRow, 'time' | 'key'>, b: Pick<HostRow, 'time' | 'key'>): number {
