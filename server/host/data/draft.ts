@@ -20,11 +20,13 @@ import type { ImportedFile } from './imported.ts';
 const FLUSH_BYTES = 1024 * 1024;
 const FLUSH_ROWS = 1000;
 
-interface DraftRow {
-  readonly key: number;
-  readonly bytes: number;
-  readonly body: string;
+interface Batch {
+  readonly rows: { readonly key: number; readonly bytes: number; readonly body: string }[];
+  readonly files: ImportedFile[];
+  bytes: number;
 }
+
+const newBatch = (): Batch => ({ rows: [], files: [], bytes: 0 });
 
 /** A hidden session that takes an import's rows and files. They count against its user's limits. */
 export class Draft {
@@ -32,13 +34,11 @@ export class Draft {
   readonly #owner: string;
   readonly #id = randomUUID();
   readonly #rev: number;
-  #num: number | undefined;
   #lastKey: number;
-  #bytes = 0;
-  #rows: DraftRow[] = [];
-  #files: ImportedFile[] = [];
-  #unwrittenBytes = 0;
-  #writing = Promise.resolve();
+  #batch = newBatch();
+  /** The write of the last batch that was flushed. */
+  #writing: Promise<unknown> | undefined;
+  #created = false;
 
   /** Its rows will come after those of `before`. */
   constructor(context: NodeContext, owner: string, before: StoredSession | undefined) {
@@ -50,62 +50,37 @@ export class Draft {
 
   /** Returns whether it is time to `flush`. */
   add({ bodies, files }: { bodies: string[]; files: ImportedFile[] }): boolean {
+    const batch = this.#batch;
     for (const body of bodies) {
       const bytes = sizeOf(body);
-      this.#rows.push({ key: ++this.#lastKey, bytes, body });
-      this.#unwrittenBytes += bytes;
+      batch.rows.push({ key: ++this.#lastKey, bytes, body });
+      batch.bytes += bytes;
     }
     for (const file of files) {
-      this.#files.push(file);
-      this.#unwrittenBytes += file.data.length;
+      batch.files.push(file);
+      batch.bytes += file.data.length;
     }
-    return this.#unwrittenBytes >= FLUSH_BYTES || this.#rows.length >= FLUSH_ROWS;
+    return batch.bytes >= FLUSH_BYTES || batch.rows.length >= FLUSH_ROWS;
   }
 
   /** Waits only for the write before, so that the next batch is made while this one is written. */
   async flush(): Promise<void> {
-    await this.#writing;
+    await this.written();
     await setImmediate();
-    this.#writing = this.#store(this.#rows, this.#files);
-    [this.#rows, this.#files, this.#unwrittenBytes] = [[], [], 0];
-    // The next `flush` or `finish` throws it.
+    const batch = this.#batch;
+    this.#batch = newBatch();
+    this.#writing = this.#context.users.write(this.#owner, (tx) => this.#store(tx, batch));
+    // `written` throws it.
     this.#writing.catch(ignore);
   }
 
-  async finish(): Promise<void> {
-    await this.flush();
+  async written(): Promise<void> {
     await this.#writing;
-  }
-
-  async #store(rows: readonly DraftRow[], files: readonly ImportedFile[]): Promise<void> {
-    const { limits } = this.#context;
-    const more = rows.reduce((sum, { bytes }) => sum + bytes, 0);
-    this.#num ??= await this.#write((tx) => this.#create(tx));
-    await this.#write(async (tx) => {
-      await lockUser(tx, this.#owner);
-      const session = await this.#lock(tx);
-      await checkTextRoom(tx, this.#owner, more, limits.textBytes);
-      await tx.sql`UPDATE sessions SET bytes = bytes + ${more} WHERE num = ${session.num}`;
-      for (const batch of batches(rows)) {
-        const values = batch.map(({ key, bytes, body }): Scalar[] => [key, `i${key}`, bytes, body]);
-        await tx.sql`
-          WITH given (key, id, bytes, body) AS (${values})
-          INSERT INTO rows (session, key, id, rev, version, streaming, bytes, body)
-          SELECT ${session.num}, key, id, ${this.#rev}, 1, 0, bytes, body FROM given`;
-      }
-      for (const { ref: file, data: all } of files) {
-        for (let start = 0; start === 0 || start < all.length; start += BLOCK_BYTES) {
-          const data = all.subarray(start, start + BLOCK_BYTES);
-          await addBlock(tx, session, { file, size: all.length, start, data }, limits.fileBytes);
-        }
-      }
-    });
-    this.#bytes += more;
   }
 
   /** Takes the place of a session that this transaction has created. Resolves its number. */
   async replace(tx: SqlTransaction, created: SessionKey): Promise<number> {
-    const { num } = await this.#lock(tx);
+    const { num } = await this.#store(tx, this.#batch);
     await tx.sql`DELETE FROM sessions WHERE num = ${created.num}`;
     await tx.sql`UPDATE sessions SET id = ${created.id}, deleted = 0 WHERE num = ${num}`;
     return this.#advance(tx, num);
@@ -114,58 +89,75 @@ export class Draft {
   /** Gives its contents to the end of a session. Resolves that session's number. */
   async moveInto(tx: SqlTransaction, { num: to }: SessionKey): Promise<number> {
     const { sql } = tx;
-    const { num } = await this.#lock(tx);
+    const { num } = await this.#store(tx, this.#batch);
     await sql`UPDATE rows SET session = ${to} WHERE session = ${num}`;
     await sql`UPDATE files SET session = ${to} WHERE session = ${num}`;
     await sql`UPDATE blocks SET session = ${to} WHERE session = ${num}`;
-    await sql`UPDATE sessions SET bytes = bytes + ${this.#bytes} WHERE num = ${to}`;
-    await hideSession(tx, { num });
+    await sql`
+      UPDATE sessions SET bytes = bytes + (SELECT bytes FROM sessions WHERE num = ${num})
+      WHERE num = ${to}`;
+    await sql`DELETE FROM sessions WHERE num = ${num}`;
     return this.#advance(tx, to);
   }
 
-  /** Removes whatever has not become a session's. If that fails, a later sweep does it. */
+  /** Removes what a failed import has written. If that fails too, a later sweep does it. */
   async discard(): Promise<void> {
-    const { onError, signal } = this.#context;
-    // The import has failed already, or this has not.
+    const { users, onError, signal } = this.#context;
+    if (!this.#writing) return;
+    // The import has a cause to give already.
     await this.#writing.catch(ignore);
-    const num = this.#num;
-    if (num === undefined || signal.aborted) return;
     try {
-      await this.#write(async (tx) => {
-        if (await this.#touch(tx)) await hideSession(tx, { num });
+      const hidden = await users.write(this.#owner, async (tx) => {
+        const session = await this.#touch(tx);
+        if (session) await hideSession(tx, session);
+        return session;
       });
-      await sweepSession(this.#context, { num, owner: this.#owner });
+      if (hidden) await sweepSession(this.#context, hidden);
     } catch (error) {
-      onError(error, "removing an import's draft failed");
+      if (!signal.aborted) onError(error, "removing an import's draft failed");
     }
   }
 
-  #write<T>(work: (tx: SqlTransaction) => Promise<T>): Promise<T> {
-    return this.#context.users.write(this.#owner, work);
+  async #store(tx: SqlTransaction, { rows, files }: Batch): Promise<SessionKey> {
+    const { sql } = tx;
+    const { limits } = this.#context;
+    await lockUser(tx, this.#owner);
+    if (!this.#created) {
+      const values = [[this.#owner, this.#id, 2, Date.now()]];
+      await sql`INSERT INTO sessions (owner, id, deleted, updated_at) ${values}`;
+      this.#created = true;
+    }
+    const session = await this.#touch(tx);
+    if (!session) {
+      const reason = 'its user was erased, or it stood still for an hour';
+      throw new ThroughlineError('gone', `The import was given up: ${reason}.`);
+    }
+    const more = rows.reduce((sum, { bytes }) => sum + bytes, 0);
+    await checkTextRoom(tx, this.#owner, more, limits.textBytes);
+    await sql`UPDATE sessions SET bytes = bytes + ${more} WHERE num = ${session.num}`;
+    for (const some of batches(rows)) {
+      const values = some.map(({ key, bytes, body }): Scalar[] => [key, `i${key}`, bytes, body]);
+      await sql`
+        WITH given (key, id, bytes, body) AS (${values})
+        INSERT INTO rows (session, key, id, rev, version, streaming, bytes, body)
+        SELECT ${session.num}, key, id, ${this.#rev}, 1, 0, bytes, body FROM given`;
+    }
+    for (const { ref: file, data: all } of files) {
+      for (let start = 0; start === 0 || start < all.length; start += BLOCK_BYTES) {
+        const data = all.subarray(start, start + BLOCK_BYTES);
+        await addBlock(tx, session, { file, size: all.length, start, data }, limits.fileBytes);
+      }
+    }
+    return session;
   }
 
-  async #create({ sql }: SqlTransaction): Promise<number> {
-    const [created] = await sql<{ num: number }>`
-      INSERT INTO sessions (owner, id, deleted, updated_at) ${[[this.#owner, this.#id, 2, Date.now()]]}
-      RETURNING num`;
-    return created!.num;
-  }
-
-  /** Whether it is still a draft. Its time shows that its import lives. */
-  async #touch({ sql }: SqlTransaction): Promise<boolean> {
-    const touched = await sql`
+  /** Resolves it if it is still a draft. Its time shows that its import lives. */
+  async #touch({ sql }: SqlTransaction): Promise<SessionKey | undefined> {
+    const [session] = await sql<SessionKey>`
       UPDATE sessions SET updated_at = ${Date.now()}
       WHERE owner = ${this.#owner} AND id = ${this.#id} AND deleted = 2 AND updated_at > 0
-      RETURNING num`;
-    return touched.length > 0;
-  }
-
-  async #lock(tx: SqlTransaction): Promise<SessionKey> {
-    if (this.#num !== undefined && (await this.#touch(tx))) {
-      return { num: this.#num, owner: this.#owner, id: this.#id };
-    }
-    const message = 'The import was given up: its user was erased, or it stood still for an hour.';
-    throw new ThroughlineError('gone', message);
+      RETURNING num, owner, id`;
+    return session;
   }
 
   /**

@@ -76,14 +76,16 @@ export async function importMessages(
       if (index % MESSAGES_PER_TASK === 0) await setImmediate();
     }
     if (known && added === 0) return 0;
-    await draft.finish();
+    await draft.written();
     await context.users.write(user, async (tx) => {
       published = await publish(tx, context, request, { draft, known, heading, added });
     });
     return added;
+  } catch (error) {
+    await draft.discard();
+    throw error;
   } finally {
     if (published) announce(published);
-    await draft.discard();
   }
 }
 
