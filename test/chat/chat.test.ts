@@ -1,6 +1,7 @@
 // `Chat` on the embedded Host, and on Hosts that know nothing of the SDK.
 import { resolveObjectURL } from 'node:buffer';
 import { expect, onTestFinished, test } from 'vitest';
+import { Chat } from '../../src/client/ai-sdk/chat.ts';
 import { deferred } from '../../src/shared/async.ts';
 import { device, eventually, never, serve } from '../server/function/chat.ts';
 import { inMemory, open, saying } from './open.ts';
@@ -320,4 +321,11 @@ test('a call that follows a repeated message does not wait for it to show', asyn
   await chat.sendMessage({ id: 'same', ...saying('One') });
   await chat.regenerate();
   await chat.shows({ status: 'ready', messages: [saying('Two'), saying('You said: Two')] });
+});
+
+test('a chat without an id is a new one', async () => {
+  const chat = new Chat(device((await serve(() => 'Hello')).url));
+  onTestFinished(chat.subscribe(() => {}));
+  await chat.sendMessage({ text: 'Hi' });
+  await eventually(() => expect(chat.messages).toMatchObject([saying('Hi'), saying('Hello')]));
 });
