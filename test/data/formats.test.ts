@@ -31,7 +31,7 @@ const replyTo = (text) => ({
 });
 
 onEachStore((newPlace) => {
-  test.each([2])(
+  test.each([2, 3])(
     'what format %i holds opens whole, for nodes that start together',
     async (format) => {
       const place = await newPlace();

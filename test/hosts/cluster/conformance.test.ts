@@ -16,6 +16,9 @@ conform(start, (url) => embedded({ url: `${url}/host` }), {
     withdraw: true,
     files: true,
     replace: true,
+    markRead: true,
+    search: true,
+    lateDelete: true,
   },
   delete: (host, id) => host.deleteSession(id),
 });
