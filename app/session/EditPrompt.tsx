@@ -45,8 +45,7 @@ export function editPending(session: Session, prompt: PendingPrompt): void {
   begin(session, prompt, {
     title: 'Edit before sending',
     send: (edit) => session.retry(prompt.id, { edit }),
-    // One that was held already stays so when the dialog closes.
-    hold: session.hold(prompt.id).then((release) => (prompt.state === 'held' ? () => {} : release)),
+    hold: session.hold(prompt.id),
   });
 }
 

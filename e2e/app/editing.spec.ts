@@ -106,32 +106,8 @@ test('an edit is kept through Escape and a reload, and can drop a file', async (
   await expect(app.log).not.toContainText('a.txt');
 });
 
-test('one tab’s Escape does not send a prompt that another is editing', async ({
-  host,
-  open,
-  network,
-}) => {
-  const { id, app } = await openSession({ host, open });
-  const other = await open(id);
-  await other.phase('live');
-  await whileAway(app, network, async () => {
-    await app.send('drop prod');
-    await button(app, 'Edit').click();
-    await expect(other.pending).toContainText('Held');
-    await button(other, 'Edit').click();
-    await newText(other).fill('drop test');
-    await app.page.keyboard.press('Escape');
-  });
-  await turnElsewhere(host, id, 'meanwhile');
-  await button(other, 'Save and send').click();
-  await shows(other, ['meanwhile', 'You said: meanwhile', 'drop test', 'You said: drop test']);
-});
-
-test('a prompt whose edit was cut short stays held, for any tab to send', async ({
-  host,
-  open,
-  network,
-}) => {
+/** Two tabs, the first of which is editing a prompt that would otherwise have left. */
+async function editingInOneOfTwo({ host, open, network }) {
   const { id, app } = await openSession({ host, open });
   const other = await open(id);
   await other.phase('live');
@@ -141,6 +117,34 @@ test('a prompt whose edit was cut short stays held, for any tab to send', async 
     await newText(app).fill('drop test');
     await expect(other.pending).toContainText('Held');
   });
+  return { id, app, other };
+}
+
+test('one tab’s Escape does not send a prompt that another is editing', async ({
+  host,
+  open,
+  network,
+}) => {
+  const { id, app, other } = await editingInOneOfTwo({ host, open, network });
+  await button(other, 'Edit').click();
+  await newText(other).fill('drop staging');
+  await app.page.keyboard.press('Escape');
+  await turnElsewhere(host, id, 'meanwhile');
+  await button(other, 'Save and send').click();
+  await shows(other, [
+    'meanwhile',
+    'You said: meanwhile',
+    'drop staging',
+    'You said: drop staging',
+  ]);
+});
+
+test('a prompt whose edit was cut short stays held, for any tab to send', async ({
+  host,
+  open,
+  network,
+}) => {
+  const { app, other } = await editingInOneOfTwo({ host, open, network });
   await app.page.close();
   await button(other, 'Edit').click();
   await expect(newText(other)).toHaveValue('drop test');
