@@ -22,11 +22,12 @@ async function* agent({ text, messages }) {
   }
 }
 
-const errors = [];
+const [errors, cutShort] = [[], []];
 const host = await createHost({
   store: database ? postgres(database) : sqlite(folder),
   agent,
   authenticate: ({ token }) => token,
+  onTurnEnd: ({ error }) => error && cutShort.push(error.message),
   onError: (error, what) => errors.push(`${what}: ${String(error)}`),
 });
 const server = createServer();
@@ -41,7 +42,7 @@ const CALLS = {
     const most = peak;
     globalThis.gc();
     peak = 0;
-    return { most, errors: errors.splice(0) };
+    return { most, errors, cutShort };
   },
   /** The owner's own code, sending to many sessions at once. */
   async burst({ user, count }) {

@@ -104,7 +104,9 @@ function attacks() {
       ),
     ),
     // These ask for pages, and read none.
-    ...times(100, async () => {
+    ...times(90, async (i) => {
+      // The last of them meet the limit of connections, which must not keep the others out.
+      await setTimeout(500 + 10 * i);
       const socket = await intruder().socket();
       socket.pause();
       const page = JSON.stringify({ id: '1', method: 'page', params: { session: 'long' } });

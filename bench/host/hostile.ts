@@ -65,29 +65,28 @@ async function siege(host) {
   const script = await bundled(join(import.meta.dirname, 'hostile-user.ts'));
   const hostile = fork(script, [JSON.stringify({ port: host.port, user: USER })]);
   await once(hostile, 'message');
-  const over = AbortSignal.timeout(values.quick ? 15_000 : 60_000);
+  function during(phase) {
+    const over = AbortSignal.timeout(values.quick ? 10_000 : 30_000);
+    return timeTurns(other, 'hi', () => !over.aborted).then((all) => [phase, all]);
+  }
+  const phases = [await during('while agents flood')];
   let refused = [];
   void host.call('burst', { user: USER, count: 2100 }).then((messages) => (refused = messages));
-  const beside = await timeTurns(other, 'hi', () => !over.aborted);
-  hostile.send(refused);
+  phases.push(await during('with 2,100 sends at once too'));
+  const { most, errors, cutShort } = await host.call('heap');
+  hostile.send([...refused, ...cutShort]);
   const [refusals] = await once(hostile, 'message');
   hostile.disconnect();
-  const { most, errors } = await host.call('heap');
-  const ratio = (q) => quantile(beside, q) / quantile(alone, q);
   const named = Object.entries(refusals)
     .map(([name, count]) => `${name} × ${String(count)}`)
     .join(', ');
+  const turns = phases.map(([phase, all]) => {
+    const [median, worst] = [0.5, 1].map((q) => quantile(all, q) / quantile(alone, 0.5));
+    const figure = `${median.toFixed(1)} × alone at the median, ${worst.toFixed(1)} × at worst`;
+    return [`another user's turn ${phase}`, figure, '3 ×', median <= 3];
+  });
   return [
-    [
-      "another user's turn, median",
-      `${quantile(beside, 0.5).toFixed(0)} ms: ${ratio(0.5).toFixed(1)} × alone`,
-      '3 ×',
-      ratio(0.5) <= 3,
-    ],
-    [
-      'the same, 95th percentile',
-      `${quantile(beside, 0.95).toFixed(0)} ms: ${ratio(0.95).toFixed(1)} × alone`,
-    ],
+    ...turns,
     ['largest heap, garbage included', `${(most / MIB).toFixed(0)} MiB`],
     ['refusals', named, 'each names its limit', !named.includes('unnamed')],
     ['errors', [...new Set(errors)].join('; ') || 'none', 'none', errors.length === 0],
