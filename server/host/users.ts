@@ -1,7 +1,8 @@
-// Keeps one user from taking what a node's other users need: its connections to the database, and
-// its memory.
+// Keeps one user from taking what a node's other users need: its connections to the database, its
+// memory and its time.
 
 import type { SqlDatabase, SqlTransaction } from '../stores/store.ts';
+import { Pace } from './pace.ts';
 import type { Limits } from './settings.ts';
 
 /** A user's writes wait for one lock anyway, so a second connection would only be kept idle. */
@@ -17,6 +18,7 @@ export class Users {
   readonly replies: Budget;
   /** What their sockets have received and not carried out, or have yet to send. */
   readonly connections: Budget;
+  readonly pace = new Pace();
   readonly #db: SqlDatabase;
   readonly #reads = new Line(READS_AT_ONCE);
   readonly #writes = new Line(WRITES_AT_ONCE);
@@ -30,11 +32,17 @@ export class Users {
 
   /** As the database's `read`, once it is this user's turn. `work` must not call it again. */
   read<T>(user: string, work: Work<T>): Promise<T> {
-    return this.#reads.run(user, () => this.#db.read(work));
+    return this.#reads.run(user, async () => {
+      await this.pace.wait(user);
+      return this.#db.read(work);
+    });
   }
 
   write<T>(user: string, work: Work<T>): Promise<T> {
-    return this.#writes.run(user, () => this.#db.write(work));
+    return this.#writes.run(user, async () => {
+      await this.pace.wait(user);
+      return this.#db.write(work);
+    });
   }
 }
 

@@ -15,6 +15,7 @@ import type { History, RowWriter, RunnerSession } from '../agent.ts';
 import type { Broadcaster } from '../broadcaster.ts';
 import type { NodeContext } from '../context.ts';
 import { toJson, weight } from '../edits.ts';
+import type { Pace } from '../pace.ts';
 import { TITLE_LIMIT } from '../params.ts';
 import { readWholeFile } from '../records/files.ts';
 import { measure, readExtent, type Read } from '../records/history.ts';
@@ -45,6 +46,7 @@ export class AgentSession implements RunnerSession {
   spoke = false;
   readonly #access: SessionAccess;
   readonly #read: Read;
+  readonly #pace: Pace;
   readonly #drafts: DraftOwner;
   readonly #telling = new Queue();
   readonly #untold = new Set<Promise<void>>();
@@ -60,8 +62,10 @@ export class AgentSession implements RunnerSession {
     this.#access = access;
     this.#writer = access.writer;
     this.#read = (work) => access.context.users.read(owner, work);
+    this.#pace = access.context.users.pace;
     this.#drafts = {
       changed: (draft) => this.#writable()?.rowChanged(draft),
+      wrote: (chars) => this.#pace.stored(owner, chars),
       grew: (chars) => reply?.add(chars),
     };
   }
@@ -91,6 +95,7 @@ export class AgentSession implements RunnerSession {
     const extent = await measure(this.#read, num, limits.historyBytes);
     const fileBytes = limits.historyFileBytes;
     const { truncated } = extent;
+    this.#pace.read(this.user, extent.bytes);
     const rows = await readExtent(this.#read, num, extent);
     const start = truncated ? rows.findIndex(({ role }) => role === 'user') : 0;
     if (start >= 0) return { rows: rows.slice(start), truncated, fileBytes };
@@ -102,8 +107,9 @@ export class AgentSession implements RunnerSession {
     return (await this.history()).rows;
   }
 
-  async file({ ref }: FilePart): Promise<Uint8Array> {
+  async file({ ref, size = 0 }: FilePart): Promise<Uint8Array> {
     const id = typeof ref === 'string' ? ref : '';
+    this.#pace.read(this.user, size);
     return readWholeFile(this.#read, this.#writer.session.num, id);
   }
 
@@ -121,6 +127,7 @@ export class AgentSession implements RunnerSession {
     // If the session is lost, the turn's signal says so.
     if (this.#writer.full) await this.#writer.saved().catch(ignore);
     if (this.#untoldChars > UNTOLD_CHARS) await this.told();
+    await this.#pace.wait(this.user);
     if (performance.now() < this.#pauseAt) return;
     await setImmediate();
     this.#pauseAt = performance.now() + SLICE_MS;
@@ -136,6 +143,7 @@ export class AgentSession implements RunnerSession {
     const { session } = this.#writer;
     const saved = this.#writer.saved().then(() => true, ignore);
     this.#untoldChars += chars;
+    this.#pace.read(this.user, chars);
     // The queue keeps the order, and does not wait for each value to reach the other nodes.
     const told: Promise<void> = this.#telling
       .run(async () => [(await saved) && this.#access.broadcaster.tell(session, value)])

@@ -33,6 +33,7 @@ export type DraftChange =
 
 export interface DraftOwner {
   changed(draft: RowDraft): void;
+  wrote?(chars: number): void;
   /** What the row holds in memory has changed by this much since the last commit. */
   grew?(chars: number): void;
 }
@@ -213,6 +214,7 @@ export class RowDraft implements RowWriter {
     const chars = weight(edits);
     this.#chars += chars;
     this.unsavedChars += chars;
+    this.#owner.wrote?.(chars);
     if (this.#chars > CONTENT_CHARS) this.#chars = weight(row);
     if (this.#chars > CONTENT_CHARS) return this.#spill(slot, row);
     this.#row = row;

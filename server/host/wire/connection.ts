@@ -92,8 +92,10 @@ export class ClientConnection {
 
   async #serve(read: () => Request): Promise<void> {
     const user = this.#user;
+    const { pace } = this.#services.context.users;
     let request: Request | undefined;
     try {
+      if (user !== undefined) await pace.wait(user);
       request = read();
       if (request.method === 'hello') {
         const result = await this.#hello(request.params);
@@ -105,6 +107,7 @@ export class ClientConnection {
         throw new ThroughlineError('needs-auth', 'The first request must be hello.');
       }
       if (request.sliced) request = this.#inbox.withSlices(request);
+      pace.stored(user, request.bytes);
       const release = this.#hold(request.bytes);
       const slow = this.#slowMethod(request);
       if (slow) return this.#serveAside(user, request, slow, release);
@@ -182,6 +185,7 @@ export class ClientConnection {
       }
       this.#user = user;
       this.userTag = tag;
+      this.#pipe.made = (length) => context.users.pace.read(user, length);
       this.#pipe.share = context.users.connections.share(user, () => {
         this.#socket.close(POLICY_VIOLATION, this.#tooMuch);
         this.#socket.terminate();
@@ -240,6 +244,7 @@ export class ClientConnection {
 
   async #put(user: string, { params, at }: Request): Promise<unknown> {
     const data = this.#inbox.takeBlock();
+    this.#services.context.users.pace.stored(user, data.length);
     const { session, ...block } = readParams(
       { session: Id, file: Id, size: Count, start: Count },
       params,

@@ -46,6 +46,8 @@ interface PipeLane {
 export class Pipe {
   /** What the connection holds in memory, once its user is known. */
   share: Share | undefined;
+  /** Hears the length of each message that is made. */
+  made: (length: number) => void = ignore;
   readonly #socket: WebSocket;
   readonly #lanes = new Map<string, PipeLane>();
   readonly #moved = new Bell();
@@ -107,6 +109,7 @@ export class Pipe {
     const text = frame instanceof Uint8Array ? frame : JSON.stringify(frame);
     this.#backlogChars += text.length;
     this.share?.add(text.length);
+    this.made(text.length);
     this.queue(lane, {
       make: () => text,
       length: text.length,
@@ -144,6 +147,7 @@ export class Pipe {
       const message = lane.waiting.shift();
       const text = message?.make();
       if (!message || text === undefined) return;
+      if (message.length === undefined) this.made(text.length);
       if (whole || text.length <= SLICE_CHARS) {
         this.#write(text);
         return message.sent?.();
