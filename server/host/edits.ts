@@ -18,7 +18,8 @@ export function editsBetween(before: unknown, after: unknown, path: Path = []): 
   if (typeof before === 'string' && typeof after === 'string') {
     // Several times as fast as `startsWith` on long text.
     const [start, growth] = [after.slice(0, before.length), after.slice(before.length)];
-    if (start === before) return [{ path, add: toJson(growth) as string }];
+    // A slice would keep the whole of `after` in memory.
+    if (start === before) return [{ path, add: structuredClone(growth) }];
   } else if (Array.isArray(before) && Array.isArray(after) && after.length >= before.length) {
     const edits = Array.from(after, (item, i) =>
       editsBetween(before[i], item ?? null, [...path, i]),
@@ -68,8 +69,19 @@ export function weight(value: unknown): number {
   return sum;
 }
 
-/** A copy as JSON would make it, for use `depth` levels down. Throws if there can be none. */
+/**
+ * A copy as JSON would make it, for use `depth` levels down. Throws if there can be none. Plain data
+ * is copied by hand, so that its strings, which may be megabytes, are shared and not read.
+ */
 export function toJson(value: unknown, depth = 0): Json | undefined {
+  if (depth <= MAX_DEPTH && !(value instanceof Object && 'toJSON' in value)) {
+    if (typeof value === 'string') return value;
+    if (Array.isArray(value)) return Array.from(value, (item) => toJson(item, depth + 1) ?? null);
+    if (isFields(value)) {
+      const entries = Object.entries(value).map(([name, item]) => [name, toJson(item, depth + 1)]);
+      return Object.fromEntries(entries.filter(([, item]) => item !== undefined));
+    }
+  }
   const text = JSON.stringify(value) as string | undefined;
   const copy: Json | undefined = text === undefined ? undefined : JSON.parse(text);
   checkDepth(copy, depth);

@@ -1,7 +1,8 @@
 // What one user can take of a Host. Nothing here reads a clock: bench/host/hostile.ts has the times.
 import { once } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Pace } from '../../server/host/pace.ts';
 import { sizeOf } from '../../server/host/size.ts';
 import { deferred } from '../../src/shared/async.ts';
 import { altered, onEachStore, onPostgres, puppet, say, serve, sqlitePlace } from './library.ts';
@@ -206,3 +207,18 @@ test('a client whose requests and replies have both piled up is served once it r
   await until(() => frames.length === 41);
   expect(frames.filter(({ error }) => error)).toEqual([]);
 }, 20_000);
+
+test('a user who has moved much is made to wait, but only while there are others', async () => {
+  let now = 0;
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
+  onTestFinished(() => clock.mockRestore());
+  const pace = new Pace();
+  const waitsAfter = (user, mib) => (pace.stored(user, mib * KIB * KIB), pace.wait(user));
+  expect(waitsAfter('ann', 1000)).toBeUndefined();
+  expect(waitsAfter('bob', 25)).toBeUndefined();
+  const waiting = waitsAfter('ann', 1);
+  expect([waiting, waitsAfter('bob', 1)]).toEqual([expect.any(Promise), undefined]);
+  await waiting;
+  now += 5000;
+  expect(waitsAfter('ann', 25)).toBeUndefined();
+});

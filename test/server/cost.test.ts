@@ -111,4 +111,12 @@ test('a projection that many sessions share travels once in a list', async () =>
     10,
   );
   expect(proxy.bytes.toClient).toBeLessThan(2 * commands.length);
+
+  // A browser stores the values without their numbers. Only one that differs travels again.
+  const storedAs = (value) =>
+    list.map((one) => ({ ...one, projections: { commands: { value, seq: 0 } } }));
+  const { connection: later } = await connect(`${proxy.url}/host`, 'ann');
+  await later.list(storedAs(commands));
+  expect(proxy.bytes.toClient).toBeLessThan(2 * commands.length);
+  expect((await later.list(storedAs('stale')))[0].projections.commands.value).toBe(commands);
 });

@@ -69,15 +69,17 @@ export function inGroups(list: readonly SessionSummary[]): Map<string, SessionSu
 
 /**
  * Both sides compute it from the content, in any order, so it holds on any node, for a list that a
- * browser has stored, and after a restored backup. A projection's `seq` stands for its value.
+ * browser has stored, and after a restored backup.
  */
 export function digestOf(group: readonly SessionSummary[]): string {
   let [low, high] = [0, 0];
   for (const one of group) {
-    const seqs = Object.entries(one.projections ?? {}).map(([name, { seq }]) => `${name} ${seq}`);
+    const projected = Object.entries(one.projections ?? {}).map(([name, { value }]) =>
+      JSON.stringify([name, value]),
+    );
     const flags = [one.blank, one.running, one.needsAnswer].map(Boolean);
     const times = [one.updatedAt, one.repliedAt, one.readUpTo];
-    const text = JSON.stringify([one.id, one.title, flags, times, seqs.sort()]);
+    const text = JSON.stringify([one.id, one.title, flags, times, projected.sort()]);
     low = (low + hashOf(text, 1)) >>> 0;
     high = (high + hashOf(text, 2)) >>> 0;
   }
