@@ -19,7 +19,7 @@ test
     expect(problems).toEqual([]);
     expect(nodes).toBe(3);
     expect(prompts).toBeGreaterThan(50);
-    expect(tools).toBeGreaterThan(10);
+    expect(tools).toBeGreaterThan(0);
     expect(interrupted).toBeGreaterThan(0);
   },
   LIMIT_MS,

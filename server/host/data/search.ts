@@ -168,12 +168,5 @@ function newestFirst(a: Pick<HostRow, 'time' | 'key'>, b: Pick<HostRow, 'time' |
 
 function toHit(sessionId: string, row: HostRow, words: readonly string[]): SearchHit {
   const { id: rowId, key, role, time } = row;
-  return {
-    sessionId,
-    rowId,
-    key,
-    role,
-    time,
-    ...excerpt(textOf({ ...row, renderKey: '' }), words),
-  };
+  return { sessionId, rowId, key, role, time, ...excerpt(textOf(row), words) };
 }
