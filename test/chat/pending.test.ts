@@ -275,3 +275,28 @@ test('a refused message goes again with the body of the new one', async () => {
   await browser.outcome(chat.sendMessage({ text: 'two' }, { body: { model: 'b' } }), 200);
   expect(host.callsTo('send').map(({ prompt }) => prompt.options.model)).toEqual(['a', 'b', 'b']);
 });
+
+test("a tool's output waits for the connection, and an approval fails at once", async () => {
+  const tool = (id) => ({ type: 'tool', id, name: id, state: 'pending' });
+  const options = [{ id: 'yes', label: 'Yes', allows: true }];
+  const { browser, host, chat } = await chatting((puppet) => {
+    puppet.store([row(1, { role: 'user' }), row(2, { parts: [tool('locate'), tool('pay')] })]);
+    puppet.requests = [
+      { type: 'tool', id: 'where', toolId: 'locate', name: 'locate' },
+      { type: 'permission', id: 'may-i', toolId: 'pay', title: 'Pay', options },
+    ];
+  });
+  host.goOffline();
+  await browser.wait(1000);
+  const output = chat.addToolOutput({ toolCallId: 'locate', output: 'Oslo' });
+  const approval = chat.addToolApprovalResponse({ id: 'may-i', approved: true });
+  expect(await browser.outcome(approval, 1000)).toBe('offline');
+  expect(chat.lastMessage.parts).toMatchObject([
+    { output: 'Oslo' },
+    { state: 'approval-requested' },
+  ]);
+  await browser.reconnect();
+  host.emit({ type: 'request-closed', id: 'where' });
+  expect(await browser.outcome(output, 100)).toBeUndefined();
+  expect(host.callsTo('answer')).toMatchObject([{ requestId: 'where' }]);
+});
