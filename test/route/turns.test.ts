@@ -339,3 +339,20 @@ describe('what is laid over the saved history', () => {
     expect(merged(reply(done), reply(done), note)).toEqual([reply(done), note]);
   });
 });
+
+test('a chat that begins with no message is not taken for a deleted one while it streams', async () => {
+  const server = await serve();
+  const device = browser(server);
+  const chat = await device.tab().open('c');
+  const chunks = [
+    { type: 'text-start', id: 't' },
+    { type: 'text-delta', id: 't', delta: 'Welcome' },
+  ];
+  const events = chunks.map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join('');
+  server.options.intercept = async ({ method }, response) =>
+    method === 'POST' && Boolean(response.writeHead(200).write(events));
+  await chat.session.send([], { data: { request: {} } });
+  await chat.shows('Welcome');
+  await device.tab().sync.call('resume', { sessionId: 'c' });
+  await chat.shows('Welcome');
+});

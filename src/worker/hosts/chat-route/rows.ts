@@ -99,12 +99,14 @@ export function turnsIn(stored: readonly HostRow[]): Turn[] {
     if (/^\d+\.0000\.\w+\.\w+\.00000$/.test(row.key)) groups.push([row]);
     else groups.at(-1)?.push(row);
   }
-  return groups.map((rows) => {
+  // A placeholder must never be posted in place of what it stands for.
+  const isIntact = ({ parts }: HostRow): boolean =>
+    parts.every(({ type }) => type !== 'placeholder');
+  const intact = groups.filter((rows) => rows.every(isIntact));
+  return intact.map((rows) => {
     const { promptId, data } = rows[0]!;
     const parts = rows.flatMap((row) => row.parts);
     const { route } = Object(data) as { route?: Pick<Turn, 'replyId' | 'withdrawn' | 'unsaved'> };
-    // A placeholder must never be posted in place of what it stands for.
-    const isIntact = parts.every(({ type }) => type !== 'placeholder');
     const turn: Turn = {
       messages: toUIMessages(rows),
       promptId,
@@ -113,7 +115,7 @@ export function turnsIn(stored: readonly HostRow[]): Turn[] {
       notices: parts
         .filter((part) => part.type === 'notice')
         .filter(({ text }) => text !== CUT.text),
-      unsaved: isIntact ? route?.unsaved : undefined,
+      unsaved: route?.unsaved,
     };
     return isStreaming(turn) ? { ...turn, unsaved: { ...turn.unsaved!, stream: 'cut' } } : turn;
   });

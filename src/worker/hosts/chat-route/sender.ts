@@ -216,7 +216,7 @@ export class Sender {
 
   #turnsToContinue(): readonly Turn[] {
     const { turns } = this.#chat;
-    return turns.length > 0 ? turns : [{ messages: [] }];
+    return turns.length > 0 ? turns : [{ messages: [], unsaved: { at: 0, after: '' } }];
   }
 
   /** The index of the turn to replace. Nothing that the user had not seen may go with it. */
