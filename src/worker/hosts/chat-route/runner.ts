@@ -29,6 +29,9 @@ import {
   type Turn,
 } from './turns.ts';
 
+/** Pieces that come faster than anyone reads are shown together, which spares worker and tabs. */
+const GATHER_MS = 30;
+
 export type Request = Pick<Post, 'trigger' | 'messageId' | 'body' | 'metadata'>;
 
 const STOP_LIMIT_MS = 20_000;
@@ -194,23 +197,38 @@ export class Runner {
     const { signal } = this.#running!;
     const shown = replyOf(chat.turns.find(isStreaming));
     const outcome = { caughtUp: !isReplay || !shown, moved: false, error: undefined as unknown };
+    const { runtime } = chat.link;
+    let pieceShownAt = -Infinity;
+    let cancelShow: (() => void) | undefined;
+    const show = (): void => {
+      cancelShow?.();
+      cancelShow = undefined;
+      const { message } = reply;
+      const told = reply.told.splice(0);
+      outcome.caughtUp ||= message !== undefined && covers(message, shown!);
+      if (!outcome.caughtUp) return;
+      outcome.moved ||= !isReplay || isAhead(message, shown);
+      chat.show(
+        chat.turns.map((turn) => (isStreaming(turn) ? filled(turn, reply, message) : turn)),
+      );
+      for (const value of told) chat.transcript.tell({ type: 'transient', value });
+    };
+    const showPiece = (): void => {
+      pieceShownAt = runtime.now();
+      show();
+    };
     const read = async (): Promise<void> => {
       for await (const chunk of chunks ?? []) {
         signal.throwIfAborted();
-        this.#heardAt = chat.link.runtime.now();
+        this.#heardAt = runtime.now();
         reply.assembler.apply(chunk);
-        const { message } = reply;
-        const told = reply.told.splice(0);
-        outcome.caughtUp ||= message !== undefined && covers(message, shown!);
-        if (!outcome.caughtUp) continue;
-        outcome.moved ||= !isReplay || isAhead(message, shown);
-        chat.show(
-          chat.turns.map((turn) => (isStreaming(turn) ? filled(turn, reply, message) : turn)),
-        );
-        for (const value of told) chat.transcript.tell({ type: 'transient', value });
+        if (!(chunk as { type: string }).type.endsWith('-delta')) show();
+        else if (Math.abs(this.#heardAt - pieceShownAt) >= GATHER_MS) showPiece();
+        else cancelShow ??= runtime.after(GATHER_MS, showPiece);
       }
     };
     await abortable(read(), signal).catch((error: unknown) => (outcome.error = error));
+    if (cancelShow) show();
     return outcome;
   }
 
