@@ -25,6 +25,7 @@ export function Chat({ id, initialMessages }) {
   });
   const options = { body: { model } };
   const busy = chat.status === 'submitted' || chat.status === 'streaming';
+  const isAny = (...states) => chat.pending.some(({ state }) => states.includes(state));
   const respond = (answer) => chat.addToolApprovalResponse({ ...answer, options });
 
   function send(event) {
@@ -41,8 +42,7 @@ export function Chat({ id, initialMessages }) {
           {chat.messages.map((message) => (
             <Message key={message.id} message={message} respond={respond} />
           ))}
-          {chat.pending.some(({ state }) => state === 'waiting' || state === 'sending') &&
-            !busy && <p className="waiting">Waiting to be sent</p>}
+          {isAny('waiting', 'sending') && !busy && <p className="waiting">Waiting to be sent</p>}
           {chat.messages.length > 0 && chat.pending.length === 0 && !busy && (
             <button onClick={() => void chat.regenerate(options)}>Regenerate</button>
           )}
@@ -50,7 +50,10 @@ export function Chat({ id, initialMessages }) {
       </div>
       {chat.error && (
         <p role="alert">
-          {chat.error.message} <button onClick={() => void chat.regenerate(options)}>Retry</button>
+          {chat.error.message}{' '}
+          {isAny('uncertain', 'rejected', 'lost') && (
+            <button onClick={() => void chat.regenerate(options)}>Retry</button>
+          )}
         </p>
       )}
       <form onSubmit={send}>
