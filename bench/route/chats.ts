@@ -15,10 +15,10 @@ function chat(id, length, age) {
   return { id, title: `About ${id}`, updatedAt: 1_700_000_000_000 - age * 1000, messages };
 }
 
-/** `chat-0` is the newest, and the long one the oldest. Those that no measure opens are short. */
+/** `chat-0` is the newest, and the long one the oldest. Those that no measure opens are empty. */
 export function seed(count) {
   const chats = Array.from({ length: count - 1 }, (_, index) =>
-    chat(`chat-${index}`, index < 60 ? MESSAGES : 2, index),
+    chat(`chat-${index}`, index < 60 ? MESSAGES : 0, index),
   );
   return [...chats, chat(LONG_CHAT.id, LONG_CHAT.messages, count)];
 }

@@ -6,6 +6,7 @@ import { mkdtemp } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
+import Database from 'libsql';
 import sirv from 'sirv';
 import { createHost, sqlite } from '../../server/index.ts';
 import { listen } from '../../test/support/ports.ts';
@@ -73,17 +74,36 @@ export async function startRoute(folder, seeded) {
   };
 }
 
+/** Importing 20,000 chats would take minutes, so those with no messages are written directly. */
+async function seedStore(folder, user, seeded) {
+  const host = await createHost({ store: sqlite(folder), authenticate: () => user, agent: reply });
+  for (const { id, ...chat } of seeded.filter(({ messages }) => messages.length > 0)) {
+    await host.import({ user, sessionId: id, ...chat });
+  }
+  await host.close();
+  const db = new Database(join(folder, 'host.db'));
+  const insert = db.prepare(
+    'INSERT INTO sessions (owner, id, title, blank, updated_at) VALUES (?, ?, ?, 0, ?)',
+  );
+  db.exec('BEGIN');
+  for (const { id, title, updatedAt, messages } of seeded) {
+    if (messages.length === 0) insert.run(user, id, JSON.stringify(title), updatedAt);
+  }
+  db.exec('COMMIT');
+  db.close();
+  return folder;
+}
+
 /** The embedded Host, on SQLite. */
 export async function startHost(folder, seeded) {
   const user = 'me';
   const events = new EventEmitter();
   const host = await createHost({
-    store: sqlite(await mkdtemp(join(folder, '../host-'))),
+    store: sqlite(await seedStore(await mkdtemp(join(folder, '../host-')), user, seeded)),
     authenticate: () => user,
     agent: ({ text }) => reply(text),
     onTurnEnd: () => void events.emit('news'),
   });
-  for (const { id, ...chat } of seeded) await host.import({ user, sessionId: id, ...chat });
   const server = createServer(filesIn(folder));
   host.attach(server);
   const link = await slowLink(await listen(server));

@@ -46,8 +46,8 @@ function fileList(count) {
   return transfer.files;
 }
 
-/** `load` resolves what `Chat` needs for a chat that exists. */
-export function startProbe({ Chat, load, ...more }) {
+/** `load` resolves what `Chat` needs for a chat that exists, and `begin` hears of a new id. */
+export function startProbe({ Chat, load, begin, ...more }) {
   async function show(id, props?) {
     shown = undefined;
     root.render(createElement(Chat, { key: id, id, ...props }));
@@ -62,7 +62,12 @@ export function startProbe({ Chat, load, ...more }) {
     open: (id) => timeUntil(`${id} `, () => open(id)),
     visit: (id, prompt) => timeUntil(`Re: ${prompt}`, () => open(id), loadedAt),
     openNew: (id) => show(id),
-    openNewAndSend: (id) => timeUntil(`Re: ${id}`, () => show(id).then(() => post(id))),
+    openNewAndSend: (id) =>
+      timeUntil(`Re: ${id}`, async () => {
+        begin?.(id);
+        await show(id);
+        post(id);
+      }),
     send(text, { images = 0, length = 0 } = {}) {
       const [whole, files] = [text.padEnd(length, ' lorem'), fileList(images)];
       return timeUntil(`Re: ${text}`, () => post(whole, files));

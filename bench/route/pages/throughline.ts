@@ -20,6 +20,7 @@ startProbe({
     return transcript(useChat(sync, id));
   },
   load: () => ({}),
+  begin: (id) => void sync.create({ id, options: { new: true } }),
   ready: () => until(() => sync.sessions.getSnapshot().phase === 'live'),
   async goOffline() {
     dispatchEvent(new Event('offline'));
