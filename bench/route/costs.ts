@@ -113,7 +113,7 @@ export async function list(rig) {
       const { link } = contender.server;
       const first = await contender.settledTab();
       // The list is written behind.
-      await pause(3000);
+      while ((await first.call('recordsInCache')) < chats) await pause(500);
       await contender.leave(first);
       const before = link.bytesDown;
       await contender.settledTab();

@@ -1,6 +1,8 @@
+import { openDB } from 'idb';
 import { connect } from 'throughline';
 import { useChat } from 'throughline/ai-sdk';
 import { useSessions, useStatus } from 'throughline/react';
+import { databaseName, RECORDS } from '../../../src/shared/stored/keys.ts';
 import { startProbe, transcript, until } from './probe.ts';
 
 const sync = connect({
@@ -25,6 +27,10 @@ startProbe({
   async goOffline() {
     dispatchEvent(new Event('offline'));
     await until(() => status().connection === 'offline');
+  },
+  async recordsInCache() {
+    const db = await openDB(databaseName('cache', 'bench'));
+    return db.count(RECORDS).finally(() => db.close());
   },
   untilUnsent: () => until(() => status().unsent > 0),
   returnToView: () => document.dispatchEvent(new Event('visibilitychange')),
