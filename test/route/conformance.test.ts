@@ -1,11 +1,10 @@
 import { conformance } from 'throughline/testing';
-import { afterAll, describe, expect, test } from 'vitest';
+import { afterAll, describe, test } from 'vitest';
+import { deferred } from '../../src/shared/async.ts';
 import { chatRoute } from '../../src/worker/hosts/chat-route/index.ts';
 import { optionsFor } from './options.ts';
 import { startRouteServer } from './server.ts';
-import { eventually, said } from './support.ts';
-
-const isWhoRequest = ({ path }) => path === '/api/me';
+import { said } from './support.ts';
 
 describe.for([
   { kind: 'whole', version: 6, resume: false, replyIds: 'empty' },
@@ -16,18 +15,28 @@ describe.for([
   const { url } = server;
   const jar = { user: 'ada' };
   let seeded = 0;
+  let lost;
+  const noticingLoss = (adapter) => ({
+    ...adapter,
+    connect(listener, signal) {
+      signal.addEventListener('abort', () => lost?.resolve());
+      return adapter.connect(listener, signal);
+    },
+  });
 
   const driver = {
     adapter: () =>
-      chatRoute({
-        ...optionsFor(server, jar),
-        create: ({ id, get }) => get(`${url}/api/chats/${id}`, { method: 'PUT' }),
-        stop: ({ id, get }) => get(`${url}/api/chat/${id}/stop`, { method: 'POST' }),
-        upload: async ({ file, get }) =>
-          (await get(`${url}/api/files`, { method: 'POST', body: file })).url,
-        pollEveryMs: 100,
-        savesWithinMs: 1000,
-      }),
+      noticingLoss(
+        chatRoute({
+          ...optionsFor(server, jar),
+          create: ({ id, get }) => get(`${url}/api/chats/${id}`, { method: 'PUT' }),
+          stop: ({ id, get }) => get(`${url}/api/chat/${id}/stop`, { method: 'POST' }),
+          upload: async ({ file, get }) =>
+            (await get(`${url}/api/files`, { method: 'POST', body: file })).url,
+          pollEveryMs: 100,
+          savesWithinMs: 1000,
+        }),
+      ),
     seed(id, count) {
       const rows = Array.from({ length: count }, () => said('assistant', `s${++seeded}`, 'Seeded'));
       server.save('ada', id, [...server.chatsOf('ada').get(id).messages, ...rows]);
@@ -56,11 +65,8 @@ describe.for([
       const { intercept } = server.options;
       server.options.intercept = async (request) => Boolean(request.socket.destroy());
       server.cut();
-      // There is no socket, so only a request that fails can show the cut.
-      const { length } = server.log;
-      await eventually(() =>
-        expect(server.log.slice(length).filter(isWhoRequest).length).toBeGreaterThan(1),
-      );
+      // There is no socket, so the network must stay down until a request has failed for good.
+      await (lost = deferred()).promise;
       server.options.intercept = intercept;
     },
     async swap() {
