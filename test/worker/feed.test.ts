@@ -12,3 +12,24 @@ test('only the views that were touched are looked at again, once for a burst', a
   await feed.flushed();
   expect(viewed).toEqual([1, 3]);
 });
+
+test('after a piece of text the next batch waits for a frame, and after no other change', async () => {
+  const batches = [];
+  let endFrame;
+  const frame = () => new Promise<void>((resolve) => (endFrame = resolve));
+  const feed = new Feed(
+    async (batch) => void batches.push(batch),
+    new AbortController().signal,
+    frame,
+  );
+  let text;
+  feed.add(1, () => [{ text }]);
+  for (text of ['a', 'b', 'bc', 'bcd', 'bcde']) {
+    feed.touch(1);
+    await new Promise(setImmediate);
+  }
+  expect(batches).toHaveLength(3);
+  endFrame();
+  await feed.flushed();
+  expect(JSON.stringify(batches.slice(3))).toContain('"append":"de"');
+});

@@ -14,6 +14,8 @@ export interface Platform {
   readonly locks: Locks | undefined;
   /** Whether the user has asked the browser to use less data. */
   readonly savesData?: () => boolean;
+  /** Resolves after about one frame of the screen. */
+  readonly frame?: () => Promise<void>;
 }
 
 /**

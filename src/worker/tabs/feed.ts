@@ -18,6 +18,7 @@ interface Subscription {
  */
 export class Feed {
   readonly #deliver: (batch: Batch) => Promise<void>;
+  readonly #frame: (() => Promise<void>) | undefined;
   readonly #signal: AbortSignal;
   readonly #sources = new Map<number, Subscription>();
   readonly #posted = new Bell();
@@ -26,7 +27,13 @@ export class Feed {
   #stale = false;
   #busy = false;
 
-  constructor(deliver: (batch: Batch) => Promise<void>, signal: AbortSignal) {
+  /** `frame` resolves when the screen can show more. Without it, pieces go as fast as they come. */
+  constructor(
+    deliver: (batch: Batch) => Promise<void>,
+    signal: AbortSignal,
+    frame?: () => Promise<void>,
+  ) {
+    this.#frame = frame;
     this.#deliver = deliver;
     this.#signal = signal;
   }
@@ -82,7 +89,9 @@ export class Feed {
             ...(transients.length > 0 && { transients }),
           });
         this.#posted.ring();
+        const frame = this.#frame && patches.some(([, patch]) => grows(patch)) && this.#frame();
         if (acknowledged) await acknowledged;
+        if (frame) await frame;
       }
     } finally {
       this.#busy = false;
@@ -101,4 +110,11 @@ export class Feed {
     }
     return patches;
   }
+}
+
+/** Whether some text has grown, as with a piece of a reply. */
+function grows(patch: Patch | undefined): boolean {
+  if (!patch || 'set' in patch) return false;
+  if ('keys' in patch) return patch.keys.some(([, change]) => grows(change));
+  return 'append' in patch || patch.items.some((step) => 'edit' in step && grows(step.patch));
 }

@@ -172,6 +172,7 @@ export class Hub {
     const tab: Tab = new Tab(this.#platform.runtime.uuid(), wrap<TabApi>(port), {
       account,
       signal,
+      frame: this.#platform.frame,
       askFirst: () => askFirst(this.#tabs, tab),
       describe: () => this.#describe(tab),
       signOut: (discardUnsent) => this.#owner.signOut(account, discardUnsent),

@@ -19,6 +19,7 @@ import { Feed } from './feed.ts';
 export type TabContext = Pick<CommandContext, 'account' | 'askFirst' | 'describe' | 'signOut'> & {
   /** Aborts when the tab leaves, dies or is sent away. */
   readonly signal: AbortSignal;
+  readonly frame?: () => Promise<void>;
 };
 
 /** A tab that has shown no list and no session for this long may have been on a login screen. */
@@ -55,7 +56,7 @@ export class Tab {
     const feeding = childOf(signal);
     const stopListening = onAbort(account.signal, () => feeding.abort());
     const { deliver } = remote;
-    this.#feed = new Feed((batch) => deliver(batch), feeding.signal);
+    this.#feed = new Feed((batch) => deliver(batch), feeding.signal, context.frame);
     onAbort(signal, () => {
       stopListening();
       // Not `aborted`, which would say that the user has called them off.
