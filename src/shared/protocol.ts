@@ -59,6 +59,12 @@ export interface NominatorApi {
   confirm(): Promise<Result<void>>;
 }
 
+export interface Presence {
+  readonly inView: boolean;
+  /** When the page loaded, or last came into view. Its cookie may be new since then. */
+  readonly since: number;
+}
+
 export interface Welcome {
   /** Held by the worker for as long as it lives. */
   readonly workerLock: string | undefined;
@@ -69,7 +75,7 @@ export interface Welcome {
 export interface WorkerApi {
   identify(): WorkerInfo;
   /** `tabLock` is held by the tab for as long as it lives. */
-  attach(scope: Scope, tabLock: string | undefined, inView: boolean): Promise<Result<Welcome>>;
+  attach(scope: Scope, tabLock: string | undefined, presence: Presence): Promise<Result<Welcome>>;
   subscribe(subscription: number, topic: Topic): void;
   unsubscribe(subscription: number): void;
   /**

@@ -45,7 +45,7 @@ export const safeguards: Record<string, Wrappers> = {
   'heeding a token only once the newest rows are read': {
     'Follower.$hear': (hear) =>
       function (event) {
-        if (event.type === 'token') this.$token = event.token;
+        if (event.type === 'token') this.$checkpoint = event.token;
         return hear.call(this, event);
       },
   },

@@ -13,6 +13,7 @@ import type { Locks } from '../../shared/locks.ts';
 import {
   fromResult,
   type Batch,
+  type Presence,
   type Result,
   type Scope,
   type TabApi,
@@ -69,7 +70,7 @@ export class Link {
   readonly #lifetime = new AbortController();
   #running: AbortController | undefined;
   #everServed = false;
-  #inView = true;
+  #presence: Presence = { inView: true, since: 0 };
 
   constructor(options: LinkOptions, events: LinkEvents) {
     this.#options = options;
@@ -84,6 +85,7 @@ export class Link {
 
   resume(): void {
     if (this.#running) return;
+    this.#presence = { ...this.#presence, since: this.#options.runtime.now() };
     this.#running = childOf(this.signal);
     const { signal } = this.#running;
     this.#run(signal).catch(ignoreOnceAborted(signal));
@@ -91,7 +93,8 @@ export class Link {
 
   /** Tells the worker that the tab has come into view or got the focus, or has been hidden. */
   look(inView: boolean): void {
-    this.#inView = inView;
+    const since = inView ? this.#options.runtime.now() : this.#presence.since;
+    this.#presence = { inView, since };
     // The next worker is told when the tab attaches.
     this.attachment?.remote.look(inView).catch(ignore);
   }
@@ -210,9 +213,9 @@ export class Link {
       };
       expose(api, endpoint);
 
-      const inView = this.#inView;
+      const presence = this.#presence;
       const { workerLock, identity } = fromResult(
-        await abortable<Result<Welcome>>(remote.attach(scope, tabLock, inView), signal),
+        await abortable<Result<Welcome>>(remote.attach(scope, tabLock, presence), signal),
       );
       signal.throwIfAborted();
       // No browser reports a closed port, but the worker's lock comes free when it dies. The wait
@@ -225,7 +228,7 @@ export class Link {
         this.attachment = undefined;
         this.#events.detached(undefined);
       });
-      if (inView !== this.#inView) this.look(this.#inView);
+      if (presence !== this.#presence) this.look(this.#presence.inView);
       this.#events.attached(this.attachment);
       this.attached.ring();
       await abortable(new Promise(ignore), signal);

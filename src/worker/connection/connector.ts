@@ -49,6 +49,7 @@ export class Connector {
   /** Resolved by `wake`. A call during an attempt also cuts short the wait after that attempt. */
   #woken = deferred();
   #attempts = 0;
+  #attemptedAt = -Infinity;
   /** A page has come since the present attempt began, perhaps with another cookie. */
   #doubted = false;
   #heard = false;
@@ -97,8 +98,12 @@ export class Connector {
     this.connection?.looking?.(inView);
   }
 
-  /** Finds out afresh who answers, and connects again if that is someone else. */
-  checkIdentity(): void {
+  /**
+   * Finds out afresh who answers, and connects again if that is someone else. A connection that was
+   * begun after `since` has the cookie of that time already.
+   */
+  checkIdentity(since = Infinity): void {
+    if (since < this.#attemptedAt && this.#attemptedAt <= this.#context.runtime.now()) return;
     this.#doubted = true;
     this.connection?.identityCheck.start();
   }
@@ -133,6 +138,7 @@ export class Connector {
     const { signal } = lifetime;
     let onlineAt: number | undefined;
     this.#attempts++;
+    this.#attemptedAt = runtime.now();
     this.#doubted = false;
     this.#woken = deferred();
 

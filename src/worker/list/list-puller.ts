@@ -1,8 +1,13 @@
-import { childOf, deferred, ignore, ignoreOnceAborted, type Deferred } from '../../shared/async.ts';
+import {
+  abortable,
+  childOf,
+  deferred,
+  ignore,
+  ignoreOnceAborted,
+  type Deferred,
+} from '../../shared/async.ts';
 import { toInfo, type ErrorInfo } from '../../shared/errors.ts';
 import { Journal } from '../../shared/journal.ts';
-import { DISK_PATIENCE_MS } from '../../shared/limits.ts';
-import { sleep } from '../../shared/runtime.ts';
 import type { Context } from '../context.ts';
 import type { ListEvent, SessionSummary } from '../connection/contract.ts';
 import { offline, type GuardedConnection } from '../connection/guard.ts';
@@ -88,8 +93,7 @@ export class ListPuller {
       // Nobody has to wait for a pull, and `error` tells of one that fails.
       (this.#outcome ??= deferred()).promise.catch(ignore);
       try {
-        if (this.restoring)
-          await sleep(this.#context.runtime, DISK_PATIENCE_MS, signal, this.restoring);
+        if (this.restoring) await abortable(this.restoring, signal);
         await this.#journal.read(
           () => connection.list(this.#manager.asSent()),
           (baseline, events) => {

@@ -1,6 +1,7 @@
 import { deferred, ignoreOnceAborted, onAbort } from '../../shared/async.ts';
 import type { ErrorInfo } from '../../shared/errors.ts';
-import { LIMITS } from '../../shared/limits.ts';
+import { DISK_PATIENCE_MS, LIMITS } from '../../shared/limits.ts';
+import { sleep } from '../../shared/runtime.ts';
 import type { SessionListSnapshot } from '../../shared/snapshots.ts';
 import type { Context } from '../context.ts';
 import type { Cache } from '../storage/cache.ts';
@@ -61,7 +62,6 @@ export class SessionList {
     });
     this.#sharer = new MarkSharer(this.manager, context);
     this.puller = new ListPuller(this.manager, context, () => this.#phaseChanged());
-    this.puller.restoring = this.#firstRead.promise;
     onAbort(context.signal, () => {
       this.manager.dispose();
       this.puller.setConnection(undefined);
@@ -86,7 +86,15 @@ export class SessionList {
 
   async restore(): Promise<void> {
     this.#reading++;
-    const stored = await this.#cache.readList<Summary>().finally(() => this.#reading--);
+    let answers = false;
+    if (this.#stored === 'unloaded') {
+      // A long list takes a while to read, and far longer to fetch. Only a silent disk is not waited for.
+      const patience = sleep(this.#context.runtime, DISK_PATIENCE_MS, undefined, this.firstRead);
+      this.puller.restoring ??= patience.then(() => (answers ? this.firstRead : undefined));
+    }
+    const stored = await this.#cache
+      .readList<Summary>(() => (answers = true))
+      .finally(() => this.#reading--);
     const found = stored?.every((record) => typeof record?.summary?.id === 'string') && stored;
     if (found || this.#stored === 'unloaded') this.#stored = found ? 'found' : 'none';
     if (found) this.manager.restore(found, this.puller.everPulled);

@@ -122,10 +122,11 @@ export class Cache {
     return this.#queue.run(() => this.#evict(need)).catch(() => false);
   }
 
-  readList<Summary>(): Promise<StoredSummary<Summary>[] | undefined> {
+  /** `onAnswer` is called once the disk has begun to answer. */
+  readList<Summary>(onAnswer: () => void): Promise<StoredSummary<Summary>[] | undefined> {
     return this.read(async (tx) => {
       const [listed, summaries] = await Promise.all([
-        tx.get(LISTED),
+        tx.get(LISTED).finally(onAnswer),
         tx.scan<StoredSummary<Summary>>(under(SUMMARY)),
       ]);
       return listed ? summaries : undefined;

@@ -104,7 +104,7 @@ export class Hub {
 
     const api: WorkerApi = {
       identify: () => this.#info,
-      attach: (scope, tabLock, inView) =>
+      attach: (scope, tabLock, { inView, since }) =>
         toResult(async () => {
           // A worker that has lost the election must refuse a late tab, or it would steal the
           // account back.
@@ -117,8 +117,7 @@ export class Hub {
             // that.
             locks.acquire(tabLock, { signal: lifetime.signal }).then(leave, ignore);
           }
-          // An account that starts after this page has loaded connects with this page's cookie.
-          this.#owner.account?.connector.checkIdentity();
+          this.#owner.account?.connector.checkIdentity(since);
           tab = await this.#attach(scope, port, lifetime);
           this.#look(tab, inView);
           const identity = this.#owner.account?.identity;
