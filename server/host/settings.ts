@@ -35,7 +35,7 @@ export interface Limits {
   readonly turnBytes: number;
   /** What their running turns write together, on each node. Past it, the largest is stopped. */
   readonly replyBytes: number;
-  /** On each node. A client uses a second one while it moves files. */
+  /** On each node. */
   readonly connections: number;
   /** What those hold in memory together. Past it, the one that holds most is closed. */
   readonly connectionBytes: number;

@@ -2,8 +2,12 @@
 import { createServer } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
 import { WebSocketServer } from 'ws';
+import { fromInfo } from '../../src/shared/errors.ts';
+import { Tabs } from '../../src/testing/memory/tabs.ts';
+import { embedded } from '../../src/worker/hosts/embedded/index.ts';
 import { freePort, listen } from '../support/ports.ts';
-import { connect, expectCode, until } from './support.ts';
+import { serve as serveHost } from './library.ts';
+import { connect, expectCode, rawSocket, until } from './support.ts';
 
 const row = (key, fields) => ({ id: key, key, version: 1, role: 'agent', time: 1, ...fields });
 const GOOD = { type: 'text', text: 'good' };
@@ -83,4 +87,29 @@ test('a Host that is down is told from a server of another kind or version', asy
   await expectCode(connect(site.url), 'incompatible-host');
   const newer = await fakeHost({ hello: { host: 'throughline', protocol: 3 } });
   await expect(connect(newer.url)).rejects.toThrow('The Host speaks protocol 3');
+});
+
+test('a page of the first protocol is told to update, and its prompt runs once when it has', async () => {
+  const { url, agent } = await serveHost();
+  const current = embedded({ url, credentials: async () => 'ann' });
+  async function greetAsBefore() {
+    const { ask } = await rawSocket(url);
+    throw fromInfo((await ask('hello', { protocol: 1, token: 'ann', slices: true })).error);
+  }
+  const adapter = { ...current, connect: greetAsBefore };
+  const tabs = new Tabs(adapter);
+  const old = tabs.connect();
+  await old.create({ id: 's' });
+  await old.session('s').send('kept');
+  const { message } = await until(() => old.status.getSnapshot().error);
+  expect([message, agent.turns]).toEqual([expect.stringContaining('needs updating'), []]);
+  old.close();
+
+  adapter.connect = (listener, signal) => current.connect(listener, signal);
+  const updated = tabs.connect();
+  onTestFinished(() => updated.close());
+  await updated.session('s').send('after');
+  (await agent.next()).end();
+  await agent.next();
+  expect(agent.texts()).toEqual(['kept', 'after']);
 });
