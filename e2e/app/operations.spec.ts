@@ -201,7 +201,8 @@ test('a rename that the Host refuses is taken back, with the reason', async ({ h
 
 test('an upload shows how far it has come', async ({ host, open, network }) => {
   const { app } = await openSession({ host, open });
-  const half = Buffer.alloc(1_000_000, 'a');
+  // More than may be on its way at once, so that the second half cannot all leave.
+  const half = Buffer.alloc(3_000_000, 'a');
   const middle = 'the middle of the file';
   // Twice, since the end of a packet may fall inside one.
   const buffer = Buffer.concat([half, Buffer.from(middle.repeat(2)), half]);
@@ -213,7 +214,7 @@ test('an upload shows how far it has come', async ({ host, open, network }) => {
   await heldHalfway;
   const progress = app.page.getByRole('progressbar', { name: 'Upload' });
   await expect.poll(() => progress.evaluate((bar) => bar.position)).toBeGreaterThan(0);
-  await expect(app.pending).toContainText('of 1.9 MiB');
+  await expect(app.pending).toContainText('of 5.7 MiB');
   network.up();
   await expect(app.row('Read this')).toContainText('long.txt');
 });
