@@ -20,7 +20,8 @@ export function Chat({ id, initialMessages }) {
       void chat.addToolOutput({ tool: toolName, toolCallId, output, options });
     },
     onData({ type }) {
-      if (type === 'data-title') void sync.refresh();
+      // If this fails, the next poll shows the title.
+      if (type === 'data-title') sync.refresh().catch(() => {});
     },
   });
   const options = { body: { model } };
