@@ -118,7 +118,7 @@ test('publint and attw pass', async ({ workspace }) => {
 const EXPORTS = {
   '.': ['ThroughlineError', 'connect', 'connectOnce', 'matcher', 'offlineShell'],
   './react': ['useSession', 'useSessions', 'useStatus', 'useStore'],
-  './worker': ['ThroughlineError', 'startWorker'],
+  './worker': ['ThroughlineError', 'startWorker', 'toRows', 'toUIMessages'],
   './hosts/chat-route': ['chatRoute'],
   './hosts/embedded': ['embedded'],
   './hosts/kandev': ['kandev'],
