@@ -2,6 +2,7 @@
 import { mkdtemp, rm, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { HELLO_PREFIX } from '../../../src/worker/hosts/embedded/protocol.ts';
 import { start } from '../../../test/hosts/embedded/index.ts';
 import { browserTest } from '../../support/fixtures.ts';
 import { controlWorkers, freeze } from '../../support/workers.ts';
@@ -150,10 +151,13 @@ export function hostHas(host, expected) {
   return eventually(() => host.counts()).toMatchObject(expected);
 }
 
-/** Counts the WebSockets that are opened from now on. */
+/** Counts the WebSockets that are opened from now on, but not those that only ask who answers. */
 export function countSockets(network) {
   let count = 0;
-  network.tap((_, chunk) => (count += chunk.includes('HTTP/1.1 101 ') ? 1 : 0));
+  network.tap((_, chunk) => {
+    const hello = chunk.toString('latin1').split(HELLO_PREFIX)[1]?.split('\r\n')[0];
+    if (hello && !JSON.parse(Buffer.from(hello, 'base64url')).identify) count++;
+  });
   return () => count;
 }
 
