@@ -1,4 +1,5 @@
 // The Host that hostile.ts tries to harm, with its default limits.
+import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setTimeout } from 'node:timers/promises';
 import { getHeapStatistics } from 'node:v8';
@@ -7,11 +8,13 @@ import { listen } from '../../test/support/ports.ts';
 
 const { database, folder } = JSON.parse(process.argv[2]);
 
-async function* agent({ text, messages }) {
+async function* agent({ text, messages, signal }) {
   if (text === 'flood') {
     for (let i = 0; i < 100; i++) yield { type: 'data-blob', data: String(i).padEnd(6e6, 'x') };
   } else if (text === 'chatter') {
     for (;;) yield { type: 'data-note', data: 'x'.repeat(1000) };
+  } else if (text === 'hang') {
+    await once(signal, 'abort');
   } else if (text === 'hi') {
     // A short reply of a fast model.
     for (let i = 0; i < 20; i++) yield await setTimeout(10, 'word ');

@@ -75,9 +75,9 @@ async function siege(host) {
   phases.push(await during('with 2,100 sends at once too'));
   const { most, errors, cutShort } = await host.call('heap');
   hostile.send([...refused, ...cutShort]);
-  const [refusals] = await once(hostile, 'message');
+  const [counts] = await once(hostile, 'message');
   hostile.disconnect();
-  const named = Object.entries(refusals)
+  const named = Object.entries(counts)
     .map(([name, count]) => `${name} × ${String(count)}`)
     .join(', ');
   const turns = phases.map(([phase, all]) => {
@@ -91,6 +91,51 @@ async function siege(host) {
     ['refusals', named, 'each names its limit', !named.includes('unnamed')],
     ['errors', [...new Set(errors)].join('; ') || 'none', 'none', errors.length === 0],
   ];
+}
+
+/** Fills each limit that the siege is paced too much to reach, and times the request past it. */
+async function refusals(host) {
+  const client = await connect(host, USER);
+  await client.open('full');
+  const past = {
+    async fileBytes() {
+      const put = (file) => client.ask('put', { session: 'full', file, size: 25 * MIB, start: 0 });
+      for (let i = 0; i < 40; i++) await put(`f${i}`);
+      return () => put('one more');
+    },
+    historyFileBytes() {
+      const file = { type: 'file', mediaType: 'image/png', size: 25 * MIB };
+      const parts = ['f0', 'f1', 'f2'].map((id) => ({ ...file, id, ref: id, name: id }));
+      return () => client.ask('send', { session: 'full', prompt: { id: randomUUID(), parts } });
+    },
+    async pendingPrompts() {
+      for (let i = 0; i < 2000; i++) await client.send('full', 'hang');
+      return () => client.send('full', 'one more');
+    },
+    async sessions() {
+      for (let i = 1; i < 20_000; i++) await client.ask('create', { session: `s${i}` });
+      return () => client.ask('create', { session: 'one more' });
+    },
+    async textBytes() {
+      await host.call('import', { user: 'ann', sessionId: 'long', count: 1072, chars: 1e6 });
+      const ann = await connect(host, 'ann');
+      return () => ann.send('long', 'x'.repeat(2 * MIB));
+    },
+  };
+  const lines = [];
+  for (const [name, fill] of Object.entries(past)) {
+    const ask = await fill();
+    const startedAt = performance.now();
+    const refusal = await ask().then(
+      () => 'taken',
+      ({ message }) => message,
+    );
+    const ms = performance.now() - startedAt;
+    const named = refusal.includes(`limits.${name}`);
+    const figure = named ? `${ms.toFixed(0)} ms` : refusal;
+    lines.push([`a request past \`${name}\``, figure, 'named, in 250 ms', named && ms <= 250]);
+  }
+  return lines;
 }
 
 /** A chat just past the bound, and one of ten times its size. */
@@ -125,7 +170,7 @@ const postgres = stores.includes('postgres') ? await startPostgres({ durable: tr
 try {
   console.log('| store | measure | figure | target | met |\n| --- | --- | --- | --- | --- |');
   for (const store of stores) {
-    for (const measure of [siege, growth]) {
+    for (const measure of [siege, refusals, growth]) {
       const database = store === 'postgres' ? await postgres.createDatabase() : undefined;
       for (const [label, figure, target = '', met] of await withHost(database, measure)) {
         console.log(
