@@ -66,7 +66,7 @@ test('a client that is behind gets the newest version of a row, not each one', a
   expect(versions().length).toBeLessThan(4);
 });
 
-test('at 50 KB/s, a 3 MB row and a 2 MB prompt hold up neither a probe nor another session', async () => {
+test('at 50 KB/s, a 5 MB row and a 2 MB prompt hold up neither a probe nor another session', async () => {
   const { agent, origin, open } = await serve();
   const large = await open();
   await large.send('go');

@@ -94,8 +94,34 @@ test('a greeting, a chat, a new chat and a prompt with much in it each cost what
   }
   expect(await trips(sendImages(1)), 'one image').toBe(2);
   expect(await trips(sendImages(5)), 'five images').toBe(2);
-  expect(await trips(connection.send(session, prompt('x'.repeat(1_000_000)))), 'long text').toBe(2);
   expect(agent.turns).toHaveLength(1);
+});
+
+test('a first word waits neither behind a page nor for a long prompt to come back', async () => {
+  const { origin, open } = await serve(undefined, { agent: () => 'Yes' });
+  const session = await open();
+  for (let i = 0; i < 40; i++) await session.turn('x'.repeat(1000));
+  const { url, trips } = await lockstep(origin);
+  const connecting = connect(url, 'ann');
+  await trips(connecting);
+  const { connection } = await connecting;
+  const rows = [];
+  const hear = ({ row }) => row && rows.push(row);
+  async function answered(sent) {
+    await connection.send(session, sent);
+    const own = () => rows.findIndex(({ promptId }) => promptId === sent.id);
+    await until(() => own() >= 0 && rows.slice(own()).some(({ role }) => role === 'agent'));
+    expect(rows[own()].parts).toEqual(sent.parts);
+  }
+
+  const reconnecting = Promise.all([
+    connection.follow(session, hear, new AbortController().signal),
+    connection.changes(session, { limit: 100 }),
+    answered(prompt('waited')),
+  ]);
+  expect.soft(await trips(reconnecting), 'behind a page').toBe(1);
+  const parts = ['雪'.padEnd(1_000_000, 'x'), 'and more'].map((text) => ({ type: 'text', text }));
+  expect(await trips(answered({ id: randomUUID(), parts })), '1 MB of text').toBe(2);
 });
 
 async function counted(origin) {

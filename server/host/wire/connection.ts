@@ -5,14 +5,20 @@ import { Queue } from '../../../src/shared/async.ts';
 import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../../src/shared/errors.ts';
 import { LIMITS } from '../../../src/shared/limits.ts';
 import type { JsonObject } from '../../../src/shared/model.ts';
-import { BLOCK_BYTES, LIST_STREAM, PROTOCOL } from '../../../src/worker/hosts/embedded/protocol.ts';
+import {
+  BLOCK_BYTES,
+  LIST_STREAM,
+  PROTOCOL,
+  SLICE_CHARS,
+} from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { Actions } from '../actions.ts';
 import type { NodeContext } from '../context.ts';
 import type { Broadcaster } from '../broadcaster.ts';
 import { userTag } from '../hints.ts';
-import { Count, Id, readParams } from '../params.ts';
+import { Count, Id, Prompt, readParams } from '../params.ts';
 import { readFile } from '../records/files.ts';
 import { helloIn, userOf } from './admission.ts';
+import { Echo } from './echo.ts';
 import { Inbox, SMALL_BYTES, type Request } from './inbox.ts';
 import { IN_SESSION_ORDER, type Method } from './methods.ts';
 import { Pipe } from './pipe.ts';
@@ -53,6 +59,7 @@ export class ClientConnection {
   #timer: NodeJS.Timeout;
   #user: string | undefined;
   #calls = 0;
+  readonly #echo = new Echo();
   readonly #searches = new Queue();
   readonly #closed = new AbortController();
 
@@ -138,6 +145,10 @@ export class ClientConnection {
   async #dispatch(user: string, request: Request): Promise<void> {
     const { method, params } = request;
     const [shared, own] = [this.#services.methods.get(method), this.#own.get(method)];
+    if (method === 'send' && request.bytes > SLICE_CHARS) {
+      const { session, prompt } = readParams({ session: Id, prompt: Prompt }, params);
+      this.#echo.sent(session, prompt);
+    }
     if (shared) return this.#reply(request, await shared(user, params));
     if (!own) throw new ThroughlineError('unsupported', `There is no method ${method}.`);
     this.#reply(request, await own(user, request));
@@ -224,7 +235,7 @@ export class ClientConnection {
       throw new ThroughlineError('invalid', 'That stream name is in use.');
     if (this.#streams.size > LIMITS.sessions)
       throw new ThroughlineError('limit', 'Too many follows.');
-    const stream = new SessionStream(this.#pipe, name, session);
+    const stream = new SessionStream(this.#pipe, name, session, this.#echo);
     stream.unsubscribe = await broadcaster
       .follow(num, (event) => stream.hear(event))
       .catch((error) => {

@@ -53,6 +53,8 @@ export class Pipe {
   readonly #moved = new Bell();
   readonly #bytes = { sent: 0, pinged: 0, taken: 0 };
   #lately = { bytes: 0, at: 0 };
+  /** The last long reply that left whole. What follows it need not wait until it has been read. */
+  #burst = { bytes: 0, end: 0 };
   #backlogChars = 0;
   #messages = 0;
   #due = false;
@@ -133,7 +135,8 @@ export class Pipe {
       const room = window - (bytes.sent - bytes.taken);
       const length = (lane.current ? undefined : lane.waiting[0]?.length) ?? Infinity;
       const whole = length <= BURST_BYTES + Math.min(0, room);
-      if (!this.open || (room <= 0 && !whole)) continue;
+      const spared = Math.max(0, Math.min(this.#burst.bytes, this.#burst.end - bytes.taken));
+      if (!this.open || (room + spared <= 0 && !whole)) continue;
       this.#advance(lane, whole);
       // Putting it back last gives every other lane a turn first.
       this.#lanes.delete(name);
@@ -150,6 +153,7 @@ export class Pipe {
       if (message.length === undefined) this.made(text.length);
       if (whole || text.length <= SLICE_CHARS) {
         this.#write(text);
+        if (text.length > SLICE_CHARS) this.#burst = { bytes: text.length, end: this.#bytes.sent };
         return message.sent?.();
       }
       lane.current = { message, text, id: ++this.#messages, at: 0 };

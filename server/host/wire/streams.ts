@@ -9,6 +9,7 @@ import {
 } from '../../../src/worker/hosts/embedded/protocol.ts';
 import { merged, weight } from '../edits.ts';
 import type { BroadcastEvent } from '../broadcaster.ts';
+import type { Echo } from './echo.ts';
 import type { Pipe } from './pipe.ts';
 
 /** A follower that is further behind than this gets a break, and catches up from pages. */
@@ -122,11 +123,13 @@ export class SessionStream extends EventStream {
   readonly #unsent = new Map<string, UnsentRow>();
   /** The rows that the client has, and can edit. */
   readonly #editable = new Set<string>();
+  readonly #whole: (row: HostRow) => WireEvent;
   #token: string | undefined;
   #broken = false;
 
-  constructor(pipe: Pipe, name: string, session: string) {
+  constructor(pipe: Pipe, name: string, session: string, echo: Echo) {
     super(pipe, name, sessionLane(session));
+    this.#whole = (row) => echo.eventFor(session, row);
   }
 
   hear(event: BroadcastEvent): void {
@@ -160,7 +163,7 @@ export class SessionStream extends EventStream {
     const { row, edits } = unsent;
     const had = this.#editable.delete(id);
     if (takesEdits(row)) this.#editable.add(id);
-    if (!had || !edits) return { type: 'upsert', row };
+    if (!had || !edits) return this.#whole(row);
     return { type: 'edit', id, version: Number(row.version), edits };
   }
 

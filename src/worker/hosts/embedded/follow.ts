@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import { ignore, onAbort } from '../../../shared/async.ts';
+import type { Prompt } from '../../../shared/model.ts';
 import type { SessionEvent } from '../../connection/contract.ts';
 import type { RpcChannel } from './channel.ts';
 import { edited, takesEdits, type RowPiece } from './protocol.ts';
@@ -7,12 +8,16 @@ import * as schemas from './schemas.ts';
 
 type RawRow = Parameters<typeof schemas.toRow>[0] & Parameters<typeof takesEdits>[0];
 
-/** Follows a session on a stream of its own, and folds edits into whole rows. */
+/**
+ * Follows a session on a stream of its own, and folds edits into whole rows. `sentParts` gives the
+ * parts of a prompt that this connection has just sent.
+ */
 export async function follow(
   channel: RpcChannel,
   params: { readonly session: string; readonly stream: string },
   listener: (event: SessionEvent) => void,
   signal: AbortSignal,
+  sentParts: (promptId: string) => Prompt['parts'] | undefined,
 ): Promise<void> {
   const { stream } = params;
   // As the Host sent them, since an edit may name a field that this page does not know.
@@ -61,6 +66,11 @@ export async function follow(
         return end(event.type);
       case 'upsert':
         return upsert(event.row as RawRow);
+      case 'echo': {
+        const sent = sentParts(event.row.promptId);
+        const parts = event.row.parts.map((part, index) => part ?? sent?.[index]);
+        return sent ? upsert({ ...event.row, parts } as RawRow) : end('break');
+      }
       case 'edit':
         return edit(event);
       case 'more':

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { childOf, ignore } from '../../../shared/async.ts';
 import { hasCode, ThroughlineError, toInfo } from '../../../shared/errors.ts';
-import type { Json } from '../../../shared/model.ts';
+import type { Json, Prompt } from '../../../shared/model.ts';
 import {
   endpoint,
   parse,
@@ -20,7 +20,7 @@ import { openChannel, type RpcChannel, type Stream } from './channel.ts';
 import { FileTransfers } from './files.ts';
 import { follow } from './follow.ts';
 import { RememberedList } from './list.ts';
-import { PROTOCOL } from './protocol.ts';
+import { isLong, PROTOCOL } from './protocol.ts';
 import * as schemas from './schemas.ts';
 
 type Greeting = v.InferOutput<typeof schemas.Greeting>;
@@ -140,6 +140,8 @@ function listStream(listener: HostListener, listed: Set<string>): Stream {
 function connection(channel: RpcChannel, greeting: Greeting): Omit<HostConnection, 'list'> {
   const files = new FileTransfers(channel);
   let follows = 0;
+  /** The Host does not send a long prompt's text back. */
+  let lastLong: { session: string; prompt: Prompt } | undefined;
 
   async function ask<Schema extends v.GenericSchema>(
     schema: Schema,
@@ -173,11 +175,16 @@ function connection(channel: RpcChannel, greeting: Greeting): Omit<HostConnectio
     create: ({ id, title, options }) =>
       ask(schemas.Summary, 'create', { session: id, title, options }),
     follow: ({ id }, listener, signal) =>
-      follow(channel, { session: id, stream: String(++follows) }, listener, signal),
+      follow(channel, { session: id, stream: String(++follows) }, listener, signal, (promptId) =>
+        lastLong?.session === id && lastLong.prompt.id === promptId
+          ? lastLong.prompt.parts
+          : undefined,
+      ),
     page: async ({ id }, { cursor, limit }) =>
       schemas.toPage(await ask(schemas.RawPage, 'page', { session: id, cursor, limit })),
     route: () => ({ name: 'send', deduplicates: true }),
     async send({ id }, prompt, _route, blobs) {
+      if (isLong(prompt.parts)) lastLong = { session: id, prompt };
       const send = (): Promise<unknown> => channel.requestInSlices('send', { session: id, prompt });
       const receipt = await files.before(send, id, prompt, blobs).catch(asRejection);
       return parse(schemas.Receipt, receipt, 'answer to send').delivery ?? 'accepted';

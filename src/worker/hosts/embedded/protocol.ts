@@ -1,5 +1,5 @@
 // What the embedded Host and its adapter agree on. docs/protocol.md describes it.
-import type { HostRow, Json, PendingRequest } from '../../../shared/model.ts';
+import type { HostRow, Part, Json, PendingRequest } from '../../../shared/model.ts';
 import type { SessionSummary } from '../../connection/contract.ts';
 
 export const PROTOCOL = { host: 'throughline', protocol: 2 } as const;
@@ -41,6 +41,8 @@ export interface RowPiece {
 
 export type WireEvent =
   | { readonly type: 'upsert'; readonly row: HostRow }
+  /** The row of the last long prompt that this connection sent, with null for each text part. */
+  | { readonly type: 'echo'; readonly row: Omit<HostRow, 'parts'> & { parts: (Part | null)[] } }
   | ({ readonly type: 'edit' } & RowPiece)
   | { readonly type: 'remove'; readonly id: string }
   | { readonly type: 'request'; readonly request: PendingRequest }
@@ -127,4 +129,13 @@ function editedAt(value: unknown, edit: Edit, depth: number): unknown {
     return Object.fromEntries(Object.entries(value).filter(([name]) => name !== step));
   }
   throw new TypeError(`The edit of ${edit.path.join('.')} does not fit its row.`);
+}
+
+export function textsOf(parts: readonly Part[]): string[] {
+  return parts.flatMap((part) => (part.type === 'text' ? part.text : []));
+}
+
+/** Whether a prompt's text would hold up its reply if it were sent back. */
+export function isLong(parts: readonly Part[]): boolean {
+  return textsOf(parts).reduce((sum, { length }) => sum + length, 0) > SLICE_CHARS;
 }

@@ -124,6 +124,10 @@ const Edit = v.object({
 
 export const SessionEvent = v.variant('type', [
   v.object({ type: v.literal('upsert'), row: v.looseObject(Placed.entries) }),
+  v.object({
+    type: v.literal('echo'),
+    row: v.looseObject({ ...Placed.entries, promptId: text, parts: v.array(v.unknown()) }),
+  }),
   v.object({ type: v.literal('edit'), id: text, version: v.number(), edits: v.array(Edit) }),
   /** A short frame. */
   v.object({ type: v.literal('more'), text, version: v.optional(v.number()) }),
