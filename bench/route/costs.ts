@@ -114,6 +114,9 @@ export async function list(rig) {
       const first = await contender.settledTab();
       // The list is written behind.
       while ((await first.call('recordsInCache')) < chats) await pause(500);
+      // Catching up on the newest chats waits for that, and is no part of a second visit.
+      await pause(3000);
+      await contender.untilQuiet();
       await contender.leave(first);
       const before = link.bytesDown;
       await contender.settledTab();

@@ -22,10 +22,10 @@ import { Echo } from './echo.ts';
 import { Inbox, SMALL_BYTES, type Request } from './inbox.ts';
 import { IN_SESSION_ORDER, type Method } from './methods.ts';
 import { Pipe } from './pipe.ts';
-import { ListStream, sessionLane, SessionStream, type EventStream } from './streams.ts';
+import { ListStream, sessionTrack, SessionStream, type EventStream } from './streams.ts';
 
 export const IDENTITY_CHARS = 22;
-const FILE_LANE = 'files';
+const FILE_TRACK = 'files';
 const HELLO_MS = 30_000;
 const CALLS_AT_ONCE = 100;
 const POLICY_VIOLATION = 1008;
@@ -165,11 +165,11 @@ export class ClientConnection {
 
   #reply({ id, method, params }: Request, result: unknown): void {
     const bytes = method === 'get' || undefined;
-    // Anything large takes a lane that the rest need not wait in.
-    const other = method === 'list' ? 'whole list' : bytes ? FILE_LANE : '';
+    // Anything large takes a track that the rest need not wait in.
+    const other = method === 'list' ? 'whole list' : bytes ? FILE_TRACK : '';
     const inOrder = IN_SESSION_ORDER.has(method);
-    const lane = inOrder ? sessionLane((params as { session: string }).session) : other;
-    this.#pipe.send(lane, { id, result, bytes });
+    const track = inOrder ? sessionTrack((params as { session: string }).session) : other;
+    this.#pipe.send(track, { id, result, bytes });
   }
 
   async #hello(params: unknown): Promise<unknown> {
@@ -272,7 +272,7 @@ export class ClientConnection {
     const { size, data } = await this.#services.actions.read(user, session, (tx, { num }) =>
       readFile(tx, num, file, start, Math.min(length, BLOCK_BYTES)),
     );
-    this.#pipe.send(FILE_LANE, data);
+    this.#pipe.send(FILE_TRACK, data);
     return { size };
   }
 

@@ -28,7 +28,7 @@ export interface Outgoing {
   sent?(): void;
 }
 
-interface PipeLane {
+interface Track {
   readonly waiting: Outgoing[];
   current?: {
     readonly message: Outgoing;
@@ -39,7 +39,7 @@ interface PipeLane {
 }
 
 /**
- * The sending side of a socket. Messages keep their order within a lane, and lanes take turns. Only
+ * The sending side of a socket. Messages keep their order within a track, and tracks take turns. Only
  * about a second's worth is on its way at a time, which pings measure, because what lies in the
  * network's buffers can be neither overtaken nor replaced.
  */
@@ -49,7 +49,7 @@ export class Pipe {
   /** Hears the length of each message that is made. */
   made: (length: number) => void = ignore;
   readonly #socket: WebSocket;
-  readonly #lanes = new Map<string, PipeLane>();
+  readonly #tracks = new Map<string, Track>();
   readonly #moved = new Bell();
   readonly #bytes = { sent: 0, pinged: 0, taken: 0 };
   #lately = { bytes: 0, at: 0 };
@@ -73,7 +73,7 @@ export class Pipe {
     socket.on('pong', (data) => this.#taken(Number(data.toString())));
     socket.on('close', () => {
       clearInterval(watch);
-      this.#lanes.clear();
+      this.#tracks.clear();
       this.#moved.ring();
     });
   }
@@ -89,30 +89,30 @@ export class Pipe {
 
   queue(name: string, message: Outgoing): void {
     if (!this.open) return;
-    const lane = this.#lanes.get(name) ?? { waiting: [] };
-    lane.waiting.push(message);
-    this.#lanes.set(name, lane);
+    const track = this.#tracks.get(name) ?? { waiting: [] };
+    track.waiting.push(message);
+    this.#tracks.set(name, track);
     if (this.#due) return;
     this.#due = true;
     // One commit's events are all queued before the first is made.
     queueMicrotask(() => this.#pump());
   }
 
-  /** Calls back once all that the lane has now has left. */
+  /** Calls back once all that the track has now has left. */
   after(name: string, callback: () => undefined): void {
-    if (this.#lanes.has(name)) this.queue(name, { make: callback });
+    if (this.#tracks.has(name)) this.queue(name, { make: callback });
     else callback();
   }
 
   /** Bytes go as binary frames, and anything else as JSON. */
-  send(lane: string, frame: unknown): void {
+  send(track: string, frame: unknown): void {
     // Probes are answered without waiting for `room`, so they need a bound of their own.
     if (this.#backlogChars > CUT_BYTES) return this.#socket.terminate();
     const text = frame instanceof Uint8Array ? frame : JSON.stringify(frame);
     this.#backlogChars += text.length;
     this.share?.add(text.length);
     this.made(text.length);
-    this.queue(lane, {
+    this.queue(track, {
       make: () => text,
       length: text.length,
       sent: () => {
@@ -131,23 +131,23 @@ export class Pipe {
   #pump(): void {
     const bytes = this.#bytes;
     const window = Math.max(MIN_WINDOW_BYTES, this.#takenLately());
-    for (const [name, lane] of this.#lanes) {
+    for (const [name, track] of this.#tracks) {
       const room = window - (bytes.sent - bytes.taken);
-      const length = (lane.current ? undefined : lane.waiting[0]?.length) ?? Infinity;
+      const length = (track.current ? undefined : track.waiting[0]?.length) ?? Infinity;
       const whole = length <= BURST_BYTES + Math.min(0, room);
       const spared = Math.max(0, Math.min(this.#burst.bytes, this.#burst.end - bytes.taken));
       if (!this.open || (room + spared <= 0 && !whole)) continue;
-      this.#advance(lane, whole);
-      // Putting it back last gives every other lane a turn first.
-      this.#lanes.delete(name);
-      if (lane.current || lane.waiting.length > 0) this.#lanes.set(name, lane);
+      this.#advance(track, whole);
+      // Putting it back last gives every other track a turn first.
+      this.#tracks.delete(name);
+      if (track.current || track.waiting.length > 0) this.#tracks.set(name, track);
     }
     this.#due = false;
   }
 
-  #advance(lane: PipeLane, whole: boolean): void {
-    if (!lane.current) {
-      const message = lane.waiting.shift();
+  #advance(track: Track, whole: boolean): void {
+    if (!track.current) {
+      const message = track.waiting.shift();
       const text = message?.make();
       if (!message || text === undefined) return;
       if (message.length === undefined) this.made(text.length);
@@ -156,14 +156,14 @@ export class Pipe {
         if (text.length > SLICE_CHARS) this.#burst = { bytes: text.length, end: this.#bytes.sent };
         return message.sent?.();
       }
-      lane.current = { message, text, id: ++this.#messages, at: 0 };
+      track.current = { message, text, id: ++this.#messages, at: 0 };
     }
-    const { message, text, id, at } = lane.current;
-    const last = (lane.current.at += SLICE_CHARS) >= text.length;
+    const { message, text, id, at } = track.current;
+    const last = (track.current.at += SLICE_CHARS) >= text.length;
     const part = text.slice(at, at + SLICE_CHARS);
     this.#write(typeof part === 'string' ? JSON.stringify({ slice: id, text: part, last }) : part);
     if (!last) return;
-    lane.current = undefined;
+    track.current = undefined;
     message.sent?.();
   }
 

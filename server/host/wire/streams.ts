@@ -17,7 +17,7 @@ const BEHIND_CHARS = 24 * 1024 * 1024;
 /** What a stream, or an event that waits, is taken to cost in memory besides its content. */
 const OVERHEAD_CHARS = 1024;
 
-export const sessionLane = (id: string): string => `session ${id}`;
+export const sessionTrack = (id: string): string => `session ${id}`;
 
 /** Makes one stream's frames. Text that is added where the last edit began takes a short one. */
 export function framer(): (stream: string, seq: number, event: WireEvent | ListEvent) => object {
@@ -46,12 +46,12 @@ export class EventStream {
   #ended = false;
   readonly #frameOf = framer();
   readonly #name: string;
-  readonly #lane: string;
+  readonly #track: string;
 
-  constructor(pipe: Pipe, name: string, lane: string) {
+  constructor(pipe: Pipe, name: string, track: string) {
     this.pipe = pipe;
     this.#name = name;
-    this.#lane = lane;
+    this.#track = track;
     this.#hold(OVERHEAD_CHARS);
   }
 
@@ -65,7 +65,7 @@ export class EventStream {
   protected queue(make: () => WireEvent | ListEvent | undefined, chars = 0): void {
     const release = (): void => this.#hold(-chars - OVERHEAD_CHARS);
     this.#hold(chars + OVERHEAD_CHARS);
-    this.pipe.queue(this.#lane, {
+    this.pipe.queue(this.#track, {
       make: () => {
         const event = this.#ended ? undefined : make();
         if (!event) release();
@@ -107,7 +107,7 @@ export class ListStream extends EventStream {
     };
     // A turn must not be seen to end before its last words.
     const ends = event.type === 'added' && !event.summary.running;
-    if (ends) this.pipe.after(sessionLane(event.summary.id), send);
+    if (ends) this.pipe.after(sessionTrack(event.summary.id), send);
     else send();
   }
 }
@@ -128,7 +128,7 @@ export class SessionStream extends EventStream {
   #broken = false;
 
   constructor(pipe: Pipe, name: string, session: string, echo: Echo) {
-    super(pipe, name, sessionLane(session));
+    super(pipe, name, sessionTrack(session));
     this.#whole = (row) => echo.eventFor(session, row);
   }
 
