@@ -28,7 +28,7 @@ function shorten({ world, failure, trace }: Outcome): string[] {
   return trace
     .filter((line) => !session || names(line, session) || !others.some((id) => names(line, id)))
     .slice(-TRACE_LINES)
-    .map((line) => line.slice(0, 160));
+    .map((line) => line.replaceAll('\n', ' ').slice(0, 160));
 }
 
 /** Runs the seed again, this time with its trace and with stacks. */

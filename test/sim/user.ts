@@ -53,6 +53,8 @@ export function openSession(tab: TabProcess, id: string): void {
     session,
     jumped: isJumping(tab),
     moves: 0,
+    // A session that was left a moment ago shows its rows before any listener is called.
+    shownUpTo: session.getSnapshot().rows.at(-1)?.key,
     leave: session.subscribe(() => watch(tab, opened)),
   };
   tab.open.set(id, opened);
