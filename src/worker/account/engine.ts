@@ -159,7 +159,7 @@ export class Engine {
 
   #cacheChanged(): void {
     if (this.context.signal.aborted) return;
-    for (const { replica } of this.sessions.all()) replica.cacheChanged();
+    for (const session of this.sessions.all()) session.cacheChanged();
     this.list.cacheChanged().catch(ignoreOnceAborted(this.context.signal));
   }
 }

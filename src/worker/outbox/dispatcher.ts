@@ -130,7 +130,8 @@ export class Dispatcher {
   #nextStep(sessionId: string): (() => Promise<void>) | undefined {
     const operations = this.#operations;
     const { connection, sessions } = this;
-    if (!connection || !sessions) return undefined;
+    // A worker that has lost the account is not told that its connection has ended.
+    if (!connection || connection.signal.aborted || !sessions) return undefined;
     const lane = operations.lane(sessionId);
     const absence = !awaitsCreation(lane) && sessions.whyGone(sessionId);
     if (absence && isOnItsWay(lane)) return async () => stopPrompts(operations, sessionId, absence);

@@ -160,6 +160,8 @@ export class History {
     const held = spans.map(({ from, until }) => ({ from, until }));
     this.ranges = { ...this.ranges, loaded: head ? unite(held, { ...head, until: END }) : held };
     this.#unsaved = live ? [ALL] : this.#unsaved.reduce(unite, held);
+    // It may have rows that memory knows to be gone, which only a page can take off it.
+    this.#mirrored = false;
     this.#erasures++;
   }
 

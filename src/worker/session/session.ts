@@ -244,6 +244,12 @@ export class ResidentSession {
     for (const { viewer } of this.#views) viewer.changed();
   }
 
+  /** The list then forgets what is stored, so it is told again once the rows are written anew. */
+  cacheChanged(): void {
+    this.replica.cacheChanged();
+    if (this.#heardStamp !== undefined) this.#markOnceSaved();
+  }
+
   end(): void {
     void this.replica.save();
     this.#lifetime.abort();
@@ -288,7 +294,7 @@ export class ResidentSession {
   /** A session that is followed has the rows that its summary tells of. Once saved, the list says so. */
   #noteHeard(): void {
     const { id, replica } = this;
-    const { manager, cache } = this.#parts;
+    const { manager } = this.#parts;
     const stamp = manager.stamp(id);
     if (stamp === this.#heardStamp || !replica.follow || !replica.requests.current) return;
     // On some Hosts the list's news overtakes the end of the reply.
@@ -296,6 +302,13 @@ export class ResidentSession {
       replica.ranges.spans.at(-1)?.rows.at(-1)?.streaming && !manager.summary(id)?.running;
     if (isCut && stamp !== this.stampAtFollow) return;
     this.#heardStamp = stamp;
+    this.#markOnceSaved();
+  }
+
+  #markOnceSaved(): void {
+    const { id, replica } = this;
+    const { manager, cache } = this.#parts;
+    const stamp = this.#heardStamp;
     void replica.save().then(() => {
       if (!cache.inMemory && stamp === this.#heardStamp) manager.markStored(id, { covered: stamp });
     });
