@@ -9,14 +9,12 @@ beforeAll(async () => {
 });
 afterAll(() => host?.stop());
 
-test('a Host without a login is served on loopback only', async () => {
-  const upstream = { kind: 'opencode', url: host.url };
-  expect(await checkUpstream(upstream, false)).toBe('OpenCode');
-  await expect(checkUpstream(upstream, true)).rejects.toThrow('would open it to anyone');
+test('a Host without a login is named', async () => {
+  expect(await checkUpstream({ kind: 'opencode', url: host.url })).toBe('OpenCode');
 });
 
 test.each(['kandev', 'deepseek'])('OpenCode is not taken for %s', async (kind) => {
-  await expect(checkUpstream({ kind, url: host.url }, false)).rejects.toMatchObject({
+  await expect(checkUpstream({ kind, url: host.url })).rejects.toMatchObject({
     cause: { code: 'incompatible-host' },
   });
 });
