@@ -101,9 +101,12 @@ export async function checkOffline(
       if (old && fresh)
         fail('a window has one history', `has ${showRow(old)} and ${showRow(fresh)}`);
     }
-    const { unread } = tab.sync.sessions.getSnapshot().rows.find((row) => row.id === id)!;
-    if (unread !== expected.worked.has(session))
-      fail('unread is what is new', `has unread ${unread}`);
+    const unread = (): boolean =>
+      tab.sync.sessions.getSnapshot().rows.find((row) => row.id === id)!.unread;
+    const isNew = expected.worked.has(session);
+    // A mark waits up to 5 s for a reply that is not stored, as after a full disk.
+    if (isNew && !unread() && !isSameRow(rows.at(-1), log.rows.at(-1))) await sim.sleep(5000);
+    if (unread() !== isNew) fail('unread is what is new', `has unread ${unread()}`);
   }
   await checkSearch(world, tab, await storedNow(world));
 }
