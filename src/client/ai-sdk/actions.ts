@@ -10,6 +10,7 @@ import { type ChatContext, checkRequest, type RequestOptions } from './options.t
 import { LAG_MS, unsupported, until } from './options.ts';
 import type { Outgoing, Request, Submission } from './outgoing.ts';
 import { type OutgoingMessage, toDraft } from './prompt.ts';
+import type { Replies } from './replies.ts';
 import { isStuck } from './state.ts';
 import type { Change, Place, View } from './view.ts';
 
@@ -22,6 +23,7 @@ interface Parts {
   readonly view: View;
   readonly outgoing: Outgoing;
   readonly answers: Answers;
+  readonly replies: Replies;
 }
 
 /** Works out which prompt each of the SDK's ways to send stands for. */
@@ -118,6 +120,8 @@ export class Actions {
     const stops = this.#stops;
     if (!sync.status.getSnapshot().supports.messages) return;
     await until(this.#chat, () => !session.getSnapshot().running, LAG_MS);
+    // Otherwise the next reply could begin before the app has been told of this one's end.
+    this.#parts.replies.endIfIdle();
     const messages = this.#chat.messages();
     const wanted = await this.#chat.options().sendAutomaticallyWhen?.({ messages });
     const { pending, running } = session.getSnapshot();

@@ -80,7 +80,6 @@ export class Chat<Shown extends UIMessage = UIMessage> implements Store<ChatSnap
     ));
     const outgoing = (this.#outgoing = new Outgoing(context, this.#files));
     const answers = (this.#answers = new Answers(context));
-    this.#actions = new Actions(context, { view, outgoing, answers });
     this.#tools = new PageTools(context);
     this.#errors = new Errors(context);
     this.#replies = new Replies(context, {
@@ -89,6 +88,7 @@ export class Chat<Shown extends UIMessage = UIMessage> implements Store<ChatSnap
       replyId: () => outgoing.replyId,
       finished: (wentWell) => this.#actions.afterReply(wentWell),
     });
+    this.#actions = new Actions(context, { view, outgoing, answers, replies: this.#replies });
     this.#shown = new Cell(this.#read(), (watched) => this.#watch(watched));
   }
 
