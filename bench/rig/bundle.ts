@@ -3,7 +3,7 @@ import { gzipSync } from 'node:zlib';
 import { build } from 'vite';
 import { alias } from '../../vite.config.ts';
 
-export const ADAPTERS = ['embedded', 'kandev', 'deepseek', 'opencode'];
+export const ADAPTERS = ['embedded', 'chat-route', 'kandev', 'deepseek', 'opencode'];
 
 const ENTRY = 'virtual:entry';
 
@@ -45,6 +45,6 @@ export const tabBytes = () => gzippedBytes(`export * from 'throughline';`);
 export const workerBytes = (adapter) =>
   gzippedBytes(`
     import { startWorker } from 'throughline/worker';
-    import { ${adapter} as adapter } from 'throughline/hosts/${adapter}';
+    import { ${adapter.replace('-r', 'R')} as adapter } from 'throughline/hosts/${adapter}';
     startWorker({ host: ({ params, credentials }) => adapter({ url: params.url, credentials }) });
   `);

@@ -79,7 +79,9 @@ test('an event stream opens before its first event, and either end closes the ot
 test('a WebSocket carries frames, and either end closes the other', async () => {
   const { url, upstream } = await setUp();
   const sockets = new WebSocketServer({ server: upstream });
-  sockets.on('connection', (socket) => socket.on('message', (data) => socket.send(data)));
+  sockets.on('connection', (socket) =>
+    socket.on('message', (data) => socket.send(data, { binary: false })),
+  );
   const first = await rawSocket(`${url}/host`);
   expect(await first.ask('echo')).toMatchObject({ method: 'echo' });
   first.socket.terminate();

@@ -24,7 +24,8 @@ test('a failure names its seed and its invariant, after a short trace', async ()
   expect(lines).toContainEqual(
     expect.stringContaining(`Seed ${failed[0].seed} breaks "a window is unbroken"`),
   );
-  expect(lines.length).toBeLessThan(50);
+  // What follows that line is the failure's own text, whose length depends on the seed.
+  expect(lines.findIndex((line) => line.includes(' breaks "'))).toBeLessThan(50);
 });
 
 test('an unhandled rejection is a failure', async () => {

@@ -392,7 +392,12 @@ describe('on real Kandev', () => {
       await until(() => follower.client.listed.get(follower.session.id)?.needsAnswer);
       const sending = send(follower, 'Typed while it asked');
       await answer(asked, { type: 'question', answers: { x: ['B'], y: ['третий'] } });
-      await sending;
+      const { prompt, route } = await sending;
+      // Kandev can leave a prompt queued that came as the turn ended. The engine then looks it up.
+      await until(
+        async () =>
+          (await follower.client.host.lookup(follower.session, prompt, route)) === 'stored',
+      );
       await until(() => host.runs('Typed while it asked'));
       const texts = () => follower.rows.map(({ parts }) => parts[0].text);
       await expect
