@@ -68,8 +68,8 @@ export class ErrandLedger {
     const skipped = errands[0]?.after.find(
       (old) => !old.left && identities.resolve(old.owner) === host,
     );
-    // A deletion takes the renames behind it along.
-    if (skipped && !errands[0].after.some((old) => old.title === undefined && old.left)) {
+    // A deletion takes the renames behind it along, also before its tab has heard that it is saved.
+    if (skipped && !this.#in(sessionId).some((old) => old.title === undefined && old.left)) {
       this.#sim.fail('errands leave in order', `${name} overtook ${skipped.title}`, sessionId);
     }
     for (const errand of errands) errand.left = true;
