@@ -154,7 +154,8 @@ export function hostHas(host, expected) {
 /** Counts the WebSockets that are opened from now on, but not those that only ask who answers. */
 export function countSockets(network) {
   let count = 0;
-  network.tap((_, chunk) => {
+  network.tap((direction, chunk) => {
+    if (direction !== 'toHost') return;
     const hello = chunk.toString('latin1').split(HELLO_PREFIX)[1]?.split('\r\n')[0];
     if (hello && !JSON.parse(Buffer.from(hello, 'base64url')).identify) count++;
   });
