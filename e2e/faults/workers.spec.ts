@@ -170,7 +170,9 @@ test('a new tab takes over from a frozen leader, which cannot write on waking @f
   network.down();
   await leader.offline();
   const { id: saved } = await leader.send('Saved');
-  await eventually(() => witness.run(() => writes)).toContain(`prompt:${saved}`);
+  await eventually(() => witness.run(() => writes)).toContainEqual(
+    expect.stringMatching(`^queued:.*${saved}`),
+  );
   // On waking, the first thing that the leader finds is a prompt to save.
   const wake = await freezeTab(leader, () => leader.run(() => void session.send('In its inbox')));
   network.up();
