@@ -2,7 +2,7 @@
 // back here, so whatever has been called has cost no round trip.
 import { expect, test } from 'vitest';
 import { Browser, opened } from '../support/browser.ts';
-import { draw, rows, summary } from '../support/puppet-host.ts';
+import { draw, row, rows, summary } from '../support/puppet-host.ts';
 
 const ORDERED = {
   host: { clientSessionIds: true, beyondChat: true, also: () => ({ keepsOrder: true }) },
@@ -41,6 +41,23 @@ test('a prompt that waits leaves with the reconnect', async () => {
   holdReplies(host);
   await browser.reconnect(1000);
   expect(called(host)).toEqual(['list', 'follow', 'page', 'requests', 'send']);
+});
+
+test.each([
+  ['is settled', false, []],
+  ['stays lost if the Host says so', true, ['lost']],
+])('a prompt whose row comes and goes before the first page %s', async (_, lost, states) => {
+  const browser = new Browser(ORDERED);
+  const { host } = browser;
+  const page = host.hold('page');
+  const session = await (await browser.tab()).open();
+  const { id } = await browser.outcome(session.send('one'));
+  host.emit({ type: 'upsert', row: row(1, { role: 'user', promptId: id }) });
+  host.emit({ type: 'remove', id: 'r1' });
+  if (lost) host.emit({ type: 'delivery', promptId: id, delivery: 'lost' });
+  page.release();
+  await browser.wait(1000);
+  expect([host.sent, session.now.pending.map(({ state }) => state)]).toEqual([['one'], states]);
 });
 
 async function newChat() {

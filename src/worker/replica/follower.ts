@@ -74,6 +74,8 @@ interface Attempt {
   readonly complete: Deferred<void>;
   /** Where older pages can be asked from. */
   edges: readonly Edge[];
+  /** By prompt id, the rows that came before the first page. It may lack them, if they have gone. */
+  readonly early: Map<string, Row>;
   /** What ended it. A break leaves this undefined. */
   failure?: unknown;
 }
@@ -160,7 +162,13 @@ export class Follower {
   /** Resolves with the error that ended the follow, or with undefined after a break. */
   async #followOnce(connection: GuardedConnection, parent: AbortSignal): Promise<unknown> {
     const { history, wants, listener } = this.#parts;
-    const attempt: Attempt = { connection, stop: childOf(parent), complete: deferred(), edges: [] };
+    const attempt: Attempt = {
+      connection,
+      stop: childOf(parent),
+      complete: deferred(),
+      edges: [],
+      early: new Map(),
+    };
     const { signal } = attempt.stop;
     onAbort(signal, () => {
       this.follow = this.asked = undefined;
@@ -248,7 +256,8 @@ export class Follower {
     saver.schedule(isFirst || wants.asked || proof.from === START ? 'page' : 'background');
     saver.noteFiles(rows);
     wants.pageApplied();
-    this.#echo(rows);
+    this.#echo([...attempt.early.values(), ...rows]);
+    attempt.early.clear();
     if (isFirst) listener.followed();
     listener.changed();
   }
@@ -256,19 +265,20 @@ export class Follower {
   #hearOrEnd(attempt: Attempt, event: SessionEvent): void {
     try {
       if (event.type === 'break') end(attempt);
-      else this.#hear(event);
+      else this.#hear(attempt, event);
     } catch (error) {
       // To go on without this event would leave a hole.
       end(attempt, error);
     }
   }
 
-  #hear(event: Exclude<SessionEvent, { type: 'break' }>): void {
+  #hear({ early }: Attempt, event: Exclude<SessionEvent, { type: 'break' }>): void {
     const { history, requests, saver, listener } = this.#parts;
     switch (event.type) {
       case 'gone':
         throw gone();
       case 'delivery':
+        if (event.delivery === 'lost') early.delete(event.promptId);
         return listener.delivered(event.promptId, event.delivery);
       case 'token':
         // A checkpoint is ignored until the newest rows have been read. Otherwise it would claim changes
@@ -283,6 +293,7 @@ export class Follower {
         saver.schedule(row.streaming ? 'streaming' : 'settled');
         // Once the newest rows are read, a row that no span takes lies below them, and never shows.
         if (inSpan || this.follow) this.#echo([row]);
+        else if (row.promptId !== undefined) early.set(row.promptId, row);
         return this.#pace.changed(row);
       }
       case 'remove':
