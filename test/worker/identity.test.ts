@@ -240,6 +240,21 @@ test('the first one seen keeps what was stored before it, though another answers
   expect(sentTo(host)).toEqual([['A', 'for A']]);
 });
 
+test('what was stored before any identity is not stranded by a worker that met two, and recorded neither', async () => {
+  const { browser, host, session } = await opened((puppet) => puppet.goOffline());
+  await browser.outcome(session.send('early'));
+  browser.diskFault = (database, mode) =>
+    database === 'identities' && mode === 'readwrite' ? new Error('Broken') : undefined;
+  await answerAs(browser, 'A');
+  await answerAs(browser, 'B');
+  browser.quit();
+  browser.diskFault = undefined;
+
+  await browser.tab();
+  await browser.wait(1000);
+  expect(sentTo(host)).toEqual([['B', 'early']]);
+});
+
 describe('when the record of identities is lost', () => {
   test('no other identity adopts a store, and each finds its own', async () => {
     const { browser, host } = await withWaitingPrompt();

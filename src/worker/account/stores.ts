@@ -138,19 +138,22 @@ export class AccountStores {
   }
 
   #open(identityOf: () => string | undefined): Store {
+    // A prompt is written before it is sent, so none is sent for an identity that is not on record.
+    const onRecord = async (): Promise<string | undefined> => {
+      const { seen } = await this.read();
+      const identity = identityOf();
+      if (identity === undefined || seen.includes(identity)) return identity;
+      await this.#identities.update((record) => this.#listing(record, identity, 'last'));
+      return identity;
+    };
     const slot: Slot = {
       schema: async (kind) => {
-        await this.read();
+        const { first } = await this.read();
+        // A later slot with no record beside it reads as a lost record, and nobody then gets the first.
+        if (first === undefined && identityOf() !== this.#first) await onRecord();
         return this.#schema(kind, identityOf());
       },
-      // A prompt is written before it is sent, so none is sent for an identity that is not on record.
-      identity: async () => {
-        const { seen } = await this.read();
-        const identity = identityOf();
-        if (identity === undefined || seen.includes(identity)) return identity;
-        await this.#identities.update((record) => this.#listing(record, identity, 'last'));
-        return identity;
-      },
+      identity: onRecord,
     };
     return new Store(this.#context, this.#settings, slot, this.#caches);
   }
