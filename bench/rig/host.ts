@@ -59,6 +59,8 @@ export async function startHost(lengths) {
       }),
     list: ({ known }) => JSON.stringify(listChanges(summaries, known)),
     requests: () => '[]',
+    markRead() {},
+    search: () => '{"hits":[],"complete":true}',
     follow: ({ session, stream }, socket) =>
       void streams.add({ socket, name: stream, session, seq: 0, frameOf: framer() }),
     unfollow: ({ stream }, socket) =>
