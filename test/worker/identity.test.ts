@@ -255,6 +255,18 @@ test('what was stored before any identity is not stranded by a worker that met t
   expect(sentTo(host)).toEqual([['B', 'early']]);
 });
 
+test('a store that a full disk kept from opening opens once there is room', async () => {
+  const { browser, tab } = await opened((puppet) => puppet.goOffline());
+  const full = new DOMException('Full', 'QuotaExceededError');
+  browser.diskFault = (database, mode) => database === 'identities' && mode === 'readwrite' && full;
+  await answerAs(browser, 'A');
+  await answerAs(browser, 'B');
+  browser.diskFault = undefined;
+  await browser.wait(60_000);
+  expect(await browser.outcome(tab.session('s').send('saved'))).toMatchObject({ saved: true });
+  expect(tab.status.getSnapshot().storage).toBe('disk');
+});
+
 describe('when the record of identities is lost', () => {
   test('no other identity adopts a store, and each finds its own', async () => {
     const { browser, host } = await withWaitingPrompt();

@@ -49,7 +49,7 @@ export class ReopeningDatabase {
   ): Promise<T> {
     const { runtime, signal } = this.#lifetime;
     if (signal.aborted) throw abortError(signal);
-    const opening = (this.#opening ??= this.#open());
+    const opening = (this.#opening ??= this.#openAnew());
     const started = deferred();
     let abandoned = false;
 
@@ -80,6 +80,13 @@ export class ReopeningDatabase {
       if (broken && !isQuotaError(error) && this.#opening === opening) this.close();
       throw error;
     }
+  }
+
+  /** A failure is not remembered, since whatever caused it may pass, a full disk too. */
+  #openAnew(): Promise<Database> {
+    const opening = this.#open();
+    opening.catch(() => this.#opening === opening && this.close());
+    return opening;
   }
 
   close(): void {
