@@ -8,7 +8,7 @@ import { App } from '../support/app.ts';
 import { startCommand } from '../support/command.ts';
 import { browserTest } from '../support/fixtures.ts';
 
-const UNATTENDED = { 'claude-code': /Accept Edits/, codex: /Full access/, gemini: /YOLO/ };
+const UNATTENDED = { 'claude-code': /Accept edits/, codex: /Full access/, gemini: /YOLO/ };
 
 const test = browserTest.extend({
   name: ['', { option: true }],
