@@ -1,4 +1,4 @@
-import type { Prompt, PromptFile, PromptPart } from './model.ts';
+import type { Part, Prompt, PromptFile, PromptPart } from './model.ts';
 
 /** Whether it is a file whose bytes travel with the prompt, which a linked file's do not. */
 export function isAttached(part: PromptPart): part is PromptFile {
@@ -7,6 +7,10 @@ export function isAttached(part: PromptPart): part is PromptFile {
 
 export function filesOf(parts: readonly PromptPart[]): PromptFile[] {
   return parts.filter(isAttached);
+}
+
+export function textsOf(parts: readonly (Part | PromptPart)[]): string[] {
+  return parts.flatMap((part) => (part.type === 'text' ? part.text : []));
 }
 
 export function isEmpty(parts: readonly PromptPart[]): boolean {

@@ -1,6 +1,7 @@
 // What a query matches: its words in any order, whatever their case and accents.
 
 import type { HostRow, Json, Part, Row } from './model.ts';
+import type { SearchHit } from './snapshots.ts';
 
 const SNIPPET_BEFORE = 40;
 const SNIPPET_CHARS = 160;
@@ -27,6 +28,11 @@ export function wordsOf(query: string): string[] {
   return [...new Set(runs.map(fold))].filter(Boolean);
 }
 
+/** Those that JSON does not escape. A row whose JSON lacks one of them need not be parsed. */
+export function literalOf(words: readonly string[]): string[] {
+  return words.filter((word) => JSON.stringify(word) === `"${word}"`);
+}
+
 export function hasAll(text: string, words: readonly string[]): boolean {
   const folded = fold(text);
   return words.every((word) => folded.includes(word));
@@ -40,10 +46,10 @@ export function matcher(query: string): (text: string) => boolean {
 
 /** All that a reader of the row can see. */
 export function textOf({ parts }: Row | HostRow): string {
-  return parts.flatMap(textsOf).filter(Boolean).join('\n');
+  return parts.flatMap(visibleIn).filter(Boolean).join('\n');
 }
 
-function textsOf(part: Part): (string | undefined)[] {
+function visibleIn(part: Part): (string | undefined)[] {
   switch (part?.type) {
     case 'text':
     case 'reasoning':
@@ -65,6 +71,12 @@ function textsOf(part: Part): (string | undefined)[] {
 function stringsIn(value: Json | undefined): string[] {
   if (typeof value === 'string') return [value];
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(stringsIn) : [];
+}
+
+/** For a row that has all of `words`. */
+export function hitOf(sessionId: string, row: Row | HostRow, words: readonly string[]): SearchHit {
+  const { id: rowId, key, role, time } = row;
+  return { sessionId, rowId, key, role, time, ...excerpt(textOf(row), words) };
 }
 
 /** The text around the first match, and where the words lie in it. */

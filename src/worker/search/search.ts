@@ -8,7 +8,7 @@ import type { SearchResult } from '../../shared/snapshots.ts';
 import { decodeChunk, type ChunkRecord } from '../../shared/stored/records.ts';
 import type { Cache } from '../storage/cache.ts';
 import { chunksWithin, readAmendments } from '../storage/chunks.ts';
-import { excerpt, hasAll, textOf, wordsOf } from '../../shared/words.ts';
+import { hasAll, hitOf, literalOf, textOf, wordsOf } from '../../shared/words.ts';
 
 /** Each read is a transaction of its own, so a write waits for one of these at most. */
 const MAX_CHUNKS_PER_READ = 32;
@@ -34,8 +34,7 @@ export async function search(
   signal: AbortSignal,
 ): Promise<SearchResult> {
   const words = wordsOf(query);
-  // A chunk whose JSON lacks one of these need not be parsed. JSON would escape the others.
-  const literal = words.filter((word) => JSON.stringify(word) === `"${word}"`);
+  const literal = literalOf(words);
   const usages = words.length > 0 ? await cache.usages() : [];
   // The cursor with the latest rows comes last.
   const cursors = usages
@@ -72,10 +71,7 @@ export async function search(
     cursors.splice(cursors.findLastIndex((other) => other.newestAt <= newestAt) + 1, 0, cursor);
   }
 
-  const hits = matches.map(({ row, ...match }) => {
-    const { id: rowId, key, role, time } = row;
-    return { ...match, rowId, key, role, time, ...excerpt(textOf(row), words) };
-  });
+  const hits = matches.map((match) => hitOf(match.sessionId, match.row, words));
   return { hits, searched, complete: cursors.length === 0 && hits.length < limit };
 }
 
