@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { deferred } from '../../src/shared/async.ts';
 import { opened } from '../support/browser.ts';
-import { draw, keyOf, row, rows } from '../support/puppet-host.ts';
+import { draw, keyOf, row, rows, summary } from '../support/puppet-host.ts';
 
 const having = (count, host?, rest?) =>
   opened((puppet) => puppet.store(rows(1, count)), { host, worker: { catchUp: false }, ...rest });
@@ -306,4 +306,35 @@ describe('the wish to keep a session', () => {
     expect(await browser.outcome(keeping, 500)).toBe('aborted');
     expect(session.now.keepWanted).toBe(false);
   });
+});
+
+test('a download slows down while a reply streams in a tab, and only then', async () => {
+  const { browser, host, tab } = await opened(
+    (puppet) => {
+      puppet.summaries = [summary('s'), summary('long')];
+      puppet.store(rows(1, 2));
+      puppet.store(rows(1, 3000), 'long');
+    },
+    { worker: { catchUp: false } },
+  );
+  const long = await tab.open('long');
+  const stream = async (ms) => {
+    for (let passed = 0; passed < ms; passed += 20) {
+      host.upsert(row(3, { text: `${passed}`, streaming: true }));
+      await browser.wait(20);
+    }
+  };
+  await stream(20);
+  const before = pages(host);
+  const keeping = long.keepOffline();
+  await stream(500);
+  expect(pages(host) - before).toBeGreaterThan(3);
+  expect(pages(host) - before).toBeLessThan(8);
+
+  // What a tab waits for does not rest.
+  await browser.outcome(long.loadOlder({ until: () => false, maxPages: 10 }));
+  expect(long.now.rows).toHaveLength(1100);
+  expect(long.now.keptOffline).toBe(false);
+  await browser.outcome(keeping, 500);
+  expect(long.now.keptOffline).toBe(true);
 });

@@ -48,6 +48,8 @@ export interface ReplicaListener {
   echoed(rows: readonly Row[]): void;
   delivered(promptId: string, delivery: Delivery | 'lost'): void;
   transient(value: Json): void;
+  /** Whether some tab is being shown a reply as it comes, in any session. */
+  isReplyShowing(): boolean;
 }
 
 interface FollowerParts {
@@ -87,6 +89,8 @@ export class Follower {
   asked: Pick<Follow, 'connection' | 'signal'> | undefined;
   /** Why the last follow failed, until one works. */
   error: ErrorInfo | undefined;
+  /** When a row last came by itself, and not in a page. */
+  heardAt = -Infinity;
 
   readonly #context: Context;
   readonly #parts: FollowerParts;
@@ -256,6 +260,7 @@ export class Follower {
     saver.schedule(isFirst || wants.asked || proof.from === START ? 'page' : 'background');
     saver.noteFiles(rows);
     wants.pageApplied();
+    if (listener.isReplyShowing()) wants.restDownload(this.#context.runtime);
     this.#echo([...attempt.early.values(), ...rows]);
     attempt.early.clear();
     if (isFirst) listener.followed();
@@ -288,6 +293,7 @@ export class Follower {
       case 'upsert': {
         const row = admitRow(event.row);
         this.#rowEvents++;
+        this.heardAt = this.#context.runtime.now();
         const inSpan = history.hear({ type: 'upsert', row });
         saver.noteFiles([row]);
         saver.schedule(row.streaming ? 'streaming' : 'settled');

@@ -19,6 +19,8 @@ import { Saver } from './saver.ts';
 import { WaitingRequests } from './waiting-requests.ts';
 import { Wants } from './wants.ts';
 
+/** A reply that has been silent for this long is waiting, as for a tool. */
+const SILENT_MS = 250;
 const TRIM_ROWS = 10 * PAGE_ROWS;
 /** One row more than a page shows what lies below that page: more rows, or a gap. */
 const NEWEST: RangeQuery = { direction: 'older', key: END, minRows: PAGE_ROWS + 1 };
@@ -90,6 +92,11 @@ export class Replica {
   /** Whether the Host is being asked for something that a caller waits for. */
   get busy(): boolean {
     return this.#following !== undefined && !this.error && (!this.follow || this.#wants.asked);
+  }
+
+  /** Whether rows are coming or growing just now. */
+  get streaming(): boolean {
+    return this.#context.runtime.now() - this.#follower.heardAt < SILENT_MS;
   }
 
   /** Whether the disk has yet to answer a read. */

@@ -1,7 +1,11 @@
 import { abortable, Bell, deferred, type Deferred } from '../../shared/async.ts';
 import { ALL, END, unite, type Interval } from '../../shared/intervals.ts';
+import type { Runtime } from '../../shared/runtime.ts';
 import { planPage, type Edge, type PagePlan, type Want } from './plan.ts';
 import type { Ranges } from './ranges.ts';
+
+/** A link with a longer round trip than this loses less than half of its rate by it. */
+const DOWNLOAD_REST_MS = 100;
 
 /** What is wanted of one transcript, most urgent first. */
 export class Wants {
@@ -13,6 +17,7 @@ export class Wants {
   #shown: readonly Interval[] = [];
   /** Set while the whole history is wanted: what is on disk of it already. */
   #stored: readonly Interval[] | undefined;
+  #resting = false;
 
   get asked(): boolean {
     return this.#asked.size > 0;
@@ -42,6 +47,16 @@ export class Wants {
     this.#asked.clear();
   }
 
+  /** Leaves a gap before the download's next page, for others to have the worker and the link. */
+  restDownload(runtime: Runtime): void {
+    if (!this.#stored || this.#resting) return;
+    this.#resting = true;
+    runtime.after(DOWNLOAD_REST_MS, () => {
+      this.#resting = false;
+      this.bell.ring();
+    });
+  }
+
   fail(error: unknown): void {
     for (const asking of this.#asked.keys()) asking.reject(error);
     this.#asked.clear();
@@ -62,7 +77,7 @@ export class Wants {
       const page = (pagesFromKey || shown.until === END) && plan({ type: 'interval', ...shown });
       if (page) return page;
     }
-    if (!this.#stored) return undefined;
+    if (!this.#stored || this.#resting) return undefined;
     const held = [...ranges.spans, ...ranges.fresh].reduce(unite, this.#stored);
     return plan({ type: 'interval', ...ALL }, held);
   }

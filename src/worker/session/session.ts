@@ -67,7 +67,7 @@ export class ResidentSession {
   #heardStamp: string | undefined;
   #stop: { readonly turn: string | undefined; readonly done: Promise<void> } | undefined;
 
-  constructor(id: string, context: Context, parts: SessionParts) {
+  constructor(id: string, context: Context, parts: SessionParts, isReplyShowing: () => boolean) {
     const { outbox, manager, cache } = parts;
     this.id = id;
     this.#lifetime = childOf(context.signal);
@@ -81,6 +81,7 @@ export class ResidentSession {
       echoed: (rows) => outbox.dispatcher.echoed(id, rows),
       delivered: (promptId, delivery) => outbox.dispatcher.delivered(id, promptId, delivery),
       transient: (value) => this.#views.forEach(({ viewer }) => viewer.transient(value)),
+      isReplyShowing,
     });
     this.claims = new Claims(this.replica, this.#lifetime.signal);
     onAbort(this.#lifetime.signal, () => this.#cancelQueueCheck?.());

@@ -31,7 +31,9 @@ export class ResidentSessions {
   open(id: string): ResidentSession {
     const known = this.#byId.get(id);
     if (known) return known;
-    const session = new ResidentSession(id, this.#context, this.#parts);
+    const session = new ResidentSession(id, this.#context, this.#parts, () =>
+      this.all().some(({ isRead, replica }) => isRead && replica.streaming),
+    );
     this.#byId.set(id, session);
     session.start(this.connection);
     return session;
