@@ -92,6 +92,17 @@ describe('sending', () => {
     expect(session.now.pending[0].id).not.toBe(id);
   });
 
+  test('a waiting prompt that is retried with other options leaves once, with those', async () => {
+    const { browser, host, session } = await opened();
+    host.goOffline();
+    const { id } = await browser.outcome(session.send('one', { options: { model: 'small' } }));
+    await browser.outcome(session.retry(id, { options: { model: 'small' } }));
+    expect(session.now.pending[0].id).toBe(id);
+    await browser.outcome(session.retry(id, { options: { model: 'large' } }));
+    await browser.reconnect();
+    expect(host.callsTo('send').map(({ prompt }) => prompt.options)).toEqual([{ model: 'large' }]);
+  });
+
   test('a busy Host is asked again, on the route that the adapter then picks', async () => {
     const { browser, host, session } = await opened();
     host.hold('send').fail('busy');

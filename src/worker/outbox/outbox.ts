@@ -166,7 +166,9 @@ export class Outbox {
   async retry(input: Input<'retry'>): Promise<void> {
     const entry = await this.#prompt(input.sessionId, input.promptId);
     const { record } = entry;
-    if (!isRewrite(input) && record.state === 'waiting') return;
+    const { options = record.options, data = record.data } = input;
+    const same = !isRewrite(input) && equal([options, data], [record.options, record.data]);
+    if (same && record.state === 'waiting') return;
     // If the Host refused to create the session, that is why the prompt failed. Retry that too.
     const creation = refusedIn(this.operations.lane(record.sessionId), 'create');
     if (creation) this.operations.note(creation, inState(creation.record, 'waiting'));
