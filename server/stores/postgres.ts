@@ -7,6 +7,8 @@ import { checkFormat, FORMAT, FROM_FORMAT_2, schema } from './schema.ts';
 import type { HostStore, SqlDatabase, SqlTransaction, StoreOptions } from './store.ts';
 
 const CONNECT_LIMIT_MS = 10_000;
+/** However short the lease, a start or a renewal on a busy machine is given this long. */
+const LEAST_LIMIT_MS = 5000;
 const STATEMENT_LIMIT_MS = 60_000;
 const DEADLOCK = '40P01';
 
@@ -31,6 +33,7 @@ async function open(url: string, listenUrl: string, options: StoreOptions): Prom
     throw new Error('PostgreSQL needs the package pg. Run: npm install pg', { cause });
   });
   const { leaseMs } = options;
+  const limitMs = Math.max(leaseMs, LEAST_LIMIT_MS);
   const types = new driver.TypeOverrides();
   types.setTypeParser(driver.types.builtins.INT8, Number);
   // It has no `application_name`, which PgBouncer would pass on to clients that give none.
@@ -42,7 +45,7 @@ async function open(url: string, listenUrl: string, options: StoreOptions): Prom
   };
 
   // An upgrade takes as long as the tables are large, so its connection has no time limit.
-  const once = new Connections(driver, config, { leaseMs });
+  const once = new Connections(driver, config, { leaseMs: limitMs });
   const id = await prepare(once.pool({ max: 1 }))
     .catch((cause) => {
       // When every address of a name refuses, the error has only a code.
@@ -55,11 +58,11 @@ async function open(url: string, listenUrl: string, options: StoreOptions): Prom
   const listener = {
     ...config,
     connectionString: listenUrl,
-    query_timeout: leaseMs,
+    query_timeout: limitMs,
   };
   const cluster = postgresCluster(
     // Apart from the Host's pool, so that a lease is renewed however busy that is.
-    connections.pool({ max: 2, query_timeout: leaseMs }),
+    connections.pool({ max: 2, query_timeout: limitMs }),
     () => new driver.Client(listener),
     options,
   );

@@ -88,7 +88,7 @@ onPostgres((newPlace) => {
       await Promise.all([holding, ...burst]);
       await db.close();
     }
-  }, 20_000);
+  });
 });
 
 test("a prompt stays queued while its user's turns hold too much history, and says so", async () => {
@@ -109,7 +109,7 @@ test("a prompt stays queued while its user's turns hold too much history, and sa
   expect(await send('ann', 'third', 60)).toContain('queued');
   expect(await send('ann', 'small', 1)).toContain('stored');
   expect(await send('bob', 'alone', 200)).toContain('stored');
-  agent.turns[0].end();
+  (await agent.next()).end();
   await until(() => agent.turns.some(({ session }) => session.id === 'second'));
   await host.close({ drainMs: 0 });
   expect((await (await serve(place)).agent.next()).session.id).toBe('third');
@@ -132,6 +132,7 @@ test('an agent that outruns the store waits for it', async () => {
   }
   const session = await (await serve(place, { agent: { run } })).open();
   await session.send('go');
+  await until(() => gate);
   for (let i = 0; i < 200; i++) await setImmediate();
   expect(written).toBeLessThan(3);
   gate.resolve();
@@ -206,7 +207,7 @@ test('a client whose requests and replies have both piled up is served once it r
     ask(i, 'lookup', { session: 's', prompt: 'p', more: long('', 1024) });
   await until(() => frames.length === 41);
   expect(frames.filter(({ error }) => error)).toEqual([]);
-}, 20_000);
+});
 
 test('a user who has moved much is made to wait, but only while there are others', async () => {
   let now = 0;

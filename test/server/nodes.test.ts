@@ -1,4 +1,5 @@
 // Two nodes on one database.
+import pg from 'pg';
 import { expect, test } from 'vitest';
 import { altered, onPostgres, say, serve } from './library.ts';
 import { expectCode, textOf, until } from './support.ts';
@@ -86,11 +87,14 @@ onPostgres((newPlace) => {
 
   test('a lost notification costs a delay, and leaves no hole', async () => {
     const place = await newPlace();
+    // Renewals, which reveal a loss, come often, and yet no lease runs out on a busy machine.
+    const open = (options) => place.store().open({ ...options, leaseMs: 600_000 });
+    const lasting = { store: () => ({ open }) };
     let muted = false;
-    const lossy = altered(place, ({ cluster }) => ({
+    const lossy = altered(lasting, ({ cluster }) => ({
       cluster: { ...cluster, notify: async (text) => muted || cluster.notify(text) },
     }));
-    const { session, list, turn, row, shows } = await across(lossy, place, { leaseMs: 1500 });
+    const { session, list, turn, row, shows } = await across(lossy, lasting, { leaseMs: 1500 });
     muted = true;
     row.append(0, 'b');
     turn.end();
@@ -112,9 +116,15 @@ onPostgres((newPlace) => {
 
   test('a turn goes on through a crash of the database, and every follower ends whole', async () => {
     const place = await newPlace();
-    const { session, turn, row, shows } = await across(place, place);
-    await place.server.kill();
+    const { session, turn, row, shows } = await across(place, place, { leaseMs: 60_000 });
+    // The crash must hit a commit that is under way. A later one need not fail: a pooler keeps it
+    // until the database is back. The crash also ends this connection, and so its lock.
+    const blocker = new pg.Client(place.url).on('error', () => {});
+    await blocker.connect();
+    await blocker.query('BEGIN; LOCK throughline.pieces IN SHARE MODE');
     row.append(0, 'b');
+    const blocked = `SELECT FROM pg_locks WHERE relation = 'throughline.pieces'::regclass AND NOT granted`;
+    await until(async () => (await place.server.query(blocked, place.url)).rowCount);
     await place.server.restart();
     await shows('ab');
     turn.end();

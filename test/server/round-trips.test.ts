@@ -8,8 +8,11 @@ import { startProxy } from '../support/tcp-proxy.ts';
 import { puppet, say, serve } from './library.ts';
 import { connect, prompt, textOf, until } from './support.ts';
 
-/** Nothing has moved for this long when a round is taken to be over. A longer wait changes no count. */
-const QUIET_MS = 400;
+/**
+ * A round is over when nothing has moved through this many pauses. Both sides run in this process and
+ * get their turn in each, so a stall, however long, uses up only one.
+ */
+const QUIET_PAUSES = 80;
 
 /** A link that keeps all that the Host says until both sides are waiting. Each release is a round trip. */
 async function lockstep(origin) {
@@ -34,11 +37,14 @@ async function lockstep(origin) {
     let [count, done] = [0, false];
     const working = work.finally(() => (done = true));
     for (;;) {
-      moved = false;
-      await Promise.race([pause(QUIET_MS), working]);
+      for (let quiet = 0; quiet < QUIET_PAUSES; quiet = moved ? 0 : quiet + 1) {
+        moved = false;
+        await Promise.race([pause(5), working]);
+        if (done) break;
+      }
       // The next measure starts on a link that has been idle.
       if (done) return ((now += 10_000), count);
-      if (moved || held.length === 0) continue;
+      if (held.length === 0) continue;
       count++;
       now += 400;
       for (const release of held.splice(0)) release();
@@ -137,6 +143,9 @@ test("a piece of a reply takes under half the bytes of the AI SDK's stream", asy
   await session.send('go');
   const turn = await agent.next();
   const row = turn.session.addRow(say(''));
+  // The Host adds a token each second, so a slow machine would otherwise send more.
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now());
+  onTestFinished(() => clock.mockRestore());
   const [pieces, before] = [200, bytes.toClient];
   for (let i = 0; i < pieces; i++) {
     row.append(0, 'word ');
