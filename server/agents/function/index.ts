@@ -3,6 +3,7 @@
 import { abortable, childOf } from '../../../src/shared/async.ts';
 import { check } from '../../../src/shared/errors.ts';
 import type { HostRow, JsonObject } from '../../../src/shared/model.ts';
+import { textsOf } from '../../../src/shared/prompts.ts';
 import {
   Assembler,
   groupByMessage,
@@ -102,7 +103,7 @@ async function converse(
   const output = await agent({
     messages: messagesFor(rows),
     leftOut: { messages: history.truncated, files: leftOut },
-    text: prompt.parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n'),
+    text: textsOf(prompt.parts).join('\n'),
     user: session.user,
     sessionId: session.id,
     promptId: prompt.id,

@@ -5,7 +5,7 @@ import { setImmediate } from 'node:timers/promises';
 import { abortError } from '../../../src/shared/async.ts';
 import type { HostRow } from '../../../src/shared/model.ts';
 import type { SearchHit } from '../../../src/shared/snapshots.ts';
-import { excerpt, hasAll, textOf, wordsOf } from '../../../src/shared/words.ts';
+import { hasAll, hitOf, literalOf, textOf, wordsOf } from '../../../src/shared/words.ts';
 import type { HostHits, SearchRequest } from '../../../src/worker/connection/contract.ts';
 import type { SqlTransaction } from '../../stores/store.ts';
 import type { NodeContext } from '../context.ts';
@@ -45,8 +45,7 @@ export async function searchRows(
 ): Promise<HostHits> {
   const words = wordsOf(query);
   if (words.length === 0) return { hits: [], complete: true };
-  // A row whose JSON lacks one of these need not be parsed. JSON would escape the others.
-  const literal = words.filter((word) => JSON.stringify(word) === `"${word}"`);
+  const literal = literalOf(words);
   const sessions = await users.read(user, (tx) => sessionsOf(tx, user, sessionId));
   const ids = new Map(sessions.map(({ num, id }) => [num, id]));
   const most = db.cluster ? READ_BYTES.remote : READ_BYTES.local;
@@ -69,7 +68,7 @@ export async function searchRows(
         .filter(({ row }) => hasAll(textOf(row), words))
         .sort((a, b) => newestFirst(a.row, b.row))
         .slice(0, limit)
-        .map(({ session, row }) => toHit(ids.get(session)!, row, words));
+        .map(({ session, row }) => hitOf(ids.get(session)!, row, words));
       hits = [...hits, ...matches].sort(newestFirst).slice(0, limit);
       end = isOutdone(time ?? Infinity) ? 0 : low;
     }
@@ -164,9 +163,4 @@ async function readLikely(
 
 function newestFirst(a: Pick<HostRow, 'time' | 'key'>, b: Pick<HostRow, 'time' | 'key'>): number {
   return b.time - a.time || Number(b.key) - Number(a.key);
-}
-
-function toHit(sessionId: string, row: HostRow, words: readonly string[]): SearchHit {
-  const { id: rowId, key, role, time } = row;
-  return { sessionId, rowId, key, role, time, ...excerpt(textOf(row), words) };
 }

@@ -16,6 +16,7 @@ import type {
   Replacement,
   TextPart,
 } from '../../../src/shared/model.ts';
+import { textsOf } from '../../../src/shared/prompts.ts';
 import type { KnownState } from '../../../src/worker/connection/contract.ts';
 import type { SqlTransaction } from '../../stores/store.ts';
 import type { Answered } from '../agent.ts';
@@ -59,7 +60,7 @@ interface PromptRecord {
 
 /** Throws unless a Host may take this prompt from anyone, and returns the digest of its content. */
 export function checkPrompt({ parts, data }: HostPrompt, limits: Limits): string {
-  const texts = parts.flatMap((part) => (part.type === 'text' ? part.text : []));
+  const texts = textsOf(parts);
   const files = parts.filter(isUploaded);
   const others = parts.filter((part) => part.type !== 'text' && !isUploaded(part));
   if (parts.filter(({ type }) => type === 'file').length > LIMITS.promptFiles) {

@@ -5,12 +5,7 @@ import { Queue } from '../../../src/shared/async.ts';
 import { hasCode, ThroughlineError, toInfo, type ErrorInfo } from '../../../src/shared/errors.ts';
 import { LIMITS } from '../../../src/shared/limits.ts';
 import type { JsonObject } from '../../../src/shared/model.ts';
-import {
-  BLOCK_BYTES,
-  LIST_STREAM,
-  PROTOCOL,
-  SLICE_CHARS,
-} from '../../../src/worker/hosts/embedded/protocol.ts';
+import { BLOCK_BYTES, LIST_STREAM, PROTOCOL } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { Actions } from '../actions.ts';
 import type { NodeContext } from '../context.ts';
 import type { Broadcaster } from '../broadcaster.ts';
@@ -51,6 +46,7 @@ export class ClientConnection {
   readonly #own = new Map<string, (user: string, request: Request) => unknown>([
     ['follow', (user, { params }) => this.#follow(user, params)],
     ['unfollow', (_, { params }) => this.#unfollow(readParams({ stream: Id }, params).stream)],
+    ['send', (user, { params }) => this.#send(user, params)],
     ['slice', (_, request) => this.#slice(request)],
     ['put', (user, request) => this.#put(user, request)],
     ['get', (user, { params }) => this.#get(user, params)],
@@ -145,10 +141,6 @@ export class ClientConnection {
   async #dispatch(user: string, request: Request): Promise<void> {
     const { method, params } = request;
     const [shared, own] = [this.#services.methods.get(method), this.#own.get(method)];
-    if (method === 'send' && request.bytes > SLICE_CHARS) {
-      const { session, prompt } = readParams({ session: Id, prompt: Prompt }, params);
-      this.#echo.sent(session, prompt);
-    }
     if (shared) return this.#reply(request, await shared(user, params));
     if (!own) throw new ThroughlineError('unsupported', `There is no method ${method}.`);
     this.#reply(request, await own(user, request));
@@ -251,6 +243,15 @@ export class ClientConnection {
     if (name === LIST_STREAM) return;
     this.#streams.get(name)?.end();
     this.#streams.delete(name);
+  }
+
+  async #send(user: string, params: unknown): Promise<unknown> {
+    const { session, prompt, from } = readParams(
+      { session: Id, prompt: Prompt, from: v.optional(Id) },
+      params,
+    );
+    this.#echo.sent(session, prompt);
+    return { delivery: await this.#services.actions.send(user, session, prompt, from) };
   }
 
   async #put(user: string, { params, at }: Request): Promise<unknown> {

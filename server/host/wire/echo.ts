@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { HostRow, Part, Prompt } from '../../../src/shared/model.ts';
-import { isLong, textsOf, type WireEvent } from '../../../src/worker/hosts/embedded/protocol.ts';
+import { textsOf } from '../../../src/shared/prompts.ts';
+import { isLong, type WireEvent } from '../../../src/worker/hosts/embedded/protocol.ts';
 
 /** Spares one client the text of the last long prompt that it sent, when its row comes. */
 export class Echo {

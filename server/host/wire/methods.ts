@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { PAGE_ROWS } from '../../../src/shared/limits.ts';
 import type { Actions } from '../actions.ts';
-import { Answer, Count, Id, Options, Prompt, readParams, Title } from '../params.ts';
+import { Answer, Count, Id, Options, readParams, Title } from '../params.ts';
 import { waitingRequests } from '../records/requests.ts';
 import { readChanges, readPage, readPageAt } from '../records/rows.ts';
 import { listChanges } from './list.ts';
@@ -58,9 +58,6 @@ export function hostMethods(actions: Actions): ReadonlyMap<string, Method> {
     changes: method({ session, since: text, limit }, (user, p) =>
       actions.read(user, p.session, (tx, stored) => readChanges(tx, stored, p)),
     ),
-    send: method({ session, prompt: Prompt, from: v.optional(Id) }, async (user, p) => ({
-      delivery: await actions.send(user, p.session, p.prompt, p.from),
-    })),
     lookup: method({ session, prompt: Id }, async (user, p) => ({
       delivery: await actions.lookup(user, p.session, p.prompt),
     })),
