@@ -9,9 +9,19 @@ export function isObject(value: unknown): value is JsonObject {
  * were written for something else.
  */
 export function arranged<Fields extends object>(fields: Fields, keys?: unknown): Fields {
-  const defined = new Map(Object.entries(fields).filter(([, value]) => value !== undefined));
-  const fits = Array.isArray(keys) && keys.every((key) => defined.has(key));
-  return Object.fromEntries(fits ? keys.map((key) => [key, defined.get(key)]) : defined);
+  const given = fields as Record<string, unknown>;
+  const isDefined = (key: unknown): boolean =>
+    typeof key === 'string' && Object.hasOwn(given, key) && given[key] !== undefined;
+  const order = Array.isArray(keys) && keys.every(isDefined) ? keys : Object.keys(given);
+  // Every part passes through here, and this loop is several times as fast as `fromEntries`.
+  let result: Record<string, unknown> = {};
+  for (const key of order as string[]) {
+    if (given[key] === undefined) continue;
+    // Assigning to `__proto__` would set the prototype.
+    if (key === '__proto__') result = { ...result, [key]: given[key] };
+    else result[key] = given[key];
+  }
+  return result as Fields;
 }
 
 export function without(fields: JsonObject, keys: readonly string[]): JsonObject {

@@ -3,7 +3,7 @@
 export { Assembler } from './assembler.ts';
 export { checkMessage } from './check.ts';
 export { beginsMessage, groupByMessage, toUIMessage, toUIMessages } from './messages.ts';
-export { toUIParts } from './parts.ts';
+export { extrasOf, keptUIParts, toUIParts } from './parts.ts';
 export { requestsOf, withAnswer } from './requests.ts';
 export { toPrompt, toRows } from './rows.ts';
 export { readChunks } from './stream.ts';

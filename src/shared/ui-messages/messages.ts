@@ -4,8 +4,8 @@ import { arranged } from './fields.ts';
 import { extrasOf, toUIParts } from './parts.ts';
 import type { MessageRow, MessageRows, UIMessage, UIPart } from './types.ts';
 
-export function toUIMessages(rows: readonly MessageRow[]): UIMessage[] {
-  return groupByMessage(rows).map((group) => toUIMessage(group));
+export function toUIMessages(rows: readonly MessageRow[], partsOf = toUIParts): UIMessage[] {
+  return groupByMessage(rows).map((group) => toUIMessage(group, partsOf));
 }
 
 /** A prompt is one message. So is all that an agent writes after it, unless its rows say otherwise. */
@@ -29,13 +29,16 @@ export function toUIMessage<Row extends MessageRow>(
   partsOf: (row: Row) => UIPart[] = toUIParts,
 ): UIMessage {
   const [first] = rows;
-  const extras = rows.flatMap((row) => extrasOf(row) ?? []);
+  const extras = rows.map(extrasOf).filter((each) => each !== undefined);
   const head = extras[0]?.head;
+  // A reply is read at each of its pieces, and `flatMap` is slow over thousands of rows.
+  const parts: UIPart[] = [];
+  for (const row of rows) for (const part of partsOf(row)) parts.push(part);
   const known = {
     id: extras.at(-1)?.messageId ?? first.promptId ?? first.id,
     role: roleOf(first),
     metadata: extras.findLast((each) => each.metadata !== undefined)?.metadata,
-    parts: rows.flatMap((row) => partsOf(row)),
+    parts,
   };
   // A prompt's extras are its client's word, which must not make it an assistant's message.
   return { ...arranged({ ...head?.fields, ...known }, head?.keys), ...arranged(known) };

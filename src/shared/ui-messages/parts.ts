@@ -45,6 +45,15 @@ export function toUIParts(row: MessageRow): UIPart[] {
   return parts.filter((part) => typeof part?.type === 'string') as UIPart[];
 }
 
+const converted = new WeakMap<MessageRow, UIPart[]>();
+
+/** The same, for rows that never change and are read again and again. */
+export function keptUIParts(row: MessageRow): UIPart[] {
+  let parts = converted.get(row);
+  if (!parts) converted.set(row, (parts = toUIParts(row)));
+  return parts;
+}
+
 export function stepsOf(extras: UIExtras | undefined): readonly AnyPart[] {
   const steps = extras?.steps ?? 0;
   if (typeof steps !== 'number') return steps;
