@@ -63,6 +63,14 @@ test('pieces show once a frame at most, and the last one does show', async () =>
   expect(chat.getSnapshot().messages[1].parts[0].text).toHaveLength(171);
 });
 
+test('a piece that comes a frame after the last shows without waiting', async () => {
+  const { chat, piece } = await streaming(2);
+  for (let count = 1; count <= 20; count++) {
+    await piece(16);
+    expect(chat.getSnapshot().messages[1].parts[0].text).toHaveLength(count);
+  }
+});
+
 test('`messages` render on a server, hydrate though the session is open, and give way to the store', async () => {
   const { host, sync } = inMemory();
   const id = host.create();

@@ -20,7 +20,7 @@ import { Replies } from './replies.ts';
 import { type Activity, activityOf, stillAwaited, turnHasBegun } from './state.ts';
 import { View, wholeMessages } from './view.ts';
 
-const FRAME_MS = 17;
+const FRAME_MS = 16;
 
 export interface ChatSnapshot<Shown extends UIMessage = UIMessage> {
   /** The newest page, any older ones that were loaded, and then the prompts on their way. */
@@ -52,8 +52,8 @@ export class Chat<Shown extends UIMessage = UIMessage> implements Store<ChatSnap
   #heard: SessionSnapshot | undefined;
   #awaited: string | undefined;
   #activity: Activity;
-  /** Set while it is too soon to show another piece. */
-  #pause: { due: boolean } | undefined;
+  #pieceShownAt = -Infinity;
+  #isPieceDue = false;
   #pagedAt: string | undefined;
 
   /** Without an id it is a new chat. */
@@ -261,15 +261,20 @@ export class Chat<Shown extends UIMessage = UIMessage> implements Store<ChatSnap
     else this.#changed();
   };
 
+  /** The worker paces growing text too, so a piece that comes a frame later must not wait again. */
   #showPiece(): void {
-    if (this.#pause) return void (this.#pause.due = true);
-    const pause = (this.#pause = { due: false });
+    if (this.#isPieceDue) return;
+    const show = (): void => {
+      this.#isPieceDue = false;
+      this.#pieceShownAt = realRuntime.now();
+      if (this.#shown.watched) this.#publish();
+    };
     const { throttle = this.#options.experimental_throttle ?? 0 } = this.#options;
-    realRuntime.after(Math.max(throttle, FRAME_MS), () => {
-      this.#pause = undefined;
-      if (pause.due && this.#shown.watched) this.#showPiece();
-    });
-    this.#publish();
+    // The clock may have been set back.
+    const waitMs = Math.max(throttle, FRAME_MS) - Math.abs(realRuntime.now() - this.#pieceShownAt);
+    this.#isPieceDue = true;
+    if (waitMs > 0) realRuntime.after(waitMs, show);
+    else show();
   }
 
   readonly #changed = (): void => {

@@ -1,22 +1,12 @@
 import type { Row } from '../../shared/model.ts';
-import { share } from '../../shared/patch.ts';
+import { equal } from '../../shared/patch.ts';
 import {
   groupByMessage,
+  keptUIParts,
   toUIMessage,
-  toUIParts,
   type UIMessage,
-  type UIPart,
 } from '../../shared/ui-messages/index.ts';
 import type { FileUrls } from './file-urls.ts';
-
-/** Rows never change, so each is converted once. */
-const converted = new WeakMap<Row, UIPart[]>();
-
-function partsOf(row: Row): UIPart[] {
-  let parts = converted.get(row);
-  if (!parts) converted.set(row, (parts = toUIParts(row)));
-  return parts;
-}
 
 /**
  * Reads rows as messages, again and again. Only the messages from the first changed row onward are
@@ -48,11 +38,15 @@ export class Transcript {
     const newest = groupByMessage(rows.slice(index)).map(([first, ...others]) => {
       this.#starts.push((index = rows.indexOf(first, index)));
       const fill = (row: Row): Row => this.#files.fill(row);
-      return toUIMessage([fill(first), ...others.map(fill)], partsOf);
+      return toUIMessage([fill(first), ...others.map(fill)], keptUIParts);
     });
     const oldTail = this.#messages.slice(kept);
-    const tail = share(oldTail, finish(newest));
-    if (tail !== oldTail) this.#messages = this.#messages.slice(0, kept).concat(tail);
+    const byId = new Map(oldTail.map((message) => [message.id, message]));
+    // Ids may repeat, so the message in the same place comes first.
+    const tail = finish(newest).map((message, at) =>
+      renewed(oldTail[at]?.id === message.id ? oldTail[at] : byId.get(message.id), message),
+    );
+    if (!areSame(oldTail, tail)) this.#messages = this.#messages.slice(0, kept).concat(tail);
     this.#rows = rows;
     this.#filesLoaded = this.#files.loaded;
     return this.#messages;
@@ -63,4 +57,24 @@ export class Transcript {
     const start = this.#starts.findLast((_, index) => this.#messages[index]?.id === messageId);
     return start === undefined ? undefined : this.#rows[start];
   }
+}
+
+/**
+ * `message`, with the identity of whatever is as it was in `old`. A patch between the two would
+ * copy and compare all of a growing text for each piece.
+ */
+function renewed(old: UIMessage | undefined, message: UIMessage): UIMessage {
+  if (!old) return message;
+  const parts = message.parts.map((part, index) => either(old.parts[index], part));
+  const next = { ...message, parts: areSame(old.parts, parts) ? old.parts : parts };
+  if ('metadata' in next) next.metadata = either(old.metadata, next.metadata);
+  return either(old, next);
+}
+
+function either<Value>(old: Value | undefined, value: Value): Value {
+  return equal(old, value) ? (old as Value) : value;
+}
+
+function areSame(some: readonly unknown[], others: readonly unknown[]): boolean {
+  return some.length === others.length && some.every((item, index) => item === others[index]);
 }
