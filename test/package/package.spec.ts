@@ -75,9 +75,9 @@ for (const source of ['tarball', 'gitUrl']) {
     await workspace.npx(project, 'vite', '--host', '127.0.0.1', '--port', `${devPort}`);
 
     for (const [bundler, origin] of Object.entries(origins)) {
-      // Each tab sends one prompt, so each must show a reply to the other's.
+      // Both tabs send the prompt, under one id.
       for (const tab of await twoTabs(context, origin)) {
-        await expect(tab.locator('body'), bundler).toContainText(/(You said: Hello.*){2}/s);
+        await expect(tab.locator('body'), bundler).toHaveText(/^Hello\s*You said: Hello$/);
       }
     }
   });
