@@ -9,7 +9,13 @@ const shows = (app, texts) => expect(app.log.locator('[data-text]')).toHaveText(
 
 async function turnElsewhere(host, id, text) {
   await host.send(id, text);
-  await expect.poll(async () => (await host.transcript(id)).at(-1).text).toBe(`You said: ${text}`);
+  await expect.poll(async () => (await host.transcript(id)).at(-1)?.text).toBe(`You said: ${text}`);
+}
+
+/** The app hears that a dialog has closed only a frame later. */
+async function escape({ page }) {
+  await page.keyboard.press('Escape');
+  await expect(page.locator('dialog')).toHaveCount(0);
 }
 
 test('a refused replacement is sent as a new prompt, or replaces what it names', async ({
@@ -67,7 +73,7 @@ test('a deletion that missed a turn comes back with the reason', async ({
 });
 
 test('a prompt far back is replaced after a reload', async ({ host, open }) => {
-  const { app } = await openSession({ host, open }, async (id) => {
+  const { id, app } = await openSession({ host, open }, async (id) => {
     await host.seed(id, 6);
     await host.addRow(id, say('early', 'user'));
     await host.seed(id, 233);
@@ -75,7 +81,9 @@ test('a prompt far back is replaced after a reload', async ({ host, open }) => {
   await app.scrollToStart();
   await app.log.press('Home');
   await expect(app.row('early')).toBeInViewport();
-  await expect.poll(() => app.page.evaluate(() => JSON.stringify(sessionStorage))).toContain('-84');
+  const [{ key }] = await host.rows(id);
+  const places = () => app.page.evaluate(() => Object.values(sessionStorage).join());
+  await expect.poll(places).toContain(`"key":"${key}","offset":-84`);
   await app.page.reload();
   await expect(app.log).toHaveAttribute('data-has-newer', 'true');
   await app.phase('live');
@@ -93,7 +101,7 @@ test('an edit is kept through Escape and a reload, and can drop a file', async (
   await expect(button(app, 'Regenerate')).toBeVisible();
   await edit(app, 'frist');
   await newText(app).fill('first');
-  await app.page.keyboard.press('Escape');
+  await escape(app);
   await edit(app, 'frist');
   await expect.soft(newText(app)).toHaveValue('first');
   await app.page.reload();
@@ -128,7 +136,7 @@ test('one tab’s Escape does not send a prompt that another is editing', async 
   const { id, app, other } = await editingInOneOfTwo({ host, open, network });
   await button(other, 'Edit').click();
   await newText(other).fill('drop staging');
-  await app.page.keyboard.press('Escape');
+  await escape(app);
   await turnElsewhere(host, id, 'meanwhile');
   await button(other, 'Save and send').click();
   await shows(other, [
@@ -148,7 +156,7 @@ test('a prompt whose edit was cut short stays held, for any tab to send', async 
   await app.page.close();
   await button(other, 'Edit').click();
   await expect(newText(other)).toHaveValue('drop test');
-  await other.page.keyboard.press('Escape');
+  await escape(other);
   await other.page.reload();
   await other.phase('live');
   await expect(other.pending).toHaveAttribute('data-pending', 'held');

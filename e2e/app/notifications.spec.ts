@@ -11,10 +11,17 @@ test('one notification tells every hidden tab’s news, and a click opens its se
   await app.shellReady();
   await button(app, 'Notify').click();
   await expect(button(other, 'Notify')).toHaveAttribute('aria-pressed', 'true');
+  // A tab tells only of what has changed since it had the list.
+  for (const { page } of [app, other]) {
+    await expect(page.getByRole('navigation')).toHaveAttribute('data-phase', 'live');
+  }
   const [worker] = profile.context.serviceWorkers();
+  // With the lock, the service worker has dealt with all that it has heard.
   const shown = () =>
-    worker.evaluate(async () =>
-      (await self.registration.getNotifications()).map(({ title, body }) => `${title}: ${body}`),
+    worker.evaluate(() =>
+      navigator.locks.request('throughline-app:notify@/', async () =>
+        (await self.registration.getNotifications()).map(({ title, body }) => `${title}: ${body}`),
+      ),
     );
   await worker.evaluate(() => {
     self.heard = 0;
@@ -45,6 +52,11 @@ test('one notification tells every hidden tab’s news, and a click opens its se
   await app.send('Next');
   await button(app, 'Allow').click();
   await expect(app.row('Allowed')).toBeVisible();
+  // The end of this turn is read, so the news that follows is of the next.
+  await app.idle();
+  await expect(other.listRow(await host.createSession())).toBeVisible();
+  await expect(other.listRow(id)).toHaveAttribute('data-unread', 'false');
+  await expect.poll(shown).toEqual([]);
   await app.page.getByRole('link', { name: 'Throughline' }).click();
   await host.releaseTurns();
   await expect.poll(shown).toEqual(['Notes: The agent has finished.']);

@@ -2,6 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from '../support/fixtures.ts';
+import { dumpStorage } from '../support/storage.ts';
 import { audit } from './audit.ts';
 import { act, button, openSession } from './helpers.ts';
 
@@ -11,6 +12,8 @@ const attached = (app) =>
   app.page.getByRole('list', { name: 'Attached files' }).getByRole('listitem');
 const showsPicture = (app) =>
   expect(app.log.getByRole('img')).toHaveJSProperty('naturalWidth', 192);
+const filesKept = async (page) =>
+  Object.values(await dumpStorage(page)).flatMap(({ files = [] }) => files);
 
 async function attach(app, ...files) {
   const chooser = app.page.waitForEvent('filechooser');
@@ -113,6 +116,7 @@ test('a folder is refused at the drop, and a file goes as it was when attached',
   await expect(app.page.getByRole('alert')).toContainText(/Not attached.*folder/);
   await expect(attached(app)).toHaveText([/notes\.txt/]);
 
+  await expect.poll(() => filesKept(app.page)).toHaveLength(1);
   await writeFile(path, 'changed, and longer');
   await app.send('Read this');
   const download = app.page.waitForEvent('download');
@@ -123,6 +127,8 @@ test('a folder is refused at the drop, and a file goes as it was when attached',
 test('sessions that are started offline are told apart', async ({ open, network }) => {
   const app = await open();
   await app.online();
+  // The page asks for the agent's name by a request of its own.
+  await app.page.waitForFunction(() => Object.values(localStorage).includes('Scripted agent'));
   network.down();
   await app.offline();
   for (const text of ['Buy milk', 'Plan the trip']) {

@@ -107,7 +107,8 @@ test('a page that loads under another’s cookie sees and sends as them, though 
 
   const second = await load(await context.newPage(), 'ben');
 
-  await eventually(listed(second)).toEqual([]);
+  const list = () => second.run(() => sync.sessions.getSnapshot());
+  await eventually(list).toMatchObject({ phase: 'live', rows: [] });
   await second.online();
   const ofBen = await chat(second, 'From Ben', 'ben');
   await eventually(listed(first)).toEqual([ofBen]);
