@@ -1,7 +1,7 @@
 import { expect } from '@playwright/test';
 import { freePort, startSink } from '../../support/ports.ts';
 import { prompt } from '../steps.ts';
-import { messages, NEXT, test } from './site.ts';
+import { button, messages, NEXT, test } from './site.ts';
 
 test('the dev server syncs two tabs, and a hot reload leaves one connection in each', async ({
   site,
@@ -25,6 +25,7 @@ test('the dev server syncs two tabs, and a hot reload leaves one connection in e
     await expect(tab.locator('aside').getByRole('status')).toHaveText('online');
   await prompt(first, 'before');
   await expect(messages(second)).toHaveText(['before', 'You said: before']);
+  await button(second, 'Regenerate').waitFor();
 
   await first.evaluate(() => (window.sameLoad = true));
   await site.edit('lib/sync.js', 'export const', 'globalThis.edited = true;\nexport const');

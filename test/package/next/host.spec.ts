@@ -6,11 +6,14 @@ import { prompt } from '../steps.ts';
 import { NEXT, test } from './site.ts';
 
 const AGENT = `
+  import { once } from 'node:events';
   import { setTimeout } from 'node:timers/promises';
   export const authenticate = ({ request }) => /user=(\\w+)/.exec(request.headers.cookie)?.[1];
   export async function* agent({ text, user }) {
+    const stopping = once(process, 'SIGTERM');
     yield user + ' said';
-    await setTimeout(2000);
+    await stopping;
+    await setTimeout(1000);
     yield ' ' + text;
   }`;
 const WORKER = `

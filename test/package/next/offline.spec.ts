@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect } from '@playwright/test';
-import { untilStored } from '../../../e2e/support/storage.ts';
+import { storedText, untilStored } from '../../../e2e/support/storage.ts';
 import { CHECKOUT } from '../consumer.ts';
 import { prompt } from '../steps.ts';
 import { button, messages, saved, test } from './site.ts';
@@ -18,6 +18,7 @@ async function visit(visitor) {
   await button(tab, 'Regenerate').waitFor();
   await tab.waitForFunction(() => navigator.serviceWorker.controller);
   await untilStored(tab, 'one', 'You said: hello');
+  await expect.poll(() => storedText(tab)).toContain('About hello');
   return tab;
 }
 

@@ -17,12 +17,44 @@ const VARIANTS = `resume: true, ...{
   'saves-at-once.localhost': { savesWithinMs: 2000 },
 }[location.hostname]`;
 
+/** Added to the models: a story tells no more beats than the file `beats` says. */
+const PACING = `
+  import { readFileSync } from 'node:fs';
+  import { setTimeout as sleep } from 'node:timers/promises';
+  for (const model of Object.values(models)) {
+    const { doStream } = model;
+    model.doStream = async (request) => {
+      let told = 0;
+      async function transform(chunk, next) {
+        if (chunk.delta?.startsWith(' then')) told++;
+        while (told > Number(readFileSync('beats', 'utf8'))) {
+          await sleep(20, undefined, { signal: request.abortSignal });
+        }
+        next.enqueue(chunk);
+      }
+      const { stream } = await doStream(request);
+      return { stream: stream.pipeThrough(new TransformStream({ transform })) };
+    };
+  }
+`;
+
+const README_PAGE = `
+  'use client';
+  import { useStatus } from 'throughline/react';
+  import { Chat } from './chat.jsx';
+  import { sync } from './sync.js';
+  export default function Page() {
+    return <><Chat id="one" /><output>{useStatus(sync).connection}</output></>;
+  }`;
+
 class Site {
   static async create(workspace) {
     const vue = `vue@${manifest.devDependencies.vue}`;
     const project = await workspace.example('next', vue);
     const site = Object.assign(new Site(), { workspace, project, port: await freePort() });
     await site.edit('lib/host.js', 'resume: true', VARIANTS);
+    await site.edit('lib/models.js', 'function answer(', `${PACING}function answer(`);
+    await site.finishStory();
     await site.#addOtherPages();
     await site.deploy('first');
     return site;
@@ -32,7 +64,7 @@ class Site {
   async #addOtherPages() {
     const root = await this.workspace.write('next/app/readme', {
       ...(await snippets('README.md', 'chatRoute({')),
-      'page.jsx': `import { Chat } from './chat.jsx';\nexport default () => <Chat id="one" />;`,
+      'page.jsx': README_PAGE,
       'vue.html': '<!doctype html><main></main><script type="module" src="./vue.js"></script>',
       'vue.js': await readFile(new URL('../fixtures/vue.js', import.meta.url)),
     });
@@ -45,6 +77,15 @@ class Site {
     const text = await readFile(join(this.project, file), 'utf8');
     expect(text).toContain(from);
     await this.workspace.write('next', { [file]: text.replace(from, to) });
+  }
+
+  /** A story then stays in mid-reply for as long as the test needs. */
+  async pauseStoryAfter(beats) {
+    await this.workspace.write('next', { beats: String(beats) });
+  }
+
+  finishStory() {
+    return this.pauseStoryAfter(Infinity);
   }
 
   async deploy(id) {
@@ -108,6 +149,8 @@ class Visitor {
   async goOffline(tab) {
     this.proxy.down();
     await tab.evaluate(() => dispatchEvent(new Event('offline')));
+    // Until the worker has found out, it would post a prompt into the dead link.
+    await expect(tab.getByRole('status')).toHaveText('offline');
   }
 
   /** Reaches the same server by another name, for which the app has other options. */

@@ -1,12 +1,15 @@
 import { expect } from '@playwright/test';
+import { storedText } from '../../../e2e/support/storage.ts';
 import { prompt } from '../steps.ts';
 import { button, messages, midStory, saved, STORY, test } from './site.ts';
 
-test('three tabs share one stream', async ({ visitor }) => {
+test('three tabs share one stream', async ({ visitor, site }) => {
+  await site.pauseStoryAfter(10);
   const tabs = await visitor.tabs(3, '/chat/one');
   await prompt(tabs[0], 'a story');
   await Promise.all(tabs.map((tab) => expect(messages(tab).last()).toHaveText(midStory())));
   expect(visitor.proxy.streams()).toEqual(['POST /api/chat']);
+  await site.finishStory();
   for (const tab of tabs) {
     await expect(messages(tab)).toHaveText(['a story', STORY]);
     await expect(tab.getByRole('navigation')).toHaveText('About a story');
@@ -16,6 +19,7 @@ test('three tabs share one stream', async ({ visitor }) => {
 
 test('the model picker, an approval after a reload, regenerate and stop work', async ({
   visitor,
+  site,
 }) => {
   const [first, second] = await visitor.tabs(2, '/chat/one');
   await first.getByLabel('Model').selectOption('loud');
@@ -36,6 +40,7 @@ test('the model picker, an approval after a reload, regenerate and stop work', a
   await expect(messages(second).last()).toContainText('Table 12 is yours, for 2.');
 
   await button(second, 'Regenerate').waitFor();
+  await site.pauseStoryAfter(10);
   await prompt(second, 'a story');
   await expect(messages(second).last()).toHaveText(midStory());
   await button(second, 'Stop').click();
@@ -45,37 +50,46 @@ test('the model picker, an approval after a reload, regenerate and stop work', a
   expect(visitor.posts()).toBe(5);
 });
 
-test('a reply goes on when its sender closes', async ({ visitor }) => {
+test('a reply goes on when its sender closes', async ({ visitor, site }) => {
+  await site.pauseStoryAfter(10);
   const [sender, other] = await visitor.tabs(2, '/chat/one');
   await prompt(sender, 'a story');
   await expect(messages(sender).last()).toHaveText(midStory());
   const before = visitor.requests.length;
   await sender.close();
+  await site.finishStory();
   await expect(messages(other)).toHaveText(['a story', STORY]);
   expect(visitor.requests.slice(before).filter((line) => line.includes('/api/chat/'))).toEqual([]);
   expect(visitor.posts()).toBe(1);
 });
 
-test('a reload in mid-reply resumes it', async ({ visitor }) => {
+test('a reload in mid-reply resumes it', async ({ visitor, site }) => {
+  await site.pauseStoryAfter(10);
   const tab = await visitor.open('/chat/one');
   await prompt(tab, 'a story');
   await expect(messages(tab).last()).toHaveText(midStory());
   await tab.reload();
+  await site.pauseStoryAfter(50);
   await expect(messages(tab).last()).toHaveText(midStory(50));
+  await site.finishStory();
   await expect(messages(tab)).toHaveText(['a story', STORY]);
   expect(visitor.posts()).toBe(1);
 });
 
 test('without resuming, a reload keeps what had come until the server has the rest', async ({
   visitor,
+  site,
 }) => {
+  await site.pauseStoryAfter(20);
   await visitor.useHost('no-resume.localhost');
   const tab = await visitor.open('/chat/one');
   await prompt(tab, 'a story');
   await expect(messages(tab).last()).toHaveText(midStory(20));
+  await expect.poll(() => storedText(tab)).toContain('then');
   await tab.reload();
   await expect(tab.getByRole('status')).toHaveText('online');
   await expect(messages(tab)).toHaveText(['a story', midStory()]);
+  await site.finishStory();
   await expect(messages(tab)).toHaveText(['a story', STORY]);
   expect(visitor.requests.filter((line) => line.endsWith('/stream'))).toEqual([]);
   expect(visitor.posts()).toBe(1);
@@ -103,6 +117,7 @@ test('a client-side tool runs once among three tabs', async ({ visitor }) => {
   }
   await tabs[0].reload();
   await expect(tabs[0].getByRole('status')).toHaveText('online');
+  await button(tabs[0], 'Regenerate').waitFor();
   await prompt(tabs[0], 'thanks');
   await expect(messages(tabs[2]).last()).toHaveText('You said: thanks');
   expect([runs(), visitor.posts()]).toEqual([1, 3]);
