@@ -1,21 +1,11 @@
-// The docs' fragments for the Host, run as printed. Whole files are run in test/package.
 import { hash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { serve } from './server/library.ts';
-import { until } from './server/support.ts';
+import { serve } from '../server/library.ts';
+import { until } from '../server/support.ts';
+import { evaluate, sample } from './samples.ts';
 
-const AsyncFunction = (async () => {}).constructor;
-
-/** Runs the page's one block that has `marker`, among the names in `scope`, and resolves `result`. */
-function runSample(page, marker, scope, result = 'undefined') {
-  const text = readFileSync(new URL(`../docs/${page}`, import.meta.url), 'utf8');
-  const blocks = Array.from(text.matchAll(/```js\n(.*?)```/gs), ([, code]) => code);
-  const matching = blocks.filter((code) => code.includes(marker));
-  expect(matching).toHaveLength(1);
-  const sample = AsyncFunction(...Object.keys(scope), `${matching[0]}return ${result};`);
-  return sample(...Object.values(scope));
-}
+const runSample = (page, marker, scope, result = '') =>
+  evaluate(`async () => { ${sample(page, marker)} return ${result}; }`, scope)();
 
 test("the runner's sample asks, and deploys only if it is answered", async () => {
   const deployed = [];
