@@ -89,17 +89,7 @@ export async function commit(
     const from = revs.get(session.num);
     if (from === undefined) continue;
     const rev = write.rev === from ? from + 1 : await skip(tx, session.num, from);
-    const rows = await writeRows(tx, session.num, write.rows ?? [], rev);
-    if (write.finish !== undefined && (await forgetWait(tx, session.num))) {
-      // The calls that it left open to wait have no writer that would stop them.
-      const open = await readOpenCalls(tx, session.num, write.finish);
-      const stopped = open.map((row) => revised(row, { parts: row.parts.map(stoppedIfOpen) }));
-      rows.push(...(await writeRows(tx, session.num, stopped, rev)));
-    }
-    const removed = [...(write.removed ?? []), ...(await replacedBy(tx, write))];
-    await removeRows(tx, session.num, removed, rev);
-    await writeQueue(tx, write);
-    if (changesSummary(write) || write.memory !== undefined) await writeSession(tx, write, rev);
+    const { rows = [], removed = [] } = isOnlyPieces(write) ? {} : await writeRest(tx, write, rev);
     for (const { id, version, edits } of pieces) {
       pieceValues.push([session.num, rev, id, version, JSON.stringify(edits)]);
     }
@@ -109,6 +99,27 @@ export async function commit(
     await tx.sql`INSERT INTO pieces (session, rev, row_id, version, edits) ${batch}`;
   }
   return all;
+}
+
+/** Writes all but the pieces. */
+async function writeRest(
+  tx: SqlTransaction,
+  write: Write,
+  rev: number,
+): Promise<Pick<Progress, 'rows' | 'removed'>> {
+  const { num } = write.session;
+  const rows = await writeRows(tx, num, write.rows ?? [], rev);
+  if (write.finish !== undefined && (await forgetWait(tx, num))) {
+    // The calls that it left open to wait have no writer that would stop them.
+    const open = await readOpenCalls(tx, num, write.finish);
+    const stopped = open.map((row) => revised(row, { parts: row.parts.map(stoppedIfOpen) }));
+    rows.push(...(await writeRows(tx, num, stopped, rev)));
+  }
+  const removed = [...(write.removed ?? []), ...(await replacedBy(tx, write))];
+  await removeRows(tx, num, removed, rev);
+  await writeQueue(tx, write);
+  if (changesSummary(write) || write.memory !== undefined) await writeSession(tx, write, rev);
+  return { rows, removed };
 }
 
 /** Commits to a session that this transaction has locked, whichever node holds it, if any. */

@@ -52,7 +52,7 @@ export class AgentSession implements RunnerSession {
   readonly #untold = new Set<Promise<void>>();
   #writer: SessionWriter;
   #untoldChars = 0;
-  #pauseAt = 0;
+  #slice: { readonly endsAt: number; readonly over: Promise<void> } | undefined;
   #revoked = false;
 
   /** What it writes counts against `reply`. */
@@ -128,9 +128,13 @@ export class AgentSession implements RunnerSession {
     if (this.#writer.full) await this.#writer.saved().catch(ignore);
     if (this.#untoldChars > UNTOLD_CHARS) await this.told();
     await this.#pace.wait(this.user);
-    if (performance.now() < this.#pauseAt) return;
-    await setImmediate();
-    this.#pauseAt = performance.now() + SLICE_MS;
+    // A slice starts with its first piece. If an agent that has only been waiting were made to pause,
+    // the pieces that have piled up for it would each miss a commit.
+    this.#slice ??= {
+      endsAt: performance.now() + SLICE_MS,
+      over: setImmediate().then(() => void (this.#slice = undefined)),
+    };
+    if (performance.now() >= this.#slice.endsAt) await this.#slice.over;
   }
 
   tell(given: Json): void {
