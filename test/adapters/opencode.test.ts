@@ -302,6 +302,6 @@ test.each([
   const spy = vi.spyOn(globalThis, 'fetch');
   const adapter = opencode({ url, credentials: async () => undefined });
   await expect(connect(adapter)).rejects.toMatchObject({ code: 'needs-auth' });
-  expect(fake.paths).toEqual(['/global/health', '/global/health']);
-  expect(spy.mock.lastCall[1].credentials).toBe(mode);
+  expect(fake.paths).toEqual(['/global/health', '/path', '/global/health']);
+  expect(spy.mock.calls.slice(1).map(([, init]) => init.credentials)).toEqual([mode, mode]);
 });

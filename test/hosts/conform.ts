@@ -5,6 +5,7 @@ import { Trial } from '../../src/testing/conformance/trial.ts';
 import { startProxy } from '../support/tcp-proxy.ts';
 import { catchingUpChangesNothing, listTellsOfTurns } from './catch-up.ts';
 import { startCommandProxy } from './proxied.ts';
+import { countRoundTrips } from './round-trips.ts';
 
 /**
  * Runs the conformance suite against a real Host:
@@ -60,6 +61,9 @@ export function conform(start, adapter, options = {}) {
 
     test('catching up starts no agent, and changes neither the rows nor the list', () =>
       new Trial(driver).run((trial) => catchingUpChangesNothing(trial, () => agents(host))));
+
+    test('connecting, opening and sending take no more round trips than they need', () =>
+      new Trial(driver).run((trial) => countRoundTrips(trial, kind)));
 
     // The command's upstream stays the same, so only what the Host reveals can tell the two apart.
     let front, address;

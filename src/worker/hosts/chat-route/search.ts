@@ -2,7 +2,7 @@
 
 import { hasCode } from '../../../shared/errors.ts';
 import type { SearchHit } from '../../../shared/snapshots.ts';
-import { excerpt, hasAll, textOf, wordsOf } from '../../../shared/words.ts';
+import { hasAll, hitOf, textOf, wordsOf } from '../../../shared/words.ts';
 import type { HostHits, SearchRequest } from '../../connection/contract.ts';
 import { callHook, idOf, messagesOf, objectsOf, readMessages } from './backend.ts';
 import type { Link } from './link.ts';
@@ -38,12 +38,8 @@ export function search(
     const byChat = taken.map(async ({ id, messages }): Promise<SearchHit[]> => {
       const saved = toTurns(messages || ((await readMessages(settings, id, signal)) ?? []));
       const rows = rowsOfAll(merge(shownIn(id), saved, () => false));
-      return rows.toReversed().flatMap((row) => {
-        const { id: rowId, key, role, time } = row;
-        const text = textOf({ ...row, renderKey: rowId });
-        if (!hasAll(text, words)) return [];
-        return { sessionId: id, rowId, key, role, time, ...excerpt(text, words) };
-      });
+      const matching = rows.filter((row) => hasAll(textOf(row), words));
+      return matching.toReversed().map((row) => hitOf(id, row, words));
     });
     const hits = (await Promise.all(byChat)).flat().sort((a, b) => b.time - a.time);
     return { hits: hits.slice(0, limit), complete: !unread && hits.length <= limit };

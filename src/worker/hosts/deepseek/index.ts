@@ -45,11 +45,9 @@ export function deepseek({ url, cwd, credentials }: DeepSeekOptions): Adapter {
         const [forwardsOnce, takesFiles] = await Promise.all([
           rpc.forwardsOnce(),
           takesImages(rpc, host.provider),
-          listen('mux'),
-          listen('host'),
+          // The sockets must be those of the Host that was asked.
+          Promise.all([listen('mux'), listen('host')]).then(() => rpc.peer.confirm()),
         ]);
-        // The sockets must be those of the Host that was asked.
-        await rpc.peer.confirm();
         life.signal.throwIfAborted();
         open = true;
         return connection(rpc, feed, { ...host, forwardsOnce, takesFiles });

@@ -4,6 +4,7 @@
 // event once and in sequence. What is emitted therefore never falls behind a page.
 
 import { ThroughlineError } from '../../../shared/errors.ts';
+import { PAGE_ROWS } from '../../../shared/limits.ts';
 import type { Json, PendingRequest } from '../../../shared/model.ts';
 import type { Page, PageRequest, SessionEvent } from '../../connection/contract.ts';
 import { Deliveries } from './deliveries.ts';
@@ -20,6 +21,8 @@ export class LogReader {
   /** Absent until `start` has read the step under way. */
   #fold: Fold | undefined;
   #last: LogEvent | undefined;
+  /** What `start` read. It serves as the first page, unless the log has grown since. */
+  #first: Stretch | undefined;
   /** Events that wait for an earlier one, by sequence number. */
   readonly #ahead = new Map<number, LogEvent>();
   #catchingUp = false;
@@ -36,9 +39,10 @@ export class LogReader {
     return (this.#last?.seq ?? -1) + 1;
   }
 
-  /** Reads the step under way, so that a reply which is streaming already comes whole. */
+  /** Reads the latest page, which has the step under way: a reply that is streaming comes whole. */
   async start(hasParent: boolean): Promise<Projections> {
-    const { events, projections } = await readLog(this.#rpc, this.id);
+    this.#first = await readLog(this.#rpc, this.id, { messages: PAGE_ROWS + 1 });
+    const { events, projections } = this.#first;
     this.#isChild = hasParent || Boolean(projections?.values.subagent);
     this.#fold = new Fold(this.#isChild);
     for (const event of events) this.#fold.apply(event);
@@ -83,6 +87,7 @@ export class LogReader {
     for (let event; (event = this.#ahead.get(this.next));) {
       this.#ahead.delete(event.seq);
       this.#last = event;
+      this.#first = undefined;
       for (const row of this.#fold.apply(event)) this.emit({ type: 'upsert', row });
       this.deliveries.event(event);
     }
@@ -112,7 +117,11 @@ export class LogReader {
     // The page's first message lies before its first boundary, and is left to the next page.
     const messages = limit + 1;
     const readBefore = (before: number) => readLog(this.#rpc, this.id, { before, messages });
-    let stretch = await (cursor ? readBefore(Number(cursor)) : this.#readTail({ messages }));
+    const opening = limit === PAGE_ROWS ? this.#first : undefined;
+    this.#first = undefined;
+    let stretch = await (cursor
+      ? readBefore(Number(cursor))
+      : (opening ?? this.#readTail({ messages })));
     for (let closed = cursor !== undefined; ; closed = true) {
       const rows = foldAll(stretch.events, this.#isChild, closed);
       if (!stretch.hasMore) return { rows };

@@ -1,7 +1,7 @@
 // The one WebSocket, and HTTP for the little that Kandev does not offer on it.
 
 import * as v from 'valibot';
-import { abortError, ignore, onAbort } from '../../../shared/async.ts';
+import { abortError, childOf, ignore, onAbort } from '../../../shared/async.ts';
 import { type ErrorCode, hasCode, ThroughlineError } from '../../../shared/errors.ts';
 import {
   bearer,
@@ -66,6 +66,7 @@ export async function openApi(
 ): Promise<KandevApi> {
   const headers = bearer(token);
   const replies = new Replies();
+  let isChecked = false;
   const peer = new PinnedHost(async () => revealed(await readJson(await exchange('/user'))));
 
   async function exchange(path: string, options?: HttpRequest): Promise<Response> {
@@ -89,7 +90,7 @@ export async function openApi(
   function frame(value: unknown): void {
     const { success, output } = v.safeParse(Frame, value);
     // An unreadable frame is skipped. If it held rows, the next revision shows the loss.
-    if (!success) return;
+    if (!success || !isChecked) return;
     if (output.type === 'notification') listener.notification(output.action, output.payload);
     else if (output.type === 'response') replies.resolve(output.id, output.payload);
     else replies.reject(output.id, toError(output.payload));
@@ -97,20 +98,26 @@ export async function openApi(
 
   function closed(error: ThroughlineError): void {
     replies.rejectAll(error);
-    listener.closed(error);
+    // A server that is no Kandev may hang up before the check has said what is wrong with it.
+    if (isChecked) listener.closed(error);
   }
 
-  await checkHost(peer, url, headers, signal);
   const query = token ? `?token=${encodeURIComponent(token)}` : '';
-  const socket = await openSocket(socketUrl(url, `/ws${query}`), { frame, closed }, signal).catch(
-    async (error: unknown) => {
-      // A browser hides the handshake's status, and this throws `needs-auth` if that was the cause.
-      const response = await peer.request(endpoint(url, '/api/v1/workspaces'), { headers, signal });
-      // Only the status was wanted, so a body that has broken does not matter.
-      response.body?.cancel().catch(ignore);
-      throw error;
-    },
-  );
+  const life = childOf(signal);
+  const opening = openSocket(socketUrl(url, `/ws${query}`), { frame, closed }, life.signal);
+  opening.catch(ignore);
+  await checkHost(peer, url, headers, signal).catch((error: unknown) => {
+    life.abort();
+    throw error;
+  });
+  isChecked = true;
+  const socket = await opening.catch(async (error: unknown) => {
+    // A browser hides the handshake's status, and this throws `needs-auth` if that was the cause.
+    const response = await peer.request(endpoint(url, '/api/v1/workspaces'), { headers, signal });
+    // Only the status was wanted, so a body that has broken does not matter.
+    response.body?.cancel().catch(ignore);
+    throw error;
+  });
   onAbort(signal, () => replies.rejectAll(abortError(signal)));
 
   const call = (action: string, payload: unknown = {}) =>

@@ -16,7 +16,6 @@ import { Pages } from './pages.ts';
 import { KandevPrompts } from './prompts.ts';
 import { RequestRows, waitingAmong } from './requests.ts';
 import { search } from './search.ts';
-import { readSession } from './sessions.ts';
 import { ShellOutputs } from './shell-outputs.ts';
 
 export interface KandevOptions {
@@ -62,7 +61,7 @@ async function connect(
   const pages = new Pages(link, calls);
   const requests = new RequestRows(link, calls);
   const prompts = new KandevPrompts(link, requests, directory.changed);
-  const read = (session: SessionRef) => readSession(link, directory.locate(session));
+  const read = (session: SessionRef) => prompts.read(directory.locate(session));
 
   return {
     identity: link.identity,

@@ -6,15 +6,16 @@ import { hasCode, ThroughlineError } from '../../../shared/errors.ts';
 import type { Prompt } from '../../../shared/model.ts';
 import { isAttached } from '../../../shared/prompts.ts';
 import { parse } from '../../../shared/wire/http.ts';
+import { Recent } from '../../../shared/wire/recent.ts';
 import type { Delivery, Route, SessionRef } from '../../connection/contract.ts';
 import { toAttachment } from './attachments.ts';
 import { backwards, newest } from './history.ts';
 import type { KandevApi } from './api.ts';
-import { readQueue, removeFromQueue, runQueue, wakeQueue } from './queue.ts';
+import { type KandevQueue, readQueue, removeFromQueue, runQueue, wakeQueue } from './queue.ts';
 import type { RequestRows } from './requests.ts';
 import { chooseRoute } from './routes.ts';
 import { keyOf, type KandevMessage, promptIdsOf, readMessage } from './rows.ts';
-import { readSession } from './sessions.ts';
+import { type KandevSession, readSession } from './sessions.ts';
 
 /** How long an idle session may look as if a turn were about to start. */
 const STARTING_MS = 10_000;
@@ -24,6 +25,7 @@ const ROUTE_MS = 30_000;
 const DEQUEUE_MS = 2000;
 const POLL_MS = 1000;
 const RECENT_ROWS = 6;
+const RECENT_SESSIONS = 100;
 
 const Attempt = v.object({
   task_id: v.string(),
@@ -32,12 +34,21 @@ const Attempt = v.object({
   after: v.string(),
 });
 
+interface Survey {
+  readonly choice: ReturnType<typeof chooseRoute>;
+  readonly session: KandevSession;
+  readonly queue: KandevQueue;
+  readonly after: string;
+}
+
 export class KandevPrompts {
   readonly #link: KandevApi;
   readonly #requests: RequestRows;
   readonly #changed: Bell;
   /** By session, the last prompt that we queued, until its row is seen. */
   readonly #queued = new Map<string, string>();
+  /** The last read of each session. A queue is asked for by ids that only such a read gives. */
+  readonly #reads = new Recent<Promise<KandevSession>>(RECENT_SESSIONS);
 
   constructor(link: KandevApi, requests: RequestRows, changed: Bell) {
     this.#requests = requests;
@@ -48,6 +59,12 @@ export class KandevPrompts {
   saw(sessionId: string, message: KandevMessage): void {
     const queued = this.#queued.get(sessionId);
     if (queued && promptIdsOf(message).includes(queued)) this.#queued.delete(sessionId);
+  }
+
+  read(ref: SessionRef): Promise<KandevSession> {
+    const reading = readSession(this.#link, ref);
+    this.#reads.set(ref.id, reading);
+    return reading;
   }
 
   async route(ref: SessionRef): Promise<Route> {
@@ -137,13 +154,25 @@ export class KandevPrompts {
     if (paused) await runQueue(this.#link, session);
   }
 
-  /** Reads in the order in which a prompt moves, so that none slips between two reads. */
-  async #survey(ref: SessionRef) {
-    const queue = await readQueue(this.#link, await readSession(this.#link, ref));
-    const { messages } = await newest(this.#link, ref.id, RECENT_ROWS);
+  /** Reads the queue before the places that a prompt moves on to, so that none slips between. */
+  async #survey(ref: SessionRef): Promise<Survey> {
+    const queueOf = async (reading: Promise<KandevSession>) => {
+      const named = await reading;
+      return { named, queue: await readQueue(this.#link, named) };
+    };
+    const earlier = this.#reads.get(ref.id);
+    // Kandev refuses ids that are out of date, and a real fault comes again with new ones.
+    const { named, queue } =
+      (earlier && (await queueOf(earlier).catch(ignore))) ?? (await queueOf(this.read(ref)));
+    // A row that comes live from now on may be newer than both answers, so it does not count.
+    const queued = this.#queued.get(ref.id);
+    const [{ messages }, session] = await Promise.all([
+      newest(this.#link, ref.id, RECENT_ROWS),
+      this.read(ref),
+    ]);
+    if (session.queue_incarnation_id !== named.queue_incarnation_id) return this.#survey(ref);
     for (const message of messages) this.saw(ref.id, message);
-    const dequeuing = this.#queued.has(ref.id);
-    const session = await readSession(this.#link, ref);
+    const dequeuing = queued !== undefined && !messages.flatMap(promptIdsOf).includes(queued);
     const choice = chooseRoute({ session, queue, messages, dequeuing });
     const oldest = messages.at(-1);
     return { choice, session, queue, after: (oldest && keyOf(oldest)) ?? '' };

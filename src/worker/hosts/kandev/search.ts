@@ -3,7 +3,7 @@
 
 import * as v from 'valibot';
 import type { SearchHit } from '../../../shared/snapshots.ts';
-import { excerpt, hasAll, textOf, wordsOf } from '../../../shared/words.ts';
+import { hasAll, hitOf, textOf, wordsOf } from '../../../shared/words.ts';
 import type { HostHits, SearchRequest } from '../../connection/contract.ts';
 import { ask, eachFew, type KandevApi, listOf, text } from './api.ts';
 import type { Pages } from './pages.ts';
@@ -42,11 +42,7 @@ export async function search(
     signal.throwIfAborted();
     if (hits.length > limit) return;
     const [row] = (await pages.at(sessionId, { key, before: 0, after: 1 })).rows;
-    if (row?.key !== key) return;
-    const whole = textOf({ ...row, renderKey: row.id });
-    const { id: rowId, role, time } = row;
-    if (hasAll(whole, words))
-      hits.push({ sessionId, rowId, key, role, time, ...excerpt(whole, words) });
+    if (row?.key === key && hasAll(textOf(row), words)) hits.push(hitOf(sessionId, row, words));
   });
   const askedAll = only !== undefined || listed.length <= MOST_SESSIONS;
   return {

@@ -1,6 +1,7 @@
 // Reading one session's state, and creating one.
 
 import * as v from 'valibot';
+import { ignore } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import type { CreateOptions } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
@@ -53,13 +54,16 @@ export async function workspacesOf(link: KandevApi) {
 /** Starts a quick chat, which needs neither a workflow nor a repository. */
 export async function createChat(link: KandevApi, { title, options = {} }: CreateOptions) {
   const { workspace_id: wanted, ...rest } = options;
+  // It is needed only if the workspace has no default, but to ask then would cost a round trip.
+  const fallback = rest.agent_profile_id ? undefined : firstProfile(link);
+  fallback?.catch(ignore);
   const workspace = (await workspacesOf(link)).find(({ id }) => !wanted || id === wanted);
   if (!workspace) {
     const which = wanted ? ` ${JSON.stringify(wanted)}` : '';
     throw new ThroughlineError('rejected', `Kandev has no workspace${which} to start a chat in.`);
   }
   const agent_profile_id =
-    rest.agent_profile_id || workspace.default_agent_profile_id || (await firstProfile(link));
+    rest.agent_profile_id || workspace.default_agent_profile_id || (await fallback);
   const path = `/workspaces/${encodeURIComponent(workspace.id)}/quick-chat`;
   return parse(Created, await link.http(path, { ...rest, title, agent_profile_id }), 'new chat');
 }

@@ -17,19 +17,22 @@ export class Activity {
 
   /** Events that arrive meanwhile must be applied afterwards. */
   async load(api: Api): Promise<void> {
+    const [running, permissions, questions] = await Promise.all(
+      ['/session/status', '/permission', '/question'].map((path) => api.json(path)),
+    );
     const lists = [
-      ['/permission', readPermission],
-      ['/question', readQuestion],
+      [permissions, readPermission],
+      [questions, readQuestion],
     ] as const;
-    const statuses = parse(Statuses, await api.json('/session/status'), 'session statuses');
+    const statuses = parse(Statuses, running, 'session statuses');
     this.#runningAtStart = new Set(Object.keys(statuses));
     for (const [id, status] of Object.entries(statuses)) {
       this.#running.add(id);
       this.setRetry(id, retryNotice(status));
     }
     await Promise.all(
-      lists.map(async ([path, read]) => {
-        for (const asked of parse(v.array(v.unknown()), await api.json(path), 'requests')) {
+      lists.map(async ([list, read]) => {
+        for (const asked of parse(v.array(v.unknown()), list, 'requests')) {
           if (!v.is(Asked, asked) || !this.#running.has(asked.sessionID)) continue;
           if (!(await isOver(api, asked))) this.open(asked.sessionID, read(asked));
         }

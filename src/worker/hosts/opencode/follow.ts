@@ -1,5 +1,6 @@
-import { childOf, Queue } from '../../../shared/async.ts';
+import { childOf, ignore, Queue } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
+import { PAGE_ROWS } from '../../../shared/limits.ts';
 import type { HostRow, Part } from '../../../shared/model.ts';
 import { parse } from '../../../shared/wire/http.ts';
 import { Recent } from '../../../shared/wire/recent.ts';
@@ -51,6 +52,8 @@ export class OpenCodeFollow {
   #session: OpenCodeSession | undefined;
   /** OpenCode goes on listing reverted messages. They start at this key. */
   #revertKey: string | undefined;
+  /** The latest page, asked for beside the session. It may lack a row that has been sent since. */
+  #firstPage: ReturnType<typeof readPage> | undefined;
   #loading: string | undefined;
   #paged = false;
   #newestKey = '';
@@ -70,6 +73,8 @@ export class OpenCodeFollow {
   }
 
   open(): Promise<void> {
+    this.#firstPage = readPage(this.#source.api, this.#id, { limit: PAGE_ROWS });
+    this.#firstPage.catch(ignore);
     return this.#queue.run(async () => {
       const { api, directory } = this.#source;
       const { signal } = this.#life;
@@ -88,6 +93,7 @@ export class OpenCodeFollow {
   }
 
   emit(event: SessionEvent): void {
+    this.#firstPage = undefined;
     if (!this.#life.signal.aborted) this.#listener(event);
   }
 
@@ -136,7 +142,10 @@ export class OpenCodeFollow {
   }
 
   async page({ cursor, limit }: PageRequest): Promise<Page> {
-    const { messages, older } = await readPage(this.#source.api, this.#id, { cursor, limit });
+    const first = cursor === undefined && limit === PAGE_ROWS ? this.#firstPage : undefined;
+    this.#firstPage = undefined;
+    const { messages, older } = await (first ??
+      readPage(this.#source.api, this.#id, { cursor, limit }));
     const merged = messages.map((stored) => {
       const { id } = stored;
       const held = this.#held.get(id);

@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import { ignore } from '../../../shared/async.ts';
 import { ThroughlineError } from '../../../shared/errors.ts';
 import { endpoint, readJson, quoted } from '../../../shared/wire/http.ts';
+import { Activity } from './activity.ts';
 import type { Api } from './api.ts';
 import { HostEvents } from './stream.ts';
 
@@ -23,14 +24,17 @@ export async function asksForPassword(url: string, signal: AbortSignal): Promise
   return /^basic/i.test(response?.headers.get('www-authenticate') ?? '');
 }
 
-/** Checks that the server is an OpenCode that we speak to, and opens its events. */
+/** Checks that the server is an OpenCode that we speak to, opens its events, and reads what runs. */
 export async function handshake(
   api: Api,
   url: string,
-): Promise<{ stream: HostEvents; identity: string; directory: string }> {
+): Promise<{ stream: HostEvents; activity: Activity; identity: string; directory: string }> {
   const incompatible = (cause: string) =>
     new ThroughlineError('incompatible-host', `The server at ${quoted(url)} ${cause}.`);
 
+  const identifying = api.identify();
+  // The health check says better what is wrong.
+  identifying.catch(ignore);
   const health = await api
     .fetch(HEALTH_PATH, { errors: { ...NOT_THIS_API, 403: 'needs-auth' } })
     .then((response) => readJson(response, 'incompatible-host'))
@@ -47,12 +51,16 @@ export async function handshake(
     );
   }
 
-  const host = await api.identify();
+  const host = await identifying;
   const stream = new HostEvents(await api.fetch('/event'));
   if ((await stream.next())?.type !== 'server.connected' || !stream.stamp) {
     throw incompatible(`does not open its events as OpenCode 1.${OLDEST_MINOR} does`);
   }
+  const activity = new Activity();
+  const loading = activity.load(api);
+  loading.catch(ignore);
   // The events must be those of the Host that was asked.
   await api.peer.confirm();
-  return { stream, ...host };
+  await loading;
+  return { stream, activity, ...host };
 }

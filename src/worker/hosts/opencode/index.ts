@@ -1,6 +1,5 @@
 import { abortable, childOf } from '../../../shared/async.ts';
 import type { Adapter, Credentials } from '../../connection/contract.ts';
-import { Activity } from './activity.ts';
 import { Api } from './api.ts';
 import { OpenCodeConnection } from './connection.ts';
 import { Drafts } from './drafts.ts';
@@ -29,9 +28,7 @@ export function opencode(options: OpenCodeOptions): Adapter {
         const login = credentials && { username, password: await abortable(credentials(), signal) };
         const omitCookies = login && (await asksForPassword(url, signal));
         const api = new Api({ url, login, omitCookies, signal, directory: options.directory });
-        const { stream, identity, directory } = await handshake(api, url);
-        const activity = new Activity();
-        await activity.load(api);
+        const { stream, identity, directory, activity } = await handshake(api, url);
         drafts = new Drafts(drafts);
         const onList = listener.list.bind(listener);
         const link = { api, stream, identity, directory, activity, drafts, signal, onList };
