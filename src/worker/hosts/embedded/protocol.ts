@@ -1,5 +1,6 @@
 // What the embedded Host and its adapter agree on. docs/protocol.md describes it.
 import type { HostRow, Part, Json, PendingRequest } from '../../../shared/model.ts';
+import { textsOf } from '../../../shared/prompts.ts';
 import type { SessionSummary } from '../../connection/contract.ts';
 
 export const PROTOCOL = { host: 'throughline', protocol: 2 } as const;
@@ -129,10 +130,6 @@ function editedAt(value: unknown, edit: Edit, depth: number): unknown {
     return Object.fromEntries(Object.entries(value).filter(([name]) => name !== step));
   }
   throw new TypeError(`The edit of ${edit.path.join('.')} does not fit its row.`);
-}
-
-export function textsOf(parts: readonly Part[]): string[] {
-  return parts.flatMap((part) => (part.type === 'text' ? part.text : []));
 }
 
 /** Whether a prompt's text would hold up its reply if it were sent back. */
