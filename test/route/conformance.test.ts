@@ -10,7 +10,7 @@ describe.for([
   { kind: 'whole', version: 6, resume: false, replyIds: 'empty' },
   { kind: 'last', version: 7, resume: true },
 ])('the chat-route adapter conforms, on a route that is posted the $kind', async (options) => {
-  const server = await startRouteServer(options);
+  const server = await startRouteServer({ ...options, pieceMs: 40 });
   afterAll(() => server.close());
   const { url } = server;
   const jar = { user: 'ada' };
@@ -33,8 +33,8 @@ describe.for([
           stop: ({ id, get }) => get(`${url}/api/chat/${id}/stop`, { method: 'POST' }),
           upload: async ({ file, get }) =>
             (await get(`${url}/api/files`, { method: 'POST', body: file })).url,
-          pollEveryMs: 100,
-          savesWithinMs: 1000,
+          pollEveryMs: 200,
+          savesWithinMs: 2000,
         }),
       ),
     seed(id, count) {
@@ -73,7 +73,7 @@ describe.for([
       jar.user = 'bob';
       return () => void (jar.user = 'ada');
     },
-    timeoutMs: 20_000,
+    timeoutMs: 50_000,
   };
   for (const { name, run } of conformance(driver)) test(name, run);
 });

@@ -5,6 +5,7 @@
 //   hold      one piece, then waits for        both      calls those two at once
 //             `release()`                      weather   calls `weather`, which runs at the server
 //   fail      one piece, then an error         think     reasons first
+//   steps     three pieces, each at a `release()`
 //   status    the route tells the prompt in a transient part, and the model only says "Done"
 
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -56,6 +57,10 @@ export function mockModel(MockModel, { pieceMs, held }) {
     if (word === 'hold') {
       await held(abortSignal);
       yield say(', released');
+    }
+    for (let step = 1; word === 'steps' && step <= 3; step++) {
+      await held(abortSignal);
+      yield say(` ${step}`);
     }
     const pieces = word === 'endless' ? Infinity : word === 'stream' ? 30 : 0;
     for (let piece = 1; piece <= pieces; piece++) {

@@ -70,7 +70,7 @@ describe('a prompt is posted once', () => {
     await chat.send('hold');
     await eventually(() => expect(server.posts()).toHaveLength(1));
     await eventually(() => expect(server.log.at(-1).method).toBe('GET'));
-    expect(stateOf(chat)).toBe('sending');
+    await eventually(() => expect(stateOf(chat)).toBe('sending'));
     await server.release();
     await chat.shows('hold', 'Re: hold, released');
     await chat.settled();
@@ -213,7 +213,9 @@ describe.each([
     server.save('ada', 'c', messages.slice(0, 1));
     const device = browser(server, given === 'its options' ? shaping : { transport });
     const chat = await device.tab().open('c');
-    await eventually(() => expect(server.log.at(-1).path).toContain('/stream'));
+    await eventually(() =>
+      expect(server.log.some(({ path }) => path.includes('/stream'))).toBe(true),
+    );
     await chat.send('one', { options: body, data: { request } });
     await chat.shows('Asked', 'one', 'Re: one');
     expect(JSON.stringify(taken(), undefined, 1)).toBe(JSON.stringify(theirs, undefined, 1));

@@ -135,6 +135,17 @@ describe('requests', () => {
     expect(paths(server.log.slice(1, -1))).toEqual(['/api/chats', '/api/chats/c', '/api/me']);
   });
 
+  test('who is signed in is asked past the browser’s cache, where it would wait its turn', async () => {
+    const options = optionsFor(await serve());
+    const modes = {};
+    const fetch = (url, init) => (
+      (modes[new URL(url).pathname] = init.cache),
+      options.fetch(url, init)
+    );
+    await (await connect({ ...options, fetch })).host.list();
+    expect(modes).toEqual({ '/api/me': 'no-store', '/api/chats': 'no-cache' });
+  });
+
   test('another server gets none of the route’s headers', async () => {
     const [server, other] = [await serve(), await serve()];
     const headers = { authorization: 'Bearer secret' };
@@ -231,8 +242,7 @@ describe('who is signed in', () => {
     await eventually(() => expect(tab.listed().map(({ id }) => id)).toEqual(['b']));
     expect([tab.status().identity, server.posts()]).toEqual(['bob', []]);
 
-    device.jar.user = 'ada';
-    await device.poll().catch(ignore);
+    await device.signIn('ada');
     await chat.shows('secret', 'Re: secret', 'hers', 'Re: hers');
     expect(server.log.filter(({ method }) => method === 'POST')).toMatchObject([{ user: 'ada' }]);
   });

@@ -211,7 +211,7 @@ export async function startRouteServer(given = {}) {
     save,
     /** The bodies that were posted to the chat route. */
     posts: () => log.filter(({ path }) => path === '/api/chat').map(({ body }) => body),
-    /** Lets the replies to "hold" go on, once there is one. */
+    /** Lets the replies to "hold" and "steps" go on, once there is one. */
     async release() {
       while (!gate.emit('release')) await sleep(5);
     },

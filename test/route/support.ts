@@ -58,6 +58,12 @@ export function browser(server, extra = {}) {
     wake: () => tabs.wake(),
     focus: () => connection.looking(true),
     poll: () => connection.probe(),
+    /** Without the focus, the poll could share a question that has just left with the old cookie. */
+    async signIn(user) {
+      jar.user = user;
+      connection.looking(true);
+      await connection.probe().catch(() => {});
+    },
     /** Ends every tab, and so the worker with all that it had in memory, once its rows are on disk. */
     async restart(id = 'c') {
       // This call resolves when the session's rows have been written.

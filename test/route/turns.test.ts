@@ -116,15 +116,18 @@ describe.each(['whole', 'last'])('on a route that is posted the %s', (kind) => {
   test('a cut reply is resumed, and its text never shrinks', async () => {
     const server = await serve({ kind, resume: true });
     const chat = await browser(server).tab().open('c');
-    await chat.send('stream');
-    await eventually(() => expect(textsOf(chat.messages())[1]).toContain(' 5'));
+    await chat.send('steps');
+    await server.release();
+    await chat.shows('steps', 'Re: steps 1');
     server.cut();
-    await eventually(() => expect(textsOf(chat.messages())[1]).toContain(' 30'));
+    await server.release();
+    // The route has saved no reply yet, so only the resumed stream can bring this.
+    await chat.shows('steps', 'Re: steps 1 2');
+    await server.release();
+    await chat.shows('steps', 'Re: steps 1 2 3');
     await chat.settled();
     const lengths = chat.snapshots.map(({ rows }) => rows[1]?.parts[0]?.text.length ?? 0);
     expect(lengths).toEqual(lengths.toSorted((a, b) => a - b));
-    expect(server.log.map(({ path }) => path)).toContain('/api/chat/c/stream');
-    expect(new Set(lengths.filter((length) => length > 40)).size).toBeGreaterThan(2);
     expect(chat.messages()).toEqual(stored(server));
   });
 

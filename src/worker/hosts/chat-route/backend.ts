@@ -20,9 +20,12 @@ export async function callHook<Name extends HookName>(
   signal: AbortSignal,
 ): Promise<unknown> {
   const hook = settings[name] as (given: Tools) => unknown;
+  // `no-cache` lets a server answer 304, but Chromium then sends a request only once the one before
+  // it to that URL is answered. Who is signed in is asked beside every read.
+  const cache = name === 'user' ? 'no-store' : 'no-cache';
   const call = async (): Promise<unknown> => {
     signal.throwIfAborted();
-    return hook({ ...given, get: getter(settings, signal), signal });
+    return hook({ ...given, get: getter(settings, signal, cache), signal });
   };
   return abortable(call(), signal).catch((cause: unknown) => {
     if (cause instanceof ThroughlineError && cause.code !== 'host-error') throw cause;

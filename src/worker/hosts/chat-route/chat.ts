@@ -21,6 +21,8 @@ import {
 } from './turns.ts';
 
 const FIRST_RECHECK_MS = 1000;
+/** How long a read that left while the connection opened may stand in for a follow's own. */
+const AHEAD_MS = 5000;
 
 /** One chat: what the server was last seen to have, and what is shown. */
 export class Chat {
@@ -35,6 +37,9 @@ export class Chat {
   /** The present wait for a save. An earlier one ends when it sees that it has been replaced. */
   #watch: object | undefined;
   #follows = 0;
+  /** Whether it was followed until the connection ended. */
+  #wasOpen = false;
+  #ahead: Promise<void> | undefined;
 
   constructor(id: string, link: Link, directory: Directory, onRead: () => void) {
     this.id = id;
@@ -80,11 +85,19 @@ export class Chat {
     stored: readonly HostRow[],
   ): Promise<void> {
     this.#follows++;
-    onAbort(signal, () => this.#follows--);
+    onAbort(signal, () => {
+      this.#follows--;
+      this.#wasOpen = this.link.signal.aborted;
+    });
     if (!this.saved) this.transcript.show(turnsIn(stored), []);
     // A new chat is followed again as it is created, and its first prompt must not wait for a read.
     const isNew = this.turns.length === 0 && !this.#directory.isListed(this.id);
-    await (isNew || this.turns.some(isStreaming) ? this.ensureCurrent() : this.reading.refresh());
+    // A list that has come since may tell of more than was read ahead.
+    const ahead = this.#directory.reading.askedAt <= this.reading.askedAt && this.#ahead;
+    this.#ahead = undefined;
+    if (ahead) await ahead.then(() => this.reading.ensure(AHEAD_MS));
+    else if (isNew || this.turns.some(isStreaming)) await this.ensureCurrent();
+    else await this.reading.refresh();
     if (!this.turns.every(isPromptSaved)) {
       await this.#directory.reading.ensure();
       this.#directory.begin(this.id);
@@ -92,6 +105,11 @@ export class Chat {
     signal.throwIfAborted();
     this.transcript.follow(listener, signal, stored);
     if (!this.#watch) this.watchForSave(FIRST_RECHECK_MS);
+  }
+
+  /** Reads for the follow that a new connection will bring. If that fails, the follow reads again. */
+  readAhead(): void {
+    if (this.#wasOpen) this.#ahead = this.reading.refresh().catch(ignore);
   }
 
   /** Whether its history may be posted with no further read. Polls keep an open chat this new. */

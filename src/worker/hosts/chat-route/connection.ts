@@ -1,4 +1,4 @@
-import { ignore } from '../../../shared/async.ts';
+import { childOf, ignore } from '../../../shared/async.ts';
 import { hasCode, ThroughlineError } from '../../../shared/errors.ts';
 import type { JsonObject } from '../../../shared/model.ts';
 import type { Runtime } from '../../../shared/runtime.ts';
@@ -26,7 +26,7 @@ export function adapterFor(settings: Settings, runtime: Runtime): Adapter {
     provisionalRows: true,
     pollEveryMs: settings.pollEveryMs,
     async connect(listener, signal) {
-      const user = await readUser(settings, signal);
+      const user = await (chats?.reconnect(signal) ?? readUser(settings, signal));
       if (chats?.link.user !== user) chats = new UserChats(new Link(settings, runtime, user));
       return chats.connect(listener, signal);
     },
@@ -39,6 +39,8 @@ class UserChats {
   readonly #directory: Directory;
   readonly #held = new Map<string, Held>();
   #polls = 0;
+  /** Whether the server turned the last attempt to connect away, as it may every further one. */
+  #isRefused = false;
 
   constructor(link: Link) {
     this.link = link;
@@ -49,21 +51,44 @@ class UserChats {
     });
   }
 
+  /** Resolves who is signed in. The chats that were open are read beside that, for their prompts. */
+  async reconnect(signal: AbortSignal): Promise<string> {
+    const { link } = this;
+    const attempt = childOf(signal);
+    link.attach({ list: ignore, closed: ignore, progress: ignore }, attempt.signal);
+    this.#outdate();
+    if (!this.#isRefused) for (const { chat } of this.#held.values()) chat.readAhead();
+    const user = await link.identify().catch((error: unknown) => {
+      this.#isRefused = !hasCode(error, 'offline');
+      throw error;
+    });
+    this.#isRefused = false;
+    if (user !== link.user) attempt.abort();
+    return user;
+  }
+
   connect(listener: HostListener, signal: AbortSignal): HostConnection {
     const { link } = this;
     const { settings } = link;
     const directory = this.#directory;
     link.attach(listener, signal);
-    this.#outdate();
+    // The first `looking` comes with connecting, and is no return to view. If there was one while
+    // the connection opened, the engine has asked `identify` before it.
+    let hasJustOpened = true;
 
     return {
       identity: link.user,
       takesFiles: true,
       takesMessages: true,
       replaces: true,
-      identify: () => link.identify(),
+      identify() {
+        hasJustOpened = false;
+        return link.identify();
+      },
       looking: (inView) => {
-        if (!inView) return;
+        const hasReturned = inView && !hasJustOpened;
+        hasJustOpened = false;
+        if (!hasReturned) return;
         this.#outdate();
         for (const chat of this.#followed()) void chat.poll();
       },

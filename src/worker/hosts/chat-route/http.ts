@@ -46,7 +46,7 @@ export async function reasonOf(response: Response): Promise<string> {
   return words || `The server answered ${response.status}.`;
 }
 
-export function getter(settings: Settings, signal: AbortSignal): Get {
+export function getter(settings: Settings, signal: AbortSignal, cache: RequestCache): Get {
   return async (url, { json, ...init } = {}) => {
     // The route's headers may hold a token, which no other server must see.
     const own = originOf(url) === originOf(settings.api) ? settings : undefined;
@@ -55,8 +55,7 @@ export function getter(settings: Settings, signal: AbortSignal): Get {
     const response = await send(settings, url, {
       method: isJson ? 'POST' : 'GET',
       body: isJson ? JSON.stringify(json) : undefined,
-      // Unlike `no-store`, this lets a server answer 304.
-      cache: 'no-cache',
+      cache,
       credentials: await resolve(own?.credentials),
       signal,
       ...init,

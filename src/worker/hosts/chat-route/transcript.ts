@@ -50,7 +50,8 @@ export class Transcript {
     const before = { turns: this.turns, requests: this.requests };
     const old = new Map<string, HostRow>();
     const changed: HostRow[] = [];
-    const differs = turns.findIndex((turn, index) => turn !== before.turns[index]);
+    // A read brings every turn anew, and comparing one costs far less than drawing it.
+    const differs = turns.findIndex((turn, index) => !equal(turn, before.turns[index]));
     const from = differs < 0 ? turns.length : differs;
     for (const { rows } of this.#drawn.splice(from)) for (const row of rows) old.set(row.id, row);
     for (const turn of turns.slice(from)) {
