@@ -1,6 +1,7 @@
 import type { Json, Part, TextPart } from '../../../shared/model.ts';
 import {
   Assembler,
+  keptUIParts,
   toRows,
   toUIMessages,
   type MessageRow,
@@ -30,12 +31,12 @@ export class Reply {
   }
 
   get message(): UIMessage | undefined {
-    return toUIMessages([...this.#rows.values()])[0];
+    return toUIMessages([...this.#rows.values()], keptUIParts)[0];
   }
 
   get notices(): Notice[] {
-    const parts = [...this.#rows.values()].flatMap((row) => row.parts);
-    return parts.filter((part) => part.type === 'notice');
+    const rows = [...this.#rows.values()].filter(({ role }) => role === 'system');
+    return rows.flatMap((row) => row.parts).filter((part) => part.type === 'notice');
   }
 
   /** Ends the stream. Text that it left open stays `streaming`, as the SDK's hook keeps and posts it. */

@@ -9,9 +9,9 @@
 import { digest } from '../../../shared/digest.ts';
 import type { HostRow, JsonObject } from '../../../shared/model.ts';
 import {
+  extrasOf,
   toRows,
   toUIMessages,
-  toUIParts,
   type UIMessage,
 } from '../../../shared/ui-messages/index.ts';
 import { timeOf } from './backend.ts';
@@ -60,9 +60,9 @@ export function rowsOfAll(turns: readonly Turn[]): HostRow[] {
 
 export function rowsOf(turn: Turn, index: number, lineage: string): HostRow[] {
   const { messages, replyId, notices = [], withdrawn, unsaved } = turn;
-  const named = (place: string, name: string, part: number): Pick<HostRow, 'id' | 'key'> => {
-    const key = [pad(index, 6), place, lineage, digest(name), pad(part, 5)].join('.');
-    return { id: key, key };
+  const keysAt = (place: string, name: string): ((part: number) => string) => {
+    const start = [pad(index, 6), place, lineage, digest(name)].join('.');
+    return (part) => `${start}.${pad(part, 5)}`;
   };
   const promptId = promptIdOf(turn);
 
@@ -70,8 +70,10 @@ export function rowsOf(turn: Turn, index: number, lineage: string): HostRow[] {
     const isPrompt = message.role === 'user';
     const isReply = message === replyOf(turn);
     const name = isPrompt ? promptId : (isReply && replyId) || message.id || mintedReplyId(turn);
+    const [keyOf, time] = [keysAt(pad(place, 4), name), timeIn(message)];
     return toRows(message).map((content, part): HostRow => {
-      const row = { ...named(pad(place, 4), name, part), ...content, time: timeIn(message) };
+      const key = keyOf(part);
+      const row = { id: key, key, ...content, time };
       if (isPrompt && promptId) return { ...row, promptId };
       return isReply && isStreaming(turn) && grows(row) ? { ...row, streaming: true } : row;
     });
@@ -87,7 +89,8 @@ export function rowsOf(turn: Turn, index: number, lineage: string): HostRow[] {
     ...notices,
     ...(unsaved?.stream === 'cut' ? [CUT] : []),
   ].entries()) {
-    rows.push({ ...named(NOTICES, promptId, part), role: 'system', parts: [notice], time });
+    const key = keysAt(NOTICES, promptId)(part);
+    rows.push({ id: key, key, role: 'system', parts: [notice], time });
   }
   return rows;
 }
@@ -122,7 +125,8 @@ export function turnsIn(stored: readonly HostRow[]): Turn[] {
 }
 
 function grows(row: HostRow): boolean {
-  return toUIParts(row).some((part) => 'state' in part && part.state?.endsWith('streaming'));
+  const state = extrasOf(row)?.part?.state;
+  return state === 'streaming' || state === 'input-streaming';
 }
 
 /** UI messages have no time, but many apps add one. */

@@ -31,6 +31,12 @@ import {
 
 /** Pieces that come faster than anyone reads are shown together, which spares worker and tabs. */
 const GATHER_MS = 30;
+/**
+ * Showing costs the whole reply, so past this many chunks of other kinds those are gathered too. No
+ * more than `MOST_GATHERED` are, since the rows of a larger burst would be told as a break.
+ */
+const SHOWN_AT_ONCE = 20;
+const MOST_GATHERED = 200;
 
 export type Request = Pick<Post, 'trigger' | 'messageId' | 'body' | 'metadata'>;
 
@@ -199,6 +205,7 @@ export class Runner {
     const outcome = { caughtUp: !isReplay || !shown, moved: false, error: undefined as unknown };
     const { runtime } = chat.link;
     let pieceShownAt = -Infinity;
+    let others = 0;
     let cancelShow: (() => void) | undefined;
     const show = (): void => {
       cancelShow?.();
@@ -214,15 +221,16 @@ export class Runner {
       for (const value of told) chat.transcript.tell({ type: 'transient', value });
     };
     const showPiece = (): void => {
-      pieceShownAt = runtime.now();
       show();
+      pieceShownAt = runtime.now();
     };
     const read = async (): Promise<void> => {
       for await (const chunk of chunks ?? []) {
         signal.throwIfAborted();
         this.#heardAt = runtime.now();
         reply.assembler.apply(chunk);
-        if (!(chunk as { type: string }).type.endsWith('-delta')) show();
+        const isDelta = (chunk as { type: string }).type.endsWith('-delta');
+        if (!isDelta && (++others <= SHOWN_AT_ONCE || others % MOST_GATHERED === 0)) show();
         else if (Math.abs(this.#heardAt - pieceShownAt) >= GATHER_MS) showPiece();
         else cancelShow ??= runtime.after(GATHER_MS, showPiece);
       }
