@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
+import { PAGE_ROWS } from '../../src/shared/limits.ts';
 import { fateOf } from '../../src/worker/hosts/deepseek/fate.ts';
 import { foldAll } from '../../src/worker/hosts/deepseek/fold.ts';
 import { LogReader } from '../../src/worker/hosts/deepseek/log-reader.ts';
@@ -125,6 +126,16 @@ describe('a follower', () => {
     [STEP, call('x'), END],
     [STEP, END, ['session/title']],
   );
+
+  test('does not serve what it read at its start as a page, once the log has grown', async () => {
+    const [first, ...later] = log(STEP, user('p'));
+    const events = [first];
+    const { follower } = serve(events);
+    await follower.start(false);
+    events.push(...later);
+    follower.take(later);
+    expect((await follower.page({ limit: PAGE_ROWS })).rows).toMatchObject([{ promptId: 'p' }]);
+  });
 
   test('builds the same rows from pages cut anywhere, and live from wherever it joins', async () => {
     const cases = [fc.array(step, { minLength: 1 }), fc.integer({ min: 1, max: 12 }), fc.nat()];

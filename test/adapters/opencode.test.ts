@@ -2,6 +2,7 @@ import { setImmediate as settle } from 'node:timers/promises';
 import fc from 'fast-check';
 import { opencode } from 'throughline/hosts/opencode';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { PAGE_ROWS } from '../../src/shared/limits.ts';
 import { messageIdOf, promptIdOf, timeOf } from '../../src/worker/hosts/opencode/ids.ts';
 import { connect, textOf, toolOf, watch } from './opencode-client.ts';
 import { fakeOpenCode, SESSION } from './opencode-fake.ts';
@@ -124,6 +125,17 @@ describe('replies against events', () => {
     fake.part('msg_0', 'prt_z', closedText(', amended'));
     await expect.poll(() => view.texts()[0]).toBe('Prompt 0, amended');
     expect(fake.paths.filter((path) => path.includes('/message/'))).toEqual([`${PAGE}/msg_0`]);
+  });
+
+  test('the page that was read with the follow is not used once a row has come', async () => {
+    const fake = fakeOpenCode();
+    const { host } = await connect(opencode({ url }));
+    const events = [];
+    await host.follow({ id: SESSION }, (event) => events.push(event), new AbortController().signal);
+    fake.prompt('msg_1', 'Since');
+    await expect.poll(() => events).not.toEqual([]);
+    const { rows } = await host.page({ id: SESSION }, { limit: PAGE_ROWS });
+    expect(rows.map(textOf)).toEqual(['Since']);
   });
 
   test('a prompt has a row only while it has something to show', async () => {

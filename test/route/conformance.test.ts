@@ -10,7 +10,7 @@ describe.for([
   { kind: 'whole', version: 6, resume: false, replyIds: 'empty' },
   { kind: 'last', version: 7, resume: true },
 ])('the chat-route adapter conforms, on a route that is posted the $kind', async (options) => {
-  const server = await startRouteServer({ ...options, pieceMs: 40 });
+  const server = await startRouteServer(options);
   afterAll(() => server.close());
   const { url } = server;
   const jar = { user: 'ada' };
