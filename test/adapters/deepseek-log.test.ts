@@ -127,12 +127,10 @@ describe('a follower', () => {
     [STEP, END, ['session/title']],
   );
 
-  test('does not serve what it read at its start as a page, once the log has grown', async () => {
+  test('serves what it read at its start as the first page, with the events since', async () => {
     const [first, ...later] = log(STEP, user('p'));
-    const events = [first];
-    const { follower } = serve(events);
+    const { follower } = serve([first]);
     await follower.start(false);
-    events.push(...later);
     follower.take(later);
     expect((await follower.page({ limit: PAGE_ROWS })).rows).toMatchObject([{ promptId: 'p' }]);
   });

@@ -23,7 +23,9 @@ export function lockstep() {
     const answer = ask(`${url} ${init?.body}`);
     const reading = real.fetch(url, init).then(async (response) => {
       const isStream = response.headers.get('content-type')?.includes('event-stream');
-      return isStream || !response.body ? response : new Response(await response.blob(), response);
+      return isStream || !response.body
+        ? response
+        : new Response(await response.arrayBuffer(), response);
     });
     await Promise.allSettled([reading]);
     await new Promise(answer);

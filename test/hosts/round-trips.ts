@@ -7,7 +7,8 @@ import { lockstep } from './lockstep.ts';
 
 /** The last three end as the Host takes the prompt. */
 const ROUND_TRIPS = {
-  kandev: { connect: 2, open: 2, send: 3, newChat: 10, reconnect: 7 },
+  // An empty page costs one more, and a starting agent may have written a row by then.
+  kandev: { connect: 2, open: 2, send: 3, newChat: expect.toBeOneOf([9, 10]), reconnect: 7 },
   deepseek: { connect: 3, open: 1, send: 2, newChat: 6, reconnect: 6 },
   opencode: { connect: 3, open: 1, send: 2, newChat: 5, reconnect: 6 },
 };

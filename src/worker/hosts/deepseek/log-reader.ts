@@ -21,8 +21,8 @@ export class LogReader {
   /** Absent until `start` has read the step under way. */
   #fold: Fold | undefined;
   #last: LogEvent | undefined;
-  /** What `start` read. It serves as the first page, unless the log has grown since. */
-  #first: Stretch | undefined;
+  /** What `start` read, with the events since, until it has served as the first page. */
+  #first: { readonly events: LogEvent[]; readonly hasMore: boolean } | undefined;
   /** Events that wait for an earlier one, by sequence number. */
   readonly #ahead = new Map<number, LogEvent>();
   #catchingUp = false;
@@ -41,8 +41,9 @@ export class LogReader {
 
   /** Reads the latest page, which has the step under way: a reply that is streaming comes whole. */
   async start(hasParent: boolean): Promise<Projections> {
-    this.#first = await readLog(this.#rpc, this.id, { messages: PAGE_ROWS + 1 });
-    const { events, projections } = this.#first;
+    const reach = { messages: PAGE_ROWS + 1 };
+    const { events, hasMore, projections } = await readLog(this.#rpc, this.id, reach);
+    this.#first = { events: [...events], hasMore };
     this.#isChild = hasParent || Boolean(projections?.values.subagent);
     this.#fold = new Fold(this.#isChild);
     for (const event of events) this.#fold.apply(event);
@@ -87,7 +88,7 @@ export class LogReader {
     for (let event; (event = this.#ahead.get(this.next));) {
       this.#ahead.delete(event.seq);
       this.#last = event;
-      this.#first = undefined;
+      this.#first?.events.push(event);
       for (const row of this.#fold.apply(event)) this.emit({ type: 'upsert', row });
       this.deliveries.event(event);
     }
