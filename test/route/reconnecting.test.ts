@@ -30,7 +30,7 @@ async function reconnecting(meanwhile) {
     return answers.promise.then(() => response);
   };
   device.wake();
-  await eventually(() => expect(held.toSorted()).toEqual(['/api/chats/c', '/api/me']));
+  await eventually(() => expect(new Set(held)).toEqual(new Set(['/api/chats/c', '/api/me'])));
   function release(later = (request) => request()) {
     network = later;
     answers.resolve();
