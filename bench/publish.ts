@@ -7,16 +7,20 @@ import { tables } from './report.ts';
 
 const PAGE = new URL('../docs/performance.md', import.meta.url);
 const CHART = new URL('../docs/performance.svg', import.meta.url);
-const FIGURES = /(<!-- figures -->\n)[^]*(<!-- end of figures -->)/;
 
-export async function publish(lines, summary) {
+/** Replaces what the page has between `<!-- name -->` and `<!-- end of name -->`. */
+export async function fill(name, text) {
   const page = await readFile(PAGE, 'utf8');
-  if (!FIGURES.test(page)) throw new Error('docs/performance.md has lost its figures markers.');
-  const figures = `\n${summary}\n\n${tables(lines)}\n\n`;
+  const marked = new RegExp(`(<!-- ${name} -->\n)[^]*(<!-- end of ${name} -->)`);
+  if (!marked.test(page)) throw new Error(`docs/performance.md has lost its ${name} markers.`);
   await writeFile(
     PAGE,
-    page.replace(FIGURES, (_, start, end) => start + figures + end),
+    page.replace(marked, (_, start, end) => `${start}\n${text}\n\n${end}`),
   );
-  await writeFile(CHART, chart(lines));
   execFileSync('npx', ['oxfmt', fileURLToPath(PAGE)]);
+}
+
+export async function publish(lines, summary) {
+  await fill('figures', `${summary}\n\n${tables(lines)}`);
+  await writeFile(CHART, chart(lines));
 }
