@@ -42,7 +42,11 @@ async function tell(): Promise<void> {
     const notice: Notice = { type: 'NOTIFY', sessionId: row.id, news, title: titleOf(row) };
     registration.active?.postMessage(notice);
   }
-  await withdraw(({ news, sessionId }) => now.get(sessionId) !== news);
+  await withdraw(({ news, sessionId }) => {
+    // The list may have moved on while the browser was asked, and the notification with it.
+    const row = sync.sessions.getSnapshot().rows.find(({ id }) => id === sessionId);
+    return !row || newsOf(row) !== news;
+  });
 }
 
 async function withdraw(isStale: (notice: Notice) => boolean): Promise<void> {

@@ -10,7 +10,10 @@ export interface Aim extends ScrollPlace {
 
 /** Rows are measured only once they are drawn, so a place is reached when it has stopped moving. */
 const STILL_FRAMES = 3;
-const MAX_FRAMES = 60;
+/** Long enough for the typesetter to come over a slow link. */
+const MAX_FRAMES = 600;
+/** The reader takes over, and is not pulled back. */
+const TAKING_OVER = ['wheel', 'pointerdown', 'keydown'];
 /** Parts of a row whose height is yet to change. */
 const UNSETTLED = '.markdown[aria-busy], [data-unsettled]';
 
@@ -60,8 +63,15 @@ export function useAim(aim: Aim | undefined, { log, items, onReached }: Options)
       else request = requestAnimationFrame(frame);
     }
     frame();
-    return () => cancelAnimationFrame(request);
-  }, [aim]);
+    const over = new AbortController();
+    for (const type of TAKING_OVER) {
+      log.current?.addEventListener(type, () => reached(), { signal: over.signal });
+    }
+    return () => {
+      cancelAnimationFrame(request);
+      over.abort();
+    };
+  }, [aim, log]);
 
   return item ? [index] : [];
 }
