@@ -22,10 +22,10 @@ export async function openSession({ host, open }, fill?) {
 }
 
 /** Waits for the frames in which the virtual list mounts, measures and places rows. */
-export const painted = (app) =>
-  app.page.evaluate(async () => {
-    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
-  });
+export const painted = (app, frames = 3) =>
+  app.page.evaluate(async (count) => {
+    for (let frame = 0; frame < count; frame++) await new Promise(requestAnimationFrame);
+  }, frames);
 
 export const hasRows = (app, count) =>
   expect(app.log).toHaveAttribute('data-row-count', `${count}`);

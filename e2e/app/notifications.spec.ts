@@ -39,12 +39,24 @@ test('one notification tells every hidden tab’s news, and a click opens its se
     const show = self.registration.showNotification.bind(self.registration);
     self.registration.showNotification = (title, options) => show(title, { ...options, tag: '' });
   });
+  // One tab is slow to learn what shows, and must not judge that by the list that it had before.
+  await other.page.evaluate(() => {
+    const get = Reflect.get(ServiceWorkerRegistration.prototype, 'getNotifications');
+    const late = new Promise((resolve) => (window.answer = resolve));
+    window.asked = [];
+    ServiceWorkerRegistration.prototype.getNotifications = function () {
+      window.asked.push(late.then(() => get.call(this)));
+      return window.asked.at(-1);
+    };
+  });
   await host.send(id, '/permission');
   await expect.poll(() => worker.evaluate('heard')).toBe(4);
   await expect
     .configure({ soft: true })
     .poll(shown)
     .toEqual(['Notes: The agent waits for your answer.']);
+  await other.page.evaluate(() => (window.answer(), Promise.all(window.asked).then(() => {})));
+  expect(await shown()).toEqual(['Notes: The agent waits for your answer.']);
   await app.select(id);
   await expect.configure({ soft: true }).poll(shown).toEqual([]);
 

@@ -30,6 +30,9 @@ async function scrollUpTo(app, text) {
   return top(app.row(text));
 }
 
+const settled = (app) =>
+  expect(app.log.locator('[aria-busy=true], [data-unsettled]')).toHaveCount(0);
+
 const standsAt = (app, text, y) =>
   expect.poll(async () => Math.abs((await top(app.row(text))) - y)).toBeLessThan(2);
 
@@ -83,6 +86,7 @@ for (const [what, paragraphs, filler] of [
       await painted(app);
       await expect(last).toBeInViewport({ timeout: 1 });
     }).toPass({ intervals: [0] });
+    await settled(app);
     await last.evaluate((line) => line.scrollIntoView({ block: 'center' }));
     await painted(app);
     const y = await top(last);
@@ -94,6 +98,31 @@ for (const [what, paragraphs, filler] of [
     await isBack();
   });
 }
+
+test.describe('on a slow link', () => {
+  test.use({ serviceWorkers: 'block' });
+
+  test('the reading place holds under formulas that are typeset late', async ({ host, open }) => {
+    const { app } = await openSession({ host, open }, async (id) => {
+      await host.addRow(id, say(`${'$$\\sum_i^n x^2$$\n\n'.repeat(40)}Here`));
+      await host.addRow(id, say('More.\n\n'.repeat(20)));
+    });
+    const here = app.log.getByText('Here', { exact: true });
+    await expect(app.log.getByText('More.').last()).toBeInViewport();
+    await settled(app);
+    await painted(app);
+    await here.evaluate((line) => line.scrollIntoView({ block: 'center' }));
+    await painted(app);
+    const y = await top(here);
+    const asked = new Promise((resolve) => void app.page.route('**/typeset*.js', resolve));
+    await app.page.reload();
+    const typesetter = await asked;
+    await painted(app, 75);
+    await typesetter.continue();
+    await settled(app);
+    await expect.poll(async () => Math.abs((await top(here)) - y)).toBeLessThan(2);
+  });
+});
 
 test('a reconnect does not move the reader, who can then read on to the end', async ({
   host,
