@@ -84,8 +84,8 @@ async function fill(rig, rows, others) {
     for (let other = 0; other < others; other++) {
       await all(`INSERT INTO sessions (owner, id, bytes, updated_at)
         SELECT 'other${other}', id, bytes, updated_at FROM sessions WHERE owner = 'user'`);
-      await all(`INSERT INTO rows (session, key, id, rev, version, streaming, bytes, body)
-        SELECT copy.num, key, r.id, r.rev, version, streaming, r.bytes, body
+      await all(`INSERT INTO rows (session, key, id, rev, version, streaming, bytes, ascii, body)
+        SELECT copy.num, key, r.id, r.rev, version, streaming, r.bytes, ascii, body
         FROM sessions own JOIN rows r ON r.session = own.num
           JOIN sessions copy ON copy.id = own.id AND copy.owner = 'other${other}'
         WHERE own.owner = 'user'`);

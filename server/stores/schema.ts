@@ -10,8 +10,11 @@ export const FROM_FORMAT_2 = `
   ALTER TABLE prompts ADD COLUMN bytes BIGINT NOT NULL DEFAULT 0;
   ALTER TABLE prompts ADD COLUMN accepted_at BIGINT NOT NULL DEFAULT 0;
   ALTER TABLE prompts ADD COLUMN waiting BIGINT NOT NULL DEFAULT 0;
+  ALTER TABLE rows ADD COLUMN ascii BIGINT NOT NULL DEFAULT 0;
   ALTER TABLE requests ADD COLUMN row_id TEXT;
   UPDATE sessions SET bytes = coalesce((SELECT sum(bytes) FROM rows WHERE session = num), 0);
+  DROP INDEX listed_sessions;
+  CREATE INDEX listed_sessions ON sessions (owner, updated_at, num) WHERE deleted = 0;
   CREATE INDEX unswept_sessions ON sessions (updated_at) WHERE deleted = 2;
   CREATE INDEX session_bytes ON sessions (owner, bytes) WHERE bytes > 0;
   CREATE INDEX waiting_prompts ON prompts (session) WHERE waiting = 1;

@@ -31,6 +31,7 @@ onEachStore((newPlace) => {
   test('it matches what a reader sees, as the tab does, in the rows of one user', async () => {
     const { host, search, snippets, add } = await searchable(await newPlace());
     const texts = ['Don’t go to Hauptstraße', '東京の天気予報', 'say "a\\b"\tnow', 'nul\0 end'];
+    texts.push('ISTANBUL has 100% of a_b', 'Ｗｉｄｅ');
     await add(
       's',
       texts.map((text, index) => message(text, index + 1)),
@@ -47,7 +48,10 @@ onEachStore((newPlace) => {
     expect(await snippets('東京天気')).toEqual([texts[1]]);
     expect(await snippets('now "a\\b"')).toHaveLength(1);
     expect(await snippets('end nul')).toHaveLength(1);
-    for (const query of ['parts', 'user', '%', ' ', "' OR 1=1 --"]) {
+    for (const query of ['Ístanbul', '100%', 'A_B', 'wide']) {
+      expect(await snippets(query), query).toHaveLength(1);
+    }
+    for (const query of ['parts', 'user', '%%', '1%of', ' ', "' OR 1=1 --"]) {
       expect(await snippets(query)).toEqual([]);
     }
     expect(await snippets('hauptstrasse', { user: 'eve', sessionId: 's' })).toEqual([]);
@@ -95,5 +99,9 @@ onEachStore((newPlace) => {
     row.append(0, ' second');
     await session.remember(2);
     expect(await snippets('second first')).toEqual(['first second']);
+    row.append(0, ' café');
+    row.end();
+    await session.remember(3);
+    expect(await snippets('cafe')).toEqual(['first second café']);
   });
 });

@@ -1,9 +1,10 @@
 // What the Host asks of every store.
 import { expect, onTestFinished, test } from 'vitest';
+import { readSessions } from '../../server/host/data/sessions.ts';
 import { commitPieces } from '../../server/host/records/commit.ts';
 import { createHost, postgres, SINGLE_USER, sqlite } from '../../server/index.ts';
 import { freePort } from '../support/ports.ts';
-import { onEachStore, onPostgres } from './library.ts';
+import { onEachStore, onPostgres, sqlitePlace } from './library.ts';
 import { until } from './support.ts';
 
 async function opened(place, leaseMs = 15_000) {
@@ -139,4 +140,17 @@ test('a wrong address gets one line that names the cause, and not the password',
   );
   expect(() => postgres(undefined)).toThrow('postgres() takes a URL');
   expect(() => sqlite('')).toThrow('sqlite() takes the path');
+});
+
+test("a page of sessions is read from an index, with no sorting of all the user's", async () => {
+  const db = await opened(await sqlitePlace());
+  const plan = [];
+  await db.read((tx) => {
+    async function sql([first, ...rest], ...values) {
+      plan.push(...(await tx.sql([`EXPLAIN QUERY PLAN ${first}`, ...rest], ...values)));
+      return [];
+    }
+    return readSessions({ ...tx, sql }, 'ann', { limit: 10, cursor: '5-5' });
+  });
+  expect(plan).toEqual([expect.objectContaining({ detail: expect.stringMatching(/^SEARCH/) })]);
 });

@@ -7,6 +7,7 @@ import { batches, type Scalar, type SqlTransaction } from '../../stores/store.ts
 import type { NodeContext } from '../context.ts';
 import { clockAbove } from '../records/commit.ts';
 import { addBlock } from '../records/files.ts';
+import { asciiFlag } from '../records/rows.ts';
 import {
   checkTextRoom,
   lockUser,
@@ -136,11 +137,17 @@ export class Draft {
     await checkTextRoom(tx, this.#owner, more, limits.textBytes);
     await sql`UPDATE sessions SET bytes = bytes + ${more} WHERE num = ${session.num}`;
     for (const some of batches(rows)) {
-      const values = some.map(({ key, bytes, body }): Scalar[] => [key, `i${key}`, bytes, body]);
+      const values = some.map(({ key, bytes, body }): Scalar[] => [
+        key,
+        `i${key}`,
+        bytes,
+        asciiFlag(body),
+        body,
+      ]);
       await sql`
-        WITH given (key, id, bytes, body) AS (${values})
-        INSERT INTO rows (session, key, id, rev, version, streaming, bytes, body)
-        SELECT ${session.num}, key, id, ${this.#rev}, 1, 0, bytes, body FROM given`;
+        WITH given (key, id, bytes, ascii, body) AS (${values})
+        INSERT INTO rows (session, key, id, rev, version, streaming, bytes, ascii, body)
+        SELECT ${session.num}, key, id, ${this.#rev}, 1, 0, bytes, ascii, body FROM given`;
     }
     for (const { ref: file, data: all } of files) {
       for (let start = 0; start === 0 || start < all.length; start += BLOCK_BYTES) {

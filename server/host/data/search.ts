@@ -9,13 +9,17 @@ import { hasAll, hitOf, literalOf, textOf, wordsOf } from '../../../src/shared/w
 import type { HostHits, SearchRequest } from '../../../src/worker/connection/contract.ts';
 import type { SqlTransaction } from '../../stores/store.ts';
 import type { NodeContext } from '../context.ts';
-import { assemble, KEY_END, type StoredRow } from '../records/rows.ts';
+import { assemble, KEY_END, toRow, type StoredRow } from '../records/rows.ts';
 
 /** A read of SQLite stops the process, where one of PostgreSQL costs round trips. */
 const READ_BYTES = { local: 256 * 1024, remote: 1024 * 1024 };
 /** What a row is taken to count for, until that is known. */
 const ROW_BYTES = 1280;
 const READ_SESSIONS = 200;
+/** How much of a word the database looks for. */
+const PATTERN_CHARS = 32;
+/** Other work gets a turn after this much has been matched. */
+const SLICE_CHARS = 32 * 1024;
 
 interface Searched {
   readonly num: number;
@@ -32,6 +36,11 @@ interface Span {
   readonly end: number;
 }
 
+interface Likely extends StoredRow {
+  /** With its pieces, if it streams. */
+  row?: HostRow;
+}
+
 interface Found {
   readonly session: number;
   readonly row: HostRow;
@@ -45,7 +54,6 @@ export async function searchRows(
 ): Promise<HostHits> {
   const words = wordsOf(query);
   if (words.length === 0) return { hits: [], complete: true };
-  const literal = literalOf(words);
   const sessions = await users.read(user, (tx) => sessionsOf(tx, user, sessionId));
   const ids = new Map(sessions.map(({ num, id }) => [num, id]));
   const most = db.cluster ? READ_BYTES.remote : READ_BYTES.local;
@@ -58,19 +66,20 @@ export async function searchRows(
     for (let end = KEY_END; end > 0;) {
       await setImmediate();
       if (signal.aborted) throw abortError(signal);
-      const { low, found, time } = await users.read(user, async (tx) => {
+      const { low, likely } = await users.read(user, async (tx) => {
         const low = group[0].bytes > most ? await lowestToRead(tx, group[0].num, end, most) : 0;
-        // With enough hits, the rows are read to learn whether the rest is too old to matter.
-        const wanted = hits.length === limit || (await mayHave(tx, { nums, low, end }, literal));
-        return { low, ...(wanted && (await readLikely(tx, { nums, low, end }, literal))) };
+        return { low, likely: await readLikely(tx, { nums, low, end }, words) };
       });
-      const matches = (found ?? [])
-        .filter(({ row }) => hasAll(textOf(row), words))
+      const matches = (await matching(likely, words))
         .sort((a, b) => newestFirst(a.row, b.row))
         .slice(0, limit)
         .map(({ session, row }) => hitOf(ids.get(session)!, row, words));
       hits = [...hits, ...matches].sort(newestFirst).slice(0, limit);
-      end = isOutdone(time ?? Infinity) ? 0 : low;
+      end = low;
+      if (end === 0 || hits.length < limit) continue;
+      const oldest = matches.at(-1)?.time;
+      if (isOutdone(oldest ?? (await users.read(user, (tx) => timeAt(tx, group[0].num, low)))))
+        break;
     }
   }
   return { hits, complete: hits.length < limit };
@@ -124,41 +133,42 @@ async function lowestToRead(
 }
 
 /**
- * Whether a row in the span may match. Both drivers hand over one long text far faster than many
- * records, and faster still if it is all ASCII, so the other rows make a text of their own.
+ * The span's rows that may match. The database rules out those that are all ASCII and lack the
+ * longest word, since for them folding is only lower-casing. The collation keeps PostgreSQL from
+ * doing that by a language's rules, and SQLite ignores it.
  */
-async function mayHave(
-  { sql }: SqlTransaction,
-  { nums, low, end }: Span,
-  literal: readonly string[],
-): Promise<boolean> {
-  const texts = await sql<{ text: string; streaming: number }>`
-    SELECT string_agg(body, ${'\n'}) AS text, max(streaming) AS streaming FROM rows
-    WHERE session IN ${nums} AND key >= ${low} AND key < ${end} AND body IS NOT NULL
-    GROUP BY length(body) = octet_length(body)`;
-  return texts.some(
-    ({ text, streaming }) =>
-      streaming === 1 ||
-      (hasAll(text, literal) && text.split('\n').some((body) => hasAll(body, literal))),
-  );
-}
-
-/** The span's rows that may match, and the time of its oldest. */
 async function readLikely(
   tx: SqlTransaction,
   { nums, low, end }: Span,
-  literal: readonly string[],
-): Promise<{ found: Found[]; time: number | undefined }> {
-  const stored = await tx.sql<StoredRow>`
-    SELECT * FROM rows
-    WHERE session IN ${nums} AND key >= ${low} AND key < ${end} AND body IS NOT NULL ORDER BY key`;
+  words: readonly string[],
+): Promise<Likely[]> {
+  const [longest = ''] = literalOf(words).sort((a, b) => b.length - a.length);
+  const pattern = `%${Array.from(longest).slice(0, PATTERN_CHARS).join('').replaceAll('%', '_')}%`;
+  const likely = await tx.sql<Likely>`
+    SELECT session, key, id, version, streaming, body FROM rows
+    WHERE session IN ${nums} AND key >= ${low} AND key < ${end} AND body IS NOT NULL
+      AND (ascii = 0 OR streaming = 1 OR lower(body COLLATE "C") LIKE ${pattern})`;
+  for (const one of likely) if (one.streaming) [one.row] = await assemble(tx, one.session, [one]);
+  return likely;
+}
+
+async function matching(likely: readonly Likely[], words: readonly string[]): Promise<Found[]> {
+  const literal = literalOf(words);
   const found: Found[] = [];
-  for (const one of stored) {
-    if (!one.streaming && !hasAll(one.body, literal)) continue;
-    const [row] = await assemble(tx, one.session, [one]);
-    found.push({ session: one.session, row: row! });
+  let chars = 0;
+  for (const one of likely) {
+    if ((chars += one.body.length) > SLICE_CHARS) chars = await setImmediate(0);
+    const row = one.row ?? (hasAll(one.body, literal) && toRow(one));
+    if (row && hasAll(textOf(row), words)) found.push({ session: one.session, row });
   }
-  return { found, time: stored[0] && (JSON.parse(stored[0].body) as HostRow).time };
+  return found;
+}
+
+async function timeAt({ sql }: SqlTransaction, num: number, key: number): Promise<number> {
+  const [stored] = await sql<StoredRow>`
+    SELECT * FROM rows WHERE session = ${num} AND key >= ${key} AND body IS NOT NULL
+    ORDER BY key LIMIT 1`;
+  return stored ? toRow(stored).time : Infinity;
 }
 
 function newestFirst(a: Pick<HostRow, 'time' | 'key'>, b: Pick<HostRow, 'time' | 'key'>): number {

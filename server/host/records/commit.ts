@@ -12,7 +12,7 @@ import { batches, type Scalar, type SqlTransaction } from '../../stores/store.ts
 import { sizeOf } from '../size.ts';
 import type { Progress } from './progress.ts';
 import { beginWait, forgetWait, type Wait } from './requests.ts';
-import { readOpenCalls, stoppedIfOpen, toKey } from './rows.ts';
+import { asciiFlag, readOpenCalls, stoppedIfOpen, toKey } from './rows.ts';
 import { fromStored, toStored, type SessionKey, type StoredSession } from './sessions.ts';
 
 /** A row gets its key when it is first committed. */
@@ -227,12 +227,13 @@ async function writeRows(
   const keys = new Map<string, number>();
   for (const batch of batches(contents)) {
     const values = batch.map(({ id, version, streaming, bytes, body }) => {
-      return [num, ++key, id, rev, version, streaming, bytes, body];
+      return [num, ++key, id, rev, version, streaming, bytes, asciiFlag(body), body];
     });
     const placed = await sql<{ id: string; key: number }>`
-      INSERT INTO rows (session, key, id, rev, version, streaming, bytes, body) ${values}
+      INSERT INTO rows (session, key, id, rev, version, streaming, bytes, ascii, body) ${values}
       ON CONFLICT (session, id) DO UPDATE SET rev = excluded.rev, version = excluded.version,
-        streaming = excluded.streaming, bytes = excluded.bytes, body = excluded.body
+        streaming = excluded.streaming, bytes = excluded.bytes, ascii = excluded.ascii,
+        body = excluded.body
       WHERE rows.body IS NOT NULL
       RETURNING id, key`;
     for (const row of placed) keys.set(row.id, row.key);

@@ -145,16 +145,23 @@ export async function readStreaming(tx: SqlTransaction, session: number): Promis
   );
 }
 
+/** Without its pieces. */
+export function toRow({ id, key, version, streaming, body }: StoredRow): HostRow {
+  const row: WireRow = { id, key: toKey(key), version, ...JSON.parse(body) };
+  return streaming && !row.growing ? { ...row, streaming: true } : row;
+}
+
+/** For the column `ascii`. It is 0 also for rows that are older than the column. */
+export function asciiFlag(body: string): number {
+  return Buffer.byteLength(body) === body.length ? 1 : 0;
+}
+
 export async function assemble(
   { sql }: SqlTransaction,
   session: number,
   stored: readonly StoredRow[],
 ): Promise<HostRow[]> {
-  const rows = new Map<string, HostRow>();
-  for (const { id, key, version, streaming, body } of stored) {
-    const row: WireRow = { id, key: toKey(key), version, ...JSON.parse(body) };
-    rows.set(id, streaming && !row.growing ? { ...row, streaming: true } : row);
-  }
+  const rows = new Map(stored.map((one) => [one.id, toRow(one)]));
   if (stored.some(({ streaming }) => streaming)) {
     const pieces = await sql<StoredPiece>`
       SELECT * FROM pieces WHERE session = ${session} ORDER BY rev`;
