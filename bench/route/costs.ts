@@ -2,8 +2,9 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { meterDisk } from '../rig/meter.ts';
 import { LONG_CHAT, MESSAGES, PIECES } from './chats.ts';
-import { median, OURS, ROUNDS } from './rig.ts';
+import { median, OURS } from './rig.ts';
 
+export const REPLIES = 5;
 const MINUTE_MS = 60_000;
 const count = (figure) => Math.round(figure).toLocaleString('en');
 
@@ -29,44 +30,67 @@ async function profile(target) {
   };
 }
 
-async function measureReplies(contender) {
+/** Opens a chat, and resolves its tab and a function that measures one more reply in it. */
+async function replier(contender) {
   const { link } = contender.server;
   const tab = await contender.settledTab();
   const worker = contender.name !== 'sdk' && (await contender.worker());
   let prompts = 0;
-
-  async function replies() {
-    const rounds = [];
-    while (rounds.length < ROUNDS) {
-      const before = link.bytesDown;
-      const [tabMs, workerMs] = [await profile(tab), await profile(worker)];
-      await tab.call('post', `long ${prompts++}`);
-      await pause(2000);
-      await tab.call('replyEnded', 200);
-      const [inTab, inWorker] = [await tabMs(), await workerMs()];
-      rounds.push({ bytes: link.bytesDown - before, tab: inTab, both: inTab + inWorker });
-    }
-    return byName(['bytes', 'tab', 'both'], (key) => median(rounds.map((round) => round[key])));
-  }
-
   await tab.call('open', 'chat-0');
-  const usual = await replies();
-  if (!worker) return usual;
-  await tab.call('renderLastOnly');
-  await tab.call('open', 'chat-1');
-  const short = await replies();
-  await tab.call('open', LONG_CHAT.id);
-  const loaded = await tab.call('loadAll');
-  if (loaded !== LONG_CHAT.messages) throw new Error(`The window has ${loaded} messages.`);
-  const long = await replies();
-  await worker.detach();
-  return { ...usual, short: short.tab, long: long.tab };
+
+  async function measure() {
+    const before = link.bytesDown;
+    const [tabMs, workerMs] = [await profile(tab), await profile(worker)];
+    await tab.call('post', `long ${prompts++}`);
+    await pause(2000);
+    await tab.call('replyEnded', 200);
+    const [inTab, inWorker] = [await tabMs(), await workerMs()];
+    return { bytes: link.bytesDown - before, tab: inTab, both: inTab + inWorker };
+  }
+  return { name: contender.name, tab, measure };
+}
+
+/** The medians, by contender. They take turns, so that a busy spell falls on all alike. */
+async function takeTurns(repliers, turns) {
+  const rounds = Object.fromEntries(repliers.map(({ name }) => [name, []]));
+  for (let turn = 0; turn < turns; turn++) {
+    for (const { name, measure } of repliers) rounds[name].push(await measure());
+  }
+  return byName(Object.keys(rounds), (name) =>
+    byName(['bytes', 'tab', 'both'], (key) => median(rounds[name].map((round) => round[key]))),
+  );
+}
+
+async function measureReplies(repliers) {
+  const usual = await takeTurns(repliers, REPLIES);
+  const ours = repliers.filter(({ name }) => OURS.includes(name));
+  for (const { tab } of ours) {
+    await tab.call('renderLastOnly');
+    await tab.call('open', 'chat-1');
+  }
+  const short = await takeTurns(ours, REPLIES);
+  for (const { tab } of ours) {
+    await tab.call('open', LONG_CHAT.id);
+    const loaded = await tab.call('loadAll');
+    if (loaded !== LONG_CHAT.messages) throw new Error(`The window has ${loaded} messages.`);
+  }
+  const long = await takeTurns(ours, REPLIES);
+  return byName(Object.keys(usual), (name) => ({
+    ...usual[name],
+    short: short[name]?.tab,
+    long: long[name]?.tab,
+  }));
 }
 
 export async function reply(rig) {
   const names = ['sdk', ...OURS];
-  const all = {};
-  for (const name of names) all[name] = await rig.enter(name, 3, measureReplies);
+  const enterAll = (entered) =>
+    entered.length === names.length
+      ? measureReplies(entered)
+      : rig.enter(names[entered.length], 3, async (contender) =>
+          enterAll([...entered, await replier(contender)]),
+        );
+  const all = await enterAll([]);
   const of = (key, among = names) => byName(among, (name) => all[name][key]);
   const { sdk } = all;
   const kilobytes = byName(names, (name) => all[name].bytes / 1000);

@@ -1,7 +1,8 @@
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
+import { fill } from '../publish.ts';
 import { PIECE_EVERY_MS } from './chats.ts';
-import { idle, list, reply } from './costs.ts';
+import { idle, list, REPLIES, reply } from './costs.ts';
 import { ROUND_TRIP_MS } from './link.ts';
 import { ROUNDS, startRig } from './rig.ts';
 import { waits } from './waits.ts';
@@ -12,24 +13,33 @@ const NAMES = { sdk: "the SDK's hook", embedded: 'Host', chatRoute: '`chatRoute`
 
 const USAGE = `Usage: npm run bench:route -- [options] [measure...]
 
-Measures: ${Object.keys(MEASURES).join(', ')}. The default is all, in about six minutes.
+Measures: ${Object.keys(MEASURES).join(', ')}. The default is all, in about eight minutes.
 
-  --check     exit with 1 if a target is missed`;
+  --check     exit with 1 if a target is missed
+  --publish   write the table into docs/performance.md; it takes every measure`;
 
 const flag = { type: 'boolean' };
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { check: flag, help: flag },
+  options: { check: flag, publish: flag, help: flag },
 });
-if (values.help || !positionals.every((name) => Object.hasOwn(MEASURES, name))) {
+const isAllowed = (name) => !values.publish && Object.hasOwn(MEASURES, name);
+if (values.help || !positionals.every(isAllowed)) {
   console.error(USAGE);
   process.exit(values.help ? 0 : 2);
+}
+
+const printed = [];
+
+function say(text) {
+  printed.push(text);
+  console.log(text);
 }
 
 function print({ label, cells, target, missed }) {
   const met = missed.length > 0 ? `NO: ${missed.map((name) => NAMES[name]).join(', ')}` : 'yes';
   const figures = Object.keys(NAMES).map((name) => cells[name] ?? '');
-  console.log(`| ${[label, ...figures, target, target && met].join(' | ')} |`);
+  say(`| ${[label, ...figures, target, target && met].join(' | ')} |`);
   if (values.check && missed.length > 0) process.exitCode = 1;
 }
 
@@ -43,15 +53,15 @@ async function inTurn() {
 }
 
 try {
-  console.log(`| measure | ${Object.values(NAMES).join(' | ')} | target | met |`);
-  console.log('| --- | --: | --: | --: | --- | --- |');
+  say(`| measure | ${Object.values(NAMES).join(' | ')} | target | met |`);
+  say('| --- | --: | --: | --: | --- | --- |');
   // Idling is two minutes of waiting, so it runs beside the rest.
   const [idled] = await Promise.all([chosen.includes('idle') ? idle(rig) : [], inTurn()]);
   idled.forEach(print);
-  console.log(
-    `\nWaits are in round trips of ${ROUND_TRIP_MS} ms. Pieces come ${PIECE_EVERY_MS} ms apart.`,
-  );
-  console.log(`Medians of ${ROUNDS}. ${rig.version}, ${cpus().length} × ${cpus()[0].model}.`);
+  say(`\nWaits are medians of ${ROUNDS}, in round trips of ${ROUND_TRIP_MS} ms.`);
+  say(`A reply's costs are medians of ${REPLIES}, with pieces ${PIECE_EVERY_MS} ms apart.`);
+  say(`${rig.version}, ${cpus().length} × ${cpus()[0].model}.`);
+  if (values.publish) await fill('route figures', printed.join('\n'));
 } finally {
   await rig.close();
 }
