@@ -55,6 +55,12 @@ const FLAWS = [
     pages((page) => ({ ...page, rows: page.rows.slice(1) })),
   ],
   [
+    'the role "assistant"',
+    'paging reaches',
+    /not "assistant"/,
+    allRows((row) => (row.role === 'agent' ? { ...row, role: 'assistant' } : row)),
+  ],
+  [
     'no older cursor',
     'paging reaches',
     /live rows equal paged rows/,

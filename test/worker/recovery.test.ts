@@ -48,3 +48,11 @@ test('a session that was followed while the cache failed is ticked once it is ke
   expect(await browser.outcome(session.keepOffline(), 1000)).toBeUndefined();
   expect((await (await browser.restartOffline()).open()).now.keptOffline).toBe(true);
 });
+
+test('a call that needs the Host fails with the reason why it cannot be reached', async () => {
+  const { browser, host, session } = await opened();
+  host.goOffline();
+  await browser.wait(1000);
+  const reason = session.stop().catch(({ code, message }) => [code, message]);
+  expect(await browser.outcome(reason)).toEqual(['offline', 'The Host says offline.']);
+});

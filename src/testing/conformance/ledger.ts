@@ -31,6 +31,7 @@ export class Ledger {
       [id, key, role].every(isName) && Array.isArray(parts) && Number.isFinite(time),
       `A row needs id, key, role, parts and time: ${canonical(row)}`,
     );
+    assert(role !== 'assistant', 'The role of the agent’s rows is "agent", not "assistant".');
     const [idSlot, keySlot] = [canonical([sessionId, id]), canonical([sessionId, key])];
     const earlier = this.#byId.get(idSlot) ?? row;
     assertEqual(key, earlier.key, `The key of row ${id} changed.`);

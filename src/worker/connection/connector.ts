@@ -117,7 +117,10 @@ export class Connector {
     while (this.connection?.identityCheck.pending) await this.connection.identityCheck.pending;
     if (shown?.aborted) throw anotherIdentity();
     if (this.connection) return this.connection;
-    throw this.error && this.state === 'needs-auth' ? fromInfo(this.error) : offline();
+    const { error } = this;
+    throw error && (this.state === 'needs-auth' || error.code === 'offline')
+      ? fromInfo(error)
+      : offline();
   }
 
   /** The Host, after one attempt that began no earlier than this call if it is not connected. */

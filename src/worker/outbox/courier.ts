@@ -19,7 +19,7 @@ import type { Uploads } from './uploads.ts';
 
 const UNCONFIRMED: ErrorInfo = {
   code: 'offline',
-  message: 'The reply was lost, and the Host shows no sign of this prompt. It may still have run.',
+  message: 'The server has not confirmed this prompt. It may or may not have run.',
 };
 const DROPPED: ErrorInfo = {
   code: 'host-error',
