@@ -11,11 +11,10 @@ import type {
   KeyPageRequest,
   Page,
 } from '../../../src/worker/connection/contract.ts';
-import { edited, type WireRow } from '../../../src/worker/hosts/embedded/protocol.ts';
+import { edited, PAGE_BYTES, type WireRow } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { SqlTransaction } from '../../stores/store.ts';
 import type { StoredSession } from './sessions.ts';
 
-const PAGE_BYTES = 1024 * 1024;
 const KEY_DIGITS = 15;
 export const KEY_END = 10 ** KEY_DIGITS;
 

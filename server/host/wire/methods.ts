@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import { PAGE_ROWS } from '../../../src/shared/limits.ts';
+import { digestOfRow } from '../../../src/worker/hosts/embedded/protocol.ts';
 import type { Actions } from '../actions.ts';
 import { Answer, Count, Id, Options, readParams, Title } from '../params.ts';
 import { waitingRequests } from '../records/requests.ts';
@@ -26,13 +27,14 @@ function method<Entries extends v.ObjectEntries>(
   return async (user, params) => run(user, readParams(entries, params));
 }
 
-/** The methods that do not depend on the connection. */
+/** The methods that do not depend on the connection. `ClientConnection` has the others, such as `send`. */
 export function hostMethods(actions: Actions): ReadonlyMap<string, Method> {
   const session = Id;
   const text = v.optional(v.string());
   const limit = v.optional(v.pipe(Count, v.minValue(1)), PAGE_ROWS);
   const time = v.pipe(v.number(), v.transform(Math.floor), Count);
   const known = v.optional(v.object({ updatedAt: time, promptIds: v.array(v.string()) }));
+  const digests = v.optional(v.pipe(v.array(v.string()), v.maxLength(PAGE_ROWS)), []);
 
   const methods: Record<string, Method> = {
     list: method({ known: v.optional(v.record(v.string(), v.string())) }, async (user, p) => {
@@ -55,9 +57,12 @@ export function hostMethods(actions: Actions): ReadonlyMap<string, Method> {
     pageAt: method({ session, key: v.string(), before: Count, after: Count }, (user, p) =>
       actions.read(user, p.session, (tx, { num }) => readPageAt(tx, num, p)),
     ),
-    changes: method({ session, since: text, limit }, (user, p) =>
-      actions.read(user, p.session, (tx, stored) => readChanges(tx, stored, p)),
-    ),
+    changes: method({ session, since: text, limit, known: digests }, async (user, p) => {
+      const changes = await actions.read(user, p.session, (tx, one) => readChanges(tx, one, p));
+      if (p.known.length === 0) return changes;
+      const indexes = new Map(p.known.map((digest, index) => [digest, index]));
+      return { ...changes, rows: changes.rows.map((row) => indexes.get(digestOfRow(row)) ?? row) };
+    }),
     lookup: method({ session, prompt: Id }, async (user, p) => ({
       delivery: await actions.lookup(user, p.session, p.prompt),
     })),

@@ -1,16 +1,8 @@
+import { canonical } from '../../shared/canonical.ts';
 import { hasCode, type ErrorCode } from '../../shared/errors.ts';
 
 export function assert(condition: unknown, message: string): asserts condition {
   if (!condition) throw new Error(message);
-}
-
-/** JSON with sorted keys, so that equal values give equal text. */
-export function canonical(value: unknown): string {
-  return JSON.stringify(value, (_, inner: unknown) =>
-    isRecord(inner)
-      ? Object.fromEntries(Object.entries(inner).toSorted(([a], [b]) => (a < b ? -1 : 1)))
-      : inner,
-  );
 }
 
 export function assertEqual(actual: unknown, expected: unknown, message: string): void {

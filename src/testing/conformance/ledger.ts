@@ -1,6 +1,7 @@
+import { canonical } from '../../shared/canonical.ts';
 import type { HostRow } from '../../shared/model.ts';
 import type { Page, SessionSummary } from '../../worker/connection/contract.ts';
-import { assert, assertEqual, canonical, isJson } from './assert.ts';
+import { assert, assertEqual, isJson } from './assert.ts';
 
 const isName = (value: unknown) => typeof value === 'string' && value !== '';
 

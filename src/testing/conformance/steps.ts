@@ -1,10 +1,11 @@
 // The steps that cases are written in.
 
+import { canonical } from '../../shared/canonical.ts';
 import { hasCode } from '../../shared/errors.ts';
 import type { HostRow, Prompt } from '../../shared/model.ts';
 import type { Delivery, Route, SessionRef } from '../../worker/connection/contract.ts';
 import { textOf } from '../text.ts';
-import { assert, canonical } from './assert.ts';
+import { assert } from './assert.ts';
 import { Client } from './client.ts';
 import { Observer } from './observer.ts';
 import type { Trial } from './trial.ts';

@@ -112,9 +112,14 @@ export interface HostConnection {
   pageAt?(session: SessionRef, request: KeyPageRequest): Promise<KeyPage>;
   /**
    * Stands in for the latest page, and under its rules, on a Host that can vouch for what has not
-   * changed. It needs `pageAt`.
+   * changed. It needs `pageAt`. `stored` is the newest rows that this browser has, for an adapter
+   * that can then fetch less. They may be of any age, so only the Host can say which still hold.
    */
-  changes?(session: SessionRef, request: ChangesRequest): Promise<Changes>;
+  changes?(
+    session: SessionRef,
+    request: ChangesRequest,
+    stored?: readonly HostRow[],
+  ): Promise<Changes>;
   /**
    * Picks the way to send a prompt, which the engine commits to disk before calling `send`. It may
    * wait for a moment at which sending is safe, or throw `busy` to be asked again.

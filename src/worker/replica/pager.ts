@@ -25,7 +25,7 @@ export async function fetchLatest(
   if (!connection.changes || !connection.pageAt) return fetchBelow(connection, session, undefined);
   const head = spans.at(-1);
   const since = head && token;
-  const changes = await connection.changes(session, { since, limit: PAGE_ROWS });
+  const changes = await connection.changes(session, { since, limit: PAGE_ROWS }, head?.rows);
   const { changedFrom, partial } = changes;
   if (since === undefined && changedFrom !== START) {
     throw unsound('changes that vouch for rows without a token');

@@ -1,8 +1,9 @@
 // Paging from a key, and what has changed since a token.
 
+import { canonical } from '../../../shared/canonical.ts';
 import type { HostRow } from '../../../shared/model.ts';
 import type { Changes, ChangesRequest } from '../../../worker/connection/contract.ts';
-import { assert, assertEqual, canonical } from '../assert.ts';
+import { assert, assertEqual } from '../assert.ts';
 import type { Observer } from '../observer.ts';
 import { finished, open, replyBegins, seed, send, turn } from '../steps.ts';
 import type { Case } from '../trial.ts';

@@ -1,8 +1,9 @@
 // What a chat that is made of the AI SDK's UI messages needs of a Host.
 
+import { canonical } from '../../../shared/canonical.ts';
 import type { Prompt } from '../../../shared/model.ts';
 import { toPrompt, toUIMessages } from '../../../shared/ui-messages/index.ts';
-import { assert, canonical } from '../assert.ts';
+import { assert } from '../assert.ts';
 import { finished, open, rowsOf, sendPrompt, turn } from '../steps.ts';
 import type { Case } from '../trial.ts';
 

@@ -16,6 +16,7 @@ import type {
   HostConnection,
   HostListener,
 } from '../../connection/contract.ts';
+import { pullChanges } from './changes.ts';
 import { openChannel, type RpcChannel, type Stream } from './channel.ts';
 import { FileTransfers } from './files.ts';
 import { follow } from './follow.ts';
@@ -165,10 +166,7 @@ function connection(channel: RpcChannel, greeting: Greeting): Omit<HostConnectio
       const page = await ask(schemas.RawKeyPage, 'pageAt', { session: id, ...request });
       return { ...page, rows: schemas.toRows(page.rows) };
     },
-    async changes({ id }, request) {
-      const changes = await ask(schemas.RawChanges, 'changes', { session: id, ...request });
-      return { ...changes, rows: schemas.toRows(changes.rows, changes.changedFrom) };
-    },
+    changes: ({ id }, request, stored) => pullChanges(channel, id, request, stored),
     markRead: ({ id }, upTo) => channel.request('markRead', { session: id, upTo }).then(ignore),
     search: (request) => ask(schemas.Hits, 'search', request),
     probe: () => channel.probe(),

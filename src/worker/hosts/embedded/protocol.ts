@@ -1,4 +1,5 @@
 // What the embedded Host and its adapter agree on. docs/protocol.md describes it.
+import { canonical } from '../../../shared/canonical.ts';
 import type { HostRow, Part, Json, PendingRequest } from '../../../shared/model.ts';
 import { textsOf } from '../../../shared/prompts.ts';
 import type { SessionSummary } from '../../connection/contract.ts';
@@ -13,6 +14,9 @@ export const LIST_STREAM = 'list';
 
 /** A longer message travels in slices of this many characters, so that others can pass it. */
 export const SLICE_CHARS = 16 * 1024;
+
+/** The most that a page's rows may take, unless it has only one. */
+export const PAGE_BYTES = 1024 * 1024;
 
 /** The most of a file that moves at a time. */
 export const BLOCK_BYTES = 1024 * 1024;
@@ -87,6 +91,15 @@ export function digestOf(group: readonly SessionSummary[]): string {
     high = (high + hashOf(text, 2)) >>> 0;
   }
   return `${high.toString(36)}.${low.toString(36)}`;
+}
+
+/**
+ * The same for a row on the Host and for its copy in a browser. It takes the content, since a
+ * restored backup can give a version a second time.
+ */
+export function digestOfRow(row: HostRow): string {
+  const text = canonical({ ...row, renderKey: undefined, growing: undefined });
+  return `${hashOf(text, 2).toString(36)}.${hashOf(text, 1).toString(36)}`;
 }
 
 /** Only its own user could gain from a collision, and a page on plain HTTP has no `crypto.subtle`. */
