@@ -12,6 +12,7 @@ import type {
   Prompt,
 } from '../../src/shared/model.ts';
 
+/** Runs an agent's turns. `functionRunner` makes one of a function, and agents/acp of a program. */
 export interface Runner {
   /** Whether prompts may have file parts, whose bytes `session.file` reads. */
   readonly takesFiles?: boolean;

@@ -32,6 +32,7 @@ interface Watched {
   tokenDueAt: number;
   readonly editable: Map<string, HostRow>;
   requests: readonly PendingRequest[];
+  /** Each is a `SessionStream`'s `hear`, which `ClientConnection` adds. */
   readonly listeners: Set<(event: BroadcastEvent) => void>;
 }
 

@@ -99,6 +99,7 @@ export class Stores {
       this.#sessions.get(id) ?? this.#openSession(initial);
     return {
       getSnapshot: () => this.#sessions.get(id)?.cell.value ?? this.#justLeft.get(id) ?? initial,
+      // The first listener makes the `TopicStore` subscribe at the worker.
       subscribe: (listener) => open().cell.subscribe(listener),
       onTransient: (listener) => open().onTransient(listener),
     };

@@ -72,6 +72,7 @@ export interface Welcome {
   readonly identity: string | undefined;
 }
 
+/** `Hub.serve` serves it, and the commands are in src/worker/tabs/commands.ts. */
 export interface WorkerApi {
   identify(): WorkerInfo;
   /** `tabLock` is held by the tab for as long as it lives. */
@@ -98,6 +99,7 @@ export interface WorkerApi {
   detach(): void;
 }
 
+/** `Link` serves it, and hands each batch to `Mirror`. */
 export interface TabApi {
   /** The reply is the acknowledgement, and the next batch waits for it. */
   deliver(batch: Batch): void;

@@ -182,7 +182,10 @@ export const safeguards: Record<string, Wrappers> = {
     'Outbox.retry': (retry) =>
       function (input) {
         const aim = this.operations.get(input.sessionId, input.promptId)?.record.replaces;
-        const seen = this.dispatcher.sessions?.followed(input.sessionId)?.freshRows().at(-1)?.key;
+        const seen = this.dispatcher.destination
+          ?.followed(input.sessionId)
+          ?.freshRows()
+          .at(-1)?.key;
         const moved = aim && seen && input.replaces === undefined;
         return retry.call(this, moved ? { ...input, replaces: { ...aim, seen } } : input);
       },

@@ -19,7 +19,7 @@ export class SessionWriter {
   readonly session: SessionKey;
   /** Undefined until the session has been read. */
   agentState: AgentState | undefined;
-  readonly #changed: (unsaved: Unsaved) => void;
+  readonly #requestCommit: (unsaved: Unsaved) => void;
   readonly #openRows = new Set<RowDraft>();
   readonly #asks = new Map<string, Ask>();
   #unsaved: Unsaved | undefined;
@@ -27,9 +27,9 @@ export class SessionWriter {
   /** The revision that the last commit made, unless one has failed since. */
   #rev: number | undefined;
 
-  constructor(session: SessionKey, changed: (unsaved: Unsaved) => void) {
+  constructor(session: SessionKey, requestCommit: (unsaved: Unsaved) => void) {
     this.session = session;
-    this.#changed = changed;
+    this.#requestCommit = requestCommit;
   }
 
   get hasUnsaved(): boolean {
@@ -47,10 +47,10 @@ export class SessionWriter {
     return drafts.length > FULL_ROWS || chars > FULL_CHARS;
   }
 
-  /** The changes that go into the next commit. */
+  /** Asks for a commit, by `HeldSession.#written`, and gives the changes that go into it. */
   change(): Unsaved {
     const unsaved = (this.#unsaved ??= new Unsaved());
-    this.#changed(unsaved);
+    this.#requestCommit(unsaved);
     return unsaved;
   }
 

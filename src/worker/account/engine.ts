@@ -59,7 +59,7 @@ export class Engine {
       evicted: (id) => sessions.get(id)?.replica.evicted(),
       changed: () => this.#cacheChanged(),
     };
-    outbox.dispatcher.sessions = {
+    outbox.dispatcher.destination = {
       ref: (id) => list.manager.ref(id),
       followed: (id) => sessions.get(id)?.followed,
       whyGone: (id) => sessions.get(id)?.replica.whyGone,
@@ -130,7 +130,7 @@ export class Engine {
     this.list.save();
     for (const { replica } of this.sessions.all()) void replica.save();
     cache.open.clear();
-    cache.listener = outbox.dispatcher.sessions = undefined;
+    cache.listener = outbox.dispatcher.destination = undefined;
     this.#lifetime.abort();
   }
 

@@ -12,7 +12,10 @@ const CALL_LIMIT_MS = 60_000;
 /** A call that carries files gets the time that they take at this speed as well. */
 const SLOWEST_BYTES_PER_SECOND = 5000;
 
-/** One live connection whose calls always settle, and reject only with `ThroughlineError`s. */
+/**
+ * One live connection whose calls always settle, and reject only with `ThroughlineError`s. Each goes
+ * through `guard` to an adapter in hosts/.
+ */
 export interface GuardedConnection extends HostConnection {
   /** Aborts, with `offline`, when the connection ends. */
   readonly signal: AbortSignal;
@@ -91,6 +94,7 @@ export function guard(
     probe: guarded(raw.probe),
     list: guarded(raw.list),
     create: guarded(raw.create),
+    // The listener is `Follower.#hearOrEnd`.
     follow: (session, listener, following, stored) =>
       follow(
         session,

@@ -36,7 +36,7 @@ export interface Destination extends Listing {
 export class Dispatcher {
   connection: GuardedConnection | undefined;
   /** `Engine.start` sets it, for as long as tabs show this identity. */
-  sessions: Destination | undefined;
+  destination: Destination | undefined;
 
   readonly #context: Context;
   readonly #operations: Operations;
@@ -56,7 +56,7 @@ export class Dispatcher {
     this.#context = context;
     this.#operations = operations;
     this.#provisionalRows = provisionalRows;
-    this.#courier = new Courier(operations, uploads, (id) => this.sessions?.accepted(id));
+    this.#courier = new Courier(operations, uploads, (id) => this.destination?.accepted(id));
   }
 
   setConnection(connection: GuardedConnection | undefined): void {
@@ -129,13 +129,13 @@ export class Dispatcher {
 
   #nextStep(sessionId: string): (() => Promise<void>) | undefined {
     const operations = this.#operations;
-    const { connection, sessions } = this;
+    const { connection, destination } = this;
     // A worker that has lost the account is not told that its connection has ended.
-    if (!connection || connection.signal.aborted || !sessions) return undefined;
+    if (!connection || connection.signal.aborted || !destination) return undefined;
     const lane = operations.lane(sessionId);
-    const absence = !awaitsCreation(lane) && sessions.whyGone(sessionId);
+    const absence = !awaitsCreation(lane) && destination.whyGone(sessionId);
     if (absence && isOnItsWay(lane)) return async () => stopPrompts(operations, sessionId, absence);
-    const followed = sessions.followed(sessionId);
+    const followed = destination.followed(sessionId);
     const step = nextStep(lane, followed);
     if (!step) return undefined;
     // It may have been written by whoever has just signed in, in a page that has just loaded.
@@ -145,9 +145,12 @@ export class Dispatcher {
       const { record, failures } = step.entry;
       if (record.kind === 'create' && connection.keepsOrder && failures === 0) {
         return () =>
-          startCreation(step.entry, connection, sessions, operations, () => this.carry(sessionId));
+          startCreation(step.entry, connection, destination, operations, () =>
+            this.carry(sessionId),
+          );
       }
-      return () => runErrand(step.entry, connection, sessions, operations, this.#context.runtime);
+      return () =>
+        runErrand(step.entry, connection, destination, operations, this.#context.runtime);
     }
     const { type, entry } = step;
     // The row may have arrived before the entry was in the outbox, as when the disk was slow, a

@@ -71,7 +71,7 @@ export class Outbox {
     this.store = new OutboxStore(context, slot, caches, () => this.#saveAgain());
     this.operations = new Operations(this.store, (sessionId) => {
       this.#counts = undefined;
-      this.dispatcher.sessions?.laneChanged(sessionId);
+      this.dispatcher.destination?.laneChanged(sessionId);
       onChange();
     });
     const uploads = new Uploads(this.store, this.operations, cache);
@@ -224,10 +224,10 @@ export class Outbox {
 
   async #withdraw(entry: PromptEntry): Promise<void> {
     const { record } = entry;
-    const { connection, sessions } = this.dispatcher;
+    const { connection, destination } = this.dispatcher;
     if (!this.supports.withdraw || !record.route) throw tooLate();
-    if (!connection || !sessions) throw offline();
-    const session = sessions.ref(record.sessionId);
+    if (!connection || !destination) throw offline();
+    const session = destination.ref(record.sessionId);
     const withdrawn = await connection.withdraw!(session, promptOf(record), record.route).catch(
       (error: unknown) => {
         // The withdrawal may have worked despite the error, and no event would report that. So the

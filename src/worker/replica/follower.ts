@@ -36,6 +36,7 @@ import type { Wants } from './wants.ts';
  */
 const FREE_BREAKS = 2;
 
+/** `ResidentSession`'s constructor makes it. */
 export interface ReplicaListener {
   /** Its rows, its requests or its state. */
   changed(): void;

@@ -24,15 +24,15 @@ import {
   type Window,
 } from '../windows/window.ts';
 
-/** The tab behind a view. */
+/** The tab behind a view. `Tab.#openView` makes it. */
 export interface Viewer {
   /** Its snapshot may have changed. */
   changed(): void;
   transient(value: Json): void;
 }
 
-/** What a view asks of its session. */
-interface Viewed {
+/** What a view asks of its `ResidentSession`. */
+interface ViewOwner {
   moved(): void;
   snapshot(): SessionSnapshot;
   closed(): void;
@@ -46,7 +46,7 @@ export class View {
   /** Whether it is waiting for the rows that its tab showed on an earlier worker. */
   resuming = false;
 
-  readonly #session: Viewed;
+  readonly #session: ViewOwner;
   readonly #connector: Connector;
   readonly #replica: Replica;
   readonly #context: Context;
@@ -62,7 +62,7 @@ export class View {
     connector: Connector,
     context: Context,
     viewer: Viewer,
-    session: Viewed,
+    session: ViewOwner,
   ) {
     this.viewer = viewer;
     this.#session = session;

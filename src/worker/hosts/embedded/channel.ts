@@ -10,6 +10,7 @@ import { Uplink } from './uplink.ts';
 /** Servers refuse a request whose headers take more than 8 KB or so, cookies included. */
 const HANDSHAKE_CHARS = 3000;
 
+/** `follow` makes one for each session, and `listStream` one for the list. */
 export interface Stream {
   /** The number of the last frame seen. */
   seq: number;
