@@ -159,8 +159,8 @@ export interface Session extends Store<SessionSnapshot> {
   claim(requestId: string, options?: Abortable): Promise<boolean>;
   answer(requestId: string, answer: Answer, options?: Abortable): Promise<void>;
   /**
-   * Sends an uncertain, rejected or lost prompt again. With `edit`, which a waiting prompt takes
-   * too, new text takes its place in the order, under a new id, and with `options` if given.
+   * Sends a held, uncertain, rejected or lost prompt. With `edit`, new text takes its place in the
+   * order, under a new id. With `edit`, `options` or `data`, it works on a waiting prompt too.
    */
   retry(promptId: string, options?: RetryOptions): Promise<void>;
   /** Drops a prompt that the Host does not have, or withdraws a queued one where the Host allows. */

@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { Bell } from '../../src/shared/async.ts';
 import { ToolCalls } from '../../src/worker/hosts/kandev/calls.ts';
 import { LiveRows } from '../../src/worker/hosts/kandev/live-rows.ts';
 import { KandevList } from '../../src/worker/hosts/kandev/directory.ts';
+import { KandevPrompts } from '../../src/worker/hosts/kandev/prompts.ts';
 import { chooseRoute } from '../../src/worker/hosts/kandev/routes.ts';
 import { ShellOutputs } from '../../src/worker/hosts/kandev/shell-outputs.ts';
 
@@ -163,4 +165,14 @@ describe('a route', () => {
     const session = { state, pending_action };
     expect(chooseRoute({ session, queue, messages, dequeuing })).toBe(expected);
   });
+});
+
+test('a read of the session that is never answered holds up no later prompt', async () => {
+  const session = { id: 's', task_id: 't', queue_incarnation_id: 'q', state: 'WAITING_FOR_INPUT' };
+  const answer = { session, messages: [], has_more: false, entries: [], max: 0, auto_run: true };
+  let calls = 0;
+  const ask = async () => (calls++ === 0 ? new Promise(() => {}) : answer);
+  const prompts = new KandevPrompts({ http: ask, call: ask }, {}, new Bell());
+  void prompts.route(session);
+  expect(await prompts.route(session)).toMatchObject({ name: 'direct' });
 });

@@ -99,6 +99,7 @@ describe('sending', () => {
     await browser.outcome(session.retry(id, { options: { model: 'small' } }));
     expect(session.now.pending[0].id).toBe(id);
     await browser.outcome(session.retry(id, { options: { model: 'large' } }));
+    expect(session.now.pending[0].id).toBe(id);
     await browser.reconnect();
     expect(host.callsTo('send').map(({ prompt }) => prompt.options)).toEqual([{ model: 'large' }]);
   });

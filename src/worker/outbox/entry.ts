@@ -204,7 +204,7 @@ export function retried(record: StoredPrompt, retry: Input<'retry'>): StoredProm
   }
   return {
     ...inState(record, 'waiting'),
-    id: same && ['rejected', 'held'].includes(record.state) ? record.id : retry.newId,
+    id: same && ['waiting', 'held', 'rejected'].includes(record.state) ? record.id : retry.newId,
     holds: undefined,
     // Its files are uploaded again, since the Host may have dropped them.
     parts:

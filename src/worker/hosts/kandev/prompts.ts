@@ -48,7 +48,7 @@ export class KandevPrompts {
   /** By session, the last prompt that we queued, until its row is seen. */
   readonly #queued = new Map<string, string>();
   /** The last read of each session. A queue is asked for by ids that only such a read gives. */
-  readonly #reads = new Recent<Promise<KandevSession>>(RECENT_SESSIONS);
+  readonly #reads = new Recent<KandevSession>(RECENT_SESSIONS);
 
   constructor(link: KandevApi, requests: RequestRows, changed: Bell) {
     this.#requests = requests;
@@ -61,10 +61,10 @@ export class KandevPrompts {
     if (queued && promptIdsOf(message).includes(queued)) this.#queued.delete(sessionId);
   }
 
-  read(ref: SessionRef): Promise<KandevSession> {
-    const reading = readSession(this.#link, ref);
-    this.#reads.set(ref.id, reading);
-    return reading;
+  async read(ref: SessionRef): Promise<KandevSession> {
+    const session = await readSession(this.#link, ref);
+    this.#reads.set(ref.id, session);
+    return session;
   }
 
   async route(ref: SessionRef): Promise<Route> {
@@ -156,14 +156,14 @@ export class KandevPrompts {
 
   /** Reads the queue before the places that a prompt moves on to, so that none slips between. */
   async #survey(ref: SessionRef): Promise<Survey> {
-    const queueOf = async (reading: Promise<KandevSession>) => {
-      const named = await reading;
-      return { named, queue: await readQueue(this.#link, named) };
-    };
+    const queueOf = async (named: KandevSession) => ({
+      named,
+      queue: await readQueue(this.#link, named),
+    });
     const earlier = this.#reads.get(ref.id);
     // Kandev refuses ids that are out of date, and a real fault comes again with new ones.
     const { named, queue } =
-      (earlier && (await queueOf(earlier).catch(ignore))) ?? (await queueOf(this.read(ref)));
+      (earlier && (await queueOf(earlier).catch(ignore))) ?? (await queueOf(await this.read(ref)));
     // A row that comes live from now on may be newer than both answers, so it does not count.
     const queued = this.#queued.get(ref.id);
     const [{ messages }, session] = await Promise.all([
