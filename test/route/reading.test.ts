@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as nextTask } from 'node:timers/promises';
 import { build } from 'esbuild';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { deferred, ignore } from '../../src/shared/async.ts';
 import { chatRoute } from '../../src/worker/hosts/chat-route/index.ts';
 import { optionsFor } from './options.ts';
@@ -45,6 +45,29 @@ describe('an error names the function and the field', () => {
     };
     await expect(use()).rejects.toThrow(`chatRoute's ${message}`);
   });
+});
+
+test('a read that hangs is made again, ever more rarely, and the first answer counts', async () => {
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => vi.useRealTimers());
+  const reads = [];
+  const { host, events } = await connect({
+    ...SOUND,
+    chats: () => reads[reads.push(deferred()) - 1].promise,
+  });
+  const counts = [];
+  let listing;
+  for (let halfMinutes = 0; halfMinutes <= 8; halfMinutes++) {
+    listing = host.list();
+    counts.push(reads.length);
+    vi.setSystemTime(Date.now() + 30_000);
+  }
+  expect(counts).toEqual([1, 1, 2, 2, 3, 3, 3, 3, 4]);
+  reads[1].resolve([{ id: 'slow' }]);
+  expect(await listing).toMatchObject([{ id: 'slow' }]);
+  reads[0].resolve([{ id: 'older' }]);
+  await nextTask();
+  expect(JSON.stringify(events)).not.toContain('older');
 });
 
 test('a list row has the chat’s own fields, and whichever time it has', async () => {

@@ -1,5 +1,8 @@
 import type { Runtime } from '../../../shared/runtime.ts';
 
+/** How long an asking may go unanswered before it is repeated. */
+const PATIENCE_MS = 60_000;
+
 /** One thing that is asked of the server again and again. Only the newest asking's answer counts. */
 export class Reading<T> {
   /** When the answer that counts was asked for. */
@@ -9,6 +12,8 @@ export class Reading<T> {
   readonly #ask: () => Promise<T>;
   readonly #apply: (answer: T) => void;
   #pending: Promise<void> | undefined;
+  #pendingSince = 0;
+  #patienceMs = PATIENCE_MS;
   #askings = 0;
 
   constructor(runtime: Runtime, ask: () => Promise<T>, apply: (answer: T) => void) {
@@ -33,21 +38,35 @@ export class Reading<T> {
     if (!this.isNewerThan(ageMs)) await this.refresh();
   }
 
-  /** Shares an asking that is under way. */
+  /**
+   * Shares an asking that is under way. An old one may be on a dead connection, or only slow, so
+   * it is repeated, and whichever answers first counts.
+   */
   refresh(): Promise<void> {
-    return this.#pending ?? this.renew();
+    if (!this.#pending) return this.renew();
+    if (this.#runtime.now() - this.#pendingSince < this.#patienceMs) return this.#pending;
+    this.#patienceMs = 2 * (this.#runtime.now() - this.#pendingSince);
+    return (this.#pending = Promise.race([this.#pending, this.#read()]));
   }
 
   /** Resolves with an answer that was asked for no earlier than this call. */
   renew(): Promise<void> {
-    const asking = ++this.#askings;
+    this.#askings++;
+    this.#pendingSince = this.#runtime.now();
+    this.#patienceMs = PATIENCE_MS;
+    return (this.#pending = this.#read());
+  }
+
+  #read(): Promise<void> {
+    const asking = this.#askings;
     const askedAt = this.#runtime.now();
-    return (this.#pending = Promise.allSettled([this.#ask()]).then(([outcome]) => {
+    return Promise.allSettled([this.#ask()]).then(([outcome]) => {
       if (asking !== this.#askings) return this.#pending ?? this.ensure();
+      this.#askings++;
       this.#pending = undefined;
       if (outcome.status === 'rejected') throw outcome.reason;
       this.askedAt = askedAt;
       return this.#apply(outcome.value);
-    }));
+    });
   }
 }
