@@ -159,6 +159,8 @@ describe('subagents', () => {
 describe('a socket that lags behind HTTP', () => {
   test('never takes text back, or reopens a finished row', async () => {
     const { client, session } = await open();
+    // The first page was read with the follow. Only a later one can be ahead of the socket.
+    await session.page();
     await session.send('/stream 20 30');
     await eventually(() => expect(session.texts().at(-1)).toContain('word2'));
     client.gate = () => 'hold';
