@@ -104,6 +104,24 @@ describe('a prompt is posted once', () => {
     await chat.shows('one', 'Re: one');
   });
 
+  test('and a regeneration whose response is lost still drops the unsaved turns after it', async () => {
+    const server = await serve({ outlivesClient: false });
+    server.save('ada', 'c', history('one'));
+    const chat = await browser(server).tab().open('c');
+    await chat.send('hold');
+    await chat.shows('one', 'Re: one', 'hold', 'Re: hold');
+    await chat.session.stop();
+    await chat.idle();
+    onPost(server, (response, { messages }) => {
+      server.save('ada', 'c', [...messages, said('assistant', 'anew', 'Anew')]);
+      response.destroy();
+    });
+    const [{ id: replaces, data }] = chat.now().rows;
+    await chat.session.send('one', { replaces, data });
+    await chat.shows('one', 'Anew');
+    await chat.settled();
+  });
+
   test('and is not refused when the route turns a second copy away', async () => {
     const server = await serve();
     const chat = await browser(server).tab().open('c');

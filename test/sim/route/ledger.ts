@@ -50,12 +50,21 @@ export class Ledger {
     return {
       ...adapter,
       connect: async (listener, signal) => {
+        // An attempt that succeeds shows that the network was back when it began.
+        const begunAt = worker.sim.now;
         const connection = await adapter.connect(listener, signal);
-        doubt();
+        this.#mustReadSince.set(worker, begunAt);
+        // Every connection is first told how things stand. A return to view asks `identify` too.
+        let isNews = false;
         return {
           ...connection,
+          identify() {
+            isNews = true;
+            return connection.identify();
+          },
           looking(inView) {
-            if (inView) doubt();
+            if (inView && isNews) doubt();
+            isNews = true;
             connection.looking(inView);
           },
         };
@@ -162,6 +171,7 @@ export class Ledger {
 
   /** Whether the user has replaced that reply's turn, or an earlier one. */
   #isAimedAt(view, name: string): boolean {
+    if (this.#replaced.has(name)) return true;
     const names = namesOf(toUIMessages(view.rows));
     const upTo = names.slice(0, names.indexOf(name));
     return this.attempts.some(({ replaces, posts }) => posts && upTo.includes(replaces?.text));

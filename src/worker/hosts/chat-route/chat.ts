@@ -14,9 +14,9 @@ import {
   isPromptSaved,
   isStreaming,
   merge,
-  promptIdOf,
   replyOf,
   toTurns,
+  unsavedBeside,
   type Turn,
 } from './turns.ts';
 
@@ -130,11 +130,18 @@ export class Chat {
 
   showOverSaved(turns: readonly Turn[]): void {
     const merged = merge(turns, this.saved ?? [], (since) => this.#mayBeSaved(since));
-    const kept = new Set(merged.map(promptIdOf));
     this.show(merged);
-    for (const promptId of turns.filter((turn) => !isPromptSaved(turn)).map(promptIdOf)) {
-      if (!kept.has(promptId))
-        this.transcript.tell({ type: 'delivery', promptId, delivery: 'lost' });
+    for (const promptId of unsavedBeside(turns, merged)) {
+      this.transcript.tell({ type: 'delivery', promptId, delivery: 'lost' });
+    }
+  }
+
+  /** The route has these turns. A prompt that they lack was replaced, and need no longer be kept. */
+  showPosted(turns: readonly Turn[]): void {
+    const replaced = unsavedBeside(this.turns, turns);
+    this.showOverSaved(turns);
+    for (const promptId of replaced) {
+      this.transcript.tell({ type: 'delivery', promptId, delivery: 'stored' });
     }
   }
 

@@ -18,10 +18,8 @@ import {
   fingerprint,
   idOf,
   isAhead,
-  isPromptSaved,
   isStreaming,
   mintedReplyId,
-  promptIdOf,
   replyOf,
   textOf,
   toolsOf,
@@ -91,13 +89,7 @@ export class Runner {
     });
     const turn = turns.at(-1)!;
     const reply = replyOf(turn);
-    const before = chat.turns;
-    chat.showOverSaved(turns.with(-1, this.#opened(turn, reply?.parts.length)));
-    // The user has replaced these prompts, so their text need not be kept until they are saved.
-    for (const promptId of before.filter((each) => !isPromptSaved(each)).map(promptIdOf)) {
-      if (turns.some((each) => promptIdOf(each) === promptId)) continue;
-      chat.transcript.tell({ type: 'delivery', promptId, delivery: 'stored' });
-    }
+    chat.showPosted(turns.with(-1, this.#opened(turn, reply?.parts.length)));
     void this.#stream(chunks, new Reply(reply ?? replyId ?? mintedReplyId(turn)), false);
   }
 

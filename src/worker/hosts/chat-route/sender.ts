@@ -25,6 +25,7 @@ import {
   replacedBy,
   replyOf,
   textOf,
+  unsavedBeside,
   withReply,
   type Turn,
 } from './turns.ts';
@@ -49,6 +50,8 @@ export class Sender {
   /** The prompts that only made a turn go on, and so have no message to be found by. */
   readonly #continuations = new Set<string>();
   #lastRequest: Request | undefined;
+  /** The unsaved prompts that the last post replaces. They stay until it is known to have arrived. */
+  #replacing: { readonly by: string; readonly promptIds: readonly string[] } | undefined;
   #waitingSince: number | undefined;
   /** Whether an answer has been filled in that no prompt has come for yet. */
   #hasDeferred = false;
@@ -101,6 +104,7 @@ export class Sender {
 
     this.#hasDeferred = false;
     const turns = message ? this.#turnsWith(prompt, message) : this.#turnsToContinue();
+    this.#replacing = { by: prompt.id, promptIds: unsavedBeside(chat.turns, turns) };
     try {
       await this.#runner.post(
         turns,
@@ -121,7 +125,7 @@ export class Sender {
     const calledAt = runtime.now();
     for (let isRead = false; ; isRead = true) {
       const found = this.#find(prompt, route);
-      if (found) return found;
+      if (found) return this.#arrived(prompt, found);
       const ageMs = Math.abs(runtime.now() - (route.data as Attempt).at);
       const leftMs =
         settings.savesWithinMs * (this.#runner.isPosting ? UNANSWERED_FACTOR : 1) - ageMs;
@@ -248,6 +252,7 @@ export class Sender {
     // If the history cannot be read, the refusal stands, and a retry looks in it before it posts.
     await reading.refresh().catch(ignore);
     if (this.#find(prompt, route) !== 'stored') throw error;
+    this.#arrived(prompt, 'stored');
     const errorText = toInfo(error).message;
     const turns = this.#chat.turns;
     const last = turns.at(-1);
@@ -257,6 +262,17 @@ export class Sender {
       transcript.tell({ type: 'transient', value: { type: 'error', errorText } });
     }
     return this.#reported(prompt, 'stored');
+  }
+
+  /** A post has turned up whose response did not say that it had arrived. */
+  #arrived({ id }: Prompt, delivery: Delivery): Delivery {
+    const replaced = this.#replacing?.by === id ? this.#replacing.promptIds : [];
+    const { turns } = this.#chat;
+    const kept = turns.filter(
+      (turn) => isPromptSaved(turn) || !replaced.includes(promptIdOf(turn)),
+    );
+    if (kept.length < turns.length) this.#chat.showPosted(kept);
+    return delivery;
   }
 
   /** The engine waits for a row with the prompt's id, which some prompts never get. */

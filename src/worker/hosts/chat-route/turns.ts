@@ -68,6 +68,14 @@ export const promptIdOf = (turn: Turn): string => turn.promptId ?? idOf(turn);
 export const isStreaming = (turn: Turn): boolean => turn.unsaved?.stream === 'open';
 export const isPromptSaved = (turn: Turn): boolean => turn.unsaved?.after === undefined;
 
+/** The ids of the prompts in `turns` that neither the server nor `kept` has. */
+export function unsavedBeside(turns: readonly Turn[], kept: readonly Turn[]): string[] {
+  const ids = new Set(kept.map(promptIdOf));
+  return turns.flatMap((turn) =>
+    isPromptSaved(turn) || ids.has(promptIdOf(turn)) ? [] : [promptIdOf(turn)],
+  );
+}
+
 /** The id of a reply that the server gives none. The SDK's hook would mint one too. */
 export const mintedReplyId = (turn: Turn): string => `${promptIdOf(turn)}-reply`;
 
