@@ -1,7 +1,8 @@
+import { textOf } from '../../src/testing/text.ts';
 import { start } from '../../test/hosts/opencode/index.ts';
 import { App, words } from '../support/app.ts';
 import { startCommand } from '../support/command.ts';
-import { storedText, untilStored } from '../support/storage.ts';
+import { storedRows, storedText, untilStored } from '../support/storage.ts';
 import { expect, test } from './fixtures.ts';
 
 test('a question is answered from another tab', async ({ open }) => {
@@ -70,7 +71,9 @@ test('a new worker in mid-stream takes back no text, though OpenCode has stored 
   const first = await open();
   const id = await first.newSession();
   await first.send('/stream 2000 100');
-  await expect.poll(() => storedText(first.page)).toContain(words(3));
+  // Other sessions of this Host have the same words, and are stored too.
+  const stored = async () => (await storedRows(first.page, id)).map(textOf).join();
+  await expect.poll(stored).toContain(words(3));
   await first.page.close();
   await expect.poll(workers.list).toEqual([]);
 

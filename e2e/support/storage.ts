@@ -26,20 +26,25 @@ export function dumpStorage(page) {
   });
 }
 
-/** All of IndexedDB as text. A streamed row lies there in pieces: `storedMessages` joins them. */
+/** All of IndexedDB as text. A streamed row lies there in pieces: `storedRows` joins them. */
 export async function storedText(page) {
   return JSON.stringify(await dumpStorage(page));
 }
 
-/** The text of each finished row of a session that is on disk, ascending. */
-export async function storedMessages(page, sessionId) {
+/** A session's rows that are on disk, ascending. */
+export async function storedRows(page, sessionId) {
   const records = Object.values(await dumpStorage(page)).flatMap((stores) => stores.records ?? []);
   const scan = ([from, until]) =>
     records.filter(({ key }) => from <= key && key < until).map(({ value }) => value);
   const chunks = await Promise.all(
     scan(chunksWithin(sessionId, '')).map((record) => loadChunk({ scan }, sessionId, record)),
   );
-  const rows = chunks.flatMap(({ span }) => span?.rows ?? []);
+  return chunks.flatMap(({ span }) => span?.rows ?? []);
+}
+
+/** The text of each of them that is finished. */
+export async function storedMessages(page, sessionId) {
+  const rows = await storedRows(page, sessionId);
   return rows.filter(({ streaming }) => !streaming).map(textOf);
 }
 
