@@ -187,6 +187,22 @@ test('a stream that has died unnoticed gives way to the saved reply', async () =
   await chat.settled();
 });
 
+test('a stop in a stream that lags keeps the saved reply for the next prompt', async () => {
+  const server = await serve();
+  const tab = browser(server).tab();
+  const chat = await tab.open('c');
+  await chat.send('hold');
+  await chat.shows('hold', 'Re: hold');
+  const [prompt] = history('hold');
+  server.save('ada', 'c', [prompt, said('assistant', 'whole', 'Re: hold, whole')]);
+  // This resolves once the history has been read.
+  await tab.sync.call('resume', { sessionId: 'c' });
+  await chat.send('next');
+  await chat.session.stop();
+  await eventually(() => expect(server.posts()).toHaveLength(2));
+  expect(textsOf(server.posts()[1].messages)).toEqual(['hold', 'Re: hold, whole', 'next']);
+});
+
 test('a response that is no stream of chunks is the turn’s error', async () => {
   const server = await serve();
   const chat = await browser(server).tab().open('c');

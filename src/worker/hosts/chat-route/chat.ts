@@ -128,9 +128,9 @@ export class Chat {
     });
   }
 
-  showOverSaved(turns: readonly Turn[]): void {
+  showOverSaved(turns: readonly Turn[], beforeIdle?: SessionEvent): void {
     const merged = merge(turns, this.saved ?? [], (since) => this.#mayBeSaved(since));
-    this.show(merged);
+    this.show(merged, beforeIdle);
     for (const promptId of unsavedBeside(turns, merged)) {
       this.transcript.tell({ type: 'delivery', promptId, delivery: 'lost' });
     }

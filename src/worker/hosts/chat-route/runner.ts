@@ -253,7 +253,9 @@ export class Runner {
     this.#cutReply = isCut ? reply : undefined;
     this.#running!.abort();
     this.#rest();
-    chat.show(turns, told && { type: 'transient', value: told });
+    // A stream that ends early may be behind what the server was seen to have meanwhile.
+    if (told) chat.showOverSaved(turns, { type: 'transient', value: told });
+    else chat.show(turns);
   }
 
   #rest(): void {
